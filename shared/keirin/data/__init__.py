@@ -1,0 +1,1 @@
+"""Tables: reading files, column kinds, labels, splits and encoders. Nothing here loads torch."""

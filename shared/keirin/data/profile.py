@@ -1,0 +1,46 @@
+"""How a table was understood. Plain records: the API and the scheduler use them without a parser."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any, Literal, Self
+
+Task = Literal["binary", "multiclass", "regression"]
+ColumnKind = Literal["numeric", "categorical", "boolean", "date", "text", "identifier", "constant"]
+
+TASKS: tuple[Task, ...] = ("binary", "multiclass", "regression")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Column:
+    name: str
+    kind: ColumnKind
+    missing: int
+    role: Literal["feature", "label", "ignored", "dropped"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Profile:
+    """What `keirin inspect` prints, and all that is needed to read another file the same way."""
+
+    kind: Literal["table"] = "table"
+    rows: int  # every row of the file, with a label or not
+    unlabelled: int
+    task: Task
+    label: str
+    classes: dict[str, int]  # spelling to count, in the order of a model's outputs; empty for regression
+    columns: tuple[Column, ...]  # every column of the file, in its order
+    format: dict[str, Any]  # how the file was saved: encoding, separator, header and the like
+    warnings: tuple[str, ...]
+
+    @property
+    def features(self) -> tuple[Column, ...]:
+        return tuple(column for column in self.columns if column.role == "feature")
+
+    def to_json(self) -> dict[str, Any]:
+        columns = [asdict(column) for column in self.columns]
+        return {**asdict(self), "columns": columns, "warnings": list(self.warnings)}
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        columns = tuple(Column(**column) for column in stored["columns"])
+        return cls(**{**stored, "columns": columns, "warnings": tuple(stored["warnings"])})

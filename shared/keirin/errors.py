@@ -1,0 +1,65 @@
+"""The errors that users see, each with one message that names the cause and the place."""
+
+import difflib
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+
+class KeirinError(Exception):
+    """The base of every error that Keirin raises on purpose."""
+
+
+class InputError(KeirinError, ValueError):
+    """A file, spec or argument cannot be used. `fields` maps each bad field, if any, to its problem."""
+
+    def __init__(self, message: str, *, fields: Mapping[str, str] | None = None) -> None:
+        super().__init__(message)
+        self.fields = dict(fields or {})
+
+
+class JobError(KeirinError):
+    """A job ended without a model. `job` is its record."""
+
+    def __init__(self, job: Mapping[str, Any]) -> None:
+        super().__init__(f"The job failed. {job['error']}" if job["error"] else f"The job was {job['status']}.")
+        self.job = dict(job)
+
+
+class ServerError(KeirinError):
+    """The server refused a request or could not be reached. `status` is None if it never answered."""
+
+    def __init__(self, message: str, *, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class NotFoundError(KeirinError):
+    """The owner has nothing under that id."""
+
+
+class ConflictError(KeirinError):
+    """The request does not fit the state that its subject is in."""
+
+
+def quoted(text: object, *, longest: int = 60) -> str:
+    """Show a user's text in a message: in quotes, on one line, shortened, control characters escaped."""
+    shown = str(text)
+    if len(shown) > longest:
+        shown = shown[: longest - 1] + "…"
+    return printable(json.dumps(shown, ensure_ascii=False))
+
+
+def printable(text: str) -> str:
+    """Escape whatever a terminal would obey rather than show."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def suggest(word: object, choices: Iterable[str], *, most: int = 20) -> str:
+    """A sentence that names the choice nearest to `word`, or lists the choices if none is near."""
+    names = list(choices)
+    by_folded = {name.casefold(): name for name in names}
+    if near := difflib.get_close_matches(str(word)[:200].casefold(), by_folded, n=1):
+        return f"Did you mean {quoted(by_folded[near[0]])}?"
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return f"Choose from {', '.join(quoted(name) for name in names[:most])}{more}."
