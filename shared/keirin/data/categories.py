@@ -1,0 +1,34 @@
+"""The one form of a category, whichever program wrote it."""
+
+import re
+
+from keirin.data.names import folded
+from keirin.data.numbers import OTHER_MARK
+
+_TYPOGRAPHY = str.maketrans("‘’“”–—−", "''\"\"---")
+_WHOLE = re.compile(r"([+-]?)([0-9]+)(?:[.,]0+)?")
+# An exponent needs its sign here: 12E3 is more likely a code.
+_DECIMAL = re.compile(r"[+-]?(?:[0-9]+(?:[.,][0-9]+)?|[.,][0-9]+)(?:e[+-][0-9]{1,2})?")
+_THOUSANDS = {
+    mark: re.compile(rf"[+-]?[1-9][0-9]{{0,2}}(?:[{OTHER_MARK[mark]}][0-9]{{3}})+") for mark in ".,"
+}
+
+
+def category(cell: str, mark: str) -> str:
+    """Fold letter case, spacing and Unicode form, and spell each number one way: `3`, `3.0` and `03`."""
+    text = folded(cell)
+    if not text.isascii():
+        text = text.translate(_TYPOGRAPHY)
+    if len(text) > 1 and text[0] == text[-1] == "'":  # pandas keeps the quotes that our reader removes
+        text = text[1:-1].strip()
+    if not text[-1:].isdigit():
+        return text
+    if _THOUSANDS[mark].fullmatch(text):
+        text = text.replace(OTHER_MARK[mark], "")
+    if whole := _WHOLE.fullmatch(text):  # as text, because a long code does not fit a float
+        digits = whole[2].lstrip("0")
+        return whole[1].lstrip("+") + digits if digits else "0"
+    if len(text) < 40 and _DECIMAL.fullmatch(text):
+        number = float(text.replace(",", "."))
+        return str(int(number)) if number.is_integer() else repr(number)
+    return text

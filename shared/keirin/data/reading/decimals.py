@@ -1,0 +1,102 @@
+"""Settling each column's decimal mark: by its own cells, else the file's, else the training file's."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from keirin.data.names import match_names
+from keirin.data.numbers import OTHER_MARK, column_mark, is_figure, matches, parse_numbers
+from keirin.data.profile import Profile
+from keirin.data.reading.body import may_hold
+from keirin.errors import quoted
+
+_SAMPLE = 1000
+
+
+def own_mark(cells: pa.Array) -> tuple[str | None, str | None]:
+    """The mark that a column's cells prove, if any; otherwise a cell such as 1,234 that reads both ways."""
+    if not may_hold(cells, b".,"):
+        return None, None
+    proof = _weigh(cells[:_SAMPLE])
+    return proof if proof[0] or len(cells) <= _SAMPLE else _weigh(cells.unique())
+
+
+def settle_marks(
+    columns: Mapping[str, pa.Array],
+    *,
+    separator: str,
+    like: Profile | None,
+    source: str,
+    one_locale: bool = True,
+) -> tuple[dict[str, Any], list[str]]:
+    """The format record's decimal entries, and a warning for each guess.
+
+    `one_locale` says that one program wrote all the columns, so that one can speak for another.
+    """
+    proofs = {name: own_mark(cells) for name, cells in columns.items()}
+    proven = Counter(mark for mark, _ in proofs.values() if mark)
+    agreed = next(iter(proven)) if len(proven) == 1 and one_locale else None
+    trained = trained_marks(like, list(columns)) if like else {}
+    marks = {name: mark for name, (mark, _) in proofs.items() if mark}
+    guessed = []
+    for name, (_, doubtful) in proofs.items():
+        if doubtful is None:
+            continue
+        written = "," if "," in doubtful else "."
+        # Where commas separate cells, a decimal comma is rare enough to need better evidence.
+        plain = written == "." and separator == ","
+        saved_alike = like is not None and one_locale and like.format.get("separator") == separator
+        if saved_alike and name in trained and agreed in (None, like and like.format.get("decimal")):
+            marks[name] = trained[name]
+        elif agreed and not (plain and agreed == ","):
+            marks[name] = agreed
+        elif name in trained and not plain:
+            marks[name] = trained[name]
+        else:
+            marks[name] = written if separator == ";" else "."
+            if not plain or (one_locale and "," in proven):
+                guessed.append((name, doubtful))
+    decimal = "," if 2 * list(marks.values()).count(",") > len(marks) else "."
+    record = decimal_record(decimal, marks)
+    return record, [_guess(source, name, cell, marks[name], len(guessed) - 1) for name, cell in guessed[:1]]
+
+
+def decimal_record(decimal: str, marks: Mapping[str, str]) -> dict[str, Any]:
+    exceptions = [name for name, mark in marks.items() if mark != decimal]
+    return {"decimal": decimal} | ({"decimal_exceptions": exceptions} if exceptions else {})
+
+
+def trained_marks(like: Profile, names: list[str]) -> dict[str, str]:
+    found = match_names([column.name for column in like.columns], names)
+    return {name: column_mark(like.format, trained) for trained, name in found.items()}
+
+
+def _weigh(cells: pa.Array) -> tuple[str | None, str | None]:
+    marked = cells.filter(matches(cells, r"^\PL*[.,]\PL*(?:[eE][+-]?\d+)?$"))
+    if len(marked) == 0:
+        return None, None
+    point, comma = (np.isfinite(parse_numbers(marked, mark)) for mark in ".,")
+    n_point, n_comma = int((point & ~comma).sum()), int((comma & ~point).sum())
+    if n_point or n_comma:
+        # The odd "1,2" in a column of text says nothing about the file's numbers.
+        filled = [cell for cell in cells[:100].to_pylist() if cell]
+        if 10 * sum(map(is_figure, filled)) < len(filled) and len(marked) < 10:
+            return None, None
+        return ("," if n_comma > n_point else "."), None
+    both = pc.filter(marked, point & comma)
+    return None, both[0].as_py() if len(both) else None
+
+
+def _guess(source: str, name: str, cell: str, mark: str, n_others: int) -> str:
+    meaning = "a decimal mark" if mark in cell else "a thousands mark"
+    others = f", as in {n_others} other column{'s' * (n_others > 1)}" if n_others else ""
+    written = mark if mark in cell else OTHER_MARK[mark]
+    return (
+        f'{source}, column {quoted(name)}: nothing shows what the "{written}" in {quoted(cell)} means. '
+        f"It is read as {meaning}{others}. If that is wrong, save the numbers without thousands marks and "
+        "with a decimal point, in a comma-separated file."
+    )

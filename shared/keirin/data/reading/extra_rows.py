@@ -1,0 +1,62 @@
+"""Leaving out the rows that hold no data: blank ones, repeats of the header, and a line of totals."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from keirin.data.numbers import parse_numbers
+from keirin.data.table import Table
+
+_TOTAL = re.compile(r"(?:grand )?(?:totals?|sum|summe|gesamt|totale|totaal|итого|合计|合計):?", re.IGNORECASE)
+
+
+def without_extra_rows(table: Table, header: list[str] | None) -> Table:
+    columns = [table.column(name) for name in table.names]
+    extra = _rows_equal_to(columns, [""] * len(columns))
+    inside = np.zeros(len(table), dtype=bool)
+    if len(filled := np.flatnonzero(~extra)):
+        inside[filled[0] : filled[-1]] = True
+    if len(columns) == 1:  # a blank line is the only way to write an empty cell
+        extra &= ~inside
+    notes = [(extra & inside, "is empty")]
+    if header:
+        notes.append((_rows_equal_to(columns, header), "repeats the header"))
+        extra = extra | notes[-1][0]
+    warnings = [
+        f"{table.source}, row {table.row_numbers[rows][0]} {reason}. Such rows ({rows.sum():,}) are left out."
+        for rows, reason in notes
+        if rows.any()
+    ]
+    if extra.any():
+        table = table.take(np.flatnonzero(~extra))
+    if _ends_in_totals(table):
+        warnings.append(f"{table.source}, row {table.row_numbers[-1]} holds totals, and is left out.")
+        table = table.take(np.arange(len(table) - 1))
+    return replace(table, warnings=(*table.warnings, *warnings))
+
+
+def _rows_equal_to(columns: list[pa.Array], cells: list[str]) -> NDArray[np.bool_]:
+    equal = np.ones(len(columns[0]), dtype=bool)
+    for column, cell in zip(columns, cells, strict=True):
+        equal &= pc.equal(column, cell).to_numpy(zero_copy_only=False)
+        if not equal.any():
+            break
+    return equal
+
+
+def _ends_in_totals(table: Table) -> bool:
+    """The word alone could be a name, so some column must add up as well."""
+    if len(table) < 3 or not any(
+        _TOTAL.fullmatch(table.column(name)[-1].as_py()) for name in table.names[:3]
+    ):
+        return False
+    for name in table.names:
+        numbers = parse_numbers(table.column(name), table.decimal_mark(name))
+        terms = numbers[:-1][np.isfinite(numbers[:-1])]
+        if np.count_nonzero(terms) > 1 and np.isclose(terms.sum(), numbers[-1], rtol=1e-3, atol=0):
+            return True
+    return False

@@ -1,0 +1,68 @@
+"""Recognising files that are not delimited text, so as to refuse them by their proper name."""
+
+import re
+
+from keirin.errors import InputError
+
+_EXPORT = "Save the table as CSV."
+_UNPACK = "Unpack it and give the CSV file inside."
+_BINARY = (
+    (rb"PK\x03\x04.*(?:\[Content_Types\]\.xml|xl/)", "an Excel or other Office file", _EXPORT),
+    (rb"PK\x03\x04.*opendocument", "an OpenDocument file", _EXPORT),
+    (rb"\xd0\xcf\x11\xe0", "an Excel or other Office file", _EXPORT),
+    (rb"PK(?:\x03\x04|\x05\x06)", "a zip archive", _UNPACK),
+    (rb"PAR1[\x00-\x08\x15]", "a Parquet file", _EXPORT),
+    (rb"ARROW1\x00", "an Arrow file", _EXPORT),
+    (rb"SQLite format 3\x00", "an SQLite database", _EXPORT),
+    (rb"\x93NUMPY", "a NumPy file", _EXPORT),
+    (rb"\x89HDF", "an HDF5 file", _EXPORT),
+    (rb"\x80[\x02-\x05]", "a pickle", _EXPORT),
+    (rb"%PDF-", "a PDF document", _EXPORT),
+    (rb"\x89PNG|\xff\xd8\xff|GIF8[79]a", "an image", "Give a CSV or TSV file."),
+    (rb"BZh[1-9]1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!\x1a|\x1f\x8b", "a compressed archive", _UNPACK),
+    (rb".{257}ustar[\x00 ]", "a tar archive", _UNPACK),
+)
+_TEXT = (
+    (
+        rb'\s*(?:\{\s*"[^"\n]*"\s*:|\[\s*[\[{\]]|\[[^\[\]\n]*,[^\[\]\n]*\]\s*\n\[)',
+        "JSON or JSON Lines",
+        _EXPORT,
+    ),
+    (rb"(?i)\s*<(?:\?xml|!doctype|html|table)\b", "an HTML or XML document", _EXPORT),
+    (
+        rb"(?:#[^\n]*\n)*[-+]?[\d.]+(?:[ \t]+(?:qid|\d+):[-+\d.eE]+)+[ \t]*(?:#|\r?\n|\Z)",
+        "a libsvm file",
+        _EXPORT,
+    ),
+    (rb"(?i)(?:(?:%[^\n]*)?\r?\n)*@relation\b", "an ARFF file", _EXPORT),
+    (rb"version https://git-lfs", "a Git LFS pointer", "Run `git lfs pull` to fetch the data."),
+)
+_CONTROL = re.compile(rb"[\x01-\x08\x0e-\x19\x1c-\x1f]")
+
+
+def refuse_foreign_bytes(content: bytes, source: str) -> None:
+    _refuse(content[:4096], _BINARY, source)
+
+
+def refuse_foreign_text(utf8: bytes, source: str) -> None:
+    head = utf8[: 1 << 16]
+    if looks_binary(head):
+        raise binary_file(source)
+    # In a tab-separated file, 1<tab>10:30 is a number and a time.
+    if not re.match(rb"[^ \n]*\t\d\d?:\d\d\b", head):
+        _refuse(head, _TEXT, source)
+
+
+def looks_binary(head: bytes) -> bool:
+    """Text holds the odd control character, and fixed-width exports pad with NULs."""
+    return len(_CONTROL.findall(head)) > len(head) / 50 or head.count(0) > len(head) / 2
+
+
+def binary_file(source: str) -> InputError:
+    return InputError(f"{source} is a binary file, not a table of text. Give a CSV or TSV file.")
+
+
+def _refuse(head: bytes, signatures: tuple[tuple[bytes, str, str], ...], source: str) -> None:
+    for pattern, what, advice in signatures:
+        if re.match(pattern, head, re.DOTALL):
+            raise InputError(f"{source} is {what}, which Keirin does not read. {advice}")

@@ -1,0 +1,54 @@
+"""Carrying a DataFrame in a file: CSV under a first line that spares the reader every guess."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from keirin.data.names import unique_names
+from keirin.data.profile import Profile
+from keirin.data.reading.body import parse_strictly
+from keirin.data.reading.decimals import settle_marks
+from keirin.data.reading.lines import Dialect
+from keirin.data.reading.objects import frame_names, is_frame, series_values, text_column
+from keirin.data.table import Table
+from keirin.errors import InputError
+
+FRAME_MARKER = b"# keirin frame 1, columns: "
+
+
+def write_frame(frame: Any, path: Path) -> None:
+    """Write a DataFrame, without its index, for `read_table`."""
+    if not is_frame(frame) or len(frame.columns) == 0:
+        raise InputError("The data must be a path, or a pandas DataFrame with at least one column.")
+    columns = {
+        name: text_column(series_values(series), name=name, mark=".", source="The DataFrame")[0]
+        for name, (_, series) in zip(frame_names(frame), frame.items(), strict=True)
+    }
+    with path.open("wb") as file:
+        file.write(b"%s%d\n" % (FRAME_MARKER, len(columns)))
+        pyarrow.csv.write_csv(pa.table(columns), file)
+
+
+def read_frame_file(content: bytes, source: str, like: Profile | None) -> Table:
+    """Rows count from 1, as for any DataFrame, and an empty one stays a row."""
+    end = content.find(b"\n", 0, len(FRAME_MARKER) + 9)
+    width = content[len(FRAME_MARKER) : max(end, 0)].strip()
+    columns = None
+    if width.isdigit() and 0 < int(width) < len(content):
+        columns = parse_strictly(memoryview(content)[end + 1 :], Dialect(","), int(width))
+    if not columns or len(columns[0]) == 0:
+        raise InputError(f"{source} is a DataFrame that Keirin wrote, but it is damaged. Send it again.")
+    names = unique_names(column[0].as_py() for column in columns)
+    named = {name: column[1:] for name, column in zip(names, columns, strict=True)}
+    # The real numbers in one column owe nothing to the strings in another, or to the training file.
+    decimals, guesses = settle_marks(named, separator=",", like=like, source=source, one_locale=False)
+    return Table(
+        source=source,
+        cells=pa.table(named),
+        row_numbers=np.arange(1, len(columns[0]), dtype=np.int64),
+        format={"encoding": "utf-8", "separator": ",", "header": True, **decimals},
+        warnings=tuple(guesses),
+    )

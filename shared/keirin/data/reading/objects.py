@@ -1,0 +1,84 @@
+"""Writing Python values and DataFrame columns as text cells."""
+
+import math
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from keirin.data.names import PADDING, unique_names
+from keirin.data.reading.decimals import own_mark
+from keirin.errors import InputError, quoted
+
+_FRACTIONS = (float, np.floating, Decimal)
+_NESTED = (list, tuple, set, Mapping, np.ndarray)
+
+
+def is_frame(value: Any) -> bool:
+    return hasattr(value, "columns") and hasattr(value, "iloc")
+
+
+def frame_names(frame: Any) -> list[str]:
+    return unique_names(str(name) for name in frame.columns)
+
+
+def series_values(series: Any) -> NDArray[Any] | list[Any]:
+    """A DataFrame's column as an array of numbers, or a list with None for each of pandas' gaps."""
+    if isinstance(series.dtype, np.dtype) and series.dtype.kind in "iuf":
+        return np.asarray(series)
+    values: list[Any] = series.to_numpy(dtype=object, copy=True)
+    values[series.isna().to_numpy()] = None
+    return list(values)
+
+
+def text_column(
+    values: NDArray[Any] | Sequence[Any], *, name: str, mark: str, source: str
+) -> tuple[pa.Array, str]:
+    """The values as cells, and the decimal mark to read them with. `mark` settles strings such as "1,234"."""
+    if isinstance(values, np.ndarray) and values.dtype.kind in "iuf":
+        numbers = values.astype(np.float64) if values.dtype.kind == "f" else values.astype(values.dtype.name)
+        return pc.cast(pa.array(numbers, from_pandas=True), pa.string()).fill_null(""), "."
+
+    cells = []
+    try:
+        for value in values:
+            cells.append(value.strip(PADDING) if isinstance(value, str) else _text(value))
+        column = pa.array(cells, pa.string())
+    except ValueError as error:
+        if isinstance(error, UnicodeError):
+            row, problem = cells.index(error.object), "is not valid Unicode"  # type: ignore[attr-defined]
+        else:
+            row, problem = len(cells), "is not a single number, text, true, false or null"
+        raise InputError(f"{source}, row {row + 1}, column {quoted(name)}: the value {problem}.") from None
+
+    strings = [value for value in values if isinstance(value, str)]
+    # Only a comma, or points beside a decimal comma, can make a string read in two ways.
+    joined = "".join(strings)
+    if "," not in joined and (mark == "." or "." not in joined):
+        return column, "."
+    mark = own_mark(pa.array([text.strip(PADDING) for text in strings], pa.string()))[0] or mark
+    if mark == "," and len(strings) < len(cells):
+        pairs = zip(values, cells, strict=True)
+        column = pa.array(
+            [c.replace(".", ",") if isinstance(v, _FRACTIONS) else c for v, c in pairs], pa.string()
+        )
+    return column, mark
+
+
+def _text(value: Any) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, float | np.floating):
+        return "" if math.isnan(value) else repr(float(value)).removesuffix(".0")
+    if isinstance(value, int):
+        return str(value)
+    if isinstance(value, _NESTED):
+        raise ValueError
+    if isinstance(value, bytes):
+        return value.decode(errors="replace").strip(PADDING)
+    text = str(value).strip(PADDING)
+    return "" if text in ("NaT", "<NA>") else text

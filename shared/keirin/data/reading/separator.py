@@ -1,0 +1,110 @@
+"""Finding the separator and the quote character from a file's first rows."""
+
+from collections import Counter
+from dataclasses import dataclass
+from itertools import islice, pairwise
+
+from keirin.data.names import PADDING, folded
+from keirin.data.numbers import is_figure
+from keirin.data.profile import Profile
+from keirin.data.reading.lines import Dialect, Row, split_rows
+
+SEPARATORS = "\t;|,"  # on a tie, the one that is least likely to be part of a cell
+SAMPLE_ROWS = 200
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Trial:
+    dialect: Dialect
+    width: int
+    share: float  # of the rows that have that width
+    first_line: int  # where rows of that width start to follow one another
+    figures: float  # the share of cells that are numbers
+    first_rows: list[Row]
+
+
+def sample_rows(head: str, dialect: Dialect) -> list[Row]:
+    """The first rows that are not blank, with their cells trimmed."""
+    rows = (row for row in split_rows(head, dialect) if any(cell.strip(PADDING) for cell in row.cells))
+    sample = list(islice(rows, SAMPLE_ROWS))
+    for row in sample:
+        row.cells = [cell.strip(PADDING) for cell in row.cells]
+    return sample
+
+
+def usual_width(rows: list[Row]) -> int:
+    """The commonest number of cells, or the greater on a tie. Comments have no say."""
+    widths = Counter(len(row.cells) for row in _without_comments(rows))
+    return max(widths, key=lambda width: (widths[width], width), default=1)
+
+
+def find_dialect(head: str, like: Profile | None, *, declared: str | None = None) -> Dialect:
+    separators = declared or [separator for separator in SEPARATORS if separator in head]
+    trials = [_best_quote(head, separator) for separator in separators]
+    if declared:
+        return trials[0].dialect
+    if like and (fitting := _fitting(head, trials, like)):
+        return fitting
+    split = [trial for trial in trials if trial.width > 1]
+    if not split:
+        # Rows are ragged, or there is one column. The first line tells which.
+        split = [trial for trial in trials if trial.first_rows and len(trial.first_rows[0].cells) > 1]
+        return split[0].dialect if split else _one_column(head)
+    best_share = max(trial.share for trial in split)
+    steady = [trial for trial in split if trial.share >= 0.8 * best_share]
+    best = min(steady, key=lambda trial: (trial.first_line, -round(trial.figures, 1), -trial.share))
+    return best.dialect
+
+
+def _best_quote(head: str, separator: str) -> _Trial:
+    trial = _try(head, Dialect(separator))
+    if "'" in head and (trial.share < 1 or trial.first_rows[0].cells[0].startswith("'")):
+        single = _try(head, Dialect(separator, "'"))
+        if (single.share, -single.width) > (trial.share, -trial.width) and single.width > 1:
+            return single
+    return trial
+
+
+def _try(head: str, dialect: Dialect) -> _Trial:
+    rows = _without_comments(sample_rows(head, dialect))
+    width = usual_width(rows)
+    regular = [row for row in rows if len(row.cells) == width]
+    runs = (row.line for row, following in pairwise(rows) if len(row.cells) == len(following.cells) == width)
+    cells = [cell for row in regular[-10:] for cell in row.cells]
+    return _Trial(
+        dialect=dialect,
+        width=width,
+        share=len(regular) / max(1, len(rows)),
+        first_line=next(runs, rows[-1].line if rows else 0),
+        figures=sum(map(is_figure, cells)) / max(1, len(cells)),
+        first_rows=rows[:10],
+    )
+
+
+def _fitting(head: str, trials: list[_Trial], like: Profile) -> Dialect | None:
+    """The dialect that shows the training file's names or, failing that, its number of columns."""
+    names = {folded(column.name) for column in like.columns}
+
+    def n_named(trial: _Trial) -> int:
+        named = ({folded(cell) for cell in row.cells if not is_figure(cell)} for row in trial.first_rows)
+        return max((len(names & cells) for cells in named), default=0)
+
+    if trials and n_named(best := max(trials, key=n_named)) > 1:
+        return best.dialect
+    trained = like.format.get("separator", ",")
+    if len(like.features) == 1 and folded(head.lstrip().partition("\n")[0]).strip('"') in names:
+        return _one_column(head)
+    if len(like.columns) == 2 and trained not in head and like.format.get("decimal") == ",":
+        return Dialect(trained) if all(trial.dialect.separator == "," for trial in trials) else None
+    fitting = [
+        t.dialect for t in trials if t.share == 1 and t.width > 1 and len(like.columns) - t.width in (0, 1)
+    ]
+    return next((dialect for dialect in fitting if dialect.separator == trained), None)
+
+
+def _one_column(head: str) -> Dialect:
+    return Dialect(next((separator for separator in ",;\t|" if separator not in head), "\t"))
+
+
+def _without_comments(rows: list[Row]) -> list[Row]:
+    return [row for row in rows if not row.cells[0].startswith("# ")] or rows
