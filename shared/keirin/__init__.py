@@ -1,0 +1,36 @@
+"""Keirin: labelled data in, best model out.
+
+The names in `__all__` and `keirin.plugins` are public. Every other module may change between releases.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from keirin.errors import InputError, JobError, KeirinError, ServerError
+
+if TYPE_CHECKING:
+    from keirin.client import Client
+    from keirin.fitting import fit
+    from keirin.model.estimator import Model, load
+
+__all__ = ["Client", "InputError", "JobError", "KeirinError", "Model", "ServerError", "fit", "load"]
+
+# Imported on first use: every command and service imports this package, and few need any of these.
+_HOMES = {
+    "Client": "keirin.client",
+    "Model": "keirin.model.estimator",
+    "fit": "keirin.fitting",
+    "load": "keirin.model.estimator",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("keirin")
+    if name in _HOMES:
+        return getattr(import_module(_HOMES[name]), name)
+    raise AttributeError(f"module 'keirin' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

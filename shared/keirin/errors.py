@@ -17,6 +17,10 @@ class InputError(KeirinError, ValueError):
         super().__init__(message)
         self.fields = dict(fields or {})
 
+    @classmethod
+    def at(cls, field: str, problem: str) -> "InputError":
+        return cls(f"{field}: {problem}", fields={field: problem})
+
 
 class JobError(KeirinError):
     """A job ended without a model. `job` is its record."""

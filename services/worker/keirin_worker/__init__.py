@@ -1,0 +1,1 @@
+"""The Celery workers: they prepare datasets, schedule races, train, pack models and predict."""

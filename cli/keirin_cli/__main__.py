@@ -1,0 +1,3 @@
+from keirin_cli.main import main
+
+main(prog_name="keirin")

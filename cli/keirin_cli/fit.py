@@ -1,0 +1,61 @@
+"""keirin fit"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from keirin.errors import JobError
+from keirin_cli import options, texts
+
+if TYPE_CHECKING:
+    from keirin.client import Client, Record
+
+
+@click.command()
+@click.argument("data")
+@options.label
+@click.option("--test", metavar="FILE", help="Your own test rows.  [default: a fifth of DATA]")
+@options.drop
+@options.out
+@click.option("--spec", metavar="FILE", help="A job spec, as YAML or JSON. Flags override it.")
+@click.option("--time", metavar="90s|5m", help="Pack the best so far after this long.")
+@click.option("--stop-at", type=float, metavar="X", help="The first to reach this validation score wins.")
+@click.option("--metric", metavar="M", help="accuracy, auc, log_loss, f1, rmse, mae or r2.")
+@options.task
+@click.option("--positive", metavar="CLASS", help="A binary task's positive class.  [default: the rarer]")
+@options.workers
+@click.option("--seed", type=int, metavar="N", help="Seeds the training, not the split.  [default: 0]")
+@click.option("--fresh", is_flag=True, help="Start over, though an unfinished job could go on.")
+@options.server
+@options.as_json
+def fit(out: str, as_json: bool, **given: Any) -> None:
+    """Race models on DATA and save the winner."""
+    from keirin.fitting import FitOrder, carry_out, compose_spec
+    from keirin_cli.progress import follow_job
+
+    settings = {key: given.pop(key) for key in ("time", "stop_at", "metric", "positive", "seed")}
+    order = FitOrder(spec=compose_spec(given.pop("spec"), **settings), out=Path(out), **given)
+
+    def follow(client: "Client", dataset: "Record", job: "Record") -> "Record":
+        for line in texts.reading(dataset, source=dataset["name"], label_was_given=order.label is not None):
+            click.echo(line, err=True)
+        if order.server:
+            click.echo(f"Job {job['id']} runs on {order.server}.", err=True)
+        if job["epochs_trained"]:
+            click.echo(
+                f"Going on after {texts.counted(job['epochs_trained'], 'epoch')}; --fresh starts over.",
+                err=True,
+            )
+        return follow_job(client, job)
+
+    try:
+        job, _ = carry_out(order, follow)
+    except KeyboardInterrupt:
+        click.echo("\nStopped. The same command goes on from here.", err=True)
+        raise
+    except JobError as error:
+        if as_json:
+            click.echo(texts.as_json(error.job))
+        raise
+    click.echo(texts.as_json(job) if as_json else "\n".join([*texts.result(job), *texts.saved(out, order.data)]))

@@ -1,0 +1,136 @@
+"""The commands that look at, steer and fetch from jobs on a server."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from keirin.errors import printable
+from keirin_cli import options, texts
+
+if TYPE_CHECKING:
+    from keirin.client import Client
+
+
+def _client(server: str | None) -> "Client":
+    from keirin.client import Client
+
+    return Client(server)
+
+
+@click.command()
+@options.server
+@options.as_json
+def jobs(server: str | None, as_json: bool) -> None:
+    """List jobs, newest first."""
+    found = _client(server).jobs()
+    rows = [["job", "status", "created (UTC)", "epochs", "winner", "test score"]]
+    for job in found:
+        winner = job["winner"]
+        outcome = (
+            [winner["name"], f"{job['metric']} {texts.figure(winner['test'].get(job['metric']))}"]
+            if winner
+            else ["", ""]
+        )
+        rows.append(
+            [
+                job["id"],
+                job["status"],
+                job["created_at"][:16].replace("T", " "),
+                job["epochs_trained"],
+                *outcome,
+            ]
+        )
+    click.echo(texts.as_json(found) if as_json else "\n".join(texts.columns(rows)))
+
+
+@click.command()
+@click.argument("job")
+@options.server
+@options.as_json
+def status(job: str, server: str | None, as_json: bool) -> None:
+    """Show a job and its leaderboard."""
+    from keirin_cli.leaderboard import best_first
+
+    client = _client(server)
+    record = client._job(job)
+    if as_json:
+        click.echo(texts.as_json(record))
+        return
+    click.echo(printable(f"{record['id']}: {record['status']}. {record['error'] or ''}".strip()))
+    rows = [["definition", "epoch", record["metric"] or "score", "status", "reason"]]
+    for d in best_first(client.definitions(job), record["metric"]):
+        rows.append([d["name"], d["epoch"], texts.figure(d["score"]), d["status"], d["reason"] or ""])
+    click.echo("\n".join(["", *texts.columns(rows), "", *(texts.result(record) if record["winner"] else ())]))
+    if record["model"]:
+        click.echo(f"Model: {record['model']}")
+
+
+@click.command()
+@click.argument("job")
+@options.server
+def watch(job: str, server: str | None) -> None:
+    """Follow a job until it ends. Ctrl-C leaves it running."""
+    from keirin_cli.progress import follow_job
+
+    client = _client(server)
+    record = follow_job(client, client._job(job))
+    click.echo("\n".join([*texts.result(record), f"Model: {record['model'] or 'deleted'}"]))
+
+
+@click.command()
+@click.argument("job")
+@click.option("--follow", "-f", is_flag=True, help="Go on until the job ends.")
+@options.server
+def logs(job: str, follow: bool, server: str | None) -> None:
+    """Print a job's events, one line each."""
+    client = _client(server)
+    metric = client._job(job)["metric"]
+    for event in client.events(job, follow=follow):
+        metric = metric or client._job(job)["metric"]
+        if line := texts.event(event, metric):
+            click.echo(line)
+
+
+def _steering(action: str, summary: str) -> click.Command:
+    @click.command(action, help=summary)
+    @click.argument("job")
+    @options.server
+    def steer(job: str, server: str | None) -> None:
+        record = getattr(_client(server), action)(job)
+        click.echo(f"{record['id']}: {record['status']}.")
+
+    return steer
+
+
+@click.command()
+@click.argument("ids", metavar="ID...", nargs=-1, required=True)
+@options.server
+def delete(ids: tuple[str, ...], server: str | None) -> None:
+    """Delete jobs, datasets or models."""
+    client = _client(server)
+    for subject in ids:
+        client.delete(subject)
+        click.echo(f"{subject}: deleted.")
+
+
+@click.command()
+@click.argument("model")
+@options.out
+@options.server
+def download(model: str, out: str, server: str | None) -> None:
+    """Save a model, given by its id or its job's, as a folder."""
+    _client(server).download(model, out)
+    click.echo("\n".join(texts.saved(out)))
+
+
+COMMANDS = [
+    jobs,
+    status,
+    watch,
+    logs,
+    _steering("pause", "Pause a job."),
+    _steering("resume", "Let a paused job go on."),
+    _steering("cancel", "End a job for good."),
+    delete,
+    download,
+]

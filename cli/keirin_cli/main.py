@@ -1,0 +1,35 @@
+"""The command group, and the one place where errors become a message and an exit code."""
+
+from typing import Any
+
+import click
+
+from keirin.errors import InputError, KeirinError, ServerError, printable
+from keirin_cli import fit, jobs, models, services, tokens
+
+FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+
+
+class _Keirin(click.Group):
+    def list_commands(self, context: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except KeirinError as error:
+            click.echo(f"Error: {printable(str(error))}", err=True)
+            is_refusal = isinstance(error, ServerError) and 400 <= (error.status or 0) < 500
+            context.exit(BAD_INPUT if is_refusal or isinstance(error, InputError) else FAILED)
+        except KeyboardInterrupt:
+            context.exit(INTERRUPTED)
+
+
+@click.group(
+    cls=_Keirin,
+    commands=[fit.fit, *models.COMMANDS, *services.COMMANDS, *jobs.COMMANDS, tokens.token],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+@click.version_option(package_name="keirin", prog_name="keirin")
+def main() -> None:
+    """Labelled data in, best model out. Start with `keirin fit data.csv --label COLUMN`."""

@@ -1,0 +1,26 @@
+"""Options that several commands share."""
+
+import click
+
+server = click.option(
+    "--server",
+    metavar="URL",
+    envvar="KEIRIN_URL",
+    show_envvar=True,
+    help="A running Keirin. Its token is read from KEIRIN_TOKEN.",
+)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+label = click.option("--label", "--target", metavar="COL", help="The column to predict.  [default: the last]")
+task = click.option(
+    "--task",
+    type=click.Choice(["binary", "multiclass", "classification", "regression"]),
+    help="Overrides what the label looks like.",
+)
+drop = click.option("--drop", metavar="COL", multiple=True, help="A column to leave out. May be repeated.")
+out = click.option("--out", metavar="DIR", default="model", show_default=True, help="The model's folder.")
+workers = click.option(
+    "--workers",
+    type=click.IntRange(1, 256),
+    metavar="N",
+    help="Training slots.  [default: one a core, at most 8]",
+)

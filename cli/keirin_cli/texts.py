@@ -1,0 +1,106 @@
+"""Records in words. Users' text passes through `printable`, so that a terminal shows it and never obeys it."""
+
+import json
+import shlex
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from keirin.errors import printable, quoted
+
+Record = Mapping[str, Any]
+
+_SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "pipes", " ": "spaces"}
+_MOST_CLASSES = 6
+
+
+def as_json(document: Any) -> str:
+    return json.dumps(document, indent=2)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def figure(value: float | None) -> str:
+    if value is None:
+        return "-"
+    if value and not 1e-3 <= abs(value) < 1e12:
+        return f"{value:.4g}"
+    return f"{value:.4f}" if abs(value) < 1000 else f"{value:,.1f}"
+
+
+def columns(rows: Sequence[Sequence[object]]) -> list[str]:
+    cells = [[printable(str(cell)) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in cells]
+
+
+def reading(profile: Record, *, source: str, label_was_given: bool) -> Iterator[str]:
+    """How a file was read."""
+    form = profile["format"]
+    saved_as = [form["encoding"], _SEPARATORS.get(form["separator"], quoted(form["separator"]))]
+    saved_as += [] if form["header"] else ["no header"]
+    saved_as += ["decimal commas"] if form["decimal"] == "," else []
+    size = f"{counted(profile['rows'], 'row')}, {counted(len(profile['columns']), 'column')}"
+    yield f"Read {printable(source)}: {size} ({', '.join(saved_as)})."
+
+    chosen = "" if label_was_given else ", the last column (--label picks another)"
+    yield f"Label: {quoted(profile['label'])}{chosen}. Task: {profile['task']}{_classes(profile['classes'])}."
+
+    features = [column for column in profile["columns"] if column["role"] == "feature"]
+    kinds = ", ".join(f"{n} {kind}" for kind, n in Counter(column["kind"] for column in features).most_common())
+    n_gappy = sum(column["missing"] > 0 for column in features)
+    gaps = f"; {n_gappy} with missing values" if n_gappy else ""
+    dropped = ", ".join(quoted(column["name"]) for column in profile["columns"] if column["role"] == "dropped")
+    yield f"Features: {kinds}{gaps}." + (f" Dropped: {dropped}." if dropped else "")
+    if parts := profile.get("parts"):
+        yield f"Rows: {parts['train']:,} to train on, {parts['validation']:,} to validate, {parts['test']:,} to test."
+    yield from (f"Warning: {printable(warning)}" for warning in profile["warnings"])
+
+
+def _classes(counts: Mapping[str, int]) -> str:
+    if len(counts) > _MOST_CLASSES:
+        return f", {len(counts):,} classes"
+    return "".join(f", {quoted(name)} ({count:,})" for name, count in counts.items())
+
+
+def result(job: Record) -> Iterator[str]:
+    """The winner, and its scores beside those of a model that ignores its input."""
+    winner, metric = job["winner"], job["metric"]
+    spent = f"{counted(job['epochs_trained'], 'epoch')} in {job['seconds']:.1f} s"
+    yield f"Winner: {printable(winner['name'])}, at epoch {winner['members'][0]['epoch']} (the race took {spent})."
+    baseline = "always the mean" if job["task"] == "regression" else "always the commonest class"
+    ours, trivial = figure(winner["test"].get(metric)), figure(winner["baseline"].get(metric))
+    yield f"Test {metric}: {ours} (baseline, {baseline}: {trivial})"
+    parts = ("validation", "test", "baseline")
+    names = sorted(winner["validation"], key=lambda name: name != metric)
+    yield ""
+    yield from (
+        f"  {line}"
+        for line in columns([["", *parts], *([n, *(figure(winner[p].get(n)) for p in parts)] for n in names)])
+    )
+    yield ""
+
+
+def saved(folder: str, data: str = "DATA") -> Iterator[str]:
+    yield f"The model is in {printable(folder)}. To predict:"
+    yield f"  {printable(shlex.join(['keirin', 'predict', folder, data]))}"
+
+
+def event(item: Record, metric: str | None) -> str | None:
+    """One line for an event; None for a kind that this release does not know."""
+    data = item["data"]
+    match item["event"]:
+        case "definition.epoch":
+            value = figure(data["validation"].get(metric))
+            line = f"{data['name']}: epoch {data['epoch']}, loss {figure(data['train_loss'])}, {metric} {value}"
+        case "definition.status":
+            line = f"{data['name']}: {data['status']}" + (f", {data['reason']}" if data["reason"] else "")
+        case "job.status":
+            line = f"Job {data['status']}." + (f" {data['error']}" if data["error"] else "")
+        case "job.warning":
+            line = f"Warning: {data['message']}"
+        case _:
+            return None
+    return printable(line)

@@ -1,0 +1,64 @@
+"""The app factory."""
+
+import tempfile
+from typing import IO, Any
+
+from flask import Flask, Request
+from flask.json.provider import DefaultJSONProvider
+from flask_smorest import Api
+from werkzeug.routing import BaseConverter
+
+import keirin
+from keirin import limits
+from keirin.store import Store, ids
+from keirin_api import auth, problems
+from keirin_api.context import current_store
+from keirin_api.resources import datasets, definitions, events, health, jobs, models, predictions
+
+
+class _Request(Request):
+    @property  # type: ignore[misc]
+    def max_content_length(self) -> int:  # type: ignore[override]
+        return limits.UPLOAD_BYTES if self.mimetype == "multipart/form-data" else limits.JSON_BYTES
+
+    def _get_file_stream(self, *_: Any, **__: Any) -> IO[bytes]:
+        # In the home, because the system's temporary folder is often held in memory.
+        return tempfile.TemporaryFile(dir=current_store().settings.folder("tmp"))
+
+
+class _Json(DefaultJSONProvider):
+    sort_keys = False  # the order of classes is that of a model's outputs
+
+
+class _IdConverter(BaseConverter):
+    regex = ids.PATTERN
+
+
+class _Api(Api):  # type: ignore[misc]
+    ERROR_SCHEMA = problems.ProblemSchema
+    DEFAULT_ERROR_RESPONSE_CONTENT_TYPE = problems.MEDIA_TYPE
+
+
+def create_app(store: Store) -> Flask:
+    store.broker  # noqa: B018 - a bad broker URL is refused now, not at the first upload
+    app = Flask("keirin_api", static_folder=None)
+    app.request_class = _Request
+    app.json = _Json(app)
+    app.url_map.converters["id"] = _IdConverter
+    app.extensions["store"] = store
+    app.config.update(
+        API_TITLE="Keirin",
+        API_VERSION=keirin.__version__,
+        OPENAPI_VERSION="3.1.0",
+        OPENAPI_URL_PREFIX="/",
+        API_SPEC_OPTIONS={
+            "security": [{"token": []}],
+            "components": {"securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}},
+        },
+    )
+    api = _Api(app)
+    for resource in (datasets, jobs, definitions, events, models, predictions, health):
+        api.register_blueprint(resource.blueprint)
+    app.before_request(auth.require_token)
+    problems.install(app)
+    return app

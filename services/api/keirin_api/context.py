@@ -1,0 +1,30 @@
+"""What a handler works with: the store, and the rows that belong to the caller."""
+
+from typing import TypeVar
+
+from flask import current_app, g
+
+from keirin.errors import NotFoundError, quoted
+from keirin.store import Store
+from keirin.store.database import Transaction
+from keirin.store.tables import OwnedRow
+
+R = TypeVar("R", bound=OwnedRow)
+
+
+def current_store() -> Store:
+    store: Store = current_app.extensions["store"]
+    return store
+
+
+def current_owner() -> str:
+    owner: str = g.owner
+    return owner
+
+
+def owned(tx: Transaction, kind: type[R], row_id: str, *, lock: bool = False) -> R:
+    """Another owner's row gets the same answer as one that does not exist."""
+    row = tx.get(kind, row_id, with_for_update={"key_share": True} if lock else None, populate_existing=lock)
+    if row is None or row.owner != current_owner():
+        raise NotFoundError(f"There is no {kind.__tablename__.removesuffix('s')} {quoted(row_id)}.")
+    return row

@@ -1,0 +1,67 @@
+"""Reads requests into checked arguments, and documents them from the same schemas."""
+
+import json
+from typing import Any, NoReturn
+
+import flask_smorest
+from flask import Request
+from marshmallow import RAISE, ValidationError
+from webargs.flaskparser import FlaskParser
+from werkzeug.datastructures import FileStorage
+from werkzeug.exceptions import BadRequest, UnsupportedMediaType
+
+from keirin.errors import InputError, printable
+from keirin.spec.checks import input_error
+
+MULTIPART = "multipart/form-data"
+
+
+class _Parser(FlaskParser):
+    DEFAULT_UNKNOWN_BY_LOCATION = dict.fromkeys(("json", "form", "query"), RAISE)
+
+    def load_json(self, req: Request, schema: Any) -> Any:
+        return json_body(req)
+
+    def load_form(self, req: Request, schema: Any) -> Any:
+        if req.mimetype not in (MULTIPART, "application/x-www-form-urlencoded"):
+            raise UnsupportedMediaType(f"Send {MULTIPART}, as `curl -F file=@data.csv` does.")
+        given = req.form.to_dict(flat=False) | req.files.to_dict(flat=False)
+        lists = {name for name, field in schema.fields.items() if self.is_list(field)}
+        for name, values in given.items():
+            if name not in lists and len(values) > 1:
+                raise ValidationError({name: ["Given more than once."]})
+        return {name: values if name in lists else values[0] for name, values in given.items()}
+
+    def is_list(self, field: Any) -> bool:
+        return isinstance(field, tuple(self.KNOWN_MULTI_FIELDS))
+
+    def handle_error(self, error: ValidationError, *_: Any, **__: Any) -> NoReturn:
+        (messages,) = error.messages_dict.values()  # webargs nests them under the request's part
+        raise input_error(messages)
+
+
+class Blueprint(flask_smorest.Blueprint):  # type: ignore[misc]
+    ARGUMENTS_PARSER = _Parser()
+
+
+def json_body(request: Request) -> Any:
+    """The body, whatever its Content-Type says: curl's `-d` calls JSON a form."""
+    body = request.get_data()
+    try:
+        return json.loads(body) if body.strip() else {}
+    except json.JSONDecodeError as error:
+        raise BadRequest(f"The body is not JSON: {error.msg}, at line {error.lineno}, column {error.colno}.") from None
+    except RecursionError:
+        raise InputError("The body's JSON is nested too deeply.") from None
+    except ValueError as error:
+        raise BadRequest(f"The body is not JSON: {error}.") from None
+
+
+def upload_name(upload: FileStorage) -> str:
+    """The name to use in messages. It never reaches a file system."""
+    return printable((upload.filename or "").replace("\\", "/").rpartition("/")[2])[:200] or "the upload"
+
+
+def a_file(given: Any) -> None:
+    if not isinstance(given, FileStorage):
+        raise ValidationError("Expected a file, not text. With curl, put @ before its name.")

@@ -1,0 +1,61 @@
+"""Every error leaves as an RFC 9457 problem document."""
+
+import errno
+import logging
+from collections.abc import Mapping
+from http import HTTPStatus
+
+from flask import Flask, Response, jsonify, request
+from marshmallow import Schema, fields
+from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import TimeoutError as PoolTimeoutError
+from werkzeug.exceptions import HTTPException, NotFound, RequestEntityTooLarge
+
+from keirin.errors import ConflictError, InputError, NotFoundError, quoted
+
+MEDIA_TYPE = "application/problem+json"
+
+log = logging.getLogger(__name__)
+
+
+class ProblemSchema(Schema):
+    type = fields.String()
+    title = fields.String()
+    status = fields.Integer()
+    detail = fields.String()
+    errors = fields.Dict(keys=fields.String(), values=fields.String(), metadata={"description": "By field."})
+
+
+def install(app: Flask) -> None:
+    app.register_error_handler(HTTPException, _refused)
+    app.register_error_handler(InputError, lambda error: _problem(422, str(error), error.fields))
+    app.register_error_handler(NotFoundError, lambda error: _problem(404, str(error)))
+    app.register_error_handler(ConflictError, lambda error: _problem(409, str(error)))
+    app.register_error_handler(Exception, _unexpected)
+
+
+def _problem(status: int, detail: str, errors: Mapping[str, str] | None = None) -> Response:
+    document = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status, "detail": detail}
+    response = jsonify(document | ({"errors": errors} if errors else {}))
+    response.status_code, response.mimetype = status, MEDIA_TYPE
+    return response
+
+
+def _refused(error: HTTPException) -> Response:
+    detail = error.description or error.name
+    if detail == NotFound.description:
+        detail = f"There is nothing at {quoted(request.path, longest=200)}."
+    elif detail == RequestEntityTooLarge.description:
+        detail = f"The request is too large: its limit is {(request.max_content_length or 0) >> 20:,} MiB."
+    response = _problem(error.code or 500, detail)
+    response.headers.extend((name, value) for name, value in error.get_headers() if name != "Content-Type")
+    return response
+
+
+def _unexpected(error: Exception) -> Response:
+    log.error("%s %s failed", request.method, quoted(request.path, longest=200), exc_info=error)
+    if isinstance(error, OperationalError | PoolTimeoutError):
+        return _problem(503, "The database cannot be reached. Try again.")
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return _problem(507, "The server's disk is full.")
+    return _problem(500, "The server failed. Its log says why.")

@@ -1,0 +1,172 @@
+"""What the API says of datasets, jobs, definitions and models."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from marshmallow import Schema, fields
+
+from keirin.statuses import JobStatus
+from keirin.store import jobs
+from keirin.store.tables import DatasetRow, DefinitionRow, JobRow, ModelRow, OwnedRow
+
+
+def _text(doc: str | None = None) -> fields.String:
+    return fields.String(allow_none=True, metadata={"description": doc} if doc else None)
+
+
+def _scores() -> fields.Dict:
+    return fields.Dict(keys=fields.String(), values=fields.Float(), allow_none=True)
+
+
+class _OwnedSchema(Schema):
+    id = fields.String()
+    status = fields.String()
+    created_at = fields.DateTime()
+    error = _text()
+
+
+class ColumnSchema(Schema):
+    name = fields.String()
+    kind = fields.String()
+    missing = fields.Integer()
+    role = fields.String()
+
+
+class PartsSchema(Schema):
+    train = fields.Integer()
+    validation = fields.Integer()
+    test = fields.Integer()
+
+
+class DatasetSchema(_OwnedSchema):
+    """The fields from `kind` on appear once the status is ready."""
+
+    name = fields.String()
+    seed = fields.Integer()
+    kind = fields.String()
+    rows = fields.Integer()
+    unlabelled = fields.Integer()
+    task = fields.String()
+    label = fields.String()
+    classes = fields.Dict(keys=fields.String(), values=fields.Integer())
+    columns = fields.List(fields.Nested(ColumnSchema))
+    format = fields.Dict()
+    parts = fields.Nested(PartsSchema, allow_none=True)
+    warnings = fields.List(fields.String())
+
+
+class MemberSchema(Schema):
+    name = fields.String()
+    epoch = fields.Integer()
+    weight = fields.Float()
+
+
+class _ScoredSchema(Schema):
+    members = fields.List(fields.Nested(MemberSchema))
+    validation = _scores()
+    test = _scores()
+    baseline = _scores()
+
+
+class WinnerSchema(_ScoredSchema):
+    name = fields.String()
+
+
+class JobSchema(_OwnedSchema):
+    dataset = _text()
+    task = _text()
+    metric = _text()
+    epochs_trained = fields.Integer()
+    seconds = fields.Float(metadata={"description": "Race time: pauses and waiting for a worker are left out."})
+    reproducible = fields.Boolean()
+    reproducible_reason = _text("Why not, if it is not.")
+    stop_at_reached = fields.Boolean(allow_none=True)
+    model = _text()
+    winner = fields.Nested(WinnerSchema, allow_none=True)
+    parent = _text()
+    spec = fields.Dict(allow_none=True, metadata={"description": "As settled, less the definitions."})
+
+
+class DefinitionRecordSchema(Schema):
+    name = fields.String()
+    status = fields.String()
+    reason = _text()
+    epoch = fields.Integer(metadata={"description": "How many it has trained."})
+    score = fields.Float(allow_none=True, metadata={"description": "Its best validation value."})
+    best_epoch = fields.Integer(allow_none=True)
+    kept = fields.Boolean(metadata={"description": "Whether its weights can be packed."})
+    seconds = fields.Float()
+    family = fields.String()
+    params = fields.Dict()
+    training = fields.Dict()
+
+
+class EpochSchema(Schema):
+    epoch = fields.Integer()
+    train_loss = fields.Float()
+    validation = _scores()
+
+
+class DefinitionWithCurveSchema(DefinitionRecordSchema):
+    curve = fields.List(fields.Nested(EpochSchema))
+
+
+class ModelSchema(_ScoredSchema, _OwnedSchema):
+    """All but `id`, `status`, `created_at`, `error` and `job` appear once the status is ready."""
+
+    job = _text()
+    task = fields.String()
+    label = fields.String()
+    classes = fields.List(fields.String())
+    positive = _text()
+    metric = fields.String()
+    format_version = fields.Integer()
+
+
+def _owned(row: OwnedRow, status: str) -> dict[str, Any]:
+    created_at = datetime.fromtimestamp(row.created_at, UTC)
+    return {"id": row.id, "status": status, "created_at": created_at, "error": row.error}
+
+
+def dataset_record(row: DatasetRow) -> dict[str, Any]:
+    known = {"name": row.name, "seed": row.options["seed"], "parts": row.parts}
+    return {**(row.profile or {}), **_owned(row, row.status), **known}
+
+
+def job_record(row: JobRow, now: float) -> dict[str, Any]:
+    return {
+        **_owned(row, row.status),
+        "dataset": row.dataset_id,
+        "task": row.task,
+        "metric": row.plan and row.plan["metric"],
+        "epochs_trained": row.epochs_trained,
+        "seconds": round(jobs.elapsed(row, now), 3),
+        "reproducible": row.irreproducible is None,
+        "reproducible_reason": row.irreproducible,
+        "stop_at_reached": row.stop_at_reached,
+        "model": row.model_id if row.status == JobStatus.SUCCEEDED else None,
+        "winner": row.winner,
+        "parent": None,
+        "spec": row.plan and {key: value for key, value in row.plan.items() if key != "definitions"},
+    }
+
+
+def definition_record(row: DefinitionRow) -> dict[str, Any]:
+    return {
+        **row.spec,
+        "status": row.status,
+        "reason": row.reason,
+        "epoch": row.epoch,
+        "score": row.score,
+        "best_epoch": row.best_epoch or None,
+        "kept": row.weights is not None,
+        "seconds": round(row.seconds, 3),
+    }
+
+
+def model_record(row: ModelRow) -> dict[str, Any]:
+    return {**(row.manifest or {}), **_owned(row, row.status), "job": row.job_id}
+
+
+def accepted(record: dict[str, Any], collection: str) -> tuple[dict[str, Any], dict[str, str]]:
+    return record, {"Location": f"/v1/{collection}/{record['id']}"}

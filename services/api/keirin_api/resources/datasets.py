@@ -1,0 +1,155 @@
+"""/v1/datasets"""
+
+import os
+from typing import Any
+
+from flask import request
+from flask_smorest.fields import Upload
+from marshmallow import ValidationError, fields, validates_schema
+from sqlalchemy import select
+from werkzeug.datastructures import FileStorage
+
+from keirin.broker import PREPARE_DATASET
+from keirin.data.profile import TASKS
+from keirin.errors import ConflictError, InputError, NotFoundError
+from keirin.spec.checks import StrictSchema, choice, plain_text, whole
+from keirin.statuses import ENDED_JOB, DatasetStatus, ModelStatus
+from keirin.store import dispatch
+from keirin.store.database import Transaction
+from keirin.store.garbage import blob_keys
+from keirin.store.ids import new_id
+from keirin.store.tables import DatasetRow, JobRow, ModelRow
+from keirin_api import idempotency
+from keirin_api.context import current_owner, current_store, owned
+from keirin_api.paging import PageQuerySchema, newest_first, page_schema
+from keirin_api.parsing import MULTIPART, Blueprint, a_file, upload_name
+from keirin_api.records import DatasetSchema, accepted, dataset_record
+from keirin_api.waiting import polls
+
+_DEFAULT_OPTIONS: dict[str, Any] = {"label": None, "task": None, "drop": [], "seed": 0}
+_SECONDS_FOR_A_VERDICT = 5
+
+blueprint = Blueprint("datasets", __name__, url_prefix="/v1/datasets")
+
+
+class NewDatasetSchema(StrictSchema):
+    file = Upload(validate=a_file)
+    test = Upload(validate=a_file, metadata={"description": "Left out: a fifth of the rows is held back."})
+    label = fields.String(metadata={"description": "Left out: the last column."})
+    task = choice([*TASKS, "classification"])
+    drop = fields.List(fields.String())
+    seed = whole(0, 2**32 - 1, strict=False, doc="Of the split.")
+    parent = fields.String(
+        data_key="from", validate=plain_text, metadata={"description": "A dataset whose rows to use."}
+    )
+
+    @validates_schema
+    def _one_source(self, given: dict[str, Any], **_: Any) -> None:
+        if ("file" in given) == ("parent" in given):
+            raise ValidationError("Send either a file, or `from` with the id of a dataset.", "file")
+
+
+@blueprint.post("")
+@blueprint.doc(parameters=[idempotency.HEADER])
+@blueprint.arguments(NewDatasetSchema, location="form", content_type=MULTIPART)
+@blueprint.response(202, DatasetSchema)
+def create_dataset(given: dict[str, Any]) -> Any:
+    """Upload a table, or derive a dataset from another.
+
+    The answer waits a few seconds for the file to be read, so that most bad input is refused here.
+    `Prefer: respond-async` skips the wait.
+    """
+    file, test = given.pop("file", None), given.pop("test", None)
+    for field, upload in (("file", file), ("test", test)):
+        _refuse_if_empty(field, upload)
+
+    def create(tx: Transaction, file_key: str | None, test_key: str | None) -> DatasetRow:
+        if file is None:
+            row = _derived(tx, given)
+        else:
+            row = DatasetRow(name=upload_name(file), upload=file_key, options=_DEFAULT_OPTIONS | given)
+        if test is not None:
+            row.test_name, row.test_upload, row.test_table = upload_name(test), test_key, None
+        row.id, row.owner, row.created_at, row.status = (
+            new_id("ds"),
+            current_owner(),
+            tx.now,
+            DatasetStatus.PREPARING,
+        )
+        tx.add(row)
+        tx.flush()
+        dispatch.owe(tx, PREPARE_DATASET, dataset_id=row.id)
+        return row
+
+    row = idempotency.create_once(DatasetRow, given, create, [file, test])
+    if "respond-async" not in request.headers.get("Prefer", ""):
+        row = _await_verdict(row)
+    return accepted(dataset_record(row), "datasets")
+
+
+@blueprint.get("")
+@blueprint.arguments(PageQuerySchema, location="query")
+@blueprint.response(200, page_schema(DatasetSchema))
+def list_datasets(query: dict[str, Any]) -> Any:
+    """List datasets, newest first."""
+    with current_store().read() as tx:
+        return newest_first(tx, DatasetRow, query, dataset_record)
+
+
+@blueprint.get("/<id:dataset_id>")
+@blueprint.response(200, DatasetSchema)
+def get_dataset(dataset_id: str) -> Any:
+    """Show a dataset, and how its file was read."""
+    with current_store().read() as tx:
+        return dataset_record(owned(tx, DatasetRow, dataset_id))
+
+
+@blueprint.delete("/<id:dataset_id>")
+@blueprint.response(204)
+def delete_dataset(dataset_id: str) -> None:
+    """Delete a dataset that no unfinished job needs. Its jobs and models stay."""
+    with current_store().write() as tx:
+        _remove(tx, owned(tx, DatasetRow, dataset_id, lock=True))
+
+
+def _refuse_if_empty(field: str, upload: FileStorage | None) -> None:
+    if upload is not None and os.fstat(upload.stream.fileno()).st_size == 0:
+        message = f"{upload_name(upload)}: the file is empty."
+        raise InputError(message, fields={field: message})
+
+
+def _derived(tx: Transaction, given: dict[str, Any]) -> DatasetRow:
+    try:
+        parent = owned(tx, DatasetRow, given["parent"], lock=True)
+    except NotFoundError as error:
+        raise InputError.at("from", str(error)) from None
+    options = parent.options | ({"task": None} if "label" in given else {}) | given
+    del options["parent"]
+    shared = ("name", "test_name", "upload", "test_upload", "table", "test_table")
+    return DatasetRow(options=options, **{column: getattr(parent, column) for column in shared})
+
+
+def _await_verdict(row: DatasetRow) -> DatasetRow:
+    for _ in polls(_SECONDS_FOR_A_VERDICT):
+        with current_store().read() as tx:
+            row = owned(tx, DatasetRow, row.id)
+        if row.status != DatasetStatus.PREPARING:
+            break
+    if row.status == DatasetStatus.FAILED:
+        with current_store().write() as tx:
+            if _user_of(tx, row) is None:
+                _remove(tx, owned(tx, DatasetRow, row.id, lock=True))
+        raise InputError(row.error or "")
+    return row
+
+
+def _user_of(tx: Transaction, row: DatasetRow) -> str | None:
+    is_packing = select(ModelRow).where(ModelRow.job_id == JobRow.id, ModelRow.status == ModelStatus.PACKING).exists()
+    return tx.scalar(select(JobRow.id).where(JobRow.dataset_id == row.id, JobRow.status.not_in(ENDED_JOB) | is_packing))
+
+
+def _remove(tx: Transaction, row: DatasetRow) -> None:
+    if job_id := _user_of(tx, row):
+        raise ConflictError(f"Job {job_id} still needs dataset {row.id}. Wait for it, or cancel it.")
+    tx.release(*blob_keys(row))
+    tx.delete(row)

@@ -1,0 +1,71 @@
+"""/v1/jobs/{id}/events"""
+
+import json
+import re
+import threading
+import time
+from collections.abc import Iterator
+
+from flask import Response, request
+from sqlalchemy import select
+from werkzeug.exceptions import TooManyRequests
+
+from keirin import limits
+from keirin.errors import InputError, quoted
+from keirin.statuses import ENDED_JOB
+from keirin.store import Store, events
+from keirin.store.tables import JobRow
+from keirin_api.context import current_store, owned
+from keirin_api.parsing import Blueprint
+
+_POLL_SECONDS = 0.05
+_KEEP_ALIVE_SECONDS = 1.0  # a thread learns that its reader has left only by writing
+_EVENTS_PER_READ = 1000
+
+_PARAMETERS = [
+    {"in": "header", "name": "Last-Event-ID", "schema": {"type": "integer", "minimum": 0}},
+    {"in": "query", "name": "follow", "schema": {"type": "boolean", "default": True}},
+]
+
+_streams = threading.BoundedSemaphore(limits.EVENT_STREAMS)
+
+blueprint = Blueprint("events", __name__, url_prefix="/v1/jobs/<id:job_id>")
+
+
+@blueprint.get("/events")
+@blueprint.doc(parameters=_PARAMETERS)
+@blueprint.response(200, {"type": "string"}, content_type="text/event-stream")
+def stream_events(job_id: str) -> Response:
+    """Follow a job as server-sent events, from its start or after Last-Event-ID.
+
+    The stream ends when the job does or, with `follow=false`, after the events so far.
+    """
+    store, seen = current_store(), request.headers.get("Last-Event-ID") or "0"
+    with store.read() as tx:
+        owned(tx, JobRow, job_id)
+    if not re.fullmatch(r"[0-9]{1,9}", seen):
+        raise InputError.at("Last-Event-ID", f"{quoted(seen)} is not the id of an event.")
+    if not _streams.acquire(blocking=False):
+        raise TooManyRequests(f"{limits.EVENT_STREAMS} event streams are open already.", retry_after=2)
+    response = Response(
+        _stream(store, job_id, int(seen), follow=request.args.get("follow") != "false"),
+        mimetype="text/event-stream",
+        headers={"Cache-Control": "no-cache", "X-Accel-Buffering": "no"},
+    )
+    response.call_on_close(_streams.release)
+    return response
+
+
+def _stream(store: Store, job_id: str, seen: int, *, follow: bool) -> Iterator[str]:
+    written_at = 0.0
+    while True:
+        with store.read() as tx:
+            job = tx.execute(select(JobRow.status, JobRow.n_events).where(JobRow.id == job_id)).first()
+            news = events.after(tx, job_id, seen, most=_EVENTS_PER_READ) if job and job.n_events > seen else []
+        if news or time.monotonic() - written_at > _KEEP_ALIVE_SECONDS:
+            yield ("".join(f"id: {e.number}\nevent: {e.kind}\ndata: {json.dumps(e.data)}\n\n" for e in news) or ":\n\n")
+            seen, written_at = news[-1].number if news else seen, time.monotonic()
+        if job is None or (seen >= job.n_events and (job.status in ENDED_JOB or not follow)):
+            return
+        if seen >= job.n_events:
+            time.sleep(_POLL_SECONDS)

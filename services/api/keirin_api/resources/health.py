@@ -1,0 +1,68 @@
+"""/healthz, /readyz and /metrics. They need no token, and tell nothing of any owner."""
+
+from collections.abc import Iterator
+
+from flask import Response
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+from sqlalchemy import func, select
+
+from keirin.broker import QUEUES
+from keirin.statuses import JobStatus, TaskStatus
+from keirin.store.tables import IdentityRow, JobRow, TaskRow
+from keirin_api.context import current_store
+from keirin_api.parsing import Blueprint
+
+_OPEN = (TaskStatus.OWED, TaskStatus.LEASED)
+
+blueprint = Blueprint("health", __name__)
+
+
+@blueprint.get("/healthz")
+@blueprint.doc(security=[])
+@blueprint.response(200, {"type": "object"})
+def health() -> dict[str, str]:
+    """The process answers."""
+    return {"status": "ok"}
+
+
+@blueprint.get("/readyz")
+@blueprint.doc(security=[])
+@blueprint.response(200, {"type": "object"})
+def readiness() -> dict[str, str]:
+    """The database answers. The broker need not: work is accepted without it, and starts when it returns."""
+    with current_store().read() as tx:
+        tx.scalars(select(IdentityRow.id)).one()
+    return {"status": "ready"}
+
+
+@blueprint.get("/metrics")
+@blueprint.doc(security=[])
+@blueprint.response(200, {"type": "string"}, content_type="text/plain")
+def metrics() -> Response:
+    """Counts for Prometheus."""
+    registry = CollectorRegistry()
+    registry.register(_Tables())
+    return Response(generate_latest(registry), content_type=CONTENT_TYPE_LATEST)
+
+
+class _Tables(Collector):
+    """Reads the tables at each scrape, so that every API process reports the same."""
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        with current_store().read() as tx:
+            by_status = tx.execute(select(JobRow.status, func.count()).group_by(JobRow.status)).all()
+            open_tasks = select(TaskRow.name, TaskRow.status, func.count()).where(TaskRow.status.in_(_OPEN))
+            by_task = tx.execute(open_tasks.group_by(TaskRow.name, TaskRow.status)).all()
+        jobs = GaugeMetricFamily("keirin_jobs", "Jobs, by status.", labels=["status"])
+        for status in JobStatus:
+            jobs.add_metric([status], sum(n for s, n in by_status if s == status))
+        yield jobs
+        tasks = GaugeMetricFamily("keirin_tasks", "Tasks waiting or under way.", labels=["queue", "status"])
+        for queue in ("prepare", "train"):
+            for state in _OPEN:
+                tasks.add_metric(
+                    [queue, state], sum(n for name, s, n in by_task if (QUEUES[name], s) == (queue, state))
+                )
+        yield tasks

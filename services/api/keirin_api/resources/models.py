@@ -1,0 +1,133 @@
+"""/v1/models, and packing one from a job"""
+
+from typing import Any
+
+from flask import Response, send_file
+from flask_smorest.fields import Upload
+from marshmallow import fields
+
+from keirin.errors import ConflictError, InputError, quoted, suggest
+from keirin.model.bundle import Bundle
+from keirin.spec.checks import StrictSchema
+from keirin.statuses import ModelStatus
+from keirin.store import definitions, jobs, models
+from keirin.store.database import Transaction
+from keirin.store.ids import new_id
+from keirin.store.tables import DatasetRow, DefinitionRow, JobRow, ModelRow
+from keirin_api import idempotency
+from keirin_api.context import current_owner, current_store, owned
+from keirin_api.paging import PageQuerySchema, newest_first, page_schema
+from keirin_api.parsing import MULTIPART, Blueprint, a_file, upload_name
+from keirin_api.records import ModelSchema, accepted, model_record
+
+blueprint = Blueprint("models", __name__, url_prefix="/v1")
+
+
+class ModelImportSchema(StrictSchema):
+    file = Upload(required=True, validate=a_file, metadata={"description": "A downloaded model's zip."})
+
+
+class ModelOrderSchema(StrictSchema):
+    definition = fields.String(metadata={"description": "Left out: the best so far."})
+
+
+@blueprint.post("/jobs/<id:job_id>/models")
+@blueprint.doc(parameters=[idempotency.HEADER])
+@blueprint.arguments(ModelOrderSchema, required=False)
+@blueprint.response(202, ModelSchema)
+def pack_model(given: dict[str, Any], job_id: str) -> Any:
+    """Pack a kept definition, or the best so far, as a model."""
+
+    def create(tx: Transaction) -> ModelRow:
+        dataset_id = owned(tx, JobRow, job_id).dataset_id
+        if dataset_id is None:
+            raise ConflictError(f"The dataset of job {job_id} is deleted, and packing needs it.")
+        owned(tx, DatasetRow, dataset_id, lock=True)
+        job = owned(tx, JobRow, job_id, lock=True)
+        return models.order(tx, job, _kept(tx, job, given.get("definition")))
+
+    return accepted(model_record(idempotency.create_once(ModelRow, given, create)), "models")
+
+
+@blueprint.post("/models")
+@blueprint.doc(parameters=[idempotency.HEADER])
+@blueprint.arguments(ModelImportSchema, location="form", content_type=MULTIPART)
+@blueprint.response(202, ModelSchema)
+def import_model(given: dict[str, Any]) -> Any:
+    """Import a downloaded model."""
+    file = given["file"]
+    manifest = Bundle.unzip(file.stream, upload_name(file)).manifest
+    file.stream.seek(0)
+
+    def create(tx: Transaction, key: str) -> ModelRow:
+        row = ModelRow(id=new_id("mdl"), owner=current_owner(), created_at=tx.now, status=ModelStatus.READY)
+        row.manifest, row.bundle = manifest, key
+        tx.add(row)
+        return row
+
+    return accepted(model_record(idempotency.create_once(ModelRow, {}, create, [file])), "models")
+
+
+@blueprint.get("/models")
+@blueprint.arguments(PageQuerySchema, location="query")
+@blueprint.response(200, page_schema(ModelSchema))
+def list_models(query: dict[str, Any]) -> Any:
+    """List models, newest first."""
+    with current_store().read() as tx:
+        return newest_first(tx, ModelRow, query, model_record)
+
+
+@blueprint.get("/models/<id:model_id>")
+@blueprint.response(200, ModelSchema)
+def get_model(model_id: str) -> Any:
+    """Show a model and its scores."""
+    with current_store().read() as tx:
+        return model_record(owned(tx, ModelRow, model_id))
+
+
+@blueprint.delete("/models/<id:model_id>")
+@blueprint.response(204)
+def delete_model(model_id: str) -> None:
+    """Delete a model."""
+    with current_store().write() as tx:
+        job = jobs.lock(tx, owned(tx, ModelRow, model_id).job_id)
+        model = owned(tx, ModelRow, model_id, lock=True)
+        if job and job.model_id == model.id:
+            if model.status == ModelStatus.PACKING:
+                raise ConflictError(f"Job {job.id} is still packing model {model.id}. Wait for it, or cancel it.")
+            job.model_id = None
+        models.remove(tx, model)
+
+
+@blueprint.get("/models/<id:model_id>/download")
+@blueprint.response(200, {"type": "string", "format": "binary"}, content_type="application/zip")
+def download_model(model_id: str) -> Response:
+    """Download a model's folder as a zip."""
+    with current_store().read() as tx:
+        key = ready_bundle(tx, model_id)
+    file = current_store().blobs.open(key)
+    return send_file(file, "application/zip", as_attachment=True, download_name=f"{model_id}.zip")
+
+
+def ready_bundle(tx: Transaction, model_id: str) -> str:
+    model = owned(tx, ModelRow, model_id)
+    if model.bundle is None:
+        raise ConflictError(
+            f"Model {model.id} " + (f"failed: {model.error}" if model.error else "is still being packed.")
+        )
+    return model.bundle
+
+
+def _kept(tx: Transaction, job: JobRow, name: str | None) -> DefinitionRow:
+    rows = definitions.ranked(tx, job)
+    if name is not None:
+        names = [row.name for row in rows]
+        if name not in names:
+            raise InputError.at("definition", f"The job has none named {quoted(name)}. {suggest(name, names)}")
+        rows = [rows[names.index(name)]]
+    if not rows or rows[0].weights is None:
+        subject = "No definition has" if name is None else f"Definition {quoted(name)} has no"
+        raise ConflictError(
+            f"{subject} weights to pack: only trained ones do, and after the race only the best `keep`."
+        )
+    return rows[0]

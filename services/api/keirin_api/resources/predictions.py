@@ -1,0 +1,127 @@
+"""/v1/models/{id}/predict and /evaluate: the request waits in the tables for a predict worker's answer."""
+
+from typing import Any
+
+from flask import Response, request
+from marshmallow import Schema, ValidationError, fields
+from sqlalchemy import delete, select
+from werkzeug.exceptions import RequestEntityTooLarge, ServiceUnavailable, default_exceptions
+
+from keirin import limits
+from keirin.broker import PREDICT
+from keirin.errors import InputError, NotFoundError
+from keirin.spec.checks import StrictSchema, input_error
+from keirin.store.ids import new_id
+from keirin.store.tables import PredictionRow
+from keirin_api.context import current_store
+from keirin_api.parsing import MULTIPART, Blueprint, json_body, upload_name
+from keirin_api.resources.models import ready_bundle
+from keirin_api.waiting import polls
+
+_LONGEST_WAIT = 120
+
+blueprint = Blueprint("predictions", __name__, url_prefix="/v1/models/<id:model_id>")
+
+
+def _are_rows(rows: Any) -> None:
+    if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
+        raise ValidationError('Expected a list of rows, each like {"column": value}.')
+
+
+class RowsSchema(StrictSchema):
+    # Raw, since marshmallow would take longer to walk many rows than the model takes to predict them.
+    rows = fields.Raw(required=True, validate=_are_rows, metadata={"type": "array", "items": {"type": "object"}})
+
+
+class PredictionSchema(Schema):
+    prediction = fields.Raw(metadata={"type": ["string", "number"]})
+    probabilities = fields.Dict(keys=fields.String(), values=fields.Float(), allow_none=True)
+
+
+class PredictionsSchema(Schema):
+    predictions = fields.List(fields.Nested(PredictionSchema))
+
+
+class EvaluationSchema(Schema):
+    rows = fields.Integer(metadata={"description": "How many were scored."})
+    unlabelled = fields.Integer()
+    unseen = fields.Integer(metadata={"description": "Rows of a class that the model does not know."})
+    metrics = fields.Dict(keys=fields.String(), values=fields.Float())
+
+
+_FILE = {
+    "type": "object",
+    "required": ["file"],
+    "properties": {"file": {"type": "string", "format": "binary"}},
+}
+_BODY = {
+    "required": True,
+    "content": {"application/json": {"schema": RowsSchema}, MULTIPART: {"schema": _FILE}},
+}
+
+
+@blueprint.post("/predict")
+@blueprint.doc(requestBody=_BODY)
+@blueprint.response(200, PredictionsSchema)
+def predict(model_id: str) -> Response:
+    """Predict from raw rows, sent as JSON or as a file."""
+    return _ask(model_id, evaluates=False)
+
+
+@blueprint.post("/evaluate")
+@blueprint.doc(requestBody=_BODY)
+@blueprint.response(200, EvaluationSchema)
+def evaluate(model_id: str) -> Response:
+    """Score the model on labelled rows, sent as JSON or as a file."""
+    return _ask(model_id, evaluates=True)
+
+
+def _ask(model_id: str, *, evaluates: bool) -> Response:
+    store = current_store()
+    with store.read() as tx:
+        ready_bundle(tx, model_id)
+    asked = {"id": new_id("pred"), "model_id": model_id, "evaluates": evaluates, **_question()}
+    try:
+        with store.write() as tx:
+            ready_bundle(tx, model_id)
+            tx.add(PredictionRow(created_at=tx.now, **asked))
+            tx.send(PREDICT, asked["id"])
+        status, answer = _await_answer(asked["id"])
+    finally:
+        with store.write() as tx:
+            tx.execute(delete(PredictionRow).where(PredictionRow.id == asked["id"]))
+            tx.release(asked.get("upload"))
+    if status != 200:
+        raise default_exceptions[status](answer.decode())
+    return Response(answer + b"\n", mimetype="application/json")
+
+
+def _question() -> dict[str, Any]:
+    if request.mimetype == MULTIPART:
+        files = request.files.getlist("file")
+        if len(files) != 1:
+            raise InputError.at("file", "Send one table, as `curl -F file=@rows.csv` does.")
+        return {"upload": current_store().blobs.put(files[0].stream), "upload_name": upload_name(files[0])}
+    try:
+        rows = RowsSchema().load(json_body(request))["rows"]
+    except ValidationError as error:
+        raise input_error(error.messages) from None
+    if len(rows) > limits.PREDICTION_ROWS:
+        raise RequestEntityTooLarge(f"rows: {len(rows):,} were sent, and one request takes {limits.PREDICTION_ROWS:,}.")
+    return {"rows": request.get_data()}
+
+
+def _await_answer(prediction_id: str) -> tuple[int, bytes]:
+    store, resend_after = current_store(), 2.0
+    answered = select(PredictionRow.status_code, PredictionRow.answer).where(PredictionRow.id == prediction_id)
+    for waited in polls(_LONGEST_WAIT):
+        with store.read() as tx:
+            row = tx.execute(answered).first()
+        if row is None:
+            raise NotFoundError("The model was deleted.")
+        if row.status_code is not None:
+            return row.status_code, row.answer
+        if waited > resend_after:
+            store.broker.send(PREDICT, prediction_id)
+            resend_after *= 2
+    raise ServiceUnavailable(f"No predict worker answered within {_LONGEST_WAIT} seconds.")

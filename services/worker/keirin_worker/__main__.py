@@ -1,0 +1,12 @@
+"""How the embedded stack starts its workers: `python -m keirin_worker QUEUES SLOTS`."""
+
+import sys
+
+from keirin.errors import KeirinError
+from keirin.settings import Settings
+from keirin_worker.supervisor import serve
+
+try:
+    serve(Settings.from_environment(), queues=sys.argv[1].split(","), n_slots=int(sys.argv[2]), take_over=True)
+except KeirinError as error:
+    sys.exit(str(error))

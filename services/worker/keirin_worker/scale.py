@@ -1,0 +1,23 @@
+"""Turns a job's metric into a merit, of which more is always better."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from keirin import registry
+from keirin.spec.records import JobSpec
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scale:
+    metric: str
+    sign: int  # a merit is the metric's value times this
+    perfect: float
+    stop_at: float | None
+
+    @classmethod
+    def of(cls, plan: JobSpec) -> Self:
+        assert plan.metric is not None
+        metric = registry.metrics.create(plan.metric)
+        sign = 1 if metric.maximize else -1
+        stop_at = None if plan.race.stop_at is None else sign * plan.race.stop_at
+        return cls(metric=plan.metric, sign=sign, perfect=sign * metric.perfect, stop_at=stop_at)

@@ -1,0 +1,123 @@
+"""schedule_job: asks the rules what is certain, records it, and owes the chunks that follow. Loads no torch."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+
+from sqlalchemy.exc import SQLAlchemyError
+
+from keirin import registry
+from keirin.data.profile import Profile
+from keirin.data.summary import Parts
+from keirin.errors import InputError
+from keirin.plugins import RaceState, Runner
+from keirin.spec.planning import plan
+from keirin.spec.records import JobSpec, Race
+from keirin.statuses import ENDED_JOB, LIVE_DEFINITION, DatasetStatus, DefinitionStatus, JobStatus
+from keirin.store import definitions, dispatch, events, jobs
+from keirin.store.database import Transaction
+from keirin.store.ids import new_id
+from keirin.store.tables import DatasetRow, DefinitionRow, JobRow
+from keirin_worker.race.rules import Ruling, rule
+from keirin_worker.scale import Scale
+from keirin_worker.slot import Slot
+from keirin_worker.tasks.verdict import declare_winner
+
+_CHUNK_SECONDS = 0.5  # long beside a chunk's overhead, and short beside anybody's patience
+
+log = logging.getLogger(__name__)
+
+
+def schedule_job(slot: Slot, job_id: str) -> None:
+    # One short transaction under the job's lock, so it needs no lease: a crash leaves it owed.
+    with slot.store.write() as tx:
+        job = jobs.lock(tx, job_id)
+        if job is None or job.status in (*ENDED_JOB, JobStatus.PAUSED) or job.decided_at is not None:
+            return
+        try:
+            if job.plan is not None or _plan(tx, job):
+                job.schedule_owed_at = None
+                _advance(tx, job)
+        except SQLAlchemyError:
+            raise
+        except InputError as error:
+            jobs.end(tx, job, JobStatus.FAILED, error=str(error))
+        except Exception as error:  # a policy is a pure function, so trying again would fail again
+            log.exception("cannot schedule %s", job_id)
+            jobs.end(tx, job, JobStatus.FAILED, error=f"Scheduling failed: {type(error).__name__}: {error}")
+
+
+def _plan(tx: Transaction, job: JobRow) -> bool:
+    """Settle the spec and create the definitions. False while the dataset is still being prepared."""
+    dataset = tx.get_one(DatasetRow, job.dataset_id)
+    if dataset.status == DatasetStatus.FAILED:
+        raise InputError(f"The dataset could not be prepared. {dataset.error}")
+    if dataset.profile is None or dataset.parts is None:
+        return False
+    profile = Profile.from_json(dataset.profile)
+    spec = plan(JobSpec.from_json(job.spec), profile, Parts(**dataset.parts))
+    job.plan, job.task = replace(spec, definitions=None).to_json(), profile.task
+    tx.add_all(
+        DefinitionRow(
+            id=new_id("def"),
+            job_id=job.id,
+            position=position,
+            name=definition.name,
+            spec=asdict(definition),
+            status=DefinitionStatus.WAITING,
+        )
+        for position, definition in enumerate(spec.definitions or ())
+    )
+    return True
+
+
+def _advance(tx: Transaction, job: JobRow) -> None:
+    assert job.plan is not None
+    spec = JobSpec.from_json(job.plan)
+    scale = Scale.of(spec)
+    rows = definitions.of_job(tx, job.id)
+    time_is_up = jobs.seconds_left(job, tx.now) <= 0
+    ruling = rule(
+        RaceState(runners=tuple(map(_runner, rows)), max_epochs=spec.race.max_epochs, perfect=scale.perfect),
+        registry.policies.create(spec.race.policy, spec.race),
+        stop_at=scale.stop_at,
+        time_is_up=time_is_up,
+    )
+    for position, reason in sorted(ruling.pruned.items()):
+        if rows[position].status in LIVE_DEFINITION:
+            definitions.set_status(tx, job, rows[position], DefinitionStatus.PRUNED, reason)
+    if ruling.is_over:
+        declare_winner(tx, job, spec, rows, ruling)
+        return
+    if time_is_up:
+        events.warn(tx, job, "The time was up before any epoch had finished. The race ends with the first.")
+    _owe_chunks(tx, job, spec.race, rows, ruling)
+
+
+def _runner(row: DefinitionRow) -> Runner:
+    return Runner(
+        order=row.position,
+        best=tuple(row.best_merits),
+        completed=row.status == DefinitionStatus.COMPLETED,
+        failed=row.status == DefinitionStatus.FAILED,
+    )
+
+
+def _owe_chunks(tx: Transaction, job: JobRow, race: Race, rows: Sequence[DefinitionRow], ruling: Ruling) -> None:
+    busy = definitions.with_open_chunk(tx, job)
+    if not busy and not ruling.train:
+        raise InputError(f"Policy {race.policy} lets no definition go on, and ends none.")
+    for row in rows:
+        if row.id in busy or row.status not in LIVE_DEFINITION:
+            continue
+        if row.position in ruling.train:
+            dispatch.owe_chunk(tx, row, to_epoch=min(row.epoch + _chunk_epochs(row, race), ruling.train[row.position]))
+        else:
+            definitions.set_status(tx, job, row, DefinitionStatus.WAITING)
+    dispatch.send_next_chunks(tx, job)
+
+
+def _chunk_epochs(row: DefinitionRow, race: Race) -> int:
+    if race.epochs_per_chunk:
+        return race.epochs_per_chunk
+    return max(round(_CHUNK_SECONDS * row.epoch / row.seconds), 1) if row.seconds else 1

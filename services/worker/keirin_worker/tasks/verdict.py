@@ -1,0 +1,39 @@
+"""Ends the racing: cancels the winner's rivals and orders its model, or fails the job and says why."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from keirin.errors import quoted
+from keirin.spec.records import JobSpec
+from keirin.statuses import LIVE_DEFINITION, DefinitionStatus, JobStatus
+from keirin.store import definitions, events, jobs, models
+from keirin.store.database import Transaction
+from keirin.store.tables import DefinitionRow, JobRow
+from keirin_worker.race.rules import Ruling
+
+
+def declare_winner(tx: Transaction, job: JobRow, spec: JobSpec, rows: Sequence[DefinitionRow], ruling: Ruling) -> None:
+    job.decided_at = tx.now
+    if ruling.winner is None:
+        jobs.end(tx, job, JobStatus.FAILED, error=_why_all_failed(rows))
+        return
+    winner, stop_at = rows[ruling.winner], spec.race.stop_at
+    if winner.status in LIVE_DEFINITION:
+        definitions.set_status(tx, job, winner, DefinitionStatus.COMPLETED, "the time was up")
+    jobs.stop_training(tx, job, "the time was up" if ruling.is_cut_short else f"{winner.name} reached stop_at first")
+    if stop_at is not None:
+        job.stop_at_reached = ruling.stop_at_reached
+        if not ruling.stop_at_reached:
+            shortfall = f"No definition reached stop_at {stop_at:g}: the best {spec.metric} is {winner.score:.6g}."
+            if spec.race.require_stop_at:
+                jobs.end(tx, job, JobStatus.FAILED, error=shortfall)
+                return
+            events.warn(tx, job, shortfall)
+    job.model_id = models.order(tx, job, winner).id
+
+
+def _why_all_failed(rows: Sequence[DefinitionRow]) -> str:
+    if len(rows) == 1:
+        return f"The only definition, {quoted(rows[0].name)}, failed: {rows[0].reason}."
+    reasons = Counter(row.reason for row in rows).most_common(3)
+    return f"All {len(rows)} definitions failed: " + "; ".join(f"{n} × {reason}" for reason, n in reasons) + "."

@@ -1,0 +1,1 @@
+"""Training: the learner that a chunk drives, and its loop, optimisers and schedules."""

@@ -1,0 +1,130 @@
+"""Trains one definition from one epoch to a later one, and says what came of it.
+
+Whether a definition stops is decided here, after every epoch, so the size of a chunk cannot change it.
+"""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from keirin.errors import InputError, printable
+from keirin.spec.records import Training
+from keirin.statuses import DefinitionStatus
+from keirin_worker.scale import Scale
+from keirin_worker.training.learner import Learner
+
+
+@dataclass(frozen=True, kw_only=True)
+class Chunk:
+    training: Training
+    scale: Scale
+    max_epochs: int
+    from_epoch: int
+    to_epoch: int
+    best_epoch: int = 0
+    best_merit: float = -math.inf
+    deadline: float = math.inf  # on time.monotonic()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Epoch:
+    number: int
+    train_loss: float
+    validation: dict[str, float]
+    is_best: bool
+    seconds: float
+
+
+@dataclass(kw_only=True)
+class Outcome:
+    epochs: list[Epoch] = field(default_factory=list)
+    weights: bytes | None = None  # of the best epoch, if that is one of these
+    checkpoint: bytes | None = None  # unless the definition has ended
+    ending: tuple[DefinitionStatus, str] | None = None
+
+
+class _DivergedError(Exception):
+    pass
+
+
+def run_chunk(
+    chunk: Chunk,
+    make_learner: Callable[[], Learner],
+    *,
+    score: Callable[[NDArray[np.float64]], dict[str, float]],
+    on_step: Callable[[], None] = lambda: None,
+    should_wind_down: Callable[[], bool] = lambda: False,
+) -> Outcome:
+    """Whatever goes wrong is this definition's own failure, and the epochs before it stand."""
+    outcome = Outcome()
+    stage = "could not be built"
+    best_epoch, best_merit = chunk.best_epoch, chunk.best_merit
+    try:
+        learner = make_learner()
+        for number in range(chunk.from_epoch + 1, chunk.to_epoch + 1):
+            stage, started = f"failed in epoch {number}", time.monotonic()
+            loss, validation = _train_and_validate(learner, chunk.scale.metric, score, on_step)
+            merit = chunk.scale.sign * validation[chunk.scale.metric]
+            if merit > best_merit:
+                best_epoch, best_merit, outcome.weights = number, merit, learner.weights()
+            seconds = time.monotonic() - started
+            outcome.epochs.append(
+                Epoch(
+                    number=number,
+                    train_loss=loss,
+                    validation=validation,
+                    is_best=best_epoch == number,
+                    seconds=seconds,
+                )
+            )
+            if reason := _reason_to_stop(chunk, number, best_epoch, best_merit):
+                outcome.ending = (DefinitionStatus.COMPLETED, reason)
+                return outcome
+            if should_wind_down() or time.monotonic() + seconds > chunk.deadline:
+                break
+        outcome.checkpoint = learner.checkpoint()
+    except Exception as error:
+        if isinstance(error, _DivergedError):
+            stage = f"diverged in epoch {chunk.from_epoch + len(outcome.epochs) + 1}"
+        outcome.weights, outcome.ending = None, (DefinitionStatus.FAILED, f"{stage}: {_in_words(error)}")
+    return outcome
+
+
+def _train_and_validate(
+    learner: Learner,
+    metric: str,
+    score: Callable[[NDArray[np.float64]], dict[str, float]],
+    on_step: Callable[[], None],
+) -> tuple[float, dict[str, float]]:
+    loss = learner.train_epoch(on_step)
+    if not math.isfinite(loss):
+        raise _DivergedError("the loss is NaN or infinite; try a lower lr")
+    predicted = learner.predict_validation()
+    if not np.isfinite(predicted).all():
+        raise _DivergedError("its predictions are NaN or infinite; try a lower lr")
+    validation = score(predicted)
+    if metric not in validation:
+        raise InputError(f"{metric} is undefined on the validation part")
+    return loss, validation
+
+
+def _reason_to_stop(chunk: Chunk, epoch: int, best_epoch: int, best_merit: float) -> str | None:
+    patience = chunk.training.patience
+    if chunk.scale.stop_at is not None and best_merit >= chunk.scale.stop_at:
+        return f"reached stop_at in epoch {epoch}"
+    if epoch in (chunk.max_epochs, chunk.training.epochs):
+        return f"trained to its last epoch, {epoch}"
+    if patience is not None and epoch - best_epoch >= patience:
+        return f"out of patience: no better score since epoch {best_epoch}"
+    return None
+
+
+def _in_words(error: Exception) -> str:
+    message = printable(str(error).strip().partition("\n")[0][:300]).rstrip(".")
+    if isinstance(error, MemoryError) or "out of memory" in message or "can't allocate memory" in message:
+        return "out of memory"
+    return message if isinstance(error, InputError | _DivergedError) else f"{type(error).__name__}: {message}"

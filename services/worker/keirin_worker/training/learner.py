@@ -1,0 +1,23 @@
+"""All that a chunk sees of a definition in training."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Learner(Protocol):
+    def train_epoch(self, on_step: Callable[[], None]) -> float:
+        """Train the next epoch and return its mean loss. `on_step` raises to abandon it."""
+
+    def predict_validation(self) -> NDArray[np.float64]:
+        """Probabilities (n_rows, n_classes) or quantities (n_rows,) for the validation part."""
+
+    def weights(self) -> bytes:
+        """What a model needs to predict as this learner does now."""
+
+    def checkpoint(self) -> bytes:
+        """What `restore` needs to go on with the same bits as if training had never stopped."""
+
+    def restore(self, checkpoint: bytes) -> None: ...

@@ -1,0 +1,8 @@
+"""All randomness derives from the job's seed, the definition's name and a place in its training."""
+
+import hashlib
+import json
+
+
+def derive_seed(*parts: int | str) -> int:
+    return int.from_bytes(hashlib.sha256(json.dumps(parts).encode()).digest()[:8]) >> 1

@@ -1,0 +1,237 @@
+"""The Python client of the HTTP API. Records come back as the dicts that the API returns."""
+
+import io
+import json
+import os
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, Self
+from urllib.parse import quote
+
+from keirin.connection import Connection
+from keirin.errors import InputError, JobError
+from keirin.model.bundle import Bundle
+from keirin.model.folder import check_destination, write_folder
+from keirin.settings import DEFAULT_PORT
+from keirin.uploads import as_file
+
+Record = dict[str, Any]
+Subject = str | Mapping[str, Any]  # an id, or the record that has it
+
+_COLLECTIONS = {"ds": "datasets", "job": "jobs", "mdl": "models"}
+
+
+class Client:
+    """`url` and `token` default to KEIRIN_URL and KEIRIN_TOKEN.
+
+    Bad input raises InputError, and any other refusal ServerError.
+    """
+
+    def __init__(self, url: str | None = None, token: str | None = None) -> None:
+        token = (token or os.environ.get("KEIRIN_TOKEN", "")).strip()
+        if not token:
+            raise InputError("There is no token. Set KEIRIN_TOKEN to the one that `keirin up` printed.")
+        self._api = Connection(url or os.environ.get("KEIRIN_URL") or f"http://127.0.0.1:{DEFAULT_PORT}", token)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._api.close()
+
+    def upload(
+        self,
+        data: Any,
+        label: str | None = None,
+        *,
+        test: Any = None,
+        task: str | None = None,
+        drop: Sequence[str] = (),
+        seed: int | None = None,
+        idempotency_key: str | None = None,
+    ) -> Record:
+        """Make a dataset of a file or a DataFrame, and return it once it is ready."""
+        dropped = [drop] if isinstance(drop, str) else [str(name) for name in drop]
+        form = {
+            key: str(value) for key, value in {"label": label, "task": task, "seed": seed}.items() if value is not None
+        }
+        with ExitStack() as opened:
+            files = {
+                key: _part(opened, given) for key, given in {"file": data, "test": test}.items() if given is not None
+            }
+            dataset = self._api.json(
+                "POST",
+                "/v1/datasets",
+                data={**form, "drop": dropped},
+                files=files,
+                headers=_keyed(idempotency_key),
+            )
+        return self._once_ready(dataset)
+
+    def submit(
+        self,
+        dataset: Subject,
+        spec: Mapping[str, Any] | None = None,
+        *,
+        idempotency_key: str | None = None,
+        **keys: Any,
+    ) -> Record:
+        """Start a job. Its spec is `spec` and `keys` together; a whole spec may stand in for `dataset`."""
+        named = dataset if isinstance(dataset, Mapping) and "id" not in dataset else {"dataset": _id(dataset)}
+        body = _encoded({**(spec or {}), **named, **keys})
+        return self._api.json("POST", "/v1/jobs", content=body, headers=_keyed(idempotency_key) | _JSON)
+
+    def wait(self, job: Subject, on_event: Callable[[Record], object] | None = None) -> Record:
+        """Return the job once it has succeeded; raise JobError if it fails or is cancelled."""
+        record = self._job(job)
+        for event in self.events(record):
+            if on_event:
+                on_event(event)
+        record = self.get(record)
+        if record["status"] != "succeeded":
+            raise JobError(record)
+        return record
+
+    def events(self, job: Subject, *, after: int = 0, follow: bool = True) -> Iterator[Record]:
+        """The job's events, each with `id`, `event` and `data`, until it ends."""
+        return self._api.events(_path("jobs", job, "events"), after=after, follow=follow)
+
+    def get(self, subject: Subject) -> Record:
+        """The current record of a dataset, job or model."""
+        return self._api.json("GET", _path(_collection(subject), subject))
+
+    def delete(self, subject: Subject) -> None:
+        self._api.request("DELETE", _path(_collection(subject), subject))
+
+    def datasets(self) -> list[Record]:
+        return self._all("/v1/datasets")
+
+    def jobs(self) -> list[Record]:
+        return self._all("/v1/jobs")
+
+    def models(self) -> list[Record]:
+        return self._all("/v1/models")
+
+    def definitions(self, job: Subject) -> list[Record]:
+        return self._all(_path("jobs", job, "definitions"))
+
+    def definition(self, job: Subject, name: str) -> Record:
+        """One definition, with its `curve`."""
+        return self._api.json("GET", _path("jobs", job, "definitions", name))
+
+    def report(self, job: Subject) -> str:
+        """The job's report, as CSV."""
+        return self._api.request("GET", _path("jobs", job, "report.csv")).text
+
+    def pause(self, job: Subject) -> Record:
+        return self._api.json("POST", _path("jobs", job, "pause"))
+
+    def resume(self, job: Subject) -> Record:
+        return self._api.json("POST", _path("jobs", job, "resume"))
+
+    def cancel(self, job: Subject) -> Record:
+        return self._api.json("POST", _path("jobs", job, "cancel"))
+
+    def pack(self, job: Subject, definition: str | None = None) -> Record:
+        """Make a model of a kept definition, or of the best so far, and return it once it is ready."""
+        body = {} if definition is None else {"definition": definition}
+        return self._once_ready(self._api.json("POST", _path("jobs", job, "models"), json=body))
+
+    def predict(self, model: Subject, data: Any) -> list[Record]:
+        """For each row of a file, a DataFrame or a list of dicts: `prediction` and `probabilities`."""
+        predictions: list[Record] = self._ask(model, "predict", data)["predictions"]
+        return predictions
+
+    def evaluate(self, model: Subject, data: Any) -> Record:
+        """Score the model on labelled rows: `rows`, `unlabelled`, `unseen` and `metrics`."""
+        return self._ask(model, "evaluate", data)
+
+    def download(self, model: Subject, out: str | os.PathLike[str] = "model") -> Path:
+        """Write the model's folder, which `keirin.load` opens."""
+        check_destination(Path(out))
+        write_folder(Path(out), self._bundle(model).all_files())
+        return Path(out)
+
+    def _job(self, job: Subject) -> Record:
+        return self._api.json("GET", _path("jobs", job))
+
+    def _bundle(self, model: Subject) -> Bundle:
+        archive = self._api.request("GET", _path("models", self._model_id(model), "download")).content
+        return Bundle.unzip(io.BytesIO(archive), "the download")
+
+    def _model_id(self, model: Subject) -> str:
+        """A job stands for its winner."""
+        if not _id(model).startswith("job_"):
+            return _id(model)
+        job = self.get(model)
+        if job["model"] is None:
+            raise InputError(f"Job {job['id']} has no model; its status is {job['status']}.")
+        return str(job["model"])
+
+    def _ask(self, model: Subject, action: str, data: Any) -> Record:
+        path = _path("models", self._model_id(model), action)
+        if isinstance(data, list | tuple | Mapping):
+            rows = [data] if isinstance(data, Mapping) else data
+            return self._api.json("POST", path, content=_encoded({"rows": rows}), headers=_JSON)
+        with ExitStack() as opened:
+            return self._api.json("POST", path, files={"file": _part(opened, data)})
+
+    def _all(self, path: str) -> list[Record]:
+        page = self._api.json("GET", path, params={"limit": 1000})
+        items: list[Record] = page["items"]
+        while page["next"] is not None:
+            page = self._api.json("GET", path, params={"limit": 1000, "cursor": page["next"]})
+            items += page["items"]
+        return items
+
+    def _once_ready(self, record: Record) -> Record:
+        while record["status"] in ("preparing", "packing"):
+            self._api.check()
+            time.sleep(0.1)
+            record = self.get(record)
+        if record["status"] == "failed":
+            raise InputError(record["error"])
+        return record
+
+
+_JSON = {"Content-Type": "application/json"}
+
+
+def _id(subject: Subject) -> str:
+    return subject if isinstance(subject, str) else str(subject["id"])
+
+
+def _collection(subject: Subject) -> str:
+    try:
+        return _COLLECTIONS[_id(subject).partition("_")[0]]
+    except KeyError:
+        raise InputError(f"{_id(subject)!r} is not the id of a dataset (ds_…), job (job_…) or model (mdl_…).") from None
+
+
+def _path(collection: str, subject: Subject, *rest: str) -> str:
+    return "/".join(["/v1", collection, *(quote(part, safe="") for part in (_id(subject), *rest))])
+
+
+def _keyed(key: str | None) -> dict[str, str]:
+    return {} if key is None else {"Idempotency-Key": key}
+
+
+def _part(opened: ExitStack, data: Any) -> tuple[str, Any]:
+    path = opened.enter_context(as_file(data))
+    return os.fsencode(path.name).decode(errors="replace"), opened.enter_context(path.open("rb"))
+
+
+def _encoded(document: Any) -> bytes:
+    """JSON, with numpy's numbers as plain ones, pandas' gaps as null and anything else, such as a date, as text."""
+
+    def plain(value: Any) -> Any:
+        if hasattr(value, "tolist"):
+            return value.tolist()
+        return None if type(value).__name__ in ("NAType", "NaTType") else str(value)
+
+    return json.dumps(document, default=plain).encode()

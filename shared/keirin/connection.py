@@ -1,0 +1,107 @@
+"""HTTP as the client speaks it: the token, retries, problem documents as errors, and event streams."""
+
+import json
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import httpx
+
+from keirin.errors import InputError, ServerError, quoted
+
+_BAD_INPUT = (400, 413, 415, 422)
+_PASSING = (None, 429, 502, 503, 504)
+_SECONDS_TO_RECONNECT = 120
+
+
+class Connection:
+    def __init__(self, url: str, token: str) -> None:
+        try:
+            base = httpx.URL(url if "://" in url else f"http://{url}")
+        except httpx.InvalidURL:
+            base = httpx.URL()
+        if base.scheme not in ("http", "https") or not base.host:
+            raise InputError(f"{quoted(url)} is not a server's URL. Write it like http://127.0.0.1:8470.")
+        if not (token.isascii() and token.isprintable()):
+            raise InputError("The token holds characters that no token has. Copy it again.")
+        self.url = str(base).rstrip("/")
+        self.check: Callable[[], None] = lambda: None  # raises once there is no point in waiting
+        self._http = httpx.Client(
+            base_url=base,
+            headers={"Authorization": f"Bearer {token}"},
+            timeout=httpx.Timeout(180, connect=10),
+            trust_env=base.host not in ("127.0.0.1", "localhost", "::1"),  # a proxy cannot reach our loopback
+        )
+
+    def close(self) -> None:
+        self._http.close()
+
+    def request(self, method: str, path: str, **options: Any) -> httpx.Response:
+        with self._stream(method, path, **options) as response:
+            response.read()
+        return response
+
+    def json(self, method: str, path: str, **options: Any) -> dict[str, Any]:
+        try:
+            document: dict[str, Any] = self.request(method, path, **options).json()
+        except json.JSONDecodeError:
+            raise ServerError(f"{self.url} did not answer as a Keirin server does.") from None
+        return document
+
+    def events(self, path: str, *, after: int, follow: bool) -> Iterator[dict[str, Any]]:
+        """A stream of server-sent events, picked up again where it breaks."""
+        query = {} if follow else {"follow": "false"}
+        broken_at = None
+        while True:
+            try:
+                with self._stream(
+                    "GET", path, params=query, headers={"Last-Event-ID": str(after)}, timeout=30
+                ) as stream:
+                    broken_at = None
+                    for event in self._parse(stream.iter_lines()):
+                        after = event["id"]
+                        yield event
+                return
+            except ServerError as error:
+                broken_at = broken_at or time.monotonic()
+                if error.status not in _PASSING or time.monotonic() - broken_at > _SECONDS_TO_RECONNECT:
+                    raise
+                time.sleep(0.5)
+
+    def _parse(self, lines: Iterator[str]) -> Iterator[dict[str, Any]]:
+        fields: dict[str, str] = {}
+        for line in lines:
+            self.check()
+            if line:
+                name, _, value = line.partition(":")
+                fields[name] = value.removeprefix(" ")
+            elif "data" in fields:
+                yield {
+                    "id": int(fields["id"]),
+                    "event": fields["event"],
+                    "data": json.loads(fields.pop("data")),
+                }
+
+    @contextmanager
+    def _stream(self, method: str, path: str, **options: Any) -> Iterator[httpx.Response]:
+        try:
+            with self._http.stream(method, path, **options) as response:
+                if not response.is_success:
+                    raise _refusal(response)
+                yield response
+        except httpx.TransportError as error:
+            time.sleep(0.1)  # a service that is dying closes its socket before it can be seen to be dead
+            self.check()
+            raise ServerError(f"Cannot reach Keirin at {self.url}: {error or type(error).__name__}.") from None
+
+
+def _refusal(response: httpx.Response) -> Exception:
+    try:
+        problem = json.loads(response.read())
+        detail = problem["detail"]
+    except (ValueError, KeyError, TypeError):
+        problem, detail = {}, f"{response.url} answered {response.status_code} {response.reason_phrase}."
+    if response.status_code in _BAD_INPUT:
+        return InputError(detail, fields=problem.get("errors"))
+    return ServerError(detail, status=response.status_code)

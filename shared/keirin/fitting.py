@@ -1,0 +1,212 @@
+"""`keirin.fit`, and the same for the command: start a stack or use a server, race, and bring the model home."""
+
+import hashlib
+import json
+import os
+import secrets
+import shutil
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from keirin.client import Client, Record
+from keirin.errors import InputError, JobError, KeirinError
+from keirin.model.bundle import Bundle
+from keirin.model.folder import REPORT, check_destination, write_folder
+from keirin.settings import Settings
+from keirin.spec.files import parse_seconds, read_spec_file
+from keirin.spec.schemas import load_spec
+from keirin.stack import Stack, default_workers, exclusive
+from keirin.uploads import as_file
+
+if TYPE_CHECKING:
+    from keirin.model.estimator import Model
+
+Follow = Callable[[Client, Record, Record], Record]  # gets the dataset and the job, and waits for the job
+
+
+@dataclass(frozen=True, kw_only=True)
+class FitOrder:
+    data: Any
+    test: Any = None
+    label: str | None = None
+    task: str | None = None
+    drop: Sequence[str] = ()
+    spec: Mapping[str, Any]
+    out: Path | None = None
+    workers: int | None = None
+    fresh: bool = False
+    server: str | None = None
+
+
+def fit(
+    data: Any,
+    label: str | None = None,
+    *,
+    test: Any = None,
+    drop: Sequence[str] = (),
+    task: str | None = None,
+    spec: Mapping[str, Any] | str | os.PathLike[str] | None = None,
+    time: float | str | None = None,
+    stop_at: float | None = None,
+    metric: str | None = None,
+    positive: object = None,
+    seed: int | None = None,
+    workers: int | None = None,
+    out: str | os.PathLike[str] | None = None,
+    fresh: bool = False,
+    server: str | None = None,
+    on_event: Callable[[Record], object] | None = None,
+) -> "Model":
+    """Race on a file or a DataFrame, and return the winner. The arguments are those of `keirin fit`.
+
+    Bad input raises InputError before any training; a job that fails raises JobError.
+    """
+    from keirin.model.estimator import Model
+
+    order = FitOrder(
+        data=data,
+        test=test,
+        label=label,
+        task=task,
+        drop=[drop] if isinstance(drop, str) else [str(name) for name in drop],
+        spec=compose_spec(spec, time=time, stop_at=stop_at, metric=metric, positive=positive, seed=seed),
+        out=None if out is None else Path(out),
+        workers=workers,
+        fresh=fresh,
+        server=server,
+    )
+    return Model(carry_out(order, lambda client, _, job: client.wait(job, on_event))[1])
+
+
+def compose_spec(
+    spec: Mapping[str, Any] | str | os.PathLike[str] | None,
+    *,
+    time: float | str | None,
+    stop_at: float | None,
+    **keys: Any,
+) -> dict[str, Any]:
+    """A spec, from a file or as given, with single settings laid over it."""
+    composed = read_spec_file(Path(spec)) if isinstance(spec, str | os.PathLike) else dict(spec or {})
+    composed.pop("dataset", None)  # the data given to fit takes its place
+    keys |= {"time": time, "positive": None if keys["positive"] is None else str(keys["positive"])}
+    composed |= {key: value for key, value in keys.items() if value is not None}
+    if isinstance(composed.get("time"), str):
+        composed["time"] = parse_seconds(composed["time"])
+    if stop_at is not None and isinstance(composed.get("race", {}), Mapping):
+        composed["race"] = {**composed.get("race", {}), "stop_at": stop_at}
+    return composed
+
+
+def carry_out(order: FitOrder, follow: Follow) -> tuple[Record, Bundle]:
+    """Return the finished job and its model. If this is interrupted, the same order goes on from there."""
+    with ExitStack() as stack:
+        files = [None if given is None else stack.enter_context(as_file(given)) for given in (order.data, order.test)]
+        spec = load_spec({**order.spec, "dataset": "-"})
+        if order.workers is not None and (not isinstance(order.workers, int) or order.workers < 1):
+            raise InputError(f"workers is {order.workers!r}. Give a whole number, at least 1.")
+        if order.out is not None:
+            check_destination(order.out)
+        settings = Settings.from_environment()
+        what = [
+            order.label,
+            order.task,
+            sorted(order.drop),
+            spec.to_json(),
+            order.server,
+            *map(_digest, files),
+        ]
+        home = stack.enter_context(_run_folder(settings, what, fresh=order.fresh))
+        if order.server:
+            client = stack.enter_context(Client(order.server))
+        else:
+            n_workers = order.workers or min(default_workers(), len(spec.definitions or ()) or 99)
+            client = stack.enter_context(_embedded(replace(settings, home=home), n_workers))
+
+        key = _request_key(home)
+        dataset = client.upload(
+            files[0], order.label, test=files[1], task=order.task, drop=order.drop, idempotency_key=key
+        )
+        job = client.submit(dataset, order.spec, idempotency_key=key)
+        (home / _UNDER_WAY).touch()
+        job = _race(client, dataset, job, follow)
+        bundle = _keeping_text_classes(client._bundle(job), order.data)
+        if order.out is not None:
+            write_folder(order.out, bundle.all_files() | {REPORT: client.report(job).encode()})
+        return job, bundle
+
+
+_UNDER_WAY = "under-way"
+
+
+def _race(client: Client, dataset: Record, job: Record, follow: Follow) -> Record:
+    if job["status"] == "paused":
+        job = client.resume(job)
+    try:
+        return follow(client, dataset, job)
+    except KeyboardInterrupt:
+        with suppress(KeirinError):
+            client.pause(job)  # a server would otherwise race on with nobody waiting
+        raise
+
+
+@contextmanager
+def _run_folder(settings: Settings, what: list[Any], *, fresh: bool) -> Iterator[Path]:
+    """A private home named after the data and settings. It is kept only while there is something to go on with."""
+    name = hashlib.sha256(json.dumps(what, sort_keys=True, default=str).encode()).hexdigest()[:16]
+    for twin in count():  # the same fit may be running more than once
+        folder = settings.folder("fits", f"{name}-{twin}")
+        with exclusive(folder) as is_ours:
+            if not is_ours:
+                continue
+            if fresh:
+                for path in folder.iterdir():
+                    shutil.rmtree(path) if path.is_dir() else path.unlink()
+            try:
+                yield folder
+            except (InputError, JobError) as error:
+                if isinstance(error, JobError) or not (folder / _UNDER_WAY).exists():
+                    shutil.rmtree(folder)
+                raise
+            shutil.rmtree(folder)
+            return
+
+
+@contextmanager
+def _embedded(settings: Settings, n_workers: int) -> Iterator[Client]:
+    # A shared database would hand these workers other people's jobs, so the store is always the folder's own.
+    private = replace(settings, database_url=None, blob_url=None, token=secrets.token_hex(32))
+    with (
+        Stack(private, n_workers=n_workers, queues=("train", "prepare", "schedule")) as stack,
+        Client(stack.url, private.token) as client,
+    ):
+        client._api.check = stack.check
+        yield client
+
+
+def _request_key(home: Path) -> str:
+    """Sent again, it makes the API return the dataset and the job that it made the first time."""
+    path = home / "idempotency-key"
+    if not path.exists() or not path.read_text():
+        path.write_text(secrets.token_hex(16))
+    return path.read_text()
+
+
+def _digest(path: Path | None) -> str | None:
+    if path is None:
+        return None
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _keeping_text_classes(bundle: Bundle, data: Any) -> Bundle:
+    """A file cannot tell the text "1" from the number, but a DataFrame can, and should get back what it gave."""
+    if isinstance(data, str | os.PathLike):
+        return bundle
+    for name in data.columns:
+        if str(name).strip() == bundle.manifest["label"] and any(isinstance(value, str) for value in data[name]):
+            return replace(bundle, manifest=bundle.manifest | {"text_classes": True})
+    return bundle

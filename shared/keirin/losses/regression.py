@@ -1,0 +1,31 @@
+"""Losses over a standardised quantity."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+
+class Mse:
+    tasks = ("regression",)
+
+    def compute(self, outputs: "Tensor", targets: "Tensor") -> "Tensor":
+        return (outputs - targets).square().mean()
+
+
+class Mae:
+    tasks = ("regression",)
+
+    def compute(self, outputs: "Tensor", targets: "Tensor") -> "Tensor":
+        return (outputs - targets).abs().mean()
+
+
+class Huber:
+    """Squared within one standard deviation of the label, linear beyond."""
+
+    tasks = ("regression",)
+
+    def compute(self, outputs: "Tensor", targets: "Tensor") -> "Tensor":
+        from torch.nn.functional import huber_loss
+
+        return huber_loss(outputs, targets)

@@ -1,0 +1,101 @@
+"""A model's files, as a folder or as a zip of it. Reading one checks that it is whole, and needs no torch."""
+
+import hashlib
+import io
+import json
+import zipfile
+import zlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any, Self
+
+from keirin import limits
+from keirin.data.profile import Profile
+from keirin.errors import InputError
+from keirin.model.manifest import FORMAT, FORMAT_VERSION, load_manifest
+
+MANIFEST = "manifest.json"
+ENCODERS = "encoders.json"
+
+
+@dataclass(frozen=True)
+class Bundle:
+    manifest: dict[str, Any]
+    files: dict[str, bytes]  # all but the manifest, which holds their SHA-256
+
+    @classmethod
+    def create(cls, description: Mapping[str, Any], files: dict[str, bytes]) -> Self:
+        digests = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+        manifest = {"format": FORMAT, "format_version": FORMAT_VERSION, **description, "files": digests}
+        return cls(load_manifest(manifest), files)
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        if path.is_dir():
+            return cls._checked(lambda name: (path / name).read_bytes(), str(path))
+        try:
+            with path.open("rb") as file:
+                return cls.unzip(file, str(path))
+        except OSError as error:
+            raise InputError(f"{path}: cannot read the model: {error.strerror}.") from None
+
+    @classmethod
+    def unzip(cls, file: IO[bytes], source: str) -> Self:
+        """Only the files that the manifest names are read, and none is written anywhere."""
+        try:
+            with zipfile.ZipFile(file) as archive:
+                if sum(entry.file_size for entry in archive.infolist()) > limits.MODEL_BYTES:
+                    raise InputError(f"{source}: a model may unpack to at most {limits.MODEL_BYTES >> 30} GiB.")
+                # Zipping a model's folder by hand puts its files under that folder's name.
+                manifests = [name for name in archive.namelist() if name.rpartition("/")[2] == MANIFEST]
+                folder = min(manifests, key=len, default="").removesuffix(MANIFEST)
+                return cls._checked(lambda name: archive.read(folder + name), source)
+        except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError):
+            raise InputError(f"{source}: not a model. Give a model's folder, or a whole zip of it.") from None
+
+    def profile(self) -> Profile:
+        """How the training file was read, and so how to read another like it."""
+        return Profile.from_json(json.loads(self.files[ENCODERS])["profile"])
+
+    def all_files(self) -> dict[str, bytes]:
+        return {MANIFEST: json.dumps(self.manifest, indent=2).encode() + b"\n", **self.files}
+
+    def zip(self) -> bytes:
+        buffer = io.BytesIO()
+        with zipfile.ZipFile(buffer, "w") as archive:
+            for name, content in self.all_files().items():
+                entry = zipfile.ZipInfo(name)  # undated, so that equal models are equal bytes
+                entry.external_attr = 0o644 << 16
+                archive.writestr(entry, content)
+        return buffer.getvalue()
+
+    @classmethod
+    def _checked(cls, read: Callable[[str], bytes], source: str) -> Self:
+        def content_of(name: str) -> bytes:
+            try:
+                return read(name)
+            except (KeyError, FileNotFoundError):
+                raise InputError(f"{name} is missing.") from None
+            except OSError as error:
+                raise InputError(f"{name} cannot be read: {error.strerror}.") from None
+
+        try:
+            manifest = load_manifest(_parse(content_of(MANIFEST)))
+            needed = {ENCODERS, *(member["weights"] for member in manifest["members"])}
+            if unlisted := needed - manifest["files"].keys():
+                raise InputError(f"{MANIFEST} does not list {min(unlisted)}.")
+            files = {name: content_of(name) for name in manifest["files"]}
+            for name, content in files.items():
+                if hashlib.sha256(content).hexdigest() != manifest["files"][name]:
+                    raise InputError(f"{name} is damaged: its checksum is not the one in {MANIFEST}.")
+        except InputError as error:
+            raise InputError(f"{source}: cannot open the model: {error}") from None
+        return cls(manifest, files)
+
+
+def _parse(content: bytes) -> Any:
+    try:
+        return json.loads(content)
+    except (ValueError, RecursionError):
+        raise InputError(f"{MANIFEST} is not JSON.") from None

@@ -1,0 +1,102 @@
+"""A model as Python users hold it, with scikit-learn's names."""
+
+import os
+from copy import deepcopy
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from keirin.model.bundle import Bundle
+from keirin.model.folder import write_folder
+
+if TYPE_CHECKING:
+    from keirin.data.table import Table
+    from keirin.model.predictor import Predictor
+
+
+class Model:
+    """Made by `keirin.fit` and `keirin.load`.
+
+    `data` is a file's path, a DataFrame, a list of dicts, one dict, or a 2-D array of the training file's
+    columns in their order.
+    """
+
+    def __init__(self, bundle: Bundle) -> None:
+        self._bundle = bundle
+
+    def __repr__(self) -> str:
+        manifest = self._bundle.manifest
+        names = ", ".join(member["name"] for member in manifest["members"])
+        return f"<keirin.Model {names}: {manifest['task']}, label {manifest['label']!r}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_bundle": self._bundle}
+
+    @property
+    def manifest(self) -> dict[str, Any]:
+        """The task, label, classes, members and scores, as in manifest.json."""
+        return deepcopy(self._bundle.manifest)
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        """The classes, in the order of `predict_proba`'s columns: numbers or booleans if all are spelled so."""
+        manifest = self._bundle.manifest
+        if not manifest["classes"]:
+            raise AttributeError("A regression has no classes, and so no probabilities.")
+        return np.array(manifest["classes"], object) if manifest["text_classes"] else _typed(manifest["classes"])
+
+    def predict(self, data: Any) -> NDArray[Any]:
+        """A class or a quantity for each row: (n_rows,)."""
+        predicted = self._predictor.predict(self._table(data))
+        return predicted if predicted.ndim == 1 else self.classes_[predicted.argmax(axis=1)]
+
+    def predict_proba(self, data: Any) -> NDArray[np.float64]:
+        """Each class's probability for each row: (n_rows, n_classes)."""
+        n_classes = len(self.classes_)
+        return self._predictor.predict(self._table(data)).reshape(-1, n_classes)
+
+    def evaluate(self, data: Any) -> dict[str, float]:
+        """Each metric's value on the labelled rows of `data`."""
+        metrics: dict[str, float] = self._predictor.evaluate(self._table(data))["metrics"]
+        return metrics
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        write_folder(Path(folder), self._bundle.all_files())
+
+    @cached_property
+    def _predictor(self) -> "Predictor":
+        from keirin.model.predictor import Predictor
+
+        return Predictor(self._bundle)
+
+    def _table(self, data: Any) -> "Table":
+        from keirin.data.reading import read_table, table_from_records
+
+        profile = self._predictor.profile
+        if isinstance(data, str | os.PathLike):
+            return read_table(Path(data), like=profile)
+        return table_from_records([data] if isinstance(data, dict) else data, like=profile)
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Open a model's folder, or a zip of it. No server is needed."""
+    return Model(Bundle.read(Path(path)))
+
+
+def _typed(classes: list[str]) -> NDArray[Any]:
+    """Convert only where printing the value gives the spelling back, so that `007` stays text."""
+    if set(classes) == {"False", "True"}:
+        return np.array([name == "True" for name in classes])
+    for kind in (int, float):
+        try:
+            values = [kind(name) for name in classes]
+        except ValueError:
+            continue
+        if all(
+            name in (str(value), str(value).removesuffix(".0")) for name, value in zip(classes, values, strict=True)
+        ):
+            return np.array(values)
+    return np.array(classes, object)

@@ -1,0 +1,64 @@
+"""A model's manifest.json: what the model is, how it scored, and which files make it whole."""
+
+from typing import Any
+
+from marshmallow import EXCLUDE, Schema, ValidationError, fields, validate
+
+from keirin.data.profile import TASKS
+from keirin.errors import InputError
+from keirin.spec.checks import input_error
+
+FORMAT = "keirin-model"
+FORMAT_VERSION = 1
+
+
+def _scores() -> fields.Dict:
+    return fields.Dict(keys=fields.String(), values=fields.Float(), required=True)
+
+
+class _MemberSchema(Schema):
+    name = fields.String(required=True)
+    epoch = fields.Integer(required=True)
+    weight = fields.Float(required=True)
+    family = fields.String(required=True)
+    params = fields.Dict(required=True)
+    training = fields.Dict(required=True)
+    weights = fields.String(required=True)
+
+
+class ManifestSchema(Schema):
+    format = fields.String(required=True)
+    format_version = fields.Integer(required=True)
+    task = fields.String(required=True, validate=validate.OneOf(TASKS))
+    label = fields.String(required=True)
+    classes = fields.List(fields.String(), required=True)
+    text_classes = fields.Boolean(load_default=False)
+    positive = fields.String(required=True, allow_none=True)
+    metric = fields.String(required=True)
+    seed = fields.Integer(required=True)
+    members = fields.List(fields.Nested(_MemberSchema, unknown=EXCLUDE), required=True, validate=validate.Length(min=1))
+    validation = _scores()
+    test = _scores()
+    baseline = _scores()
+    files = fields.Dict(
+        keys=fields.String(validate=validate.Regexp(r"\A[a-z0-9][a-z0-9_.-]*\Z")),
+        values=fields.String(),
+        required=True,
+    )
+
+
+def is_manifest(document: Any) -> bool:
+    return isinstance(document, dict) and document.get("format") == FORMAT
+
+
+def load_manifest(document: Any) -> dict[str, Any]:
+    if not is_manifest(document):
+        raise InputError("manifest.json is not that of a Keirin model.")
+    version = document.get("format_version")
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise InputError(f"its format version is {version}, and this Keirin reads up to {FORMAT_VERSION}. Upgrade.")
+    try:
+        manifest: dict[str, Any] = ManifestSchema(unknown=EXCLUDE).load(document)
+    except ValidationError as error:
+        raise InputError(f"manifest.json is damaged: {input_error(error.messages)}") from None
+    return manifest

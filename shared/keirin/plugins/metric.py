@@ -1,0 +1,29 @@
+"""A metric scores the predictions for a whole part of a dataset."""
+
+from typing import TYPE_CHECKING, Protocol
+
+if TYPE_CHECKING:
+    from numpy import float64
+    from numpy.typing import NDArray
+
+
+class Metric(Protocol):
+    @property
+    def tasks(self) -> tuple[str, ...]:
+        """Which of binary, multiclass and regression it suits."""
+
+    @property
+    def maximize(self) -> bool:
+        """Whether a higher value is better."""
+
+    @property
+    def perfect(self) -> float:
+        """The value that no model can beat; plus or minus infinity if there is none."""
+
+    def compute(self, truth: "NDArray[float64]", predicted: "NDArray[float64]", positive: int | None) -> float:
+        """Return the value, or NaN where it is undefined.
+
+        For classes, `truth` (n_rows,) holds class indices and `predicted` (n_rows, n_classes) holds
+        probabilities; `positive` is the positive class's index in a binary task. For a regression both
+        are (n_rows,), in the label's own unit.
+        """

@@ -1,0 +1,42 @@
+"""Finds families, policies, metrics and losses by name, through entry points. Built-in ones are no exception."""
+
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from keirin.errors import InputError, quoted, suggest
+
+if TYPE_CHECKING:
+    from keirin.plugins import Family, Loss, Metric, Policy  # noqa: F401
+
+T = TypeVar("T")
+
+
+class Registry(Generic[T]):
+    def __init__(self, noun: str, group: str) -> None:
+        self._noun = noun
+        self._group = group
+
+    def names(self) -> list[str]:
+        return sorted(_installed(self._group))
+
+    def check(self, name: str) -> None:
+        """Refuse an unknown name without importing anything."""
+        if name not in _installed(self._group):
+            raise InputError(f"There is no {self._noun} {quoted(name)}. {suggest(name, self.names())}")
+
+    def create(self, name: str, *arguments: Any) -> T:
+        self.check(name)
+        plugin: T = _installed(self._group)[name].load()(*arguments)
+        return plugin
+
+
+@cache
+def _installed(group: str) -> dict[str, EntryPoint]:
+    return {point.name: point for point in entry_points(group=group)}
+
+
+families = Registry["Family"]("family", "keirin.families")
+policies = Registry["Policy"]("policy", "keirin.policies")
+metrics = Registry["Metric"]("metric", "keirin.metrics")
+losses = Registry["Loss"]("loss", "keirin.losses")

@@ -1,0 +1,1 @@
+"""The job spec: marshmallow schemas, and the frozen records that they load."""

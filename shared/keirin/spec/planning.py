@@ -1,0 +1,80 @@
+"""Fits a spec to its dataset: checks what depends on the data, and settles every choice left open.
+
+The result is stored with the job, so that no later default and no worker's hardware can change a race.
+"""
+
+from dataclasses import replace
+
+from keirin import registry
+from keirin.data.profile import Profile
+from keirin.data.summary import Parts
+from keirin.errors import InputError, quoted, suggest
+from keirin.spec.portfolio import portfolio
+from keirin.spec.records import Definition, JobSpec, Race
+
+_DEFAULT_METRICS = {"binary": "auc", "multiclass": "accuracy", "regression": "rmse"}
+_DEFAULT_MARGIN = 0.2
+
+
+def plan(spec: JobSpec, profile: Profile, parts: Parts) -> JobSpec:
+    metric = _metric(spec.metric, profile, parts)
+    definitions = spec.definitions or portfolio(parts.train)
+    return replace(
+        spec,
+        metric=metric,
+        positive=_positive(spec.positive, profile),
+        race=_race(spec.race, metric),
+        definitions=tuple(
+            _definition(definition, place, profile.task, spec.race) for place, definition in enumerate(definitions)
+        ),
+    )
+
+
+def _metric(asked: str | None, profile: Profile, parts: Parts) -> str:
+    name = asked or _DEFAULT_METRICS[profile.task]
+    if profile.task not in registry.metrics.create(name).tasks:
+        suited = [m for m in registry.metrics.names() if profile.task in registry.metrics.create(m).tasks]
+        message = f"{quoted(name)} does not suit a {profile.task} task. Choose from {', '.join(suited)}."
+        raise InputError.at("metric", message)
+    if name in ("auc", "r2") and not parts.validation_varies:
+        if asked:
+            raise InputError.at("metric", f"{quoted(name)} is undefined: all validation rows have the same label.")
+        return "log_loss"
+    return name
+
+
+def _positive(asked: str | None, profile: Profile) -> str | None:
+    if profile.task != "binary":
+        if asked is not None:
+            raise InputError.at("positive", f"Only a binary task has a positive class, and this one is {profile.task}.")
+        return None
+    if asked is None:
+        return min(reversed(profile.classes), key=profile.classes.__getitem__)
+    for name in profile.classes:
+        if name.casefold() == asked.strip().casefold():
+            return name
+    raise InputError.at("positive", f"There is no class {quoted(asked)}. {suggest(asked, profile.classes)}")
+
+
+def _race(race: Race, metric_name: str) -> Race:
+    metric = registry.metrics.create(metric_name)
+    if race.stop_at is not None and (
+        race.stop_at > metric.perfect if metric.maximize else race.stop_at < metric.perfect
+    ):
+        advice = " Scores are fractions, not percents." if metric.perfect == 1 else ""
+        message = f"{race.stop_at:g} is out of range: the best possible {metric_name} is {metric.perfect:g}.{advice}"
+        raise InputError.at("race.stop_at", message)
+    if race.policy == "margin" and race.margin is None and race.relative_margin is None:
+        # An error's size depends on the label's unit, so no fixed margin could suit it.
+        return (
+            replace(race, margin=_DEFAULT_MARGIN) if metric.maximize else replace(race, relative_margin=_DEFAULT_MARGIN)
+        )
+    return race
+
+
+def _definition(definition: Definition, place: int, task: str, race: Race) -> Definition:
+    training = definition.training
+    loss = training.loss or ("mse" if task == "regression" else "cross_entropy")
+    if task not in registry.losses.create(loss).tasks:
+        raise InputError.at(f"definitions[{place}].training.loss", f"{quoted(loss)} does not suit a {task} task.")
+    return replace(definition, training=replace(training, loss=loss, epochs=training.epochs or race.max_epochs))

@@ -1,0 +1,75 @@
+"""The job spec as frozen records. The defaults stand here, once."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any, Self
+
+
+@dataclass(frozen=True, kw_only=True)
+class Training:
+    optimizer: str = "adamw"
+    lr: float = 0.001
+    batch_size: int = 256
+    weight_decay: float = 0.0
+    momentum: float = 0.0
+    nesterov: bool = False
+    dampening: float = 0.0
+    schedule: str = "cosine"
+    min_lr: float = 0.0
+    step_size: int = 10
+    gamma: float = 0.1
+    clip_value: float | None = None
+    clip_norm: float | None = None
+    loss: str | None = None  # None until the job is planned: it follows the task
+    epochs: int | None = None  # None until the job is planned: it follows race.max_epochs
+    steps_per_epoch: int | None = None
+    patience: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Definition:
+    name: str
+    family: str
+    params: Mapping[str, Any]
+    training: Training
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        return cls(**{**stored, "training": Training(**stored["training"])})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Race:
+    policy: str = "halving"
+    eta: int = 3
+    min_epochs: int = 1
+    max_epochs: int = 27
+    epochs_per_chunk: int | None = None
+    round_epochs: int = 1
+    margin: float | None = None
+    relative_margin: float | None = None
+    stop_at: float | None = None
+    require_stop_at: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobSpec:
+    dataset: str
+    metric: str | None = None
+    positive: str | None = None
+    seed: int = 0
+    definitions: tuple[Definition, ...] | None = None
+    race: Race = field(default_factory=Race)
+    time: float | None = None
+    keep: int = 5
+    threads: int = 1
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        """Rebuild a spec that was checked before it was stored."""
+        listed = stored["definitions"]
+        definitions = listed and tuple(Definition.from_json(definition) for definition in listed)
+        return cls(**{**stored, "definitions": definitions, "race": Race(**stored["race"])})

@@ -1,0 +1,146 @@
+"""Checks a job spec, as far as that can be done without seeing the dataset."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from marshmallow import ValidationError, fields, post_load, validate
+
+from keirin import limits, registry
+from keirin.errors import quoted
+from keirin.spec.checks import StrictSchema, choice, input_error, number, plain_text, registered, whole
+from keirin.spec.records import Definition, JobSpec, Race, Training
+
+# A setting, and the choices under which it has an effect. Anywhere else it would be ignored in silence.
+_TRAINING_SCOPES = {
+    "momentum": ("optimizer", ("sgd", "rmsprop")),
+    "nesterov": ("optimizer", ("sgd",)),
+    "dampening": ("optimizer", ("sgd",)),
+    "min_lr": ("schedule", ("cosine",)),
+    "step_size": ("schedule", ("step",)),
+    "gamma": ("schedule", ("step",)),
+}
+
+
+class TrainingSchema(StrictSchema):
+    optimizer = choice(["adamw", "adam", "sgd", "rmsprop"])
+    lr = number(above=0)
+    batch_size = whole()
+    weight_decay = number(least=0)
+    momentum = number(least=0, below=1)
+    nesterov = fields.Boolean()
+    dampening = number(least=0, most=1)
+    schedule = choice(["constant", "cosine", "step"])
+    min_lr = number(least=0, doc="The cosine schedule's floor.")
+    step_size = whole(doc="Epochs between two steps of the step schedule.")
+    gamma = number(above=0, most=1, doc="What each step multiplies the learning rate by.")
+    clip_value = number(above=0, allow_none=True)
+    clip_norm = number(above=0, allow_none=True)
+    loss = fields.String(validate=registered(registry.losses), allow_none=True)
+    epochs = whole(1, limits.EPOCHS, allow_none=True, doc="What the schedule spans.")
+    steps_per_epoch = whole(allow_none=True)
+    patience = whole(allow_none=True, doc="Stop after this many epochs without a better score.")
+
+    @post_load
+    def _make(self, given: dict[str, Any], **_: Any) -> Training:
+        training, default = Training(**given), Training()
+        for key, (owner, choices) in _TRAINING_SCOPES.items():
+            chosen = getattr(training, owner)
+            if getattr(training, key) != getattr(default, key) and chosen not in choices:
+                raise ValidationError(f"Applies to {owner} {' or '.join(choices)}, not to {chosen}.", key)
+        if training.nesterov and (training.momentum == 0 or training.dampening != 0):
+            raise ValidationError("Needs a momentum above 0 and no dampening.", "nesterov")
+        if training.min_lr > training.lr:
+            raise ValidationError(f"{training.min_lr} is above lr, which is {training.lr}.", "min_lr")
+        return training
+
+
+class DefinitionSchema(StrictSchema):
+    name = fields.String(validate=plain_text, metadata={"description": "Left out: family and place."})
+    family = fields.String(load_default="mlp", validate=registered(registry.families))
+    params = fields.Dict(load_default=dict)
+    training = fields.Nested(TrainingSchema)
+
+    @post_load
+    def _make(self, given: dict[str, Any], **_: Any) -> Definition:
+        try:
+            params = registry.families.create(given["family"]).schema().load(given["params"])
+        except ValidationError as error:
+            raise ValidationError({"params": error.messages}) from None
+        name = given.get("name", "")
+        if name and any(segment in ("", ".", "..") for segment in name.split("/")):
+            raise ValidationError(f"{quoted(name)} cannot be part of a URL. Choose another name.", "name")
+        training = given.get("training", Training())
+        return Definition(name=name, family=given["family"], params=params, training=training)
+
+
+class RaceSchema(StrictSchema):
+    policy = fields.String(validate=registered(registry.policies))
+    eta = whole(2, 100, doc="halving: one in eta survives each rung.")
+    min_epochs = whole(1, limits.EPOCHS, doc="halving: the first rung.")
+    max_epochs = whole(1, limits.EPOCHS)
+    epochs_per_chunk = whole(1, limits.EPOCHS, allow_none=True, doc="Never changes the result.")
+    round_epochs = whole(1, limits.EPOCHS, doc="margin: epochs between decisions.")
+    margin = number(least=0, allow_none=True, doc="margin: prune what trails the leader by more.")
+    relative_margin = number(least=0, allow_none=True, doc="margin: as a share of the leader's score.")
+    stop_at = number(allow_none=True, doc="The first definition to reach this score wins.")
+    require_stop_at = fields.Boolean()
+
+    @post_load
+    def _make(self, given: dict[str, Any], **_: Any) -> Race:
+        race = Race(**given)
+        if race.min_epochs > race.max_epochs:
+            raise ValidationError(f"{race.min_epochs} is above max_epochs, {race.max_epochs}.", "min_epochs")
+        if race.margin is not None and race.relative_margin is not None:
+            raise ValidationError("Give margin or relative_margin, not both.", "relative_margin")
+        if race.require_stop_at and race.stop_at is None:
+            raise ValidationError("Needs stop_at.", "require_stop_at")
+        return race
+
+
+class _ClassName(fields.String):
+    """YAML and JSON turn a class spelled 1 or true into a number or a boolean."""
+
+    def _deserialize(self, value: Any, *arguments: Any, **options: Any) -> str:
+        return super()._deserialize(str(value) if isinstance(value, int | float) else value, *arguments, **options)
+
+
+class JobSpecSchema(StrictSchema):
+    dataset = fields.String(required=True, validate=plain_text)
+    metric = fields.String(validate=registered(registry.metrics), allow_none=True)
+    positive = _ClassName(validate=plain_text, allow_none=True)
+    seed = whole(0, 2**63 - 1)
+    definitions = fields.List(
+        fields.Nested(DefinitionSchema),
+        allow_none=True,
+        validate=[
+            validate.Length(min=1, error="The list is empty. Add one, or leave the key out for the portfolio."),
+            validate.Length(max=limits.DEFINITIONS, error="A job takes at most {max} definitions."),
+        ],
+    )
+    race = fields.Nested(RaceSchema)
+    time = number(above=0, most=1e9, allow_none=True, doc="Seconds until the best so far is packed.")
+    keep = whole(1, limits.DEFINITIONS, doc="How many definitions keep their weights after the race.")
+    threads = whole(1, 256, doc="CPU threads for each chunk. Another count gives other last digits.")
+
+    @post_load
+    def _make(self, given: dict[str, Any], **_: Any) -> JobSpec:
+        if given.get("definitions"):
+            named = tuple(
+                replace(definition, name=definition.name or f"{definition.family}-{place}")
+                for place, definition in enumerate(given["definitions"], start=1)
+            )
+            name, count = Counter(definition.name for definition in named).most_common(1)[0]
+            if count > 1:
+                raise ValidationError(f"{count} definitions are named {quoted(name)}.", "definitions")
+            given["definitions"] = named
+        return JobSpec(**given)
+
+
+def load_spec(given: Mapping[str, Any]) -> JobSpec:
+    try:
+        spec: JobSpec = JobSpecSchema().load(given)
+    except ValidationError as error:
+        raise input_error(error.messages) from None
+    return spec

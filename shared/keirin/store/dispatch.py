@@ -1,0 +1,64 @@
+"""Decides when an owed task gets its message.
+
+Only a few of a job's chunks are in the broker at a time, and each claim sends the next. Jobs therefore take
+turns on the workers, however many chunks each has, and any number of workers is kept busy.
+"""
+
+from typing import Any
+
+from sqlalchemy import func, select
+
+from keirin.broker import SCHEDULE_JOB, TRAIN_CHUNK
+from keirin.statuses import JobStatus, TaskStatus
+from keirin.store.database import Transaction
+from keirin.store.ids import new_id
+from keirin.store.tables import DefinitionRow, JobRow, TaskRow
+
+_CHUNKS_IN_BROKER = 2
+
+
+def send(tx: Transaction, task: TaskRow) -> None:
+    task.sent_at = tx.now
+    tx.send(task.name, task.id)
+
+
+def owe(tx: Transaction, name: str, **subject: Any) -> None:
+    task = TaskRow(id=new_id("task"), name=name, **subject)
+    tx.add(task)
+    send(tx, task)
+
+
+def owe_chunk(tx: Transaction, definition: DefinitionRow, *, to_epoch: int) -> None:
+    """The message is held back until `send_next_chunks` reaches it."""
+    tx.add(
+        TaskRow(
+            id=new_id("chunk"),
+            name=TRAIN_CHUNK,
+            job_id=definition.job_id,
+            definition_id=definition.id,
+            position=definition.position,
+            from_epoch=definition.epoch,
+            to_epoch=to_epoch,
+        )
+    )
+
+
+def send_next_chunks(tx: Transaction, job: JobRow) -> None:
+    """The least trained definitions go first: theirs are the results that others wait for."""
+    if job.status == JobStatus.PAUSED:
+        return
+    owed = (TaskRow.job_id == job.id, TaskRow.status == TaskStatus.OWED)
+    n_sent = tx.scalars(select(func.count()).where(*owed, TaskRow.sent_at.is_not(None))).one()
+    if n_sent < _CHUNKS_IN_BROKER:
+        in_line = select(TaskRow).where(*owed, TaskRow.sent_at.is_(None))
+        for task in tx.scalars(
+            in_line.order_by(TaskRow.from_epoch, TaskRow.position).limit(_CHUNKS_IN_BROKER - n_sent)
+        ).all():
+            send(tx, task)
+
+
+def owe_schedule(tx: Transaction, job: JobRow, *, again: bool = False) -> None:
+    """One message serves for all that happens until it is handled; `again` is for one that seems lost."""
+    if again or job.schedule_owed_at is None:
+        job.schedule_owed_at = tx.now
+        tx.send(SCHEDULE_JOB, job.id)

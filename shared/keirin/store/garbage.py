@@ -1,0 +1,24 @@
+"""Tells which blobs no row refers to."""
+
+from collections.abc import Collection
+
+from sqlalchemy import select, union_all
+from sqlalchemy.orm import Session
+
+from keirin.store.tables import Row
+
+_COLUMNS = [column for table in Row.metadata.tables.values() for column in table.c if column.info.get("blob")]
+_KEYS_PER_QUERY = 500
+
+
+def unreferenced(session: Session, keys: Collection[str]) -> set[str]:
+    garbage, listed = set(keys), list(keys)
+    for start in range(0, len(listed), _KEYS_PER_QUERY):
+        batch = listed[start : start + _KEYS_PER_QUERY]
+        session.flush()
+        garbage -= set(session.scalars(union_all(*(select(column).where(column.in_(batch)) for column in _COLUMNS))))
+    return garbage
+
+
+def blob_keys(row: Row) -> list[str | None]:
+    return [getattr(row, column.name) for column in row.__table__.c if column.info.get("blob")]

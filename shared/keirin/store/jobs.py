@@ -1,0 +1,107 @@
+"""A job's life: its lock, its clock, and the changes of status that users and workers bring about."""
+
+from sqlalchemy import delete, select
+
+from keirin.broker import TRAIN_CHUNK
+from keirin.errors import ConflictError
+from keirin.statuses import ENDED_JOB, LIVE_DEFINITION, DefinitionStatus, JobStatus, ModelStatus, TaskStatus
+from keirin.store import definitions, dispatch, events, models
+from keirin.store.database import Transaction
+from keirin.store.garbage import blob_keys
+from keirin.store.tables import DefinitionRow, JobRow, ModelRow, TaskRow
+
+
+def lock(tx: Transaction, job_id: str | None) -> JobRow | None:
+    """None if the job has been deleted, or there never was one."""
+    if job_id is None:
+        return None
+    return tx.get(JobRow, job_id, with_for_update={"key_share": True}, populate_existing=True)
+
+
+def elapsed(job: JobRow, now: float) -> float:
+    return job.seconds + (0.0 if job.clock_started_at is None else max(now - job.clock_started_at, 0.0))
+
+
+def seconds_left(job: JobRow, now: float) -> float:
+    return float("inf") if job.time_limit is None else job.time_limit - elapsed(job, now)
+
+
+def stop_clock(job: JobRow, at: float) -> None:
+    job.seconds, job.clock_started_at = elapsed(job, at), None
+
+
+def set_status(tx: Transaction, job: JobRow, status: JobStatus) -> None:
+    job.status = status
+    events.record(tx, job, "job.status", status=status, error=job.error)
+
+
+def note_claim(tx: Transaction, job: JobRow) -> None:
+    """The clock runs from when a worker takes a chunk, so waiting for one does not count."""
+    if job.clock_started_at is None:
+        job.clock_started_at = tx.now
+    if job.status == JobStatus.QUEUED:
+        set_status(tx, job, JobStatus.RUNNING)
+
+
+def pause(tx: Transaction, job: JobRow) -> None:
+    """Chunks under way commit the epoch that they are in, and no other starts."""
+    _require_unfinished(job, "paused")
+    if job.status != JobStatus.PAUSED:
+        stop_clock(job, tx.now)
+        _drop_chunks(tx, job, TaskStatus.OWED)
+        for definition in definitions.idle(tx, job):
+            definitions.set_status(tx, job, definition, DefinitionStatus.WAITING)
+        set_status(tx, job, JobStatus.PAUSED)
+
+
+def resume(tx: Transaction, job: JobRow) -> None:
+    _require_unfinished(job, "resumed")
+    if job.status == JobStatus.PAUSED:
+        set_status(tx, job, JobStatus.RUNNING if job.seconds else JobStatus.QUEUED)
+        dispatch.owe_schedule(tx, job, again=True)
+
+
+def cancel(tx: Transaction, job: JobRow) -> None:
+    if job.status != JobStatus.CANCELLED:
+        _require_unfinished(job, "cancelled")
+        end(tx, job, JobStatus.CANCELLED)
+
+
+def stop_training(tx: Transaction, job: JobRow, reason: str) -> None:
+    """Cancel the definitions still in the race. Chunks under way lose their lease, and so change nothing."""
+    _drop_chunks(tx, job, TaskStatus.OWED, TaskStatus.LEASED)
+    live = select(DefinitionRow).where(DefinitionRow.job_id == job.id, DefinitionRow.status.in_(LIVE_DEFINITION))
+    for definition in tx.scalars(live.order_by(DefinitionRow.position)).all():
+        definitions.set_status(tx, job, definition, DefinitionStatus.CANCELLED, reason)
+
+
+def end(tx: Transaction, job: JobRow, status: JobStatus, *, error: str | None = None) -> None:
+    stop_training(tx, job, f"the job {'was cancelled' if status == JobStatus.CANCELLED else 'ended'}")
+    if status != JobStatus.SUCCEEDED and job.model_id:
+        models.remove(tx, tx.get_one(ModelRow, job.model_id))
+        job.model_id = None
+    definitions.keep_only_best(tx, job)
+    stop_clock(job, tx.now)
+    job.error, job.ended_at, job.schedule_owed_at = error, tx.now, None
+    set_status(tx, job, status)
+
+
+def remove(tx: Transaction, job: JobRow) -> None:
+    """Models that are already packed outlive their job."""
+    packing = select(ModelRow).where(ModelRow.job_id == job.id, ModelRow.status == ModelStatus.PACKING)
+    for model in tx.scalars(packing).all():
+        models.remove(tx, model)
+    for definition in definitions.of_job(tx, job.id):
+        tx.release(*blob_keys(definition))
+    tx.delete(job)
+
+
+def _drop_chunks(tx: Transaction, job: JobRow, *statuses: TaskStatus) -> None:
+    tx.execute(
+        delete(TaskRow).where(TaskRow.job_id == job.id, TaskRow.name == TRAIN_CHUNK, TaskRow.status.in_(statuses))
+    )
+
+
+def _require_unfinished(job: JobRow, action: str) -> None:
+    if job.status in ENDED_JOB:
+        raise ConflictError(f"Job {job.id} cannot be {action}: its status is already {job.status}.")

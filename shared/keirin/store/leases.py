@@ -1,0 +1,99 @@
+"""Claims, renews and ends leases on tasks. Each claim raises the fence, and only its holder can commit."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import select, update
+
+from keirin.broker import FINALIZE_JOB, TRAIN_CHUNK
+from keirin.statuses import DatasetStatus, DefinitionStatus, JobStatus, ModelStatus, TaskStatus
+from keirin.store import definitions, dispatch, jobs, models
+from keirin.store.database import Transaction
+from keirin.store.tables import DatasetRow, DefinitionRow, JobRow, ModelRow, TaskRow
+
+MOST_CRASHES = 3
+
+
+@dataclass(frozen=True)
+class Held:
+    """A task and its job, both locked."""
+
+    task: TaskRow
+    job: JobRow | None
+
+
+def lock(tx: Transaction, task_id: str) -> Held | None:
+    """Lock the task's job or dataset, and then the task: the one order that cannot deadlock."""
+    subject = tx.execute(select(TaskRow.job_id, TaskRow.dataset_id).where(TaskRow.id == task_id)).first()
+    if subject is None:
+        return None
+    job = jobs.lock(tx, subject.job_id)
+    if subject.dataset_id:
+        tx.get(DatasetRow, subject.dataset_id, with_for_update={"key_share": True})
+    task = tx.get(TaskRow, task_id, with_for_update=True, populate_existing=True)
+    return Held(task, job) if task else None
+
+
+def claim(tx: Transaction, task_id: str, *, worker: str, seconds: float) -> Held | None:
+    """None for a duplicate message, or one whose task is no longer wanted."""
+    held = lock(tx, task_id)
+    if held is None or held.task.status != TaskStatus.OWED:
+        return None
+    task, job = held.task, held.job
+    task.status, task.worker, task.fence = TaskStatus.LEASED, worker, task.fence + 1
+    task.started_at, task.leased_until = tx.now, tx.now + seconds
+    if job and task.name == TRAIN_CHUNK:
+        jobs.note_claim(tx, job)
+        definitions.set_status(tx, job, tx.get_one(DefinitionRow, task.definition_id), DefinitionStatus.TRAINING)
+        dispatch.send_next_chunks(tx, job)
+    return held
+
+
+def hold(tx: Transaction, task_id: str, fence: int) -> Held | None:
+    """Lock the task if this fence is still the one that counts."""
+    held = lock(tx, task_id)
+    return held if held and held.task.status == TaskStatus.LEASED and held.task.fence == fence else None
+
+
+def renew(tx: Transaction, task_id: str, fence: int, *, seconds: float) -> None:
+    is_ours = (TaskRow.id == task_id, TaskRow.fence == fence, TaskRow.status == TaskStatus.LEASED)
+    tx.execute(update(TaskRow).where(*is_ours).values(leased_until=tx.now + seconds))
+
+
+def finish(tx: Transaction, task: TaskRow) -> None:
+    task.status, task.leased_until, task.ended_at = TaskStatus.DONE, None, tx.now
+
+
+def hand_back(tx: Transaction, held: Held) -> None:
+    """Owe the task again. The sweeper sends it, so that a lasting fault is retried at its pace."""
+    task, job = held.task, held.job
+    task.status, task.leased_until, task.worker = TaskStatus.OWED, None, None
+    if job and job.status == JobStatus.PAUSED and task.name == TRAIN_CHUNK:
+        definitions.set_status(tx, job, tx.get_one(DefinitionRow, task.definition_id), DefinitionStatus.WAITING)
+        tx.delete(task)
+
+
+def note_crash(tx: Transaction, held: Held, cause: str) -> None:
+    """Owe the task again, unless it has now crashed so often that the fault must be its own."""
+    held.task.crashes += 1
+    if held.task.crashes < MOST_CRASHES:
+        hand_back(tx, held)
+    else:
+        give_up(tx, held, f"{cause} ({MOST_CRASHES} times)")
+
+
+def give_up(tx: Transaction, held: Held, reason: str) -> None:
+    """End the task, and fail whatever it was for."""
+    task, job = held.task, held.job
+    finish(tx, task)
+    if job is None:
+        dataset = tx.get_one(DatasetRow, task.dataset_id)
+        dataset.status, dataset.error = DatasetStatus.FAILED, reason
+    elif task.name != FINALIZE_JOB:
+        definitions.set_status(tx, job, tx.get_one(DefinitionRow, task.definition_id), DefinitionStatus.FAILED, reason)
+        dispatch.owe_schedule(tx, job)
+    elif task.model_id == job.model_id:
+        jobs.end(tx, job, JobStatus.FAILED, error=f"The winner could not be packed: {reason}")
+    else:
+        model = tx.get_one(ModelRow, task.model_id)
+        model.status, model.error = ModelStatus.FAILED, reason
+        models.release_members(tx, model)

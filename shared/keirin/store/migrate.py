@@ -1,0 +1,50 @@
+"""Brings a database up to the current schema. Every service does so as it starts; one at a time gets to."""
+
+import fcntl
+from pathlib import Path
+
+from sqlalchemy import Connection, Engine, inspect, text
+from sqlalchemy.exc import DatabaseError
+
+from keirin.errors import InputError
+
+# The newest revision. Knowing it here spares a database that is up to date the import of Alembic.
+HEAD = "0001"
+
+_ADVISORY_LOCK = 0x6B656972696E
+
+
+def migrate(engine: Engine, *, lock_folder: Path) -> None:
+    try:
+        if engine.dialect.name == "sqlite":
+            # Switching to WAL ignores the busy timeout, and fails if another process does it too.
+            with (lock_folder / "migration.lock").open("w") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                raw = engine.raw_connection()
+                try:
+                    raw.cursor().execute("PRAGMA journal_mode=WAL")
+                finally:
+                    raw.close()
+        with engine.begin() as connection:
+            if engine.dialect.name == "postgresql":
+                connection.execute(text("SELECT pg_advisory_xact_lock(:key)"), {"key": _ADVISORY_LOCK})
+            _upgrade(connection)
+    except (DatabaseError, engine.dialect.loaded_dbapi.Error) as error:
+        cause = str(getattr(error, "orig", error)).splitlines()[0]
+        raise InputError(f"Cannot open the database {engine.url}: {cause}") from None
+
+
+def _upgrade(connection: Connection) -> None:
+    if inspect(connection).has_table("alembic_version"):
+        revision = connection.execute(text("SELECT version_num FROM alembic_version")).scalar() or ""
+        if revision == HEAD:
+            return
+        if revision > HEAD:
+            raise InputError(f"The database is at revision {revision}, from a newer Keirin. Upgrade to open it.")
+
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", "keirin.store:migrations")
+    command.upgrade(config, "head")

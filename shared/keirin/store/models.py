@@ -1,0 +1,44 @@
+"""Models: ordering one to be packed, and letting go of its blobs."""
+
+from sqlalchemy import select
+
+from keirin.broker import FINALIZE_JOB
+from keirin.statuses import ModelStatus
+from keirin.store import dispatch
+from keirin.store.database import Transaction
+from keirin.store.ids import new_id
+from keirin.store.tables import DefinitionRow, JobRow, MemberRow, ModelRow, PredictionRow
+
+
+def order(tx: Transaction, job: JobRow, definition: DefinitionRow) -> ModelRow:
+    """Have a worker pack the definition's best weights, as they are now."""
+    model = ModelRow(id=new_id("mdl"), owner=job.owner, created_at=tx.now, status=ModelStatus.PACKING, job_id=job.id)
+    tx.add(model)
+    tx.flush()
+    tx.add(
+        MemberRow(
+            model_id=model.id,
+            definition_id=definition.id,
+            epoch=definition.best_epoch,
+            weights=definition.weights,
+        )
+    )
+    dispatch.owe(tx, FINALIZE_JOB, job_id=job.id, model_id=model.id)
+    return model
+
+
+def members(tx: Transaction, model_id: str) -> list[MemberRow]:
+    return list(tx.scalars(select(MemberRow).where(MemberRow.model_id == model_id).order_by(MemberRow.definition_id)))
+
+
+def release_members(tx: Transaction, model: ModelRow) -> None:
+    for member in members(tx, model.id):
+        tx.release(member.weights)
+        tx.delete(member)
+    tx.flush()
+
+
+def remove(tx: Transaction, model: ModelRow) -> None:
+    release_members(tx, model)
+    tx.release(model.bundle, *tx.scalars(select(PredictionRow.upload).where(PredictionRow.model_id == model.id)))
+    tx.delete(model)

@@ -1,0 +1,233 @@
+"""The tables. Times are seconds since 1970. A change here needs a migration, and a test says so."""
+
+from enum import StrEnum
+from typing import Annotated, Any
+
+from sqlalchemy import (
+    JSON,
+    CheckConstraint,
+    Double,
+    Enum,
+    ForeignKey,
+    Index,
+    MetaData,
+    Text,
+    UniqueConstraint,
+    text,
+)
+from sqlalchemy.orm import DeclarativeBase, Mapped, declared_attr, mapped_column
+
+from keirin.statuses import DatasetStatus, DefinitionStatus, JobStatus, ModelStatus, TaskStatus
+
+Id = Annotated[str, mapped_column(primary_key=True)]
+Count = Annotated[int, mapped_column(default=0)]
+Json = dict[str, Any]
+# A blob lives while a column of this kind holds its key.
+BlobKey = Annotated[str | None, mapped_column(index=True, info={"blob": True})]
+
+
+class Row(DeclarativeBase):
+    metadata = MetaData(
+        naming_convention={
+            "pk": "pk_%(table_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_name)s",
+            "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+            "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+            "ck": "ck_%(table_name)s_%(constraint_name)s",
+        }
+    )
+    type_annotation_map = {  # noqa: RUF012
+        str: Text,
+        float: Double,
+        Json: JSON(none_as_null=True),
+        list[float]: JSON,
+        StrEnum: Enum(StrEnum, native_enum=False, length=16, values_callable=lambda kind: [s.value for s in kind]),
+    }
+
+
+def _belongs_to(table: str, *, on_delete: str = "CASCADE", primary_key: bool = False) -> Any:
+    target = ForeignKey(f"{table}.id", ondelete=on_delete)
+    return mapped_column(target, primary_key=primary_key, index=not primary_key)
+
+
+class IdentityRow(Row):
+    """One row, which tells this store's messages from those of others on the same broker."""
+
+    __tablename__ = "identity"
+    id: Mapped[Id]
+
+
+class TokenRow(Row):
+    __tablename__ = "tokens"
+    id: Mapped[Id]
+    owner: Mapped[str]
+    digest: Mapped[str] = mapped_column(unique=True)
+    created_at: Mapped[float]
+    revoked_at: Mapped[float | None]
+
+
+class OwnedRow(Row):
+    __abstract__ = True
+    id: Mapped[Id]
+    owner: Mapped[str]
+    created_at: Mapped[float]
+    idempotency_key: Mapped[str | None]
+    request_digest: Mapped[str | None]
+    error: Mapped[str | None]
+
+    @declared_attr.directive
+    @classmethod
+    def __table_args__(cls) -> tuple[Any, ...]:
+        return UniqueConstraint("owner", "idempotency_key"), Index(None, "owner", "id")
+
+
+class DatasetRow(OwnedRow):
+    __tablename__ = "datasets"
+    status: Mapped[DatasetStatus]
+    name: Mapped[str]
+    test_name: Mapped[str | None]
+    options: Mapped[Json]  # label, task, drop and seed, as asked for
+    profile: Mapped[Json | None]
+    parts: Mapped[Json | None]
+    baseline: Mapped[Json | None]  # what a model that ignores its input would predict
+    upload: Mapped[BlobKey]  # the files as sent, until they are parsed
+    test_upload: Mapped[BlobKey]
+    table: Mapped[BlobKey]  # the files as parsed, shared with derived datasets
+    test_table: Mapped[BlobKey]
+    encoded: Mapped[BlobKey]  # the train and validation parts
+    test_part: Mapped[BlobKey]
+
+
+class JobRow(OwnedRow):
+    """Whoever changes a job, its definitions, tasks or events locks this row first."""
+
+    __tablename__ = "jobs"
+    status: Mapped[JobStatus] = mapped_column(index=True)
+    dataset_id: Mapped[str | None] = _belongs_to("datasets", on_delete="SET NULL")
+    spec: Mapped[Json] = mapped_column(deferred=True)  # as submitted, with defaults
+    plan: Mapped[Json | None]  # the spec with every choice settled, less its definitions
+    task: Mapped[str | None]
+    irreproducible: Mapped[str | None]  # why the result depends on the clock or the machine
+    epochs_trained: Mapped[Count]
+    n_events: Mapped[Count]
+    seconds: Mapped[float] = mapped_column(default=0.0)  # on the clock before clock_started_at
+    clock_started_at: Mapped[float | None]  # None while the clock stands
+    time_limit: Mapped[float | None]
+    schedule_owed_at: Mapped[float | None]
+    decided_at: Mapped[float | None]  # from here on, only packing the winner is left
+    stop_at_reached: Mapped[bool | None]
+    winner: Mapped[Json | None]
+    model_id: Mapped[str | None]
+    ended_at: Mapped[float | None]
+
+
+class DefinitionRow(Row):
+    __tablename__ = "definitions"
+    __table_args__ = (
+        UniqueConstraint("job_id", "name"),
+        UniqueConstraint("job_id", "position"),
+        CheckConstraint("best_epoch <= epoch", name="best_epoch_was_trained"),
+    )
+    id: Mapped[Id]
+    job_id: Mapped[str] = _belongs_to("jobs")
+    position: Mapped[int]
+    name: Mapped[str]
+    spec: Mapped[Json]
+    status: Mapped[DefinitionStatus]
+    reason: Mapped[str | None]
+    epoch: Mapped[Count]
+    best_epoch: Mapped[Count]
+    score: Mapped[float | None]
+    best_merits: Mapped[list[float]] = mapped_column(default=list)  # the curve as a policy sees it
+    seconds: Mapped[float] = mapped_column(default=0.0)
+    checkpoint: Mapped[BlobKey]  # after `epoch`
+    weights: Mapped[BlobKey]  # after `best_epoch`
+
+
+class EpochRow(Row):
+    """The key is what makes an epoch count once."""
+
+    __tablename__ = "epochs"
+    definition_id: Mapped[str] = _belongs_to("definitions", primary_key=True)
+    epoch: Mapped[int] = mapped_column(primary_key=True)
+    train_loss: Mapped[float]
+    validation: Mapped[Json]
+    seconds: Mapped[float]
+
+
+class EventRow(Row):
+    __tablename__ = "events"
+    job_id: Mapped[str] = _belongs_to("jobs", primary_key=True)
+    number: Mapped[int] = mapped_column(primary_key=True)
+    kind: Mapped[str]
+    data: Mapped[Json]
+    created_at: Mapped[float]
+
+
+class ModelRow(OwnedRow):
+    __tablename__ = "models"
+    status: Mapped[ModelStatus]
+    job_id: Mapped[str | None] = _belongs_to("jobs", on_delete="SET NULL")
+    manifest: Mapped[Json | None]
+    bundle: Mapped[BlobKey]
+
+
+class MemberRow(Row):
+    """Holds a definition's weights for a model that is being packed, while the race moves on."""
+
+    __tablename__ = "members"
+    model_id: Mapped[str] = _belongs_to("models", primary_key=True)
+    definition_id: Mapped[str] = _belongs_to("definitions", primary_key=True)
+    epoch: Mapped[int]
+    weights: Mapped[BlobKey]
+
+
+class TaskRow(Row):
+    """Long work that is owed, under a lease or done: preparing a dataset, a chunk, or packing a model."""
+
+    __tablename__ = "tasks"
+    __table_args__ = (
+        Index(
+            "uq_tasks_open_chunk",
+            "definition_id",
+            unique=True,
+            sqlite_where=text("status != 'done'"),
+            postgresql_where=text("status != 'done'"),
+        ),
+        Index(None, "status", "sent_at"),
+        Index("ix_tasks_next_in_line", "job_id", "status", "sent_at", "from_epoch", "position"),
+        CheckConstraint("(status = 'leased') = (leased_until IS NOT NULL)", name="lease_has_an_end"),
+        CheckConstraint("from_epoch < to_epoch", name="chunk_has_epochs"),
+    )
+    id: Mapped[Id]
+    name: Mapped[str]
+    status: Mapped[TaskStatus] = mapped_column(default=TaskStatus.OWED)
+    dataset_id: Mapped[str | None] = _belongs_to("datasets")
+    job_id: Mapped[str | None] = _belongs_to("jobs")
+    definition_id: Mapped[str | None] = _belongs_to("definitions")
+    model_id: Mapped[str | None] = _belongs_to("models")
+    position: Mapped[int | None]  # the definition's
+    from_epoch: Mapped[int | None]
+    to_epoch: Mapped[int | None]
+    sent_at: Mapped[float | None]  # None while its message is held back
+    fence: Mapped[Count]  # rises with every claim; only the latest holder can commit
+    worker: Mapped[str | None]
+    leased_until: Mapped[float | None]
+    crashes: Mapped[Count]
+    started_at: Mapped[float | None]
+    ended_at: Mapped[float | None]
+
+
+class PredictionRow(Row):
+    """A prediction or evaluation request, for as long as the API waits for its answer."""
+
+    __tablename__ = "predictions"
+    id: Mapped[Id]
+    model_id: Mapped[str] = _belongs_to("models")
+    created_at: Mapped[float]
+    evaluates: Mapped[bool]
+    rows: Mapped[bytes | None]  # JSON
+    upload: Mapped[BlobKey]
+    upload_name: Mapped[str | None]
+    status_code: Mapped[int | None]
+    answer: Mapped[bytes | None]  # JSON if the status is 200, else a message
