@@ -9,9 +9,7 @@ _TYPOGRAPHY = str.maketrans("‘’“”–—−", "''\"\"---")
 _WHOLE = re.compile(r"([+-]?)([0-9]+)(?:[.,]0+)?")
 # An exponent needs its sign here: 12E3 is more likely a code.
 _DECIMAL = re.compile(r"[+-]?(?:[0-9]+(?:[.,][0-9]+)?|[.,][0-9]+)(?:e[+-][0-9]{1,2})?")
-_THOUSANDS = {
-    mark: re.compile(rf"[+-]?[1-9][0-9]{{0,2}}(?:[{OTHER_MARK[mark]}][0-9]{{3}})+") for mark in ".,"
-}
+_THOUSANDS = {mark: re.compile(rf"[+-]?[1-9][0-9]{{0,2}}(?:[{OTHER_MARK[mark]}][0-9]{{3}})+") for mark in ".,"}
 
 
 def category(cell: str, mark: str) -> str:

@@ -31,9 +31,7 @@ class Census:
     def of(cls, table: Table, name: str) -> Self:
         encoded = table.column(name).dictionary_encode()
         rows = encoded.indices.to_numpy()
-        return cls(
-            cells=encoded.dictionary, counts=np.bincount(rows), rows=rows, mark=table.decimal_mark(name)
-        )
+        return cls(cells=encoded.dictionary, counts=np.bincount(rows), rows=rows, mark=table.decimal_mark(name))
 
     @cached_property
     def numbers(self) -> NDArray[np.float64]:

@@ -12,19 +12,18 @@ from keirin.errors import InputError, printable, quoted, suggest
 _TASK_CHOICES = (*TASKS, "classification")
 
 
-def describe(
-    table: Table, *, label: str | None = None, task: str | None = None, drop: Sequence[str] = ()
-) -> Profile:
+def describe(table: Table, *, label: str | None = None, task: str | None = None, drop: Sequence[str] = ()) -> Profile:
     """Profile a table for training. Without `label`, the last column is the label."""
     if task is not None and task not in _TASK_CHOICES:
-        raise InputError(f"{quoted(task)} is not a task. {suggest(task, _TASK_CHOICES)}")
+        problem = f"{quoted(task)} is not a task. {suggest(task, _TASK_CHOICES)}"
+        raise InputError(problem, fields={"task": problem})
     if len(table.names) == 1:
         raise InputError(
             f"{table.source} has only one column, {quoted(table.names[0])}. Training needs a label and at "
             "least one feature, separated by commas, semicolons, tabs or pipes."
         )
-    label_name = table.names[-1] if label is None else table.find(label)
-    dropped = {table.find(name) for name in drop}
+    label_name = table.names[-1] if label is None else _find(table, label, "label")
+    dropped = {_find(table, name, "drop") for name in drop}
     if label_name in dropped:
         raise InputError(
             f"{table.source}: column {quoted(label_name)} is the label, so it cannot be dropped. "
@@ -63,6 +62,13 @@ def describe(
     return profile
 
 
+def _find(table: Table, name: str, field: str) -> str:
+    try:
+        return table.find(name)
+    except InputError as error:
+        raise InputError(str(error), fields={field: str(error)}) from None
+
+
 def _kept_column(table: Table, name: str, finding: Finding) -> Column:
     if finding.stray_row is not None:
         raise InputError(
@@ -70,9 +76,7 @@ def _kept_column(table: Table, name: str, finding: Finding) -> Column:
             f"Fix the cell or pass --drop {printable(shlex.quote(name))}."
         )
     useless = finding.kind in ("identifier", "constant")
-    return Column(
-        name=name, kind=finding.kind, missing=finding.missing, role="ignored" if useless else "feature"
-    )
+    return Column(name=name, kind=finding.kind, missing=finding.missing, role="ignored" if useless else "feature")
 
 
 def _no_feature(source: str, columns: list[Column]) -> InputError:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from keirin.data.census import FEW_LEVELS, Census
 from keirin.data.numbers import UNITS, matches
@@ -43,9 +44,7 @@ def number_warnings(table: Table, name: str, census: Census) -> tuple[str, ...]:
         warnings.append(f"{cell} is not finite. Such cells ({census.count(infinite):,}) count as missing.")
     signed = census.cells.filter(matches(census.cells, f"[{UNITS}]"))
     if len(signed) and len(units := [u for u in UNITS if pc.any(pc.match_substring(signed, u)).as_py()]) > 1:
-        warnings.append(
-            f"Column {quoted(name)} mixes {' and '.join(units)}. Its numbers are read as written."
-        )
+        warnings.append(f"Column {quoted(name)} mixes {' and '.join(units)}. Its numbers are read as written.")
     return tuple(warnings)
 
 
@@ -64,14 +63,13 @@ def _numeric(table: Table, name: str, census: Census) -> Finding | None:
     numbers = census.numbers[census.is_number]
     if missing == 0 and numbers.min() == numbers.max():
         return _ignored(name, "constant", 0, "has the same value in every row")
-    if len(numbers) == len(table) and _numbers_the_rows(name, census):
-        return _ignored(name, "identifier", 0, "only numbers the rows")
+    if len(numbers) > DISTINCT_SHARE * len(table) and _numbers_the_rows(name, numbers):
+        return _ignored(name, "identifier", missing, "only numbers the rows")
     return Finding(kind="numeric", missing=missing, warnings=number_warnings(table, name, census))
 
 
-def _numbers_the_rows(name: str, census: Census) -> bool:
+def _numbers_the_rows(name: str, numbers: NDArray[np.float64]) -> bool:
     """Distinct whole numbers are often a real quantity, so it takes a telling name or a plain count."""
-    numbers = census.numbers
     if _ID_NAME.search(name):
         return bool((numbers == np.floor(numbers)).all())
     return numbers[0] in (0, 1) and np.array_equal(numbers, numbers[0] + np.arange(len(numbers)))
@@ -88,9 +86,7 @@ def _identifier(table: Table, name: str, census: Census) -> Finding | None:
     if filled.sum() <= max(1, DISTINCT_SHARE * census.count(filled)):
         return None
     reason = "has a different value in nearly every row, as ids, dates and free text do"
-    return _ignored(
-        name, "identifier", census.count(~filled), reason + _word_among_numbers(table, name, census)
-    )
+    return _ignored(name, "identifier", census.count(~filled), reason + _word_among_numbers(table, name, census))
 
 
 def _categorical(table: Table, name: str, census: Census) -> Finding:

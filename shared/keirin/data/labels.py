@@ -67,15 +67,11 @@ def read_label(table: Table, name: str, task: str | None) -> Label:
             "Choose another column with --label."
         )
     if quantity:
-        return Label(
-            task="regression", kind="numeric", classes={}, unlabelled=unlabelled, warnings=tuple(warnings)
-        )
+        return Label(task="regression", kind="numeric", classes={}, unlabelled=unlabelled, warnings=tuple(warnings))
 
     classes, merged = _classes(name, census, labelled)
     _check_count(subject, len(classes), task, census, labelled)
-    kind: ColumnKind = (
-        "numeric" if numeric else "boolean" if are_booleans(census.categories) else "categorical"
-    )
+    kind: ColumnKind = "numeric" if numeric else "boolean" if are_booleans(census.categories) else "categorical"
     return Label(
         task="binary" if len(classes) == 2 else "multiclass",
         kind=kind,
@@ -88,12 +84,13 @@ def read_label(table: Table, name: str, task: str | None) -> Label:
 def _labelled_words(census: Census) -> NDArray[np.bool_]:
     """`None` is a class beside `Mild` and `Severe`, but a gap beside `True` and `False`."""
     gaps = MISSING | {"na"}
-    if len(census.cells) <= MOST_CLASSES:
-        if are_booleans(census.categories):
-            gaps = MISSING_BOOLEAN
-        elif na_is_a_code(census.spellings):
-            gaps = MISSING
-    return ~census.among(gaps)
+    if len(census.cells) > 10 * MOST_CLASSES:  # to be refused anyway, so a quick count will do
+        return ~census.among(gaps)
+    if are_booleans(census.categories):
+        gaps = MISSING_BOOLEAN
+    elif na_is_a_code(census.spellings):
+        gaps = MISSING
+    return np.array([word not in gaps for word in census.categories], dtype=bool)
 
 
 def _is_quantity(name: str, numbers: NDArray[np.float64], n_rows: int) -> tuple[bool, list[str]]:
@@ -122,18 +119,14 @@ def _classes(name: str, census: Census, labelled: NDArray[np.bool_]) -> tuple[di
     else:
         groups.sort(key=lambda group: census.spellings[group[0]])
     classes = {census.spellings[group[0]]: int(census.counts[group].sum()) for group in groups}
-    merged = [
-        " = ".join(quoted(census.spellings[i]) for i in group[:4]) for group in groups if len(group) > 1
-    ]
+    merged = [" = ".join(quoted(census.spellings[i]) for i in group[:4]) for group in groups if len(group) > 1]
     if not merged:
         return classes, []
     shown = "; ".join(merged[:5]) + (f"; and {len(merged) - 5} more" if len(merged) > 5 else "")
     return classes, [f"In the label {quoted(name)}, these spellings count as one class: {shown}."]
 
 
-def _check_count(
-    subject: str, n_classes: int, task: str | None, census: Census, labelled: NDArray[np.bool_]
-) -> None:
+def _check_count(subject: str, n_classes: int, task: str | None, census: Census, labelled: NDArray[np.bool_]) -> None:
     if n_classes == 1:
         raise _one_value(subject, census, labelled)
     if n_classes > MOST_CLASSES:
@@ -143,9 +136,7 @@ def _check_count(
         )
     fitting = "binary" if n_classes == 2 else "multiclass"
     if task not in (None, "classification", fitting):
-        raise InputError(
-            f"{subject} has {n_classes:,} classes, so the task cannot be {task}. Pass --task {fitting}."
-        )
+        raise InputError(f"{subject} has {n_classes:,} classes, so the task cannot be {task}. Pass --task {fitting}.")
     if n_classes > DISTINCT_SHARE * census.count(labelled):
         raise InputError(
             f"{subject} has a different number in nearly every row, so the task cannot be {task}. "
@@ -154,7 +145,8 @@ def _check_count(
 
 
 def _one_value(subject: str, census: Census, labelled: NDArray[np.bool_]) -> InputError:
+    value = quoted(census.cells.filter(labelled)[0].as_py())
     return InputError(
-        f"{subject} has only one value, {quoted(census.cells.filter(labelled)[0].as_py())}, so there is nothing "
-        "to learn. Add rows of another class or value, or choose another column with --label."
+        f"{subject} has only one value, {value}, so there is nothing to learn. "
+        "Add rows of another class or value, or choose another column with --label."
     )

@@ -7,7 +7,9 @@ from keirin.data.profile import Profile
 from keirin.errors import InputError
 
 # White space, and the invisible characters that exports and web pages leave around a cell.
-PADDING = " \t\r\n\v\f\0\u00a0\u2002\u2003\u2007\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
+PADDING = " \t\r\n\v\f\0\x1c\x1d\x1e\x1f\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000\u200e\u200f\ufeff" + "".join(
+    map(chr, range(0x2000, 0x200C))
+)
 
 
 def folded(text: str) -> str:

@@ -19,6 +19,8 @@ _GROUPED = {
     ".": r"^[+-]?(?:[1-9]\d{0,2}(?:[, '’]\d{3})+|[1-9]\d?(?:,\d\d)+,\d{3})(?:\.\d*)?$",
     ",": r"^[+-]?[1-9]\d{0,2}(?:[. '’]\d{3})+(?:,\d*)?$",
 }
+# Unicode classes such as \PL would take Arrow a millisecond to compile, for every column.
+_HOPEFUL = r"^[^a-zA-Z]*[0-9０-９][^a-zA-Z]*(?:[eE][+−-]?\d+'?)?$"
 _REWRITES = (
     (r"^'(.*)'$", r"\1"),
     ("[−–]", "-"),
@@ -51,7 +53,7 @@ def parse_numbers(cells: pa.Array, mark: str) -> NDArray[np.float64]:
     numbers = _parse_plain(cells, mark)
     rest = np.flatnonzero(np.isnan(numbers))
     odd = cells.take(rest)
-    if len(rest) and (hopeful := matches(odd, r"^\PL*\p{Nd}\PL*$|^[^a-zA-Z]*\d[eE][+−-]?\d+'?$")).any():
+    if len(rest) and (hopeful := matches(odd, _HOPEFUL)).any():
         numbers[rest[hopeful]] = _parse_dressed(odd.filter(hopeful), mark)
     return numbers
 

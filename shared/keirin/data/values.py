@@ -31,7 +31,10 @@ def label_values(table: Table, profile: Profile) -> NDArray[np.float64]:
     gaps = {"numeric": MISSING_NUMBER, "boolean": MISSING_BOOLEAN}.get(kind, MISSING | {"na"})
     census = Census.of(table, name)
     values = [indices.get(word, np.nan if word in gaps else len(indices)) for word in census.categories]
-    return np.array(values, dtype=np.float64)[census.rows]
+    labels = np.array(values, dtype=np.float64)
+    if kind == "numeric":
+        labels[np.isinf(census.numbers)] = np.nan
+    return labels[census.rows]
 
 
 def _find_columns(table: Table, profile: Profile, needed: list[str]) -> dict[str, str]:

@@ -13,7 +13,7 @@ from keirin.data.names import PADDING
 from keirin.data.reading.lines import LINE_END, Dialect, Row, split_rows
 from keirin.errors import InputError
 
-_BATCH_ROWS = 20_000
+_BATCH_ROWS = 250  # rows that die young cost the garbage collector little
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,16 +31,13 @@ def parse_body(body: memoryview, shape: Shape, source: str) -> tuple[list[pa.Arr
     """The columns, with an entry for every row, blank ones too, and any warnings."""
     columns = parse_strictly(body, shape.dialect, shape.width) if shape.width >= shape.n_columns else None
     warnings: list[str] = []
-    if columns is not None and (row := _swallowing_row(columns, shape.dialect)) is not None:
-        if shape.dialect.separator == "\t":
-            columns = None
-        else:
-            warnings.append(
-                f"{source}, line {shape.first_line + row}: a quoted cell runs over lines that look like rows "
-                "of their own. It is read as one cell. If they are rows, remove the stray quotes."
-            )
-    if columns is None:
+    if columns is None or (shape.dialect.separator == "\t" and _swallowing_row(columns, shape) is not None):
         columns, warnings = _parse_leniently(str(body, "utf-8"), shape, source)
+    if (row := _swallowing_row(columns, shape)) is not None:
+        warnings.append(
+            f"{source}, line {shape.first_line + row}: a quoted cell runs over lines that look like rows "
+            "of their own. It is read as one cell. If they are rows, remove the stray quotes."
+        )
     return [_trimmed(column) for column in columns], warnings
 
 
@@ -93,7 +90,7 @@ def _is_well_quoted(buffer: pa.Buffer, dialect: Dialect) -> bool:
     return bool(pc.match_substring_regex(whole, rf"\A(?:{cell}[{s}\r\n])*{cell}\z")[0].as_py())
 
 
-def _swallowing_row(columns: list[pa.Array], dialect: Dialect) -> int | None:
+def _swallowing_row(columns: list[pa.Array], shape: Shape) -> int | None:
     """The first row with a line break in a cell, if every such cell could be rows between stray quotes."""
     first = None
     for column in columns if len(columns) > 1 else []:
@@ -101,7 +98,7 @@ def _swallowing_row(columns: list[pa.Array], dialect: Dialect) -> int | None:
             continue
         for row in pc.indices_nonzero(pc.match_substring_regex(column, r"[\r\n]")).to_pylist():
             cell = column[row].as_py()
-            if cell.count(dialect.separator) != len(LINE_END.findall(cell)) * (len(columns) - 1):
+            if cell.count(shape.dialect.separator) != len(LINE_END.findall(cell)) * (len(columns) - 1):
                 return None
             first = row if first is None else min(first, row)
     return first
@@ -115,7 +112,7 @@ def may_hold(column: pa.Array, characters: bytes) -> bool:
 
 def _parse_leniently(text: str, shape: Shape, source: str) -> tuple[list[pa.Array], list[str]]:
     width = max(shape.width, shape.n_columns)
-    chunks: list[list[pa.Array]] = [[] for _ in range(width)]
+    chunks: list[list[pa.Array]] = [[pa.array([], pa.string())] for _ in range(width)]
     strays: list[Row] = []
     overlong: Row | None = None
     last_column_has_gaps = False
@@ -124,6 +121,8 @@ def _parse_leniently(text: str, shape: Shape, source: str) -> tuple[list[pa.Arra
         for row in batch:
             if row.stray_quote:
                 strays.append(row)
+            if len(row.cells) == width and row.cells[shape.n_columns - 1].strip(PADDING):
+                continue
             if not any(cell.strip(PADDING) for cell in row.cells):
                 continue
             if len(row.cells) < shape.n_columns or any(cell.strip(PADDING) for cell in row.cells[width:]):
@@ -132,9 +131,7 @@ def _parse_leniently(text: str, shape: Shape, source: str) -> tuple[list[pa.Arra
                 overlong = overlong or row
             elif not row.cells[shape.n_columns - 1].strip(PADDING):
                 last_column_has_gaps = True
-        padded = [
-            row.cells if len(row.cells) == width else (row.cells + [""] * width)[:width] for row in batch
-        ]
+        padded = [row.cells if len(row.cells) == width else (row.cells + [""] * width)[:width] for row in batch]
         for chunk, cells in zip(chunks, zip(*padded, strict=True), strict=True):
             chunk.append(pa.array(cells, pa.string()))
     # A spare separator at a row's end is harmless, unless it could be an empty last cell pushed along.

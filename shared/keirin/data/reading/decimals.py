@@ -1,5 +1,6 @@
 """Settling each column's decimal mark: by its own cells, else the file's, else the training file's."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any
@@ -15,12 +16,16 @@ from keirin.data.reading.body import may_hold
 from keirin.errors import quoted
 
 _SAMPLE = 1000
+_OUTNUMBERED = 8
+_POINT_DECIMAL = re.compile(r"-?(?:0\.\d+|\d+\.(?:\d\d?|\d{4,}))")
 
 
 def own_mark(cells: pa.Array) -> tuple[str | None, str | None]:
     """The mark that a column's cells prove, if any; otherwise a cell such as 1,234 that reads both ways."""
     if not may_hold(cells, b".,"):
         return None, None
+    if not may_hold(cells, b",") and any(map(_POINT_DECIMAL.fullmatch, cells[:20].to_pylist())):
+        return ".", None
     proof = _weigh(cells[:_SAMPLE])
     return proof if proof[0] or len(cells) <= _SAMPLE else _weigh(cells.unique())
 
@@ -76,25 +81,30 @@ def trained_marks(like: Profile, names: list[str]) -> dict[str, str]:
 
 
 def _weigh(cells: pa.Array) -> tuple[str | None, str | None]:
-    marked = cells.filter(matches(cells, r"^\PL*[.,]\PL*(?:[eE][+-]?\d+)?$"))
+    marked = cells.filter(matches(cells, r"^[^a-zA-Z]*[.,][^a-zA-Z]*(?:[eE][+-]?\d+)?$"))
     if len(marked) == 0:
         return None, None
     point, comma = (np.isfinite(parse_numbers(marked, mark)) for mark in ".,")
     n_point, n_comma = int((point & ~comma).sum()), int((comma & ~point).sum())
+    mark = "," if n_comma > n_point else "."
+    both = marked.filter(point & comma)
+    # One mistyped 93,2 must not turn a column of 93.994 into thousands.
+    against = both.filter(pc.match_substring(both, OTHER_MARK[mark]))
+    if len(against) > _OUTNUMBERED * max(n_point, n_comma):
+        return None, against[0].as_py()
     if n_point or n_comma:
         # The odd "1,2" in a column of text says nothing about the file's numbers.
         filled = [cell for cell in cells[:100].to_pylist() if cell]
         if 10 * sum(map(is_figure, filled)) < len(filled) and len(marked) < 10:
             return None, None
-        return ("," if n_comma > n_point else "."), None
-    both = pc.filter(marked, point & comma)
+        return mark, None
     return None, both[0].as_py() if len(both) else None
 
 
 def _guess(source: str, name: str, cell: str, mark: str, n_others: int) -> str:
     meaning = "a decimal mark" if mark in cell else "a thousands mark"
     others = f", as in {n_others} other column{'s' * (n_others > 1)}" if n_others else ""
-    written = mark if mark in cell else OTHER_MARK[mark]
+    written = "," if "," in cell else "."
     return (
         f'{source}, column {quoted(name)}: nothing shows what the "{written}" in {quoted(cell)} means. '
         f"It is read as {meaning}{others}. If that is wrong, save the numbers without thousands marks and "

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from keirin.data.names import match_names, numbered_name, positional_names, unique_names, wrong_width
+from keirin.data.names import PADDING, match_names, numbered_name, positional_names, unique_names, wrong_width
 from keirin.data.profile import Profile
 from keirin.data.reading.body import Shape, parse_body, ragged
 from keirin.data.reading.decimals import settle_marks
@@ -26,9 +26,7 @@ _SEP_LINE = re.compile(rb'"?sep=([\t -!#-&(-/:-@|~^])"?[,;\t]*(?=[\r\n]|\Z)', re
 
 def read_delimited(text: Text, source: str, like: Profile | None) -> Table:
     declaration = _SEP_LINE.match(text.utf8)
-    content = memoryview(text.utf8)[declaration.end() if declaration else 0 :]
-    if text.utf8.endswith(b"\x1a"):  # the end-of-file mark of DOS
-        content = content[:-1]
+    content = memoryview(text.utf8)[declaration.end() if declaration else 0 : _end(text.utf8)]
     head = _head(content)
     dialect = find_dialect(head, like, declared=declaration[1].decode() if declaration else None)
     rows = sample_rows(head, dialect)
@@ -38,14 +36,14 @@ def read_delimited(text: Text, source: str, like: Profile | None) -> Table:
     header = _header_cells(rows[start.index]) if start.header else None
     below = rows[start.index + start.header :]
 
-    shape = _shape(dialect, header, below)
-    offset = len(head[: below[0].start].encode()) if below else len(head.encode())
+    first_row, first = _first_row(head, dialect, rows[start.index], start.header)
+    shape = _shape(dialect, header, below, first.line)
+    offset = len(head[: first.start].encode())
     columns, parse_warnings = parse_body(content[offset:], shape, source)
     if header and any(map(_is_filled, columns[len(header) :])):
         raise _first_overlong(str(content[offset:], "utf-8"), len(header), shape, source)
     named, header, name_warnings = _name_columns(columns, header, like, source)
     decimals, guesses = settle_marks(named, separator=dialect.separator, like=like, source=source)
-    first_row = sum(1 for _ in split_rows(head[: below[0].start], dialect)) + 1 if below else 1
     table = Table(
         source=source,
         cells=pa.table(named),
@@ -64,7 +62,14 @@ def read_delimited(text: Text, source: str, like: Profile | None) -> Table:
             *guesses,
         ),
     )
-    return without_extra_rows(table, header)
+    return without_extra_rows(table, header, every_row_counts=like is not None)
+
+
+def _end(utf8: bytes) -> int:
+    """Where the text ends, less any blank lines and the end-of-file mark of DOS."""
+    tail = utf8[-_HEAD_BYTES:]
+    filled = len(tail.rstrip(b"\r\n\x1a"))
+    return len(utf8) - len(tail) + filled + tail.startswith((b"\r", b"\n"), filled)
 
 
 def _head(content: memoryview) -> str:
@@ -75,15 +80,18 @@ def _head(content: memoryview) -> str:
     return str(content[: end.end()] if end else content, "utf-8")
 
 
+def _first_row(head: str, dialect: Dialect, top: Row, is_header: bool) -> tuple[int, Row]:
+    """The first row below any header, blank or not, and its number."""
+    numbered = enumerate(split_rows(head, dialect), start=1)
+    found = ((number, row) for number, row in numbered if row.start >= top.start + is_header)
+    return next(found, (1, Row([], top.line + 1, len(head))))
+
+
 def _header_cells(row: Row) -> list[str]:
-    cells = [re.sub(r"^'([^']*)'$", r"\1", cell) for cell in row.cells]
-    if re.match("# [a-zA-Z]", cells[0]) and not cells[0].startswith("# of "):  # as numpy.savetxt writes it
-        cells[0] = cells[0][2:]
-    return cells
+    return [re.sub(r"^'([^']*)'$", r"\1", cell) for cell in row.cells]
 
 
-def _shape(dialect: Dialect, header: list[str] | None, below: list[Row]) -> Shape:
-    first_line = below[0].line if below else 1
+def _shape(dialect: Dialect, header: list[str] | None, below: list[Row], first_line: int) -> Shape:
     if header is None:
         counts = Counter(len(row.cells) for row in below)
         width = counts.most_common(1)[0][0]
@@ -100,7 +108,7 @@ def _shape(dialect: Dialect, header: list[str] | None, below: list[Row]) -> Shap
 
 def _first_overlong(body: str, n_names: int, shape: Shape, source: str) -> InputError:
     rows = split_rows(body, shape.dialect, first_line=shape.first_line)
-    return ragged(source, next(row for row in rows if "".join(row.cells[n_names:]).strip()), shape)
+    return ragged(source, next(row for row in rows if "".join(row.cells[n_names:]).strip(PADDING)), shape)
 
 
 def _name_columns(
@@ -120,13 +128,10 @@ def _name_columns(
     names = unique_names(header)
     trained = [column.name for column in like.columns] if like else []
     kept = [
-        i
-        for i, column in enumerate(columns[: len(header)])
-        if header[i] or names[i] in trained or _is_filled(column)
+        i for i, column in enumerate(columns[: len(header)]) if header[i] or names[i] in trained or _is_filled(column)
     ]
     warnings = [
-        f"{source} has more than one column named {quoted(header[i])}. "
-        f"Column {i + 1} is called {quoted(names[i])}."
+        f"{source} has more than one column named {quoted(header[i])}. Column {i + 1} is called {quoted(names[i])}."
         for i in kept
         if header[i] and header[i] != names[i]
     ][:10]
@@ -154,13 +159,12 @@ def _start_warnings(rows: list[Row], start: Start, source: str) -> list[str]:
     line = rows[start.index].line
     if start.index:
         title = quoted(next(cell for cell in rows[0].cells if cell))
-        warnings.append(
-            f"{source}: the table starts at line {line}. The text above it ({title}) is left out."
-        )
+        warnings.append(f"{source}: the table starts at line {line}. The text above it ({title}) is left out.")
     if not start.certain and len(rows) > start.index + 1:
-        warnings.append(
-            f"{source}, line {line} could be a header or a row. It is read as "
-            + ("a header. If it is a row, add a header above it." if start.header else "a row.")
-            + ("" if start.header else " If it is a header, give the columns names that start with a letter.")
+        reading = (
+            "a header. If it is a row, add a header above it."
+            if start.header
+            else "a row. If it is a header, use names that look unlike the cells below them."
         )
+        warnings.append(f"{source}, line {line} could be a header or a row. It is read as {reading}")
     return warnings

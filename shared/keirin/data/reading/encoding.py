@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from keirin.data.profile import Profile
+from keirin.data.reading.code_pages import LATIN, OTHER, likely_pages
 from keirin.data.reading.foreign import binary_file, looks_binary
 from keirin.errors import InputError, quoted
 
@@ -17,10 +18,8 @@ _BOMS = (
     (codecs.BOM_UTF16_BE, "utf-16-be"),
     (codecs.BOM_UTF8, "utf-8"),
 )
-_LATIN_PAGES = ["cp1252", "cp1250", "cp1254", "cp1257"]
-_OTHER_PAGES = ["cp1251", "cp932", "gb18030", "cp949", "cp950", "cp1253", "cp1255", "cp1256", "cp874"]
 _HIGH_BYTE = re.compile(rb"[\x80-\xff]")
-_FOREIGN_CELL = re.compile(rb'[^,;\t\r\n"\x80-\xff]{0,30}[\x80-\xff][^,;\t\r\n"]{0,200}')
+_FOREIGN_CELL = re.compile(rb'[^,;\t\r\n"\x80-\xff]{0,30}[\x80-\xff][^,;\t\r\n"]*')
 
 
 @dataclass(frozen=True)
@@ -45,15 +44,14 @@ def to_utf8(content: bytes, source: str, like: Profile | None) -> Text:
         raise binary_file(source)
 
     cells = _foreign_cells(content)
-    sample = b"\n".join(cells)
-    if sum(cell.decode(errors="ignore").encode() == cell for cell in cells) > len(cells) / 2:
+    if sum(map(_is_utf8, cells)) > len(cells) / 2:
         # Damaged UTF-8: any code page would garble every accent that is still sound.
         return Text(_convert(content, "utf-8", source), "utf-8")
-    trained = like.format.get("encoding") if like else None
-    for page in [trained] if trained in _LATIN_PAGES + _OTHER_PAGES else []:
+    trained = like.format.get("encoding", "") if like else ""
+    if trained in LATIN + OTHER:
         with suppress(UnicodeDecodeError):
-            return Text(content.decode(page).encode(), page)
-    for page in (*_likely_pages(sample), "cp1252"):
+            return Text(content.decode(trained).encode(), trained)
+    for page in likely_pages(b"\n".join(cells)):
         with suppress(UnicodeDecodeError):
             return _guessed(content, page, cells[0], source)
     return _guessed(content, "latin-1", cells[0], source)
@@ -94,24 +92,8 @@ def _foreign_cells(content: bytes) -> list[bytes]:
     return list(dict.fromkeys(match[0] for match in islice(found, 2000)))
 
 
-def _likely_pages(sample: bytes) -> list[str]:
-    from charset_normalizer import from_bytes  # slow to import, and few files need it
-
-    # Accents stand alone among ASCII letters, while other scripts come in runs of high bytes.
-    in_runs = sum(len(run) for run in re.findall(rb"[\x80-\xff]{3,}|(?:[\x81-\x9f][\x40-\xfc]){2,}", sample))
-    pages = _OTHER_PAGES if in_runs > len(_HIGH_BYTE.findall(sample)) / 2 else _LATIN_PAGES
-    guesses = list(from_bytes(sample, cp_isolation=pages, threshold=0.5, preemptive_behaviour=False))
-    # The detector's finer preferences mean little on a few words, so near ties go to the commoner page.
-    least_chaos = min((guess.chaos for guess in guesses), default=0)
-    sound = [guess for guess in guesses if guess.chaos <= least_chaos + 0.02]
-    most_coherence = max((guess.coherence for guess in sound), default=0)
-    best = {
-        page
-        for guess in sound
-        if guess.coherence >= most_coherence - 0.1
-        for page in guess.could_be_from_charset
-    }
-    return [page for page in pages if page in best]
+def _is_utf8(cell: bytes) -> bool:
+    return cell.decode(errors="ignore").encode() == cell
 
 
 def _guessed(content: bytes, page: str, example: bytes, source: str) -> Text:

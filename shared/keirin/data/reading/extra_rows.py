@@ -8,22 +8,23 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from keirin.data.numbers import parse_numbers
+from keirin.data.numbers import is_figure, parse_numbers
 from keirin.data.table import Table
 
 _TOTAL = re.compile(r"(?:grand )?(?:totals?|sum|summe|gesamt|totale|totaal|итого|合计|合計):?", re.IGNORECASE)
 
 
-def without_extra_rows(table: Table, header: list[str] | None) -> Table:
+def without_extra_rows(table: Table, header: list[str] | None, *, every_row_counts: bool) -> Table:
+    """`every_row_counts` is for files whose rows get a prediction each: any left out shifts the rest."""
     columns = [table.column(name) for name in table.names]
-    extra = _rows_equal_to(columns, [""] * len(columns))
-    inside = np.zeros(len(table), dtype=bool)
-    if len(filled := np.flatnonzero(~extra)):
-        inside[filled[0] : filled[-1]] = True
-    if len(columns) == 1:  # a blank line is the only way to write an empty cell
-        extra &= ~inside
-    notes = [(extra & inside, "is empty")]
-    if header:
+    extra = np.zeros(len(table), dtype=bool)
+    if len(columns) > 1:  # in a lone column, a blank line is an empty cell
+        extra = _rows_equal_to(columns, [""] * len(columns))
+    noted = extra.copy()
+    if not every_row_counts:  # spreadsheets leave empty rows around the data
+        noted &= np.logical_or.accumulate(~extra) & np.logical_or.accumulate(~extra[::-1])[::-1]
+    notes = [(noted, "is empty")]
+    if header and len(columns) > 1 and not all(map(is_figure, header)):
         notes.append((_rows_equal_to(columns, header), "repeats the header"))
         extra = extra | notes[-1][0]
     warnings = [
@@ -50,9 +51,7 @@ def _rows_equal_to(columns: list[pa.Array], cells: list[str]) -> NDArray[np.bool
 
 def _ends_in_totals(table: Table) -> bool:
     """The word alone could be a name, so some column must add up as well."""
-    if len(table) < 3 or not any(
-        _TOTAL.fullmatch(table.column(name)[-1].as_py()) for name in table.names[:3]
-    ):
+    if len(table) < 3 or not any(_TOTAL.fullmatch(table.column(name)[-1].as_py()) for name in table.names[:3]):
         return False
     for name in table.names:
         numbers = parse_numbers(table.column(name), table.decimal_mark(name))

@@ -34,7 +34,7 @@ _TEXT = (
         "a libsvm file",
         _EXPORT,
     ),
-    (rb"(?i)(?:(?:%[^\n]*)?\r?\n)*@relation\b", "an ARFF file", _EXPORT),
+    (rb"(?i)(?:%[^\n]*\n|\s)*@relation\b", "an ARFF file", _EXPORT),
     (rb"version https://git-lfs", "a Git LFS pointer", "Run `git lfs pull` to fetch the data."),
 )
 _CONTROL = re.compile(rb"[\x01-\x08\x0e-\x19\x1c-\x1f]")

@@ -43,7 +43,7 @@ def find_start(rows: list[Row], like: Profile | None) -> Start:
     if like and (verdict := _is_header_like(rows[index].cells, like)) is not None:
         header, certain = verdict, True
     elif like and not certain and positional_names(like, width):
-        header, certain = False, not like.format.get("header", True)
+        header, certain = False, True  # the reader says so where the training file had a header
     return Start(index=index, header=header, certain=certain)
 
 
@@ -61,18 +61,8 @@ def _row_with_names(rows: list[Row], like: Profile) -> int | None:
 def _count_titles(rows: list[Row], width: int) -> int:
     for index, row in enumerate(rows[: MOST_TITLE_ROWS + 1]):
         if not _is_title(row, width):
-            break
-        if index and len(row.cells) == width and _is_header(rows[index:]) == (True, True):
-            following = rows[index + 1 : index + 2]
-            if (
-                following
-                and not _is_title(following[0], width)
-                and _is_header(rows[index + 1 :]) != (True, True)
-            ):
-                break
-    else:
-        return 0
-    return index
+            return index
+    return 0
 
 
 def _is_title(row: Row, width: int) -> bool:
@@ -99,9 +89,9 @@ def _is_header(rows: list[Row]) -> tuple[bool, bool]:
         return True, True
     if votes.number_over_numbers and not votes.recurring and _is_series(first):
         if votes.word_over_numbers or votes.novel:
-            return True, True
-        if len(first) > 2:  # pandas names columns 0, 1, 2
-            return not _fits_below(rows), False
+            return True, votes.word_over_numbers > 0 or votes.number_over_numbers > 2
+        if first[0] == "0" and not _fits_below(rows):  # pandas names columns 0, 1, 2
+            return True, False
     if votes.word_over_numbers:
         header = votes.word_over_numbers + votes.novel > votes.recurring
         return header, header and votes.word_over_numbers >= votes.number_over_numbers
@@ -114,16 +104,20 @@ def _is_header(rows: list[Row]) -> tuple[bool, bool]:
 
 def _vote(rows: list[Row]) -> _Votes:
     votes = _Votes()
-    body = [row.cells for row in rows[1:] if row.cells != rows[0].cells] or [rows[1].cells]
+    body = [row.cells for row in rows[1:]]
+    # Files that were joined end to end repeat their header, but seldom.
+    if body.count(rows[0].cells) <= len(body) / 20:
+        body = [cells for cells in body if cells != rows[0].cells]
     for position, cell in enumerate(rows[0].cells):
         below = [cells[position].casefold() for cells in body if position < len(cells)]
         below = [text for text in below if text not in MISSING_NUMBER]
         if not below or cell.casefold() in MISSING_NUMBER:
             continue
-        if sum(map(is_figure, below[:50])) >= 0.8 * len(below[:50]):
+        others = [text for text in below if text != cell.casefold()][:50] or below
+        if sum(map(is_figure, others)) >= 0.8 * len(others):
             if is_figure(cell):
                 votes.number_over_numbers += 1
-            elif cell.casefold() in below:
+            elif cell.casefold() in below and rows[0].cells not in body:
                 votes.recurring += 1
             else:
                 votes.word_over_numbers += 1
@@ -140,7 +134,7 @@ def _is_series(cells: list[str]) -> bool:
     if not all(cell.isdecimal() and len(cell) < 10 for cell in figures):
         return False
     steps = {int(b) - int(a) for a, b in pairwise(figures)}
-    return len(steps) == 1 and min(steps) > 0
+    return steps == {1} or (len(steps) == 1 and len(figures) > 2 and min(steps) > 0)
 
 
 def _fits_below(rows: list[Row]) -> bool:
@@ -155,11 +149,7 @@ def _is_header_like(cells: list[str], like: Profile) -> bool | None:
     if names is None:
         return None
     numeric = {column.name for column in like.columns if column.kind == "numeric"}
-    filled = [
-        c
-        for name, c in zip(names, cells, strict=True)
-        if name in numeric and c.casefold() not in MISSING_NUMBER
-    ]
+    filled = [c for name, c in zip(names, cells, strict=True) if name in numeric and c.casefold() not in MISSING_NUMBER]
     if not filled or (len(cells) > 2 and all(map(is_figure, cells)) and _is_series(cells)):
         return None
     return sum(map(is_figure, filled)) < len(filled) / 2

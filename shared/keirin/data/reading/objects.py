@@ -30,14 +30,12 @@ def series_values(series: Any) -> NDArray[Any] | list[Any]:
     """A DataFrame's column as an array of numbers, or a list with None for each of pandas' gaps."""
     if isinstance(series.dtype, np.dtype) and series.dtype.kind in "iuf":
         return np.asarray(series)
-    values: list[Any] = series.to_numpy(dtype=object, copy=True)
+    values = series.to_numpy(dtype=object, copy=True)
     values[series.isna().to_numpy()] = None
     return list(values)
 
 
-def text_column(
-    values: NDArray[Any] | Sequence[Any], *, name: str, mark: str, source: str
-) -> tuple[pa.Array, str]:
+def text_column(values: NDArray[Any] | Sequence[Any], *, name: str, mark: str, source: str) -> tuple[pa.Array, str]:
     """The values as cells, and the decimal mark to read them with. `mark` settles strings such as "1,234"."""
     if isinstance(values, np.ndarray) and values.dtype.kind in "iuf":
         numbers = values.astype(np.float64) if values.dtype.kind == "f" else values.astype(values.dtype.name)
@@ -63,9 +61,7 @@ def text_column(
     mark = own_mark(pa.array([text.strip(PADDING) for text in strings], pa.string()))[0] or mark
     if mark == "," and len(strings) < len(cells):
         pairs = zip(values, cells, strict=True)
-        column = pa.array(
-            [c.replace(".", ",") if isinstance(v, _FRACTIONS) else c for v, c in pairs], pa.string()
-        )
+        column = pa.array([c.replace(".", ",") if isinstance(v, _FRACTIONS) else c for v, c in pairs], pa.string())
     return column, mark
 
 

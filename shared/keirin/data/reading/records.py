@@ -1,12 +1,13 @@
 """Tables from rows that are already in memory: JSON objects, DataFrames and arrays."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from keirin.data.names import PADDING, folded, match_names, positional_names, unique_names, wrong_width
+from keirin.data.names import PADDING, folded, match_names, positional_names, wrong_width
 from keirin.data.profile import Profile
 from keirin.data.reading.decimals import decimal_record, trained_marks
 from keirin.data.reading.objects import frame_names, is_frame, series_values, text_column
@@ -68,7 +69,8 @@ def _from_dicts(rows: Sequence[Any], like: Profile) -> dict[str, list[Any]]:
     trained = {column.name for column in like.columns}
     names: dict[Any, str] = {name: name for name in trained}
     columns: dict[str, list[Any]] = {}
-    by_folded: dict[str, str] | None = None
+    n_alike = Counter(map(folded, trained))
+    by_folded = {folded(name): name for name in trained if n_alike[folded(name)] == 1}
     n_extra = 0
     for index, row in enumerate(rows):
         if not isinstance(row, Mapping):
@@ -76,10 +78,10 @@ def _from_dicts(rows: Sequence[Any], like: Profile) -> dict[str, list[Any]]:
         seen = set()
         for key, value in row.items():
             if key not in names:
-                by_folded = _unambiguous(trained) if by_folded is None else by_folded
                 written = str(key).encode(errors="replace").decode().strip(PADDING)
                 names[key] = written if written in trained else by_folded.get(folded(written), written)
-            name = names[key] or unique_names([""])[0]
+            if not (name := names[key]):
+                continue
             if name in seen:
                 raise InputError(f"{SOURCE}, row {index + 1} gives column {quoted(name)} twice. Remove one.")
             seen.add(name)
@@ -92,18 +94,11 @@ def _from_dicts(rows: Sequence[Any], like: Profile) -> dict[str, list[Any]]:
     return columns
 
 
-def _unambiguous(names: set[str]) -> dict[str, str]:
-    keys = [folded(name) for name in names]
-    return {key: name for name, key in match_names(list(names), list(dict.fromkeys(keys))).items()}
-
-
 def _from_lists(rows: Sequence[Any], like: Profile) -> dict[str, Any]:
     width = len(rows[0])
     for index, row in enumerate(rows):
         if not _is_sequence(row) or len(row) != width:
-            raise InputError(
-                f"{SOURCE}, row {index + 1} is not a list of {width} values, as the first row is."
-            )
+            raise InputError(f"{SOURCE}, row {index + 1} is not a list of {width} values, as the first row is.")
     return dict(zip(_positional(like, width), zip(*rows, strict=True), strict=True))
 
 

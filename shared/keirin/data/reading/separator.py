@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from itertools import islice, pairwise
+from itertools import dropwhile, islice, pairwise
 
 from keirin.data.names import PADDING, folded
 from keirin.data.numbers import is_figure
@@ -19,7 +19,7 @@ class _Trial:
     width: int
     share: float  # of the rows that have that width
     first_line: int  # where rows of that width start to follow one another
-    figures: float  # the share of cells that are numbers
+    unsplit: float  # the share of cells that hold another separator, and not as a number does
     first_rows: list[Row]
 
 
@@ -33,8 +33,8 @@ def sample_rows(head: str, dialect: Dialect) -> list[Row]:
 
 
 def usual_width(rows: list[Row]) -> int:
-    """The commonest number of cells, or the greater on a tie. Comments have no say."""
-    widths = Counter(len(row.cells) for row in _without_comments(rows))
+    """The commonest number of cells, or the greater on a tie."""
+    widths = Counter(len(row.cells) for row in _without_remarks(rows))
     return max(widths, key=lambda width: (widths[width], width), default=1)
 
 
@@ -52,7 +52,7 @@ def find_dialect(head: str, like: Profile | None, *, declared: str | None = None
         return split[0].dialect if split else _one_column(head)
     best_share = max(trial.share for trial in split)
     steady = [trial for trial in split if trial.share >= 0.8 * best_share]
-    best = min(steady, key=lambda trial: (trial.first_line, -round(trial.figures, 1), -trial.share))
+    best = min(steady, key=lambda trial: (trial.first_line, round(trial.unsplit, 1), -trial.share))
     return best.dialect
 
 
@@ -66,7 +66,7 @@ def _best_quote(head: str, separator: str) -> _Trial:
 
 
 def _try(head: str, dialect: Dialect) -> _Trial:
-    rows = _without_comments(sample_rows(head, dialect))
+    rows = _without_remarks(sample_rows(head, dialect))
     width = usual_width(rows)
     regular = [row for row in rows if len(row.cells) == width]
     runs = (row.line for row, following in pairwise(rows) if len(row.cells) == len(following.cells) == width)
@@ -76,9 +76,13 @@ def _try(head: str, dialect: Dialect) -> _Trial:
         width=width,
         share=len(regular) / max(1, len(rows)),
         first_line=next(runs, rows[-1].line if rows else 0),
-        figures=sum(map(is_figure, cells)) / max(1, len(cells)),
+        unsplit=sum(map(_holds_separator, cells)) / max(1, len(cells)),
         first_rows=rows[:10],
     )
+
+
+def _holds_separator(cell: str) -> bool:
+    return any(mark in cell for mark in "\t;|") or ("," in cell and not is_figure(cell))
 
 
 def _fitting(head: str, trials: list[_Trial], like: Profile) -> Dialect | None:
@@ -92,13 +96,13 @@ def _fitting(head: str, trials: list[_Trial], like: Profile) -> Dialect | None:
     if trials and n_named(best := max(trials, key=n_named)) > 1:
         return best.dialect
     trained = like.format.get("separator", ",")
-    if len(like.features) == 1 and folded(head.lstrip().partition("\n")[0]).strip('"') in names:
-        return _one_column(head)
-    if len(like.columns) == 2 and trained not in head and like.format.get("decimal") == ",":
-        return Dialect(trained) if all(trial.dialect.separator == "," for trial in trials) else None
-    fitting = [
-        t.dialect for t in trials if t.share == 1 and t.width > 1 and len(like.columns) - t.width in (0, 1)
-    ]
+    lines = [line.strip(PADDING + '"') for line in head.splitlines()[:SAMPLE_ROWS] if line.strip()]
+    if len(like.features) == 1 and lines:
+        # A lone column's decimal commas look just like separators.
+        commas = like.format.get("decimal") == "," and all(is_figure(x) and x.count(",") < 2 for x in lines)
+        if commas or folded(lines[0]) in names:
+            return _one_column(head)
+    fitting = [t.dialect for t in trials if t.share == 1 and t.width > 1 and len(like.columns) - t.width in (0, 1)]
     return next((dialect for dialect in fitting if dialect.separator == trained), None)
 
 
@@ -106,5 +110,12 @@ def _one_column(head: str) -> Dialect:
     return Dialect(next((separator for separator in ",;\t|" if separator not in head), "\t"))
 
 
-def _without_comments(rows: list[Row]) -> list[Row]:
-    return [row for row in rows if not row.cells[0].startswith("# ")] or rows
+def _is_plain_text(row: Row) -> bool:
+    return len(row.cells) == 1 and not is_figure(row.cells[0]) and not _holds_separator(row.cells[0])
+
+
+def _without_remarks(rows: list[Row]) -> list[Row]:
+    """Leave out comments and opening lines of text, which can outnumber the rows of a small table."""
+    rows = [row for row in rows if not row.cells[0].startswith("# ")] or rows
+    below = list(dropwhile(_is_plain_text, rows))
+    return below if len(below) > 1 and all(len(row.cells) > 1 for row in below) else rows

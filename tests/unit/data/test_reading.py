@@ -1,0 +1,225 @@
+import gzip
+import io
+import random
+import zipfile
+
+import pytest
+
+from keirin.data.reading import files, read_table
+from keirin.errors import InputError
+
+CLEAN = "name,size,kind\nAnn,1.5,a\nBo,2,b\nCy,3,a\n"
+CELLS = {"name": ["Ann", "Bo", "Cy"], "size": ["1.5", "2", "3"], "kind": ["a", "b", "a"]}
+
+
+def cells(table):
+    return {name: table.text(name) for name in table.names}
+
+
+def zipped(name):
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as file:
+        file.writestr(name, CLEAN)
+    return archive.getvalue()
+
+
+SAVED = {
+    "semicolons": CLEAN.replace(",", ";"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "pipes": CLEAN.replace(",", "|"),
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "mixed line ends": CLEAN.replace("\n", "\r\n", 2),
+    "no last line end": CLEAN.strip(),
+    "dos end mark": CLEAN + "\x1a",
+    "blank lines around": f"\n\n{CLEAN}\n \n",
+    "empty rows below": CLEAN + ",,\n,,\n",
+    "sep line": "sep=;\r\n" + CLEAN.replace(",", ";"),
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "trailing separator in the header": CLEAN.replace("\n", ",\n", 1),
+    "trailing separators in the rows": CLEAN.replace("a\n", "a,\n").replace("b\n", "b,\n"),
+    "padding": CLEAN.replace(",", "\u00a0, "),
+    "all quoted": '"' + CLEAN.replace(",", '","').replace("\n", '"\n"')[:-1],
+    "padded quotes": '"' + CLEAN.replace(",", '" , "').replace("\n", '"\n"')[:-1],
+    "single quotes": "'" + CLEAN.replace(",", "','").replace("\n", "'\n'")[:-1],
+    "gzip": gzip.compress(CLEAN.encode()),
+    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-be")},
+}
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_an_ordinary_file_gives_the_same_cells_however_it_was_saved(read, way):
+    table = read(SAVED[way])
+    assert cells(table) == CELLS
+    assert table.warnings == ()
+
+
+@pytest.mark.parametrize(
+    ("content", "warning"),
+    [
+        ("Fruit, 2024\n\n" + CLEAN, "starts at line 3"),
+        ("Fruit,,\n,,\n" + CLEAN, "starts at line 3"),
+        ('# by Ann, Bo, Cy\n# 5" apart\n' + CLEAN, "starts at line 3"),
+        ("Exported,today\nBy,Ann\n\n" + CLEAN, "starts at line 4"),
+        (CLEAN.replace("Bo", ",,\nBo"), "row 3 is empty"),
+        (CLEAN.replace("Bo", "  \nBo"), "row 3 is empty"),
+        (CLEAN.replace("Cy", "name,size,kind\nCy"), "row 4 repeats the header"),
+        (CLEAN + "Total,6.5,\n", "row 5 holds totals"),
+    ],
+)
+def test_lines_that_hold_no_data_are_left_out_with_a_warning(read, content, warning):
+    table = read(content)
+    assert cells(table) == CELLS
+    assert [warning in text for text in table.warnings] == [True]
+
+
+def test_a_row_named_total_stays_if_nothing_adds_up(read):
+    assert len(read(CLEAN + "Total,4,b\n")) == 4
+
+
+def test_rows_keep_the_numbers_that_a_spreadsheet_shows(read):
+    assert read('Title\n\na,b\n"x\ny",1\n\nz,2\n').row_numbers.tolist() == [4, 6]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        ("cp1252", ["Café", "Müller", "it’s 5 €", "Ærø"]),
+        ("cp1252", ["Conceição"]),
+        ("cp1250", ["Łódź", "Kraków", "Wrocław"]),
+        ("cp1251", ["Москва", "Казань", "да"]),
+        ("cp1253", ["Αθήνα", "Πάτρα", "Θεσσαλονίκη"]),
+        ("cp932", ["東京", "大阪", "なごや"]),
+        ("gbk", ["北京", "上海", "广州"]),
+        ("cp949", ["서울", "부산", "대구"]),
+        ("cp950", ["台北", "高雄", "臺中"]),
+    ],
+)
+def test_a_windows_code_page_is_recognised_and_the_guess_is_told(read, encoding, words):
+    table = read(("n,word\n" + "".join(f"1,{word}\n" for word in words)).encode(encoding))
+    assert table.text("word") == words
+    assert "not UTF-8" in table.warnings[0]
+
+
+def test_one_bad_byte_does_not_garble_a_utf8_file(read):
+    with pytest.raises(InputError, match="line 4: the text is not valid UTF-8"):
+        read("a,b\n1,é\n2,ü\n".encode() + b"3,\xff\n")
+
+
+@pytest.mark.parametrize(
+    ("content", "names"),
+    [
+        ("1,2\n3,4\n", ["column_1", "column_2"]),
+        ("1,5;2,5\n3,5;4,5\n", ["column_1", "column_2"]),
+        ("?,x\n1,y\n2,x\n", ["column_1", "column_2"]),
+        ("red,a\nblue,b\n" * 10, ["column_1", "column_2"]),
+        ("colour,kind\n" + "red,a\nblue,b\n" * 10, ["colour", "kind"]),
+        ("name,tags\nAnn,a|b|c\nBo,d|e|f\n", ["name", "tags"]),
+        ("id,2019,2020\n1,3,4\n2,5,6\n", ["id", "2019", "2020"]),
+        ("0,1,2\n1.5,2,3\n4,5,6\n", ["0", "1", "2"]),
+        (",a,a,A,a_2\n1,2,3,4,5\n", ["column_1", "a", "a_3", "A", "a_2"]),
+        ("# children,age\n1,2\n3,4\n", ["# children", "age"]),
+    ],
+)
+def test_columns_get_their_names_from_the_header_or_their_position(read, content, names):
+    assert read(content).names == names
+
+
+def test_a_first_row_that_may_not_be_a_header_gets_a_warning(read):
+    assert "could be a header or a row" in read("oops,2,7\n1,2,3\n4,5,6\n").warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ('a,b\n1,"x, ""y""\nz"\n2,w\n', ['x, "y"\nz', "w"]),
+        ('a,b\n1,"x \\"y\\", z"\n2,w\n', ['x "y", z', "w"]),
+        ("a,b\n1,'x, y'\n2,'z'\n", ["x, y", "z"]),
+        ("a,b\n1,5\" nail\n2,'tis\n", ['5" nail', "'tis"]),
+        ('a,b\n1,"x\n2,y\n3,"z"\n', ['"x', "y", "z"]),
+        ('a\tb\n1\t"x\n2\ty\n3\tz"\n', ['"x', "y", 'z"']),
+    ],
+)
+def test_quotes_enclose_cells_and_stray_ones_swallow_no_rows(read, content, expected):
+    assert read(content).text("b") == expected
+
+
+def test_a_quoted_cell_that_looks_like_several_rows_gets_a_warning(read):
+    assert "line 2: a quoted cell runs over" in read('a,b\n1,"x\n2,y\n3,z"\n4,w\n').warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        (" \n,,\n", "is empty"),
+        ("a,b\n", "has a header but no rows"),
+        ("a,b,c\n1,2,3\n4,5\n6,7,8\n", "line 3: the row has 2 cells, but the header has 3"),
+        ("a,b\n1,2,3\n4,5,6\n", "line 2: the row has 3 cells, but the header has 2"),
+        ('a,b\n1,"x\ny"\n2,3,4\n', "line 4: the row has 3 cells"),
+        ("1,2,3\n4,5\n6,7,8\n", "line 2: the row has 2 cells, but line 1 has 3"),
+        ("a;b\n1,5;x\n2,5;y\n3,5\n", "line 4: the row has 1 cell"),
+        ("n,name,note\n1,Ann,\n2,Smith, Bo,\n3,Cy,x\n", "line 3: the row has 4 cells"),
+        ('a,b\n1,"x"\n2,"y', "line 3: the file ends inside a quoted cell"),
+        (gzip.compress(CLEAN.encode())[:-10], "truncated gzip"),
+        (b"\x1f\x8b" + bytes(30), "damaged gzip"),
+        (zipped("data.csv"), "a zip archive"),
+        (zipped("[Content_Types].xml"), "an Excel"),
+        (b"PAR1\x15\x04", "a Parquet file"),
+        (gzip.compress(b'{"a": 1}\n{"a": 2}\n'), "JSON"),
+        ("1 1:0.5 7:1\n0 2:1\n", "a libsvm file"),
+        ("<!DOCTYPE html><html>", "HTML"),
+        (random.Random(0).randbytes(3000), "a binary file"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "bytes",
+)
+def test_a_broken_or_foreign_file_is_refused_with_its_cause(read, content, message):
+    with pytest.raises(InputError, match=rf"^data\.csv.*{message}"):
+        read(content)
+
+
+def test_a_ragged_row_far_down_is_named_by_its_line(read):
+    with pytest.raises(InputError, match="line 50002:"):
+        read("a,b\n" + "100,200\n" * 50_000 + "3\n4,5\n")
+
+
+def test_a_missing_file_and_a_folder_are_told_apart(tmp_path):
+    with pytest.raises(InputError, match=r"none\.csv does not exist"):
+        read_table(tmp_path / "none.csv")
+    with pytest.raises(InputError, match="is a folder"):
+        read_table(tmp_path)
+
+
+def test_a_gzip_that_unpacks_beyond_the_limit_is_refused(read, monkeypatch):
+    monkeypatch.setattr(files, "ALWAYS_UNPACKED", files.MIB)
+    with pytest.raises(InputError, match="unpacks to more than 1 MiB"):
+        read(gzip.compress(b"1,2\n" * files.MIB))
+
+
+def test_a_header_alone_is_an_empty_table_beside_a_training_file(read, trained):
+    table = read("size;colour;ripe\n", like=trained)
+    assert (len(table), table.names) == (0, ["size", "colour", "ripe"])
+
+
+@pytest.mark.parametrize("row", ["1,5;Red;no", "1,5;Red;no;A", "1,5;Red;no;;", "1.5,Red,no", "1,5\tRed\tno"])
+def test_one_row_without_a_header_takes_the_training_files_names(read, trained, row):
+    table = read(row, like=trained)
+    assert table.names[:3] == ["size", "colour", "ripe"]
+    assert table.text("colour") == ["Red"]
+
+
+def test_a_file_without_a_header_must_have_the_training_files_width(read, trained):
+    with pytest.raises(InputError, match="2 columns, but the training data has 4, or 3 without the label"):
+        read("1;2\n3;4\n", like=trained)
+
+
+def test_an_empty_last_row_of_a_prediction_file_is_not_left_out_silently(read, trained):
+    assert "row 3 is empty" in read("size;colour;ripe\n1;Red;no\n;;\n", like=trained).warnings[0]
+
+
+def test_a_blank_line_in_a_lone_column_is_an_empty_cell(read):
+    assert read('x\n\n1\n\n2\n""\n\n').text("x") == ["", "1", "", "2", ""]
+
+
+def test_many_comment_lines_of_another_style_are_a_title_too(read):
+    assert cells(read("% note\r\n" * 40 + CLEAN)) == CELLS
