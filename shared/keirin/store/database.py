@@ -25,7 +25,8 @@ class Transaction(Session):
         """Seconds since 1970 by the database's clock, the only one that all machines share."""
         if self.get_bind().dialect.name == "sqlite":
             return time.time()
-        return float(self.execute(text("SELECT extract(epoch FROM clock_timestamp())")).scalar_one())
+        # Past the session, which would first flush a row that the caller is halfway through changing.
+        return float(self.connection().execute(text("SELECT extract(epoch FROM clock_timestamp())")).scalar_one())
 
     def send(self, task: str, subject_id: str) -> None:
         self.outbox.append((task, subject_id))

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from keirin.families.column_encoder import ColumnEncoder
 from keirin.families.columns import ColumnLayout
+from keirin.families.dropout import Dropout
 from keirin.plugins import TableShape
 
 _ACTIVATIONS = {"relu": nn.ReLU, "gelu": nn.GELU, "silu": nn.SiLU, "tanh": nn.Tanh}
@@ -32,7 +33,7 @@ class MlpNet(nn.Module):
                 self.layers.append(nn.BatchNorm1d(d_out))
             self.layers.append(_ACTIVATIONS[activation]())
             if dropout:
-                self.layers.append(nn.Dropout(dropout))
+                self.layers.append(Dropout(dropout))
         self.layers.append(nn.Linear(sizes[-1], shape.d_out))
 
     def forward(self, numeric: Tensor, categorical: Tensor) -> Tensor:

@@ -1,0 +1,100 @@
+"""The real API and the real tasks in one process, with the test deciding when each message is delivered."""
+
+import io
+from importlib import import_module
+
+from keirin import broker
+from keirin.store import Store, tokens
+from keirin_api.app import create_app
+from keirin_worker.consumer import _MODULES
+from keirin_worker.slot import Slot, SlotPlan
+from tests.support import samples
+
+
+class Inline:
+    def __init__(self, settings):
+        self.store = Store(settings)
+        self.messages = []
+        self.store.broker.send = self._send
+        self.store.broker.depth = lambda queue: sum(broker.QUEUES[task] == queue for task, _ in self.messages)
+        self.app = create_app(self.store)
+        self.slot = self.new_slot("first")
+        self.http = self.client_of("ada")
+
+    def new_slot(self, name):
+        return Slot(self.store, SlotPlan(queue="train", index=0, name=name))
+
+    def client_of(self, owner):
+        with self.store.write() as tx:
+            token = tokens.create(tx, owner)
+        client = self.app.test_client()
+        client.environ_base["HTTP_AUTHORIZATION"] = f"Bearer {token}"
+        client.token = token
+        return client
+
+    def _send(self, task, subject):
+        if task == broker.PREDICT:  # the request is waiting for it, on this very thread
+            self.deliver(task, subject)
+        else:
+            self.messages.append((task, subject))
+
+    def deliver(self, task, subject):
+        getattr(import_module(f"keirin_worker.tasks.{_MODULES[task]}"), task)(self.slot, subject)
+
+    def run(self, until=lambda: False):
+        while self.messages and not until():
+            self.deliver(*self.messages.pop(0))
+
+    def take(self, task):
+        """Deliver messages up to the next one for this task, and return its subject instead."""
+        self.run(until=lambda: self.messages[0][0] == task)
+        return self.messages.pop(0)[1]
+
+    def post_table(self, table=None, headers=None, **form):
+        table = samples.frame() if table is None else table
+        form = {"file": table, **form}
+        data = {
+            key: (io.BytesIO(value.to_csv(index=False).encode()), f"{key}.csv") if hasattr(value, "to_csv") else value
+            for key, value in form.items()
+        }
+        return self.http.post("/v1/datasets", data=data, headers={"Prefer": "respond-async", **(headers or {})})
+
+    def dataset(self, table=None, **form):
+        location = self.post_table(table, **form).headers["Location"]
+        self.run()
+        return self.get(location)
+
+    def submit(self, spec=None, table=None):
+        dataset = self.post_table(table).json["id"]
+        response = self.http.post("/v1/jobs", json={"dataset": dataset, **(spec or samples.small_spec())})
+        assert response.status_code == 202, response.json
+        return response.headers["Location"]
+
+    def race(self, spec=None, table=None):
+        location = self.submit(spec, table)
+        self.run()
+        return self.get(location)
+
+    def get(self, path):
+        response = self.http.get(path)
+        assert response.status_code == 200, response.json
+        return response.json
+
+    def definitions(self, job):
+        path = job if isinstance(job, str) else f"/v1/jobs/{job['id']}"
+        names = [d["name"] for d in self.get(f"{path}/definitions")["items"]]
+        return {name: self.get(f"{path}/definitions/{name}") for name in names}
+
+    def outcome(self, path):
+        """All that must not depend on timing: statuses, reasons, curves, and the model to the byte."""
+        job = self.get(path)
+        definitions = {name: d | {"seconds": None} for name, d in self.definitions(path).items()}
+        return (
+            job["winner"],
+            job["epochs_trained"],
+            definitions,
+            self.http.get(f"/v1/models/{job['model']}/download").data,
+        )
+
+    def blobs(self):
+        return {path.name for path in (self.store.settings.home / "blobs").iterdir()}

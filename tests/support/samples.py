@@ -1,0 +1,63 @@
+"""Small made-up tables with something to learn, and the real ones where they are at hand."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def shared_data(name):
+    path = ROOT.parent / "shared" / "data" / name
+    if not path.exists():
+        pytest.skip(f"../shared/data/{name} is absent")
+    return path
+
+
+def frame(task="binary", n_rows=600, seed=0):
+    random = np.random.RandomState(seed)
+    height, width = random.normal(size=(2, n_rows)).round(3)
+    colour = random.choice(["red", "green", "blue"], n_rows)
+    signal = height - width * (colour == "red") + 0.3 * random.normal(size=n_rows)
+    label = {
+        "binary": np.where(signal > 0.5, "yes", "no"),
+        "multiclass": np.array(["low", "middle", "high"])[np.digitize(signal, [-0.5, 0.5])],
+        "regression": (1000 + 100 * signal).round(2),
+    }[task]
+    table = pd.DataFrame({"height": height, "width": width, "colour": colour, "label": label})
+    table.loc[random.rand(n_rows) < 0.05, "width"] = np.nan
+    table.loc[random.rand(n_rows) < 0.05, "colour"] = None
+    return table
+
+
+def csv_file(folder, task="binary", name=None, **options):
+    path = folder / (name or f"{task}.csv")
+    frame(task, **options).to_csv(path, index=False)
+    return path
+
+
+def definition(name, widths=(16,), **training):
+    return {"name": name, "params": {"widths": list(widths)}, "training": {"lr": 0.01, "batch_size": 64, **training}}
+
+
+def small_spec(n_definitions=3, **race):
+    definitions = [definition(f"net-{i}", lr=0.02 / 4**i) for i in range(n_definitions)]
+    return {"definitions": definitions, "race": {"max_epochs": 4, **race}}
+
+
+def varied_definitions():
+    """Every source of randomness and every kind of optimiser state, and one of each way to end."""
+    noisy = {"widths": [24, 24], "dropout": 0.2, "batch_norm": True, "numeric_encoding": "piecewise_linear"}
+    return [
+        {**definition("noisy"), "params": noisy},
+        definition("adam", optimizer="adam", schedule="constant", clip_norm=0.5),
+        definition("sgd", optimizer="sgd", lr=0.1, momentum=0.9, dampening=0.1, schedule="step", step_size=2),
+        definition("rmsprop", optimizer="rmsprop", lr=0.003, momentum=0.5),
+        definition("short-epochs", steps_per_epoch=4, lr=0.02),
+        definition("impatient", lr=0.2, patience=1),
+        definition("slow", lr=1e-5),
+        definition("diverges", optimizer="sgd", lr=1e30),
+        definition("brief", epochs=2),
+    ]

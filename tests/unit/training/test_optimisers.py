@@ -1,0 +1,60 @@
+import pytest
+import torch
+
+from keirin.spec.records import Training
+from keirin_worker.training.optimisers import Optimiser
+from keirin_worker.training.schedules import learning_rate
+
+CASES = [
+    ("adamw", torch.optim.AdamW, {"weight_decay": 0.1}),
+    ("adam", torch.optim.Adam, {"weight_decay": 0.1}),
+    ("adam", torch.optim.Adam, {}),
+    ("sgd", torch.optim.SGD, {}),
+    ("sgd", torch.optim.SGD, {"momentum": 0.9, "dampening": 0.3, "weight_decay": 0.1}),
+    ("sgd", torch.optim.SGD, {"momentum": 0.9, "nesterov": True}),
+    ("rmsprop", torch.optim.RMSprop, {}),
+    ("rmsprop", torch.optim.RMSprop, {"momentum": 0.5, "weight_decay": 0.1}),
+]
+
+
+@pytest.mark.parametrize("clip", [{}, {"clip_value": 0.05}, {"clip_norm": 0.1}])
+@pytest.mark.parametrize(("name", "reference", "options"), CASES)
+def test_steps_equal_those_of_torch_optim(name, reference, options, clip):
+    nets = []
+    for _ in range(2):
+        torch.manual_seed(0)
+        nets.append(torch.nn.Sequential(torch.nn.Linear(5, 7), torch.nn.Tanh(), torch.nn.Linear(7, 1)))
+    ours = Optimiser(dict(nets[0].named_parameters()), Training(optimizer=name, **options, **clip))
+    theirs = reference(nets[1].parameters(), lr=0.01, **options)
+    for step in range(12):
+        rows = torch.randn(16, 5)
+        for net in nets:
+            (net(rows) - 1).square().mean().backward()
+        ours.step(lr=0.01, step=step)
+        if "clip_value" in clip:
+            torch.nn.utils.clip_grad_value_(nets[1].parameters(), clip["clip_value"])
+        if "clip_norm" in clip:
+            torch.nn.utils.clip_grad_norm_(nets[1].parameters(), clip["clip_norm"])
+        theirs.step()
+        theirs.zero_grad()
+    torch.testing.assert_close(nets[0].state_dict(), nets[1].state_dict())
+
+
+@pytest.mark.parametrize(
+    ("training", "reference"),
+    [
+        (Training(schedule="constant"), lambda o: torch.optim.lr_scheduler.ConstantLR(o, 1.0)),
+        (
+            Training(schedule="cosine", epochs=6, min_lr=1e-4),
+            lambda o: torch.optim.lr_scheduler.CosineAnnealingLR(o, 24, 1e-4),
+        ),
+        (Training(schedule="step", step_size=2, gamma=0.5), lambda o: torch.optim.lr_scheduler.StepLR(o, 8, 0.5)),
+    ],
+)
+def test_schedules_equal_those_of_torch_optim(training, reference):
+    optimiser = torch.optim.SGD([torch.zeros(1, requires_grad=True)], lr=training.lr)
+    schedule = reference(optimiser)
+    for step in range(24):
+        assert learning_rate(training, step=step, steps_per_epoch=4) == pytest.approx(schedule.get_last_lr()[0])
+        optimiser.step()
+        schedule.step()
