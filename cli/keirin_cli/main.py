@@ -1,13 +1,18 @@
 """The command group, and the one place where errors become a message and an exit code."""
 
+import warnings
 from typing import Any
 
 import click
 
-from keirin.errors import InputError, KeirinError, ServerError, printable
+from keirin.errors import InputError, InputWarning, KeirinError, ServerError, printable
 from keirin_cli import fit, jobs, models, services, tokens
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    click.echo(f"Warning: {printable(str(message))}", err=True)
 
 
 class _Keirin(click.Group):
@@ -15,6 +20,8 @@ class _Keirin(click.Group):
         return list(self.commands)
 
     def invoke(self, context: click.Context) -> Any:
+        warnings.showwarning = _show_warning
+        warnings.simplefilter("always", InputWarning)
         try:
             return super().invoke(context)
         except KeirinError as error:

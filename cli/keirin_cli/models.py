@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from keirin.errors import InputError
+from keirin.errors import InputError, warn_of
 from keirin_cli import options, texts
 
 if TYPE_CHECKING:
@@ -38,6 +38,7 @@ def predict(model: str, data: str, out: str | None, keep: tuple[str, ...], serve
         else:
             predictor = _open(model)
             table = _read(path, data, like=predictor.profile)
+            warn_of(table.warnings, stacklevel=1)
             classes, answers = predictor.classes, predictor.answers(table)
     kept = [table.text(name) for name in keep] if table is not None else []
     header = [*keep, "prediction", *(f"probability_{name}" for name in classes)]
@@ -62,7 +63,9 @@ def evaluate(model: str, data: str, server: str | None, as_json: bool) -> None:
             scores = Client(server).evaluate(model, path)
         else:
             predictor = _open(model)
-            scores = predictor.evaluate(_read(path, data, like=predictor.profile))
+            table = _read(path, data, like=predictor.profile)
+            warn_of(table.warnings, stacklevel=1)
+            scores = predictor.evaluate(table)
     if as_json:
         click.echo(texts.as_json(scores))
         return

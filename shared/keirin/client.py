@@ -11,7 +11,7 @@ from typing import Any, Self
 from urllib.parse import quote
 
 from keirin.connection import Connection
-from keirin.errors import InputError, JobError
+from keirin.errors import InputError, JobError, warn_of
 from keirin.model.bundle import Bundle
 from keirin.model.folder import check_destination, write_folder
 from keirin.settings import DEFAULT_PORT
@@ -177,9 +177,12 @@ class Client:
         path = _path("models", self._model_id(model), action)
         if isinstance(data, list | tuple | Mapping):
             rows = [data] if isinstance(data, Mapping) else data
-            return self._api.json("POST", path, content=_encoded({"rows": rows}), headers=_JSON)
-        with ExitStack() as opened:
-            return self._api.json("POST", path, files={"file": _part(opened, data)})
+            answer = self._api.json("POST", path, content=_encoded({"rows": rows}), headers=_JSON)
+        else:
+            with ExitStack() as opened:
+                answer = self._api.json("POST", path, files={"file": _part(opened, data)})
+        warn_of(answer.pop("warnings", ()), stacklevel=3)
+        return answer
 
     def _all(self, path: str) -> list[Record]:
         page = self._api.json("GET", path, params={"limit": 1000})

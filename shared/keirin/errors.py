@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -20,6 +21,10 @@ class InputError(KeirinError, ValueError):
     @classmethod
     def at(cls, field: str, problem: str) -> "InputError":
         return cls(f"{field}: {problem}", fields={field: problem})
+
+
+class InputWarning(UserWarning):
+    """Something in a file had to be guessed or left out."""
 
 
 class JobError(KeirinError):
@@ -44,6 +49,12 @@ class NotFoundError(KeirinError):
 
 class ConflictError(KeirinError):
     """The request does not fit the state that its subject is in."""
+
+
+def warn_of(messages: Iterable[str], *, stacklevel: int) -> None:
+    """`stacklevel` counts from the caller, as it does for `warnings.warn`."""
+    for message in messages:
+        warnings.warn(message, InputWarning, stacklevel=stacklevel + 1)
 
 
 def quoted(text: object, *, longest: int = 60) -> str:

@@ -1,6 +1,6 @@
 """The stated limits. docs/api.md lists them."""
 
-UPLOAD_BYTES = 10 * 2**30
+UPLOAD_BYTES = 4 * 2**30  # a table and a test table of the largest size that is read
 JSON_BYTES = 64 * 2**20
 MODEL_BYTES = 4 * 2**30
 DEFINITIONS = 10_000

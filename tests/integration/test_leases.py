@@ -8,7 +8,7 @@ from sqlalchemy import update
 
 from keirin.broker import FINALIZE_JOB, PREPARE_DATASET, TRAIN_CHUNK
 from keirin.statuses import TaskStatus
-from keirin.store.tables import TaskRow
+from keirin.store.tables import JobRow, TaskRow
 from keirin_worker import sweeper
 from keirin_worker.lease import Lease
 from keirin_worker.tasks import train
@@ -104,7 +104,8 @@ def test_stopping_the_whole_stack_is_no_fault_of_a_chunk(stack):
     for _ in range(5):
         assert Lease.claim(stack.slot, chunk)
         sweeper.take_over(stack.store)
-    assert stack.get(path)["seconds"] == stack.get(path)["seconds"]
+    with stack.store.read() as tx:
+        assert tx.get_one(JobRow, stack.get(path)["id"]).clock_started_at is None
     sweeper.sweep(stack.store)
     stack.run()
     assert stack.outcome(path) == expected

@@ -66,7 +66,7 @@ def _labelled_test_rows(test: Table, profile: Profile) -> tuple[Table, list[str]
     labelled = np.flatnonzero(~np.isnan(labels))
     if not len(labelled):
         raise InputError(f"{test.source}: no row has a label in column {quoted(profile.label)}.")
-    warnings = [f"{test.source}: {warning}" for warning in test.warnings]
+    warnings = list(test.warnings)
     if n_unlabelled := len(labels) - len(labelled):
         warnings.append(f"{test.source}: rows with no label are not scored: {n_unlabelled:,}.")
     if profile.classes and (n_unseen := int(np.sum(labels == len(profile.classes)))):

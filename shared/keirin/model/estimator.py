@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from keirin.errors import warn_of
 from keirin.model.bundle import Bundle
 from keirin.model.folder import write_folder
 
@@ -77,8 +78,11 @@ class Model:
 
         profile = self._predictor.profile
         if isinstance(data, str | os.PathLike):
-            return read_table(Path(data), like=profile)
-        return table_from_records([data] if isinstance(data, dict) else data, like=profile)
+            table = read_table(Path(data), like=profile)
+        else:
+            table = table_from_records([data] if isinstance(data, dict) else data, like=profile)
+        warn_of(table.warnings, stacklevel=3)
+        return table
 
 
 def load(path: str | os.PathLike[str]) -> Model:

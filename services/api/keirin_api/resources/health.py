@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from flask import Response
+from marshmallow import Schema, fields
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
@@ -19,9 +20,13 @@ _OPEN = (TaskStatus.OWED, TaskStatus.LEASED)
 blueprint = Blueprint("health", __name__)
 
 
+class HealthSchema(Schema):
+    status = fields.String()
+
+
 @blueprint.get("/healthz")
 @blueprint.doc(security=[])
-@blueprint.response(200, {"type": "object"})
+@blueprint.response(200, HealthSchema)
 def health() -> dict[str, str]:
     """The process answers."""
     return {"status": "ok"}
@@ -29,7 +34,7 @@ def health() -> dict[str, str]:
 
 @blueprint.get("/readyz")
 @blueprint.doc(security=[])
-@blueprint.response(200, {"type": "object"})
+@blueprint.response(200, HealthSchema)
 def readiness() -> dict[str, str]:
     """The database answers. The broker need not: work is accepted without it, and starts when it returns."""
     with current_store().read() as tx:

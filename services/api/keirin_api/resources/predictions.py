@@ -38,11 +38,15 @@ class PredictionSchema(Schema):
     probabilities = fields.Dict(keys=fields.String(), values=fields.Float(), allow_none=True)
 
 
-class PredictionsSchema(Schema):
+class _AnswerSchema(Schema):
+    warnings = fields.List(fields.String(), metadata={"description": "What was guessed or left out, if anything."})
+
+
+class PredictionsSchema(_AnswerSchema):
     predictions = fields.List(fields.Nested(PredictionSchema))
 
 
-class EvaluationSchema(Schema):
+class EvaluationSchema(_AnswerSchema):
     rows = fields.Integer(metadata={"description": "How many were scored."})
     unlabelled = fields.Integer()
     unseen = fields.Integer(metadata={"description": "Rows of a class that the model does not know."})

@@ -34,10 +34,8 @@ def predict(slot: Slot, prediction_id: str) -> None:
     if request is None or model is None or request.status_code is not None:
         return
     try:
-        status, answer = (
-            200,
-            json.dumps(_answer(slot.store, request, _predictor(slot.store, model.bundle)), allow_nan=False),
-        )
+        predictor = _predictor(slot.store, model.bundle)
+        status, answer = 200, json.dumps(_answer(slot.store, request, predictor), allow_nan=False)
     except InputError as error:
         status, answer = 413 if isinstance(error, _TooManyRowsError) else 422, str(error)
     except Exception as error:  # the caller is waiting, and must hear of it now rather than time out
@@ -68,11 +66,12 @@ def _answer(store: Store, request: PredictionRow, predictor: "Predictor") -> dic
             table = read_table(path, source=request.upload_name, like=predictor.profile)
     else:
         table = table_from_records(json.loads(request.rows or b"")["rows"], like=predictor.profile)
+    remarks = {"warnings": table.warnings} if table.warnings else {}
     if request.evaluates:
-        return predictor.evaluate(table)
+        return predictor.evaluate(table) | remarks
     if len(table) > limits.PREDICTION_ROWS:
         raise _TooManyRowsError(
             f"{table.source} has {len(table):,} rows, and one request takes {limits.PREDICTION_ROWS:,}. "
             "Send it in parts, or download the model and predict offline."
         )
-    return {"predictions": predictor.answers(table)}
+    return {"predictions": predictor.answers(table), **remarks}
