@@ -1,7 +1,8 @@
 """Understanding a training table: its label, its task and each column's kind and role."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from keirin.data.kinds import Finding, find_kind
 from keirin.data.labels import read_label
@@ -33,7 +34,7 @@ def describe(table: Table, *, label: str | None = None, task: str | None = None,
 
     columns = []
     warnings = [*table.warnings, *outcome.warnings]
-    na_is_a_value = []
+    findings = {}
     for name in table.names:
         if name == label_name:
             columns.append(Column(name=name, kind=outcome.kind, missing=outcome.unlabelled, role="label"))
@@ -44,8 +45,7 @@ def describe(table: Table, *, label: str | None = None, task: str | None = None,
             continue
         columns.append(_kept_column(table, name, finding))
         warnings += finding.warnings
-        if finding.na_is_a_value:
-            na_is_a_value.append(name)
+        findings[name] = finding
 
     profile = Profile(
         rows=len(table),
@@ -54,12 +54,22 @@ def describe(table: Table, *, label: str | None = None, task: str | None = None,
         label=label_name,
         classes=outcome.classes,
         columns=tuple(columns),
-        format=table.format | ({"na_is_a_value": na_is_a_value} if na_is_a_value else {}),
+        format=table.format | _spellings(findings),
         warnings=tuple(warnings),
     )
     if not profile.features:
         raise _no_feature(table.source, [column for column in columns if column.role != "label"])
     return profile
+
+
+def _spellings(findings: Mapping[str, Finding]) -> dict[str, Any]:
+    """What these columns settle for a later file whose own cells read two ways."""
+    record = {
+        "na_is_a_value": [name for name, finding in findings.items() if finding.na_is_a_value],
+        "in_thousands": [name for name, finding in findings.items() if finding.in_thousands],
+        "dates": {name: finding.date_order for name, finding in findings.items() if finding.date_order},
+    }
+    return {key: columns for key, columns in record.items() if columns}
 
 
 def _find(table: Table, name: str, field: str) -> str:

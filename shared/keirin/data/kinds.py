@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from keirin.data.census import FEW_LEVELS, Census
+from keirin.data.dates import find_order
 from keirin.data.numbers import UNITS, matches
 from keirin.data.profile import ColumnKind
 from keirin.data.table import Table
@@ -16,7 +17,14 @@ from keirin.data.words import INFINITE, MISSING, MISSING_BOOLEAN, are_booleans, 
 from keirin.errors import quoted
 
 DISTINCT_SHARE = 0.9  # above this, too few values repeat to learn from
-_ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|uid|key)$|^id[\W_]|^(?:index|unnamed: 0)$)|[a-z](?:Id|ID)$")
+# Where neither a break nor a capital sets "id" apart, only these tell USERID from PAID.
+_NUMBERED = (
+    "account|case|client|cust|customer|employee|item|member|order|passenger|patient|person|product|record|row|"
+    "sample|session|student|subject|transaction|user"
+)
+_ID_NAME = re.compile(
+    rf"(?i:(?:^|[\W_])(?:id|uid|key)$|^id[\W_]|^(?:index|unnamed: 0)$|(?:{_NUMBERED})id$)|[a-z](?:Id|ID)$"
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +34,8 @@ class Finding:
     warnings: tuple[str, ...] = ()
     stray_row: int | None = None  # the first word in a column of numbers
     na_is_a_value: bool = False
+    in_thousands: bool = False  # whole numbers that reach 1,000, so that 1.234 in another file is no fraction
+    date_order: str | None = None
 
 
 def find_kind(table: Table, name: str) -> Finding:
@@ -65,7 +75,9 @@ def _numeric(table: Table, name: str, census: Census) -> Finding | None:
         return _ignored(name, "constant", 0, "has the same value in every row")
     if len(numbers) > DISTINCT_SHARE * len(table) and _numbers_the_rows(name, numbers):
         return _ignored(name, "identifier", missing, "only numbers the rows")
-    return Finding(kind="numeric", missing=missing, warnings=number_warnings(table, name, census))
+    in_thousands = bool(np.abs(numbers).max() >= 1000 and (numbers == np.floor(numbers)).all())
+    warnings = number_warnings(table, name, census)
+    return Finding(kind="numeric", missing=missing, warnings=warnings, in_thousands=in_thousands)
 
 
 def _numbers_the_rows(name: str, numbers: NDArray[np.float64]) -> bool:
@@ -98,7 +110,10 @@ def _categorical(table: Table, name: str, census: Census) -> Finding:
         return _ignored(name, "constant", 0, "has the same value in every row")
     remark = _word_among_numbers(table, name, census)
     warnings = (f"Column {quoted(name)} is read as categories{remark}.",) if remark else ()
-    return Finding(kind="categorical", missing=missing, warnings=warnings, na_is_a_value=na_is_a_value)
+    date_order = find_order(word for word in census.categories if word not in gaps)
+    return Finding(
+        kind="categorical", missing=missing, warnings=warnings, na_is_a_value=na_is_a_value, date_order=date_order
+    )
 
 
 def _word_among_numbers(table: Table, name: str, census: Census) -> str:

@@ -1,7 +1,8 @@
 """Column names: trimming them, making them unique, and matching them between files."""
 
+import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from keirin.data.profile import Profile
 from keirin.errors import InputError
@@ -10,6 +11,8 @@ from keirin.errors import InputError
 PADDING = " \t\r\n\v\f\0\x1c\x1d\x1e\x1f\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000\u200e\u200f\ufeff" + "".join(
     map(chr, range(0x2000, 0x200C))
 )
+# Not between two digits, where 1-2 and 12 are different names.
+_WORD_BREAK = re.compile(r"(?<=[^\W\d_])[ _.-]+(?=[^\W_])|(?<=\d)[ _.-]+(?=[^\W\d_])")
 
 
 def folded(text: str) -> str:
@@ -17,6 +20,11 @@ def folded(text: str) -> str:
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text)
     return " ".join(text.strip(PADDING).casefold().split())
+
+
+def joined(name: str) -> str:
+    """A folded name without the breaks between its words: `Unit Price`, `unit_price` and `UnitPrice` are one."""
+    return _WORD_BREAK.sub("", folded(name))
 
 
 def numbered_name(position: int) -> str:
@@ -45,13 +53,15 @@ def unique_names(written: Iterable[str]) -> list[str]:
 def match_names(wanted: Sequence[str], present: Sequence[str]) -> dict[str, str]:
     """Map each wanted name to the present one that it means, if there is just one.
 
-    Exact matches are taken first, so that `x` never stands in for `X` where both are wanted.
+    Closer matches are taken first, so that `x` never stands in for `X` where both are wanted.
     """
     exact = set(wanted) & set(present)
     matches = {name: name for name in exact}
-    if len(exact) < min(len(wanted), len(present)):
-        offered = _by_folded(name for name in present if name not in exact)
-        for key, names in _by_folded(name for name in wanted if name not in exact).items():
+    for form in (folded, joined):
+        if len(matches) == min(len(wanted), len(present)):
+            break
+        offered = _grouped(set(present) - set(matches.values()), form)
+        for key, names in _grouped(set(wanted) - set(matches), form).items():
             if len(names) == 1 and len(offered.get(key, ())) == 1:
                 matches[names[0]] = offered[key][0]
     return matches
@@ -73,8 +83,8 @@ def wrong_width(source: str, like: Profile, n_columns: int) -> InputError:
     )
 
 
-def _by_folded(names: Iterable[str]) -> dict[str, list[str]]:
+def _grouped(names: Iterable[str], form: Callable[[str], str]) -> dict[str, list[str]]:
     groups: dict[str, list[str]] = {}
     for name in names:
-        groups.setdefault(folded(name), []).append(name)
+        groups.setdefault(form(name), []).append(name)
     return groups

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from keirin.data.categories import category
 from keirin.data.census import Census
+from keirin.data.dates import DAY_FIRST, MONTH_FIRST, PLAIN, find_order, iso_date, serial_date
 from keirin.data.names import match_names
 from keirin.data.numbers import column_mark, parse_numbers
 from keirin.data.profile import Column, Profile
@@ -60,7 +61,23 @@ def _feature(table: Table, name: str, column: Column, profile: Profile) -> NDArr
         return _booleans(table, name, words, encoded.indices.to_numpy())
     na_is_a_gap = column.name not in profile.format.get("na_is_a_value", ())
     known = [None if word in MISSING or (word == "na" and na_is_a_gap) else word for word in words]
+    if order := profile.format.get("dates", {}).get(column.name):
+        known = _dates(table, name, known, encoded.indices.to_numpy(), trained_order=order)
     return pa.array(known, pa.string()).take(encoded.indices)
+
+
+def _dates(
+    table: Table, name: str, words: list[str | None], rows: NDArray[np.int32], *, trained_order: str
+) -> list[str | None]:
+    """The column's own cells tell day from month, or else the training file's do. Other words stay as they are."""
+    dated = [word for word in words if word and (iso_date(word, DAY_FIRST) or iso_date(word, MONTH_FIRST))]
+    order = find_order(dated) or trained_order
+    if order == PLAIN and (doubtful := next((word for word in dated if find_order([word]) != PLAIN), None)):
+        raise InputError(
+            f"{table.cite(name, int(np.argmax(rows == words.index(doubtful))))} is a date, but the column does not "
+            "show whether the day or the month comes first. Write its dates like 2024-01-31."
+        )
+    return [word and (iso_date(word, order) or serial_date(word) or word) for word in words]
 
 
 def _numbers(table: Table, name: str) -> NDArray[np.float64]:

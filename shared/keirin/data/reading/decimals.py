@@ -47,6 +47,7 @@ def settle_marks(
     agreed = next(iter(proven)) if len(proven) == 1 and one_locale else None
     trained = trained_marks(like, list(columns)) if like else {}
     marks = {name: mark for name, (mark, _) in proofs.items() if mark}
+    in_thousands = _trained_in_thousands(like, list(columns)) if like and one_locale else set()
     guessed = []
     for name, (_, doubtful) in proofs.items():
         if doubtful is None:
@@ -55,14 +56,20 @@ def settle_marks(
         # Where commas separate cells, a decimal comma is rare enough to need better evidence.
         plain = written == "." and separator == ","
         saved_alike = like is not None and one_locale and like.format.get("separator") == separator
-        if saved_alike and name in trained and agreed in (None, like and like.format.get("decimal")):
+        if name in in_thousands and agreed is None and not plain:
+            marks[name] = OTHER_MARK[written]
+        elif saved_alike and name in trained and agreed in (None, like and like.format.get("decimal")):
             marks[name] = trained[name]
         elif agreed and not (plain and agreed == ","):
             marks[name] = agreed
-        elif name in trained and not plain:
+        elif name in trained and not plain and separator != ";":
             marks[name] = trained[name]
+            if one_locale and marks[name] != written:
+                guessed.append((name, doubtful))
         else:
             marks[name] = written if separator == ";" else "."
+            if not plain and _has_bare_hundreds(columns[name]):
+                marks[name] = OTHER_MARK[written]
             if not plain or (one_locale and "," in proven):
                 guessed.append((name, doubtful))
     decimal = "," if 2 * list(marks.values()).count(",") > len(marks) else "."
@@ -78,6 +85,16 @@ def decimal_record(decimal: str, marks: Mapping[str, str]) -> dict[str, Any]:
 def trained_marks(like: Profile, names: list[str]) -> dict[str, str]:
     found = match_names([column.name for column in like.columns], names)
     return {name: column_mark(like.format, trained) for trained, name in found.items()}
+
+
+def _trained_in_thousands(like: Profile, names: list[str]) -> set[str]:
+    found = match_names([column.name for column in like.columns], names)
+    return {found[trained] for trained in like.format.get("in_thousands", ()) if trained in found}
+
+
+def _has_bare_hundreds(cells: pa.Array) -> bool:
+    """Beside 276, and with no 1169 in sight, 1.169 is more likely a thousand than one."""
+    return bool(matches(cells, r"^-?[1-9]\d\d$").any() and not matches(cells, r"^-?\d{4,}$").any())
 
 
 def _weigh(cells: pa.Array) -> tuple[str | None, str | None]:

@@ -1,4 +1,4 @@
-"""Leaving out the rows that hold no data: blank ones, repeats of the header, and a line of totals."""
+"""Leaving out the rows that hold no data: blank ones, repeats of the header, units and totals."""
 
 import re
 from dataclasses import replace
@@ -8,10 +8,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from keirin.data.numbers import is_figure, parse_numbers
+from keirin.data.numbers import UNITS, is_figure, parse_numbers
 from keirin.data.table import Table
+from keirin.data.words import MISSING_NUMBER
 
 _TOTAL = re.compile(r"(?:grand )?(?:totals?|sum|summe|gesamt|totale|totaal|итого|合计|合計):?", re.IGNORECASE)
+_DASHES = re.compile(r"[-–—=]+")
+_BRACKETED = re.compile(r"\[\D.*\]|\(\D.*\)")
+_UNIT = re.compile(r"[^\d\s]\S{0,9}")
 
 
 def without_extra_rows(table: Table, header: list[str] | None, *, every_row_counts: bool) -> Table:
@@ -34,6 +38,9 @@ def without_extra_rows(table: Table, header: list[str] | None, *, every_row_coun
     ]
     if extra.any():
         table = table.take(np.flatnonzero(~extra))
+    if header and len(columns) > 1 and _starts_with_units(table):
+        warnings.append(f"{table.source}, row {table.row_numbers[0]} holds only units or dashes, and is left out.")
+        table = table.take(np.arange(1, len(table)))
     if _ends_in_totals(table):
         warnings.append(f"{table.source}, row {table.row_numbers[-1]} holds totals, and is left out.")
         table = table.take(np.arange(len(table) - 1))
@@ -47,6 +54,31 @@ def _rows_equal_to(columns: list[pa.Array], cells: list[str]) -> NDArray[np.bool
         if not equal.any():
             break
     return equal
+
+
+def _starts_with_units(table: Table) -> bool:
+    """Whether the first row has short words such as `kg` above numbers, and no value anywhere else."""
+    if len(table) < 2:
+        return False
+    n_signs = n_words = 0
+    for name in table.names:
+        cell, *below = table.column(name)[:50].to_pylist()
+        if not cell:
+            continue
+        if _DASHES.fullmatch(cell):
+            n_signs += 1
+            continue
+        if is_figure(cell) or cell.casefold() in MISSING_NUMBER or cell in below:
+            return False
+        filled = [text for text in below if text.casefold() not in MISSING_NUMBER]
+        over_numbers = bool(filled) and all(map(is_figure, filled))
+        if _BRACKETED.fullmatch(cell) or (over_numbers and cell in UNITS):
+            n_signs += 1
+        elif over_numbers and _UNIT.fullmatch(cell):
+            n_words += 1
+        else:
+            return False
+    return n_signs > 0 or n_words > 1  # one word alone may be a mistyped number
 
 
 def _ends_in_totals(table: Table) -> bool:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from itertools import pairwise
 
-from keirin.data.names import folded, positional_names
+from keirin.data.names import joined, positional_names
 from keirin.data.numbers import is_figure
 from keirin.data.profile import Profile
 from keirin.data.reading.lines import Row
@@ -36,7 +36,7 @@ def find_start(rows: list[Row], like: Profile | None) -> Start:
     width = usual_width(rows)
     index = _count_titles(rows, width)
     header, certain = _is_header(rows[index:])
-    if index and not (header and certain) and not all(_is_remark(row, width) for row in rows[:index]):
+    if index and not (header and certain) and not _are_surely_titles(rows, index, width):
         # With no header below them, sparse rows are more likely part of the table.
         index = next(i for i, row in enumerate(rows) if not _is_remark(row, width))
         header, certain = _is_header(rows[index:])
@@ -48,9 +48,9 @@ def find_start(rows: list[Row], like: Profile | None) -> Start:
 
 
 def _row_with_names(rows: list[Row], like: Profile) -> int | None:
-    names = {folded(column.name) for column in like.columns}
+    names = {joined(column.name) for column in like.columns}
     for index, row in enumerate(rows[: MOST_TITLE_ROWS + 1]):
-        shared = names & {folded(cell) for cell in row.cells}
+        shared = names & {joined(cell) for cell in row.cells}
         # Names such as 0 and 1 turn up as values too.
         needed = len(names) - 1 if all(map(is_figure, shared)) else len(like.features) / 2
         if shared and len(shared) >= needed and all(_is_title(r, len(row.cells)) for r in rows[:index]):
@@ -71,6 +71,19 @@ def _is_title(row: Row, width: int) -> bool:
     if row.cells[0].startswith("#") and (len(row.cells) != width or row.cells[0].startswith("# ")):
         return True
     return not is_figure(filled[0]) and len(filled) < width and len(filled) <= max(2, width / 2)
+
+
+def _are_surely_titles(rows: list[Row], n_titles: int, width: int) -> bool:
+    """A spreadsheet pads a title to the table's width, so that it looks like a row with gaps."""
+    sparse = [row for row in rows[:n_titles] if not _is_remark(row, width)]
+    if not sparse:
+        return True
+    if width < 3 or any(any(map(is_figure, row.cells[2:])) or not row.cells[0] for row in sparse):
+        return False
+    if rows[n_titles].line > rows[n_titles - 1].line + 1:
+        return True  # a blank row sets them apart
+    body = rows[n_titles:]
+    return all(not any(row.cells[1:]) and _is_header([row, *body]) == (True, True) for row in sparse)
 
 
 def _is_remark(row: Row, width: int) -> bool:

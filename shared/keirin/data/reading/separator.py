@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import dropwhile, islice, pairwise
 
-from keirin.data.names import PADDING, folded
+from keirin.data.names import PADDING, joined
 from keirin.data.numbers import is_figure
 from keirin.data.profile import Profile
 from keirin.data.reading.lines import Dialect, Row, split_rows
@@ -87,10 +87,10 @@ def _holds_separator(cell: str) -> bool:
 
 def _fitting(head: str, trials: list[_Trial], like: Profile) -> Dialect | None:
     """The dialect that shows the training file's names or, failing that, its number of columns."""
-    names = {folded(column.name) for column in like.columns}
+    names = {joined(column.name) for column in like.columns}
 
     def n_named(trial: _Trial) -> int:
-        named = ({folded(cell) for cell in row.cells if not is_figure(cell)} for row in trial.first_rows)
+        named = ({joined(cell) for cell in row.cells if not is_figure(cell)} for row in trial.first_rows)
         return max((len(names & cells) for cells in named), default=0)
 
     if trials and n_named(best := max(trials, key=n_named)) > 1:
@@ -100,7 +100,7 @@ def _fitting(head: str, trials: list[_Trial], like: Profile) -> Dialect | None:
     if len(like.features) == 1 and lines:
         # A lone column's decimal commas look just like separators.
         commas = like.format.get("decimal") == "," and all(is_figure(x) and x.count(",") < 2 for x in lines)
-        if commas or folded(lines[0]) in names:
+        if commas or joined(lines[0]) in names:
             return _one_column(head)
     fitting = [t.dialect for t in trials if t.share == 1 and t.width > 1 and len(like.columns) - t.width in (0, 1)]
     return next((dialect for dialect in fitting if dialect.separator == trained), None)
