@@ -10,6 +10,7 @@ import pytest
 
 import keirin
 from keirin import limits
+from keirin.errors import InputWarning
 from keirin.model.folder import write_folder
 from tests.support.samples import csv_file, frame, small_spec
 
@@ -79,6 +80,20 @@ def test_odd_rows_get_a_finite_answer_and_bad_ones_a_reason(api, monkeypatch):
     assert predict(api, model, json={"rows": odd}).status_code == 413
     assert predict(api, model, data={"file": (io.BytesIO(frame().to_csv().encode()), "x.csv")}).status_code == 413
     assert api.blobs() == blobs
+
+
+def test_a_tables_warnings_reach_the_caller_in_python_and_over_http(api, tmp_path):
+    job, path = api.race(small_spec(1)), tmp_path / "new.csv"
+    path.write_text("height,width,colour\n1,0,red\n,,\n-1,2,blue\n")
+    expected = ["new.csv, row 3 is empty. Such rows (1) are left out."]
+    model = downloaded(api, job, tmp_path)
+    with pytest.warns(InputWarning) as caught:
+        assert len(model.predict(path)) == 2
+    assert [(str(warning.message), warning.filename) for warning in caught] == [(expected[0], __file__)]
+    answer = predict(api, job["model"], data={"file": (io.BytesIO(path.read_bytes()), "new.csv")}).json
+    assert (len(answer["predictions"]), answer["warnings"]) == (2, expected)
+    clean = {"rows": [{"height": 1, "width": 0, "colour": "red"}]}
+    assert "warnings" not in predict(api, job["model"], json=clean).json
 
 
 def test_a_downloaded_model_can_be_imported_by_another_owner(stack, tmp_path):
