@@ -1,5 +1,6 @@
 """keirin fit"""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -7,6 +8,7 @@ import click
 
 from keirin.errors import JobError
 from keirin_cli import options, texts
+from keirin_cli.signals import sigterm_interrupts
 
 if TYPE_CHECKING:
     from keirin.client import Client, Record
@@ -32,16 +34,19 @@ if TYPE_CHECKING:
 def fit(out: str, as_json: bool, **given: Any) -> None:
     """Race models on DATA and save the winner."""
     from keirin.fitting import FitOrder, carry_out, compose_spec
-    from keirin_cli.progress import follow_job
+    from keirin_cli.progress import busy, follow_job
 
     settings = {key: given.pop(key) for key in ("time", "stop_at", "metric", "positive", "seed")}
     order = FitOrder(spec=compose_spec(given.pop("spec"), **settings), out=Path(out), **given)
+    spinner = ExitStack()
 
     def follow(client: "Client", dataset: "Record", job: "Record") -> "Record":
+        spinner.close()
         for line in texts.reading(dataset, source=dataset["name"], label_was_given=order.label is not None):
             click.echo(line, err=True)
         if order.server:
-            click.echo(f"Job {job['id']} runs on {order.server}.", err=True)
+            unused = " --workers has no effect there." if order.workers else ""
+            click.echo(f"Job {job['id']} runs on {order.server}.{unused}", err=True)
         if job["epochs_trained"]:
             click.echo(
                 f"Going on after {texts.counted(job['epochs_trained'], 'epoch')}; --fresh starts over.",
@@ -50,7 +55,9 @@ def fit(out: str, as_json: bool, **given: Any) -> None:
         return follow_job(client, job)
 
     try:
-        job, _ = carry_out(order, follow)
+        with sigterm_interrupts(), spinner:
+            spinner.enter_context(busy(f"Reading {Path(order.data).name}…"))
+            job, _ = carry_out(order, follow)
     except KeyboardInterrupt:
         click.echo("\nStopped. The same command goes on from here.", err=True)
         raise
@@ -58,4 +65,5 @@ def fit(out: str, as_json: bool, **given: Any) -> None:
         if as_json:
             click.echo(texts.as_json(error.job))
         raise
-    click.echo(texts.as_json(job) if as_json else "\n".join([*texts.result(job), *texts.saved(out, order.data)]))
+    example = order.data if Path(order.data).is_file() else "DATA"  # a pipe cannot be read again
+    click.echo(texts.as_json(job) if as_json else "\n".join([*texts.result(job), *texts.saved(out, example)]))

@@ -6,6 +6,7 @@ import click
 
 from keirin.errors import printable
 from keirin_cli import options, texts
+from keirin_cli.signals import sigterm_interrupts
 
 if TYPE_CHECKING:
     from keirin.client import Client
@@ -73,7 +74,8 @@ def watch(job: str, server: str | None) -> None:
     from keirin_cli.progress import follow_job
 
     client = _client(server)
-    record = follow_job(client, client._job(job))
+    with sigterm_interrupts():
+        record = follow_job(client, client._job(job))
     click.echo("\n".join([*texts.result(record), f"Model: {record['model'] or 'deleted'}"]))
 
 

@@ -24,6 +24,7 @@ _STYLES = {
 }
 _BLOCKS = "▁▂▃▄▅▆▇█"
 _CURVE_WIDTH = 12
+_NAME_WIDTH = 28
 _MOST_ROWS = 15
 
 
@@ -54,14 +55,19 @@ class _Board:
         if kind == "job.warning":
             self._console.print(Text(texts.event(event, None) or "", "yellow"))
         elif kind == "job.status":
-            self._job, self._job_seen_at = self._client.get(self._job), time.monotonic()
+            self._refresh_job()
         elif kind in ("definition.status", "definition.epoch"):
-            if not self._definitions:
-                self._definitions = {d["name"]: d | {"curve": []} for d in self._client.definitions(self._job)}
+            if data["name"] not in self._definitions:
+                self._refresh_job()  # its metric is settled together with its first definitions
+                listed: dict[str, Record] = {d["name"]: d | {"curve": []} for d in self._client.definitions(self._job)}
+                self._definitions = listed | self._definitions
             definition = self._definitions[data["name"]]
             definition |= data
             if kind == "definition.epoch":
                 definition["curve"].append(data["validation"][self._job["metric"]])
+
+    def _refresh_job(self) -> None:
+        self._job, self._job_seen_at = self._client.get(self._job), time.monotonic()
 
     def render(self) -> Group:
         """Runs on the display's own thread. Users' text goes in as Text, so it is never read as markup."""
@@ -74,13 +80,13 @@ class _Board:
                     "dim",
                 )
             )
-        table = Table(box=None, pad_edge=False, header_style="bold")
+        table = Table(box=None, pad_edge=False, header_style="bold", expand=True)
         table.add_column("#", justify="right")
-        table.add_column("definition", no_wrap=True, max_width=28)
+        table.add_column("definition", no_wrap=True, max_width=_NAME_WIDTH)
         for heading in ("epoch", printable(metric)):
             table.add_column(Text(heading), justify="right", no_wrap=True, min_width=6)
         table.add_column("curve", no_wrap=True, min_width=_CURVE_WIDTH)
-        table.add_column("status", no_wrap=True, max_width=max(self._console.width - 54, 9))
+        table.add_column("status", no_wrap=True, ratio=1)  # it takes the width that the others leave
         n_shown = max(min(self._console.height - 4, _MOST_ROWS), 1)
         for place, d in enumerate(ranked[:n_shown], start=1):
             status = f"{d['status']}: {d['reason']}" if d["reason"] else d["status"]

@@ -7,8 +7,9 @@ import click
 
 from keirin.errors import InputError, InputWarning, KeirinError, ServerError, printable
 from keirin_cli import fit, jobs, models, services, tokens
+from keirin_cli.signals import Terminated
 
-FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+FAILED, BAD_INPUT, INTERRUPTED, TERMINATED = 1, 2, 130, 143
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
@@ -28,8 +29,8 @@ class _Keirin(click.Group):
             click.echo(f"Error: {printable(str(error))}", err=True)
             is_refusal = isinstance(error, ServerError) and 400 <= (error.status or 0) < 500
             context.exit(BAD_INPUT if is_refusal or isinstance(error, InputError) else FAILED)
-        except KeyboardInterrupt:
-            context.exit(INTERRUPTED)
+        except KeyboardInterrupt as interrupt:
+            context.exit(TERMINATED if isinstance(interrupt, Terminated) else INTERRUPTED)
 
 
 @click.group(

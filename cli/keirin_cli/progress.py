@@ -2,35 +2,60 @@
 
 import os
 import sys
+from contextlib import AbstractContextManager, nullcontext
 
 import click
 
 from keirin.client import Client, Record
+from keirin.errors import printable
 from keirin_cli import texts
 
 
+def busy(doing: str) -> AbstractContextManager[object]:
+    """A spinner that leaves no trace, and only on a terminal."""
+    if not _on_terminal():
+        return nullcontext()
+    from rich.console import Console
+    from rich.text import Text
+
+    return Console(stderr=True).status(Text(printable(doing), "dim"))
+
+
 def follow_job(client: Client, job: Record) -> Record:
-    if sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
+    if _on_terminal():
         from keirin_cli.leaderboard import follow_live
 
         return follow_live(client, job)
     return client.wait(job, _Lines(client, job))
 
 
+def _on_terminal() -> bool:
+    return sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+
+
 class _Lines:
     def __init__(self, client: Client, job: Record) -> None:
         self._client, self._job = client, job
-        self._n_past_epochs = job["epochs_trained"]
+        self._is_paused = False
+        # What happened before this command is not progress.
+        past = client.events(job, follow=False) if job["epochs_trained"] else ()
+        self._last_past_id = max((event["id"] for event in past), default=0)
 
     def __call__(self, event: Record) -> None:
-        if self._n_past_epochs:  # what happened before this command is not progress
-            self._n_past_epochs -= event["event"] == "definition.epoch"
+        is_news = self._note(event)
+        if event["id"] == self._last_past_id and self._is_paused:
+            click.echo("Job paused.", err=True)
+        if event["id"] <= self._last_past_id or not is_news:
             return
-        if event["event"] == "job.status":
-            is_news = event["data"]["status"] == "paused"
-        else:
-            is_news = event["data"].get("status") not in ("waiting", "training")
         if event["event"] == "definition.epoch" and self._job["metric"] is None:
             self._job = self._client.get(self._job)
-        if is_news and (line := texts.event(event, self._job["metric"])):
+        if line := texts.event(event, self._job["metric"]):
             click.echo(line, err=True)
+
+    def _note(self, event: Record) -> bool:
+        """Whether the event is worth a line. The job's end is not: the result or the error follows."""
+        status = event["data"].get("status")
+        if event["event"] != "job.status":
+            return status not in ("waiting", "training")
+        was_paused, self._is_paused = self._is_paused, status == "paused"
+        return self._is_paused or (was_paused and status in ("queued", "running"))

@@ -80,6 +80,8 @@ def result(job: Record) -> Iterator[str]:
         f"  {line}"
         for line in columns([["", *parts], *([n, *(figure(winner[p].get(n)) for p in parts)] for n in names)])
     )
+    if (positive := job["spec"]["positive"]) is not None:
+        yield f"  The positive class is {quoted(positive)}."
     yield ""
 
 
