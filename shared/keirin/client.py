@@ -88,11 +88,16 @@ class Client:
 
     def wait(self, job: Subject, on_event: Callable[[Record], object] | None = None) -> Record:
         """Return the job once it has succeeded; raise JobError if it fails or is cancelled."""
-        record = self._job(job)
-        for event in self.events(record):
-            if on_event:
-                on_event(event)
-        record = self.get(record)
+        record, seen = self._job(job), 0
+        while True:
+            for event in self.events(record, after=seen):
+                seen = event["id"]
+                if on_event:
+                    on_event(event)
+            record = self.get(record)
+            if record["status"] not in ("queued", "running", "paused"):
+                break
+            time.sleep(0.5)  # a proxy may end a stream early, and as cleanly as the job's end does
         if record["status"] != "succeeded":
             raise JobError(record)
         return record

@@ -1,6 +1,7 @@
-"""HTTP as the client speaks it: the token, retries, problem documents as errors, and event streams."""
+"""HTTP as the client speaks it: the token, problem documents as errors, and event streams that reconnect."""
 
 import json
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -93,7 +94,9 @@ class Connection:
         except httpx.TransportError as error:
             time.sleep(0.1)  # a service that is dying closes its socket before it can be seen to be dead
             self.check()
-            raise ServerError(f"Cannot reach Keirin at {self.url}: {error or type(error).__name__}.") from None
+            cause = re.sub(r"^\[Errno -?\d+\] ", "", str(error)).rstrip(".") or type(error).__name__
+            advice = " Is it running, and is that its URL?" if isinstance(error, httpx.ConnectError) else ""
+            raise ServerError(f"Cannot reach Keirin at {self.url}: {cause}.{advice}") from None
 
 
 def _refusal(response: httpx.Response) -> Exception:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from keirin.client import Client, Record
-from keirin.errors import InputError, JobError, KeirinError
+from keirin.errors import InputError, JobError, KeirinError, warn_of
 from keirin.model.bundle import Bundle
 from keirin.model.folder import REPORT, check_destination, write_folder
 from keirin.settings import Settings
@@ -63,7 +63,8 @@ def fit(
 ) -> "Model":
     """Race on a file or a DataFrame, and return the winner. The arguments are those of `keirin fit`.
 
-    Bad input raises InputError before any training; a job that fails raises JobError.
+    Bad input raises InputError before any training; a job that fails raises JobError. What the command prints as
+    a warning, such as a column left out, is a Python warning here.
     """
     from keirin.model.estimator import Model
 
@@ -79,7 +80,18 @@ def fit(
         fresh=fresh,
         server=server,
     )
-    return Model(carry_out(order, lambda client, _, job: client.wait(job, on_event))[1])
+
+    def follow(client: Client, dataset: Record, job: Record) -> Record:
+        warn_of(dataset["warnings"], stacklevel=5)
+        return client.wait(job, note)
+
+    def note(event: Record) -> None:
+        if event["event"] == "job.warning":
+            warn_of([event["data"]["message"]], stacklevel=7)
+        if on_event:
+            on_event(event)
+
+    return Model(carry_out(order, follow)[1])
 
 
 def compose_spec(
@@ -111,27 +123,23 @@ def carry_out(order: FitOrder, follow: Follow) -> tuple[Record, Bundle]:
         if order.out is not None:
             check_destination(order.out)
         settings = Settings.from_environment()
-        what = [
-            order.label,
-            order.task,
-            sorted(order.drop),
-            spec.to_json(),
-            order.server,
-            *map(_digest, files),
-        ]
-        home = stack.enter_context(_run_folder(settings, what, fresh=order.fresh))
+        drop = sorted(order.drop)
+        what = [order.label, order.task, drop, spec.to_json(), order.server, *map(_digest, files)]
+        home = stack.enter_context(_run_folder(settings, what))
+        abandoned = _start_over(home) if order.fresh else None
         if order.server:
             client = stack.enter_context(Client(order.server))
+            if abandoned:
+                with suppress(KeirinError):  # it may have ended, or be gone
+                    client.cancel(abandoned)
         else:
             n_workers = order.workers or min(default_workers(), len(spec.definitions or ()) or 99)
             client = stack.enter_context(_embedded(replace(settings, home=home), n_workers))
 
         key = _request_key(home)
-        dataset = client.upload(
-            files[0], order.label, test=files[1], task=order.task, drop=order.drop, idempotency_key=key
-        )
-        job = client.submit(dataset, order.spec, idempotency_key=key)
-        (home / _UNDER_WAY).touch()
+        dataset = client.upload(files[0], order.label, test=files[1], task=order.task, drop=drop, idempotency_key=key)
+        job = _submit(client, dataset, order.spec, key)
+        (home / _UNDER_WAY).write_text(job["id"])
         job = _race(client, dataset, job, follow)
         bundle = _keeping_text_classes(client._bundle(job), order.data)
         if order.out is not None:
@@ -139,7 +147,13 @@ def carry_out(order: FitOrder, follow: Follow) -> tuple[Record, Bundle]:
         return job, bundle
 
 
-_UNDER_WAY = "under-way"
+_UNDER_WAY = "under-way"  # holds the job's id
+
+
+def _submit(client: Client, dataset: Record, spec: Mapping[str, Any], key: str) -> Record:
+    """The job that an earlier run made, unless someone has since cancelled it or deleted its model."""
+    jobs = (client.submit(dataset, spec, idempotency_key=f"{key}-{dataset['id']}-{attempt}") for attempt in count())
+    return next(job for job in jobs if job["status"] not in ("cancelled", "succeeded") or job["model"])
 
 
 def _race(client: Client, dataset: Record, job: Record, follow: Follow) -> Record:
@@ -154,7 +168,7 @@ def _race(client: Client, dataset: Record, job: Record, follow: Follow) -> Recor
 
 
 @contextmanager
-def _run_folder(settings: Settings, what: list[Any], *, fresh: bool) -> Iterator[Path]:
+def _run_folder(settings: Settings, what: list[Any]) -> Iterator[Path]:
     """A private home named after the data and settings. It is kept only while there is something to go on with."""
     name = hashlib.sha256(json.dumps(what, sort_keys=True, default=str).encode()).hexdigest()[:16]
     for twin in count():  # the same fit may be running more than once
@@ -162,9 +176,6 @@ def _run_folder(settings: Settings, what: list[Any], *, fresh: bool) -> Iterator
         with exclusive(folder) as is_ours:
             if not is_ours:
                 continue
-            if fresh:
-                for path in folder.iterdir():
-                    shutil.rmtree(path) if path.is_dir() else path.unlink()
             try:
                 yield folder
             except (InputError, JobError) as error:
@@ -173,6 +184,14 @@ def _run_folder(settings: Settings, what: list[Any], *, fresh: bool) -> Iterator
                 raise
             shutil.rmtree(folder)
             return
+
+
+def _start_over(home: Path) -> str | None:
+    """Empty a run's folder, and return the id of the job that it would have gone on with."""
+    job_id = (home / _UNDER_WAY).read_text() if (home / _UNDER_WAY).exists() else None
+    for path in home.iterdir():
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+    return job_id
 
 
 @contextmanager
