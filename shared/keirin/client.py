@@ -11,7 +11,7 @@ from typing import Any, Self
 from urllib.parse import quote
 
 from keirin.connection import Connection
-from keirin.errors import InputError, JobError, warn_of
+from keirin.errors import InputError, JobError, quoted, warn_of
 from keirin.model.bundle import Bundle
 from keirin.model.folder import check_destination, write_folder
 from keirin.settings import DEFAULT_PORT
@@ -218,10 +218,14 @@ def _collection(subject: Subject) -> str:
     try:
         return _COLLECTIONS[_id(subject).partition("_")[0]]
     except KeyError:
-        raise InputError(f"{_id(subject)!r} is not the id of a dataset (ds_…), job (job_…) or model (mdl_…).") from None
+        kinds = "dataset (ds_…), job (job_…) or model (mdl_…)"
+        raise InputError(f"{quoted(_id(subject))} is not the id of a {kinds}.") from None
 
 
 def _path(collection: str, subject: Subject, *rest: str) -> str:
+    prefix = next(prefix for prefix, name in _COLLECTIONS.items() if name == collection)
+    if not _id(subject).startswith(f"{prefix}_"):
+        raise InputError(f"{quoted(_id(subject))} is not the id of a {collection.removesuffix('s')} ({prefix}_…).")
     return "/".join(["/v1", collection, *(quote(part, safe="") for part in (_id(subject), *rest))])
 
 
