@@ -58,3 +58,13 @@ def alive(processes):
             if process.status() != psutil.STATUS_ZOMBIE:
                 living.append(process)
     return living
+
+
+def listening(processes):
+    """The hosts on which these processes accept TCP connections or UDP packets."""
+    sockets = [connection for process in processes for connection in process.net_connections("inet")]
+    return {connection.laddr.ip for connection in sockets if not connection.raddr}
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in Path(folder).iterdir()}

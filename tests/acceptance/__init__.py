@@ -1,0 +1,1 @@
+"""Keirin as its users meet it: real commands, real workers and real sockets."""

@@ -1,0 +1,67 @@
+"""A plain install, in a new venv outside the checkout, holds all that `keirin fit` and `keirin predict` need."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from tests.support import samples
+from tests.support.servers import program
+
+pytestmark = pytest.mark.timeout(1200)
+
+SOURCES = ("pyproject.toml", "README.md", "LICENSE", ".gitignore", "cli", "services", "shared")
+LEFT_OUT = ("PYTHONPATH", "PYTHONDONTWRITEBYTECODE", "GIT_")
+
+
+def run(*command, **options):
+    env = {name: value for name, value in os.environ.items() if not name.startswith(LEFT_OUT)}
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, env=env, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def pip(venv, *arguments):
+    return run(sys.executable, "-m", "pip", "--python", venv / "bin/python", *arguments)
+
+
+@pytest.fixture(scope="module")
+def repository(tmp_path_factory):
+    """The working tree, committed to a repository of its own, so that uncommitted changes are tested too."""
+    folder = tmp_path_factory.mktemp("repository")
+    for name in SOURCES:
+        source = samples.ROOT / name
+        (shutil.copytree if source.is_dir() else shutil.copy)(source, folder / name)
+    git = [program("git"), "-c", "user.name=Test", "-c", "user.email=test@example.org", "-c", "commit.gpgsign=false"]
+    for arguments in (["init"], ["add", "."], ["commit", "--message", "Copy the working tree"]):
+        run(*git, *arguments, cwd=folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def venv(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("venv")
+    run(sys.executable, "-m", "venv", "--without-pip", folder)
+    pip(folder, "install", "--no-compile", "torch==2.13.0")  # pinned and first, as the Makefile does
+    yield folder
+    shutil.rmtree(folder)
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_fit_and_predict_work_once_installed(source, venv, repository, folder):
+    if source == "wheel":
+        run(sys.executable, "-m", "build", "--wheel", "--outdir", folder / "dist", repository)
+        (requirement,) = (folder / "dist").glob("*.whl")
+    else:
+        requirement = f"git+{repository.as_uri()}"
+    command = venv / "bin/keirin"
+    pip(venv, "uninstall", "--yes", "keirin")
+    assert not command.exists()
+    pip(venv, "install", "--no-compile", requirement)
+
+    assert run(venv / "bin/python", "-c", "import keirin; print(keirin.__file__)").startswith(str(venv))
+    assert run(command, "fit", "binary.csv", "--spec", "spec.json", "--workers", 1).startswith("Winner: ")
+    heading, *rows = run(command, "predict", "model", "binary.csv").splitlines()
+    assert (heading, len(rows)) == ("prediction,probability_no,probability_yes", 600)

@@ -1,0 +1,35 @@
+"""The default portfolio on real tables."""
+
+import json
+import re
+import shlex
+
+from tests.support import samples
+from tests.support.commands import keirin
+
+
+def test_the_demo_reaches_a_test_auc_of_0_91_on_adult(folder):
+    command = re.search(r"^demo:.*\n\t\S*keirin (.*)", (samples.ROOT / "Makefile").read_text(), re.M)[1]
+    (folder / "examples").symlink_to(samples.ROOT / "examples")
+    done = keirin(*shlex.split(command))
+    assert "--workers 2" in command and "48,842 rows" in done.stderr
+    assert float(re.search(r"^Test auc: ([\d.]+) ", done.stdout, re.M)[1]) >= 0.91
+
+
+def test_letter_reaches_a_test_accuracy_of_0_96(server, folder):
+    done = keirin("fit", samples.shared_data("tables/letter.csv"), "--label", "lettr", "--json", env=server.env)
+    job = json.loads(done.stdout)
+    assert job["task"] == "multiclass" and job["winner"]["test"]["accuracy"] >= 0.96
+
+
+def test_california_trains_as_a_regression(server, folder):
+    data = samples.shared_data("tables/california.csv")
+    done = keirin("fit", data, "--label", "median_house_value", env=server.env)
+    assert "Task: regression." in done.stderr
+    scores = re.search(r"^Test rmse: ([\d,.]+) \(baseline, always the mean: ([\d,.]+)\)", done.stdout, re.M)
+    rmse, baseline = (float(score.replace(",", "")) for score in scores.groups())
+    assert rmse < baseline / 2
+
+    heading, *values = keirin("predict", "model", data).stdout.splitlines()
+    assert (heading, len(values)) == ("prediction", 20_640)
+    assert 190_000 < sum(map(float, values)) / len(values) < 225_000

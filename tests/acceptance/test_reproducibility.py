@@ -1,0 +1,72 @@
+"""The same seed gives the same race with any number of workers, any chunk size and either broker."""
+
+import pytest
+
+from tests.support import samples
+from tests.support.commands import contents, up
+
+RACES = {
+    "halving": {"policy": "halving", "eta": 2, "min_epochs": 2},
+    "margin": {"policy": "margin", "margin": 0.02, "round_epochs": 3},
+    "none": {"policy": "none"},
+    "stop_at": {"policy": "none", "stop_at": 0.95},
+}
+CHUNK_SIZES = (1, 3)
+STACKS = [(1, "folders"), (2, "redis"), (3, "folders")]
+
+
+@pytest.fixture(scope="module")
+def outcomes(tmp_path_factory, redis_url):
+    """For each race, its outcome under each (workers, epochs_per_chunk). A stack runs all its jobs at once."""
+    found = {name: {} for name in RACES}
+    for n_workers, broker in STACKS:
+        folder = tmp_path_factory.mktemp("reproducibility")
+        with up(folder / "home", n_workers, broker_url=redis_url if broker == "redis" else "") as server:
+            client = server.client
+            dataset = client.upload(samples.frame())
+            jobs = {(name, size): submit(client, dataset, name, size) for name in RACES for size in CHUNK_SIZES}
+            for (name, size), job in jobs.items():
+                found[name][n_workers, size] = outcome(client, job, folder)
+    return found
+
+
+def submit(client, dataset, race, chunk_size, seed=5):
+    settings = {**RACES[race], "max_epochs": 7, "epochs_per_chunk": chunk_size}
+    return client.submit(dataset, definitions=samples.varied_definitions(), race=settings, seed=seed)
+
+
+def outcome(client, job, folder):
+    job = client.wait(job)
+    assert job["reproducible"]
+    names = [definition["name"] for definition in client.definitions(job)]
+    return {
+        "winner": job["winner"],
+        "definitions": {name: client.definition(job, name) | {"seconds": None} for name in names},
+        "model": contents(client.download(job, folder / job["id"])),
+    }
+
+
+@pytest.mark.parametrize("policy", ["halving", "margin", "none"])
+def test_the_winner_the_curves_and_the_weights_are_the_same(outcomes, policy):
+    expected = outcomes[policy][1, 1]
+    statuses = {definition["status"] for definition in expected["definitions"].values()}
+    assert statuses == {"completed", "failed"} | (set() if policy == "none" else {"pruned"})
+    assert len(outcomes[policy]) == 6
+    for setting, found in outcomes[policy].items():
+        assert found == expected, setting
+
+
+def test_the_first_to_reach_stop_at_is_the_same(outcomes):
+    """How far its rivals had come when they were cancelled is a matter of timing."""
+    expected = outcomes["stop_at"][1, 1]
+    assert expected["winner"]["validation"]["auc"] >= RACES["stop_at"]["stop_at"]
+    for setting, found in outcomes["stop_at"].items():
+        assert (found["winner"], found["model"]) == (expected["winner"], expected["model"]), setting
+
+
+def test_another_seed_gives_other_weights(outcomes, server, tmp_path):
+    client = server.client
+    found = outcome(client, submit(client, client.upload(samples.frame()), "halving", 3, seed=6), tmp_path)
+    expected = outcomes["halving"][1, 1]
+    assert found["definitions"]["adam"]["curve"][0] != expected["definitions"]["adam"]["curve"][0]
+    assert found["winner"]["test"] != expected["winner"]["test"]
