@@ -11,7 +11,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 # A developer's own settings must never point a test at their server or their data.
-for name in [name for name in os.environ if name.startswith("KEIRIN_")]:
+for name in [name for name in os.environ if name.startswith(("KEIRIN_", "AWS_"))]:
     del os.environ[name]
 
 
@@ -31,3 +31,16 @@ def redis_url():
 def postgres():
     with servers.Postgres() as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def s3_server():
+    with servers.S3() as server:
+        yield server
+
+
+@pytest.fixture
+def s3(s3_server, monkeypatch):
+    for name, value in s3_server.env.items():
+        monkeypatch.setenv(name, value)
+    return s3_server

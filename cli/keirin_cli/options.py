@@ -22,5 +22,5 @@ workers = click.option(
     "--workers",
     type=click.IntRange(1, 256),
     metavar="N",
-    help="Training slots.  [default: one a core, at most 8]",
+    help="Training slots.  [default: one a GPU, else one a core, at most 8]",
 )

@@ -1,8 +1,12 @@
-"""keirin up, api and worker"""
+"""keirin up, api, worker and flower"""
 
+import secrets
 import signal
 import time
 from contextlib import suppress
+from dataclasses import replace
+from importlib.util import find_spec
+from typing import Any
 
 import click
 
@@ -10,20 +14,22 @@ from keirin.errors import InputError, quoted, suggest
 from keirin.settings import DEFAULT_PORT, Settings
 from keirin_cli import options
 
-_port = click.option(
-    "--port",
-    type=click.IntRange(0, 65535),
-    metavar="N",
-    default=DEFAULT_PORT,
-    show_default=True,
-    help="0 picks a free one.",
-)
+_FLOWER_PORT = 5555
+
+_host = click.option("--host", default="127.0.0.1", show_default=True, help="0.0.0.0 listens on every interface.")
+
+
+def _port(flag: str = "--port", default: int = DEFAULT_PORT) -> Any:
+    ports = click.IntRange(0, 65535)
+    return click.option(flag, type=ports, metavar="N", default=default, show_default=True, help="0 picks a free one.")
 
 
 @click.command()
-@_port
+@_port()
 @options.workers
-def up(port: int, workers: int | None) -> None:
+@click.option("--flower", "with_flower", is_flag=True, help="Also serve Flower, which shows the queue.")
+@_port("--flower-port", _FLOWER_PORT)
+def up(port: int, workers: int | None, with_flower: bool, flower_port: int) -> None:
     """Run the whole stack on 127.0.0.1, until Ctrl-C.
 
     It prints its URL and a token. Unfinished jobs go on at the next start.
@@ -33,12 +39,17 @@ def up(port: int, workers: int | None) -> None:
     from keirin.store import Store, tokens
 
     settings, n_workers = Settings.from_environment(), workers or default_workers()
+    new_password = None if settings.flower_password else secrets.token_hex(16)
+    if with_flower:
+        _require_flower()
+        settings = replace(settings, task_events=True, flower_password=settings.flower_password or new_password)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with exclusive(settings.folder()) as is_ours, suppress(KeyboardInterrupt):
         if not is_ours:
             raise InputError(f"Another `keirin up` is using {settings.home}. Stop it, or set KEIRIN_HOME.")
         store = Store(settings)
-        with Stack(settings, n_workers=n_workers, port=port) as stack:
+        store.check_settings()
+        with Stack(settings, n_workers=n_workers, port=port, flower_port=flower_port if with_flower else None) as stack:
             with store.write() as tx:
                 token = settings.token or tokens.create(tx)
             store.close()
@@ -48,14 +59,16 @@ def up(port: int, workers: int | None) -> None:
             click.echo(f"Keirin is up, with its data in {settings.home}. Ctrl-C stops it. To use it:", err=True)
             click.echo(f"export KEIRIN_URL={stack.url}")
             click.echo("# KEIRIN_TOKEN is the one that you set." if settings.token else f"export KEIRIN_TOKEN={token}")
+            if with_flower:
+                click.echo(f"# Flower: {stack.flower_url}, user keirin, password {new_password or 'as you set it'}")
             while True:
                 stack.check()
                 time.sleep(0.5)
 
 
 @click.command()
-@click.option("--host", default="127.0.0.1", show_default=True, help="0.0.0.0 listens on every interface.")
-@_port
+@_host
+@_port()
 @click.option("--processes", type=click.IntRange(1, 256), metavar="N", default=1, show_default=True)
 def api(host: str, port: int, processes: int) -> None:
     """Run the HTTP API alone."""
@@ -90,4 +103,28 @@ def worker(queues: str, workers: int | None) -> None:
     serve(Settings.from_environment(), queues=names, n_slots=workers or default_workers())
 
 
-COMMANDS = [up, api, worker]
+@click.command()
+@_host
+@_port(default=_FLOWER_PORT)
+def flower(host: str, port: int) -> None:
+    """Run Flower alone, for the user keirin with KEIRIN_FLOWER_PASSWORD.
+
+    It shows the workers that have KEIRIN_TASK_EVENTS=1.
+    """
+    from keirin.stack import listen
+
+    settings = Settings.from_environment()
+    if not settings.flower_password:
+        raise InputError("Flower shows every owner's jobs, so it needs a password. Set KEIRIN_FLOWER_PASSWORD.")
+    _require_flower()
+    from keirin_worker.monitor import serve
+
+    serve(settings, listen(host, port))
+
+
+def _require_flower() -> None:
+    if find_spec("flower") is None:
+        raise InputError("Flower is not installed: install Keirin with the `flower` extra.")
+
+
+COMMANDS = [up, api, worker, flower]

@@ -36,6 +36,7 @@ class Broker:
             task_reject_on_worker_lost=False,  # it would redeliver without limit; the store counts crashes
             task_routes={name: {"queue": queue} for name, queue in QUEUES.items()},
             worker_prefetch_multiplier=1,
+            worker_send_task_events=settings.task_events,
             worker_hijack_root_logger=False,
             worker_redirect_stdouts=False,
             broker_connection_max_retries=None,
@@ -48,12 +49,14 @@ class Broker:
         self._errors: tuple[type[Exception], ...] = (OperationalError, ChannelError, OSError)
         self._errors += self.app.connection_for_write().connection_errors
 
-    def send(self, task: str, subject_id: str) -> None:
-        """Call this after the commit. A message that cannot be sent is left to the sweeper."""
+    def send(self, task: str, subject_id: str, caption: str | None = None) -> bool:
+        """Call this after the commit. False if the message cannot be sent, which leaves it to the sweeper."""
         try:
-            self.app.send_task(task, (subject_id,), ignore_result=True)
+            self.app.send_task(task, (subject_id,), argsrepr=caption or subject_id, ignore_result=True)
         except self._errors as error:
             log.warning("The broker did not take %s for %s: %s", task, subject_id, error)
+            return False
+        return True
 
     def depth(self, queue: str) -> int:
         """How many messages wait in a queue."""

@@ -14,6 +14,7 @@ from typing import Any
 from kombu.transport import virtual
 from kombu.utils import json
 
+_EVENTS = "celeryev"
 _SHORTEST_PAUSE = 0.001
 _LONGEST_PAUSE = 0.02
 
@@ -22,7 +23,11 @@ class Channel(virtual.Channel):  # type: ignore[misc]
     do_restore = False  # the sweeper is the only redelivery
 
     def _folder(self, queue: str) -> Path:
-        return Path(self.connection.client.transport_options["folder"], queue)
+        # Flower reads the events from a queue with a new suffix at each start. Here it is their one reader.
+        return Path(self.connection.client.transport_options["folder"], queue.partition(".")[0])
+
+    def _lookup(self, exchange: str, routing_key: str, default: str | None = None) -> Any:
+        return [_EVENTS] if exchange == _EVENTS else super()._lookup(exchange, routing_key, default)
 
     def _messages(self, queue: str) -> list[Path]:
         try:

@@ -2,13 +2,15 @@
 
 import math
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from keirin.errors import InputError, quoted
 
 DEFAULT_PORT = 8470
+
+_SWITCH = {"1": True, "true": True, "yes": True, "on": True, "0": False, "false": False, "no": False, "off": False}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,20 +20,26 @@ class Settings:
     broker_url: str | None = None  # None: queues as folders, in the home
     blob_url: str | None = None  # None: a folder in the home
     token: str | None = None
+    flower_password: str | None = None
+    task_events: bool = False  # whether workers tell Flower what they do
+    device: str | None = None  # None: the best that is there
+    slots_per_gpu: int = 1
+    cache_gib: float = 4.0  # of blobs from S3
     lease_seconds: float = 30.0
     sweep_seconds: float = 1.0
+    stall_seconds: float = 600.0  # a task that makes no progress for so long has hung
+    grace_seconds: float = 20.0  # after SIGTERM, for the epoch under way to finish
+    orphan_seconds: float = 3600.0  # a blob that no row refers to is collected at this age
 
     @classmethod
     def from_environment(cls) -> Self:
-        return cls(
-            home=Path(_variable("HOME") or "~/.keirin").expanduser().absolute(),
-            database_url=_variable("DATABASE_URL"),
-            broker_url=_variable("BROKER_URL"),
-            blob_url=_variable("BLOB_URL"),
-            token=_variable("TOKEN"),
-            lease_seconds=_seconds("LEASE_SECONDS") or cls.lease_seconds,
-            sweep_seconds=_seconds("SWEEP_SECONDS") or cls.sweep_seconds,
-        )
+        given: dict[str, Any] = {"home": "~/.keirin"}
+        for field in fields(cls):
+            variable = f"KEIRIN_{field.name.upper()}"
+            if text := os.environ.get(variable, "").strip():
+                given[field.name] = _parse(variable, text, field.type)
+        given["home"] = Path(given["home"]).expanduser().absolute()
+        return cls(**given)
 
     def to_environment(self) -> dict[str, str]:
         return {f"KEIRIN_{name.upper()}": str(value or "") for name, value in vars(self).items()}
@@ -47,17 +55,17 @@ class Settings:
         return path
 
 
-def _variable(name: str) -> str | None:
-    return os.environ.get(f"KEIRIN_{name}", "").strip() or None
-
-
-def _seconds(name: str) -> float | None:
-    if (text := _variable(name)) is None:
-        return None
+def _parse(variable: str, text: str, kind: Any) -> Any:
+    if kind is bool:
+        if text.lower() not in _SWITCH:
+            raise InputError(f"{variable} is {quoted(text)}. Set it to 1 or 0.")
+        return _SWITCH[text.lower()]
+    if kind not in (int, float):
+        return text
     try:
-        seconds = float(text)
+        number = kind(text)
     except ValueError:
-        seconds = math.nan
-    if not 0 < seconds < math.inf:
-        raise InputError(f"KEIRIN_{name} is {quoted(text)}. Set it to a number of seconds above 0.")
-    return seconds
+        number = math.nan
+    if not 0 < number < math.inf:
+        raise InputError(f"{variable} is {quoted(text)}. Set it to a {'whole ' if kind is int else ''}number above 0.")
+    return number

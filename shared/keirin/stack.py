@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -21,8 +22,30 @@ _SECONDS_TO_EXIT = 3
 
 
 def default_workers() -> int:
+    settings = Settings.from_environment()
+    if (settings.device or "cuda") == "cuda" and (n_gpus := _count_gpus()):
+        return n_gpus * settings.slots_per_gpu
+    if (settings.device or "").startswith("cuda:"):
+        return settings.slots_per_gpu
     n_cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return min(n_cores, _MOST_DEFAULT_WORKERS)
+
+
+def _count_gpus() -> int:
+    """In a process of its own: only torch knows which GPUs it can use, and this one must not touch CUDA."""
+    if shutil.which("nvidia-smi") is None:
+        return 0
+    probe = [sys.executable, "-P", "-c", "import torch; print(torch.cuda.device_count())"]
+    printed = subprocess.run(probe, capture_output=True, text=True, check=False).stdout.strip()
+    return int(printed) if printed.isdigit() else 0
+
+
+def listen(host: str, port: int, *, flag: str = "--port") -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+        raise InputError(f"Cannot listen on port {port}: {cause}. Choose another with {flag}.") from None
 
 
 @contextmanager
@@ -43,22 +66,36 @@ def exclusive(folder: Path) -> Iterator[bool]:
 class Stack:
     """A context manager. The caller holds the home `exclusive`ly."""
 
-    def __init__(self, settings: Settings, *, n_workers: int, port: int = 0, queues: Sequence[str] = QUEUES) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        *,
+        n_workers: int,
+        port: int = 0,
+        queues: Sequence[str] = QUEUES,
+        flower_port: int | None = None,
+    ) -> None:
         self._settings, self._n_workers, self._port, self._queues = settings, n_workers, port, queues
         self._services: dict[str, subprocess.Popen[bytes]] = {}
         self._undo = ExitStack()
-        self.url = ""
+        self._flower_port = flower_port
+        self.url = self.flower_url = ""
 
     def __enter__(self) -> "Stack":
         _check_redis(self._settings.broker_url)
-        with ExitStack() as undo, self._listen() as listener:
+        # Sockets are opened here, so that their ports are known at once and early requests wait in the backlog.
+        with ExitStack() as undo, listen("127.0.0.1", self._port) as listener:
             watched, held = os.pipe()
             undo.callback(self._reap)
             undo.callback(os.close, held)
             undo.callback(os.close, watched)
             self.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-            self._start("worker", [",".join(self._queues), str(self._n_workers)], watched)
-            self._start("api", [f"fd://{listener.fileno()}"], watched, listener.fileno())
+            if self._flower_port is not None:
+                with listen("127.0.0.1", self._flower_port, flag="--flower-port") as other:
+                    self.flower_url = f"http://127.0.0.1:{other.getsockname()[1]}"
+                    self._start("flower", ["keirin_worker.monitor", str(other.fileno())], watched, other.fileno())
+            self._start("worker", ["keirin_worker", ",".join(self._queues), str(self._n_workers)], watched)
+            self._start("api", ["keirin_api", f"fd://{listener.fileno()}"], watched, listener.fileno())
             self._undo = undo.pop_all()
         return self
 
@@ -73,21 +110,13 @@ class Stack:
                 last = f": {lines[-1]}" if lines and process.returncode > 0 else "."
                 raise KeirinError(f"The {name} service stopped{last} Its log is {self._log(name)}")
 
-    def _listen(self) -> socket.socket:
-        """Opened here, so that the port is known at once and early requests wait in its backlog."""
-        try:
-            return socket.create_server(("127.0.0.1", self._port))
-        except OSError as error:
-            cause = os.strerror(error.errno or 0)
-            raise InputError(f"Cannot listen on port {self._port}: {cause}. Choose another with --port.") from None
-
     def _log(self, name: str) -> Path:
         return self._settings.folder("logs") / f"{name}.log"
 
     def _start(self, name: str, arguments: list[str], watched: int, *shared: int) -> None:
         with self._log(name).open("ab") as log:
             self._services[name] = subprocess.Popen(
-                [sys.executable, "-P", "-m", f"keirin_{name}", *arguments],  # -P: import nothing from the cwd
+                [sys.executable, "-P", "-m", *arguments],  # -P: import nothing from the cwd
                 env={**os.environ, **self._settings.to_environment(), lifeline.VARIABLE: str(watched)},
                 stdin=subprocess.DEVNULL,
                 stdout=log,

@@ -110,7 +110,12 @@ def test_a_job_on_a_dataset_that_fails_fails_with_its_cause(stack):
         ("[]", 422, "Expected keys with values"),
         ("null", 422, "Expected keys with values"),
         ('{"dataset": }', 400, "line 1, column 13"),
-        pytest.param("[" * 100_000, 422, "nested too deeply", id="deep"),
+        pytest.param("[" * 100_000, 422, "more than 32 levels deep", id="very deep"),
+        pytest.param("[" * 33 + "]" * 33, 422, "more than 32 levels deep", id="just too deep"),
+        pytest.param("[" * 32 + "]" * 32, 422, "Expected keys with values", id="deep enough"),
+        pytest.param(json.dumps({"dataset": "DS", "definitions": [0] * 10_001}), 422, "takes 10,000", id="many"),
+        ('{"dataset": "DS", "definitions": [{"params": {"widths": [20000, 20000]}}]}', 422, "limit is 250,000,000"),
+        ('{"dataset": "DS", "definitions": [{"training": {"shards": 200}}]}', 422, "each shard needs two"),
     ],
 )
 def test_a_bad_job_is_refused_before_any_training(api, body, status, message):

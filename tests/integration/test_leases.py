@@ -81,7 +81,7 @@ def test_a_task_whose_worker_died_is_done_by_another(stack, task):
     Lease.claim(stack.new_slot("doomed"), stack.take(task))
     stack.run()
     assert stack.get(path)["status"] != "succeeded"
-    sweeper.reclaim_from(stack.store, "doomed")
+    sweeper.reclaim_from(stack.store, "doomed", "it died")
     sweeper.sweep(stack.store)
     stack.run()
     assert stack.outcome(path) == expected

@@ -28,7 +28,7 @@ def test_the_winner_beats_the_baseline_with_the_weights_of_its_best_epoch(stack,
 
 
 def test_each_definition_ends_in_its_own_way_and_says_why(stack):
-    unbuildable = definition("huge", widths=[10**6, 10**6])
+    unbuildable = definition("huge", widths=[60_000_000])
     job = stack.race({"definitions": [*varied_definitions(), unbuildable], "race": {"policy": "none", "max_epochs": 8}})
     ends = {name: (d["status"], d["reason"]) for name, d in stack.definitions(job).items()}
     assert job["status"] == "succeeded"
@@ -36,7 +36,7 @@ def test_each_definition_ends_in_its_own_way_and_says_why(stack):
     assert ends["brief"] == ("completed", "trained to its last epoch, 2")
     assert ends["impatient"][0] == "completed" and ends["impatient"][1].startswith("out of patience")
     assert ends["diverges"] == ("failed", "diverged in epoch 1: the loss is NaN or infinite; try a lower lr")
-    assert ends["huge"][0] == "failed" and ends["huge"][1].startswith("could not be built: it has 1,000,0")
+    assert ends["huge"][0] == "failed" and ends["huge"][1].startswith("could not be built: it has ")
 
 
 def test_the_job_fails_and_says_why_if_every_definition_does(stack):

@@ -32,11 +32,12 @@ class Inline:
         client.token = token
         return client
 
-    def _send(self, task, subject):
+    def _send(self, task, subject, caption=None):
         if task == broker.PREDICT:  # the request is waiting for it, on this very thread
             self.deliver(task, subject)
         else:
             self.messages.append((task, subject))
+        return True
 
     def deliver(self, task, subject):
         getattr(import_module(f"keirin_worker.tasks.{_MODULES[task]}"), task)(self.slot, subject)

@@ -1,5 +1,6 @@
-"""Real Redis and PostgreSQL servers, private to a test run, on loopback."""
+"""Real Redis, PostgreSQL and S3 servers, private to a test run, on loopback."""
 
+import json
 import os
 import shutil
 import signal
@@ -9,10 +10,14 @@ import tempfile
 import uuid
 from pathlib import Path
 
+import boto3
 import psycopg
 import pytest
 import redis
+from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError
 
+from tests.support.samples import ROOT
 from tests.support.waiting import until
 
 
@@ -30,6 +35,9 @@ def program(name, *folders):
 
 class _Server:
     user = None
+
+    def __init__(self, host="127.0.0.1"):
+        self.host = host
 
     def __enter__(self):
         self.port = free_port()
@@ -58,10 +66,10 @@ class _Server:
 class Redis(_Server):
     @property
     def url(self):
-        return f"redis://127.0.0.1:{self.port}/0"
+        return f"redis://{self.host}:{self.port}/0"
 
     def command(self):
-        return [program("redis-server"), "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
+        return [program("redis-server"), "--bind", self.host, "--port", str(self.port), "--save", ""]
 
     def answers(self):
         try:
@@ -83,10 +91,10 @@ class Postgres(_Server):
         subprocess.run([initdb, *options], cwd=self.folder, user=self.user, check=True, capture_output=True)
 
     def command(self):
-        return [self.programs / "postgres", "-D", "data", "-h", "127.0.0.1", "-p", str(self.port), "-k", "", "-F"]
+        return [self.programs / "postgres", "-D", "data", "-h", self.host, "-p", str(self.port), "-k", "", "-F"]
 
     def url(self, name):
-        return f"postgresql://keirin@127.0.0.1:{self.port}/{name}"
+        return f"postgresql://keirin@{self.host}:{self.port}/{name}"
 
     def answers(self):
         try:
@@ -100,3 +108,64 @@ class Postgres(_Server):
         with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name}")
         return self.url(name)
+
+
+class S3(_Server):
+    """SeaweedFS. `env` holds all that a client needs, so that none looks for credentials elsewhere."""
+
+    def set_up(self):
+        secret = uuid.uuid4().hex
+        self.env = {
+            "AWS_ENDPOINT_URL": f"http://{self.host}:{self.port}",
+            "AWS_ACCESS_KEY_ID": "keirin",
+            "AWS_SECRET_ACCESS_KEY": secret,
+            "AWS_DEFAULT_REGION": "us-east-1",
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "NO_PROXY": self.host,
+            "no_proxy": self.host,
+        }
+        user = {"name": "keirin", "credentials": [{"accessKey": "keirin", "secretKey": secret}], "actions": ["Admin"]}
+        (self.folder / "s3.json").write_text(json.dumps({"identities": [user]}))
+        session = boto3.Session("keirin", secret, region_name="us-east-1")
+        config = Config(retries={"total_max_attempts": 1}, proxies={})
+        self.client = session.client("s3", endpoint_url=self.env["AWS_ENDPOINT_URL"], config=config)
+        names = [f"{part}.port{kind}" for part in ("master", "volume", "filer") for kind in ("", ".grpc")]
+        self._ports = {name: free_port() for name in [*names, "s3.port.grpc"]} | {"s3.port": self.port}
+
+    def command(self):
+        return [
+            program("weed", ROOT / ".tools" / "bin"),
+            f"-logdir={self.folder}",
+            "server",
+            f"-dir={self.folder}",
+            "-ip=127.0.0.1",
+            "-s3",
+            f"-s3.ip.bind={self.host}",
+            "-s3.config=s3.json",
+            "-s3.port.iceberg=0",
+            f"-s3.localSocket={self.folder}/s3.sock",
+            f"-filer.localSocket={self.folder}/filer.sock",
+            "-master.telemetry=false",
+            "-master.volumeSizeLimitMB=64",
+            "-volume.max=64",
+            *(f"-{name}={port}" for name, port in self._ports.items()),
+        ]
+
+    def answers(self):
+        try:
+            if not self.client.list_buckets()["Buckets"]:
+                self.client.create_bucket(Bucket="keirin")
+            return self.client.put_object(Bucket="keirin", Key="probe", Body=b"probe")
+        except (BotoCoreError, ClientError):
+            return False
+
+    def stop(self):
+        self.process.kill()  # it lingers for ten seconds otherwise
+        self.process.wait()
+
+    def new_folder(self):
+        return f"s3://keirin/{uuid.uuid4().hex}"
+
+    def keys(self, url):
+        listed = self.client.list_objects_v2(Bucket="keirin", Prefix=url.removeprefix("s3://keirin/"))
+        return {item["Key"].rpartition("/")[2] for item in listed.get("Contents", ())}

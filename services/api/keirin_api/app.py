@@ -13,7 +13,7 @@ from keirin import limits
 from keirin.store import Store, ids
 from keirin_api import auth, problems
 from keirin_api.context import current_store
-from keirin_api.resources import datasets, definitions, events, health, jobs, models, predictions
+from keirin_api.resources import datasets, definitions, events, health, jobs, models, predictions, workers
 
 
 class _Request(Request):
@@ -40,7 +40,7 @@ class _Api(Api):  # type: ignore[misc]
 
 
 def create_app(store: Store) -> Flask:
-    store.broker  # noqa: B018 - a bad broker URL is refused now, not at the first upload
+    store.check_settings()
     app = Flask("keirin_api", static_folder=None)
     app.request_class = _Request
     app.json = _Json(app)
@@ -57,7 +57,7 @@ def create_app(store: Store) -> Flask:
         },
     )
     api = _Api(app)
-    for resource in (datasets, jobs, definitions, events, models, predictions, health):
+    for resource in (datasets, jobs, definitions, events, models, predictions, workers, health):
         api.register_blueprint(resource.blueprint)
     app.before_request(auth.require_token)
     problems.install(app)

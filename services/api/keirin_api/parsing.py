@@ -10,10 +10,13 @@ from webargs.flaskparser import FlaskParser
 from werkzeug.datastructures import FileStorage
 from werkzeug.exceptions import BadRequest, UnsupportedMediaType
 
+from keirin import limits
 from keirin.errors import InputError, printable
 from keirin.spec.checks import input_error
 
 MULTIPART = "multipart/form-data"
+
+_TOO_DEEP = f"The body's JSON is nested more than {limits.JSON_DEPTH} levels deep."
 
 
 class _Parser(FlaskParser):
@@ -48,13 +51,20 @@ def json_body(request: Request) -> Any:
     """The body, whatever its Content-Type says: curl's `-d` calls JSON a form."""
     body = request.get_data()
     try:
-        return json.loads(body) if body.strip() else {}
+        document = json.loads(body) if body.strip() else {}
     except json.JSONDecodeError as error:
         raise BadRequest(f"The body is not JSON: {error.msg}, at line {error.lineno}, column {error.colno}.") from None
     except RecursionError:
-        raise InputError("The body's JSON is nested too deeply.") from None
+        raise InputError(_TOO_DEEP) from None
     except ValueError as error:
         raise BadRequest(f"The body is not JSON: {error}.") from None
+    level: list[Any] = [[document]]
+    for _ in range(limits.JSON_DEPTH + 1):
+        members = (parent.values() if isinstance(parent, dict) else parent for parent in level)
+        level = [child for children in members for child in children if isinstance(child, (dict, list))]
+    if level:
+        raise InputError(_TOO_DEEP)
+    return document
 
 
 def upload_name(upload: FileStorage) -> str:

@@ -7,11 +7,10 @@ from http import HTTPStatus
 
 from flask import Flask, Response, jsonify, request
 from marshmallow import Schema, fields
-from sqlalchemy.exc import OperationalError
-from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from werkzeug.exceptions import HTTPException, NotFound, RequestEntityTooLarge
 
 from keirin.errors import ConflictError, InputError, NotFoundError, quoted
+from keirin.store.database import is_away
 
 MEDIA_TYPE = "application/problem+json"
 
@@ -54,8 +53,10 @@ def _refused(error: HTTPException) -> Response:
 
 def _unexpected(error: Exception) -> Response:
     log.error("%s %s failed", request.method, quoted(request.path, longest=200), exc_info=error)
-    if isinstance(error, OperationalError | PoolTimeoutError):
+    if is_away(error):
         return _problem(503, "The database cannot be reached. Try again.")
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         return _problem(507, "The server's disk is full.")
+    if isinstance(error, OSError):
+        return _problem(503, "The server cannot use its storage. Try again.")
     return _problem(500, "The server failed. Its log says why.")

@@ -6,6 +6,7 @@ from typing import Any
 
 from flask import Flask
 from gunicorn.app.base import BaseApplication
+from gunicorn.glogging import Logger
 
 from keirin import lifeline, limits, logs
 from keirin.settings import Settings
@@ -28,6 +29,11 @@ class _Server(BaseApplication):  # type: ignore[misc]
         return self._app
 
 
+class _Logger(Logger):  # type: ignore[misc]
+    def setup(self, cfg: Any) -> None:
+        self.error_log.propagate = True  # to the services' own handler, and to no other
+
+
 def serve(settings: Settings, *, bind: str, n_processes: int = 1) -> None:
     logs.configure()
     store = Store(settings)
@@ -41,6 +47,7 @@ def serve(settings: Settings, *, bind: str, n_processes: int = 1) -> None:
         "graceful_timeout": 5,
         "keepalive": 30,  # longer than clients keep an idle connection, so that they are the ones to close it
         "control_socket_disable": True,
+        "logger_class": _Logger,
         "post_fork": _follow_the_stack,
     }
     _Server(app, options).run()

@@ -1,17 +1,20 @@
 """Runs the Celery worker of one slot."""
 
 import logging
+import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
 from celery import signals
 from celery.exceptions import SecurityWarning
 
-from keirin import broker
+from keirin import broker, logs
 from keirin.store import Store
-from keirin_worker import sweeper
+from keirin.store.database import is_away
+from keirin_worker import presence, sweeper
 from keirin_worker.slot import Slot, SlotPlan
 
 CANNOT_START = 78
@@ -33,7 +36,8 @@ def consume(store: Store, plan: SlotPlan) -> int:
     """Return the process's exit code."""
     slot = Slot(store, plan)
     if plan.predecessor:
-        sweeper.reclaim_from(store, plan.predecessor)
+        with _despite_outage():  # the lease would run out anyway
+            sweeper.reclaim_from(store, plan.predecessor.worker, plan.predecessor.cause)
     try:
         for name in (name for name, queue in broker.QUEUES.items() if queue == plan.queue):
             _register(slot, name, getattr(import_module(f"keirin_worker.tasks.{_MODULES[name]}"), name))
@@ -46,7 +50,7 @@ def consume(store: Store, plan: SlotPlan) -> int:
         sweeper.start(store)
 
     def wind_down(**_: Any) -> None:
-        slot.is_stopping = True
+        slot.stop_by = min(slot.stop_by, time.monotonic() + store.settings.grace_seconds)
 
     signals.worker_shutting_down.connect(wind_down, weak=False)
     signals.setup_logging.connect(lambda **_: None, weak=False)  # Celery then leaves logging as it is
@@ -61,12 +65,29 @@ def consume(store: Store, plan: SlotPlan) -> int:
         without_heartbeat=True,
         quiet=True,
     )
-    worker.start()
+    with presence.reported(slot):
+        worker.start()
     return int(worker.exitcode or 0)
 
 
 def _register(slot: Slot, name: str, handle: Callable[[Slot, str], None]) -> None:
     def run(subject_id: str) -> None:
-        handle(slot, subject_id)
+        slot.plan.pulse.beat()
+        try:
+            with logs.about(job=subject_id if name == broker.SCHEDULE_JOB else None), _despite_outage():
+                handle(slot, subject_id)
+        finally:
+            slot.plan.pulse.rest()
 
     slot.store.broker.app.task(run, name=name, shared=False)
+
+
+@contextmanager
+def _despite_outage() -> Iterator[None]:
+    """The tables still say what is owed, and the sweeper sends it again once the database is back."""
+    try:
+        yield
+    except Exception as error:
+        if not is_away(error):
+            raise
+        log.warning("the database is away: %s", getattr(error, "orig", error))

@@ -1,14 +1,23 @@
 """A slot: one process that runs one task at a time, and what it keeps from one to the next."""
 
-import os
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from keirin.store import Store
+from keirin_worker.pulse import Pulse
 
 if TYPE_CHECKING:
     from torch import device
+
+    from keirin_worker.training.ranks import Ranks
+
+
+@dataclass(frozen=True, kw_only=True)
+class Death:
+    worker: str
+    cause: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,17 +25,24 @@ class SlotPlan:
     queue: str
     index: int
     name: str
-    predecessor: str | None = None  # the dead slot that this one replaces
+    pulse: Pulse = field(default_factory=Pulse)
+    predecessor: Death | None = None  # of the slot that this one replaces
 
 
 class Slot:
     def __init__(self, store: Store, plan: SlotPlan) -> None:
         self.store = store
         self.plan = plan
-        self.is_stopping = False
+        self.stop_by = math.inf  # on time.monotonic(), once it has been told to stop
 
     @cached_property
     def device(self) -> "device":
         from keirin_worker.training.devices import claim_device
 
-        return claim_device(self.plan.index, os.environ.get("KEIRIN_DEVICE") or None)
+        return claim_device(self.plan.index, self.store.settings.device)
+
+    @cached_property
+    def ranks(self) -> "Ranks":
+        from keirin_worker.training.ranks import Ranks
+
+        return Ranks(self.device, folder=self.store.settings.folder("tmp"))

@@ -1,10 +1,11 @@
-"""Runs a worker's slots, each a process with one queue, and replaces any that dies.
+"""Runs a worker's slots, each a process with one queue, and replaces any that dies or hangs.
 
 The supervisor never imports torch and starts no thread, so forking it is safe, and CUDA is first touched in
 the slot that uses it.
 """
 
 import logging
+import math
 import multiprocessing
 import os
 import secrets
@@ -13,7 +14,8 @@ import socket
 import sys
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 from typing import Any
@@ -24,18 +26,23 @@ from keirin.settings import Settings
 from keirin.store import Store
 from keirin_worker import sweeper
 from keirin_worker.consumer import CANNOT_START, consume
-from keirin_worker.slot import SlotPlan
+from keirin_worker.slot import Death, SlotPlan
 
 _SHORTEST_LIFE = 1.0  # seconds; a slot that keeps dying is replaced no faster
+_SECONDS_BETWEEN_LOOKS = 0.5
+_SECONDS_TO_HAND_BACK = 5.0  # after the grace period, before a slot is killed
+
+ALIVE = "worker.alive"  # a file in the home, touched at every look, for a container's probe
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Running:
     plan: SlotPlan
     process: BaseProcess
     started_at: float
+    cause_of_death: str = "the worker's process died, perhaps out of memory"
 
 
 def serve(settings: Settings, *, queues: Sequence[str], n_slots: int, take_over: bool = False) -> None:
@@ -45,20 +52,17 @@ def serve(settings: Settings, *, queues: Sequence[str], n_slots: int, take_over:
     """
     logs.configure()
     store = Store(settings)
-    store.broker  # noqa: B018 - a bad broker URL is refused here, once, and not in every slot
+    store.check_settings()
     if take_over and settings.database_url is None:
         sweeper.take_over(store)
     store.close()  # a connection must not cross a fork
-    plans = [
-        SlotPlan(queue=queue, index=index, name=_name(queue, index))
-        for queue in queues
-        for index in range(n_slots if queue == "train" else 1)
-    ]
+    plans = [_plan(queue, index) for queue in queues for index in range(n_slots if queue == "train" else 1)]
     _Supervisor(store).run(plans)
 
 
-def _name(queue: str, index: int) -> str:
-    return f"{queue}-{index}.{secrets.token_hex(3)}@{socket.gethostname()}"
+def _plan(queue: str, index: int, predecessor: Death | None = None) -> SlotPlan:
+    name = f"{queue}-{index}.{secrets.token_hex(3)}@{socket.gethostname()}"
+    return SlotPlan(queue=queue, index=index, name=name, predecessor=predecessor)
 
 
 class _Supervisor:
@@ -66,6 +70,8 @@ class _Supervisor:
         self._store = store
         self._running: dict[int, _Running] = {}
         self._n_signals = 0
+        self._kill_at = math.inf
+        self._looked_at = time.monotonic()
         self._lifeline, self._lifeline_end = os.pipe()
 
     def run(self, plans: Sequence[SlotPlan]) -> None:
@@ -75,17 +81,29 @@ class _Supervisor:
         try:
             for plan in plans:
                 self._start(plan)
-            while self._running:
-                ended: list[Any] = wait([*self._running, *([] if stack is None else [stack])])
+            while self._running and time.monotonic() < self._kill_at:
+                ended: list[Any] = wait([*self._running, *([] if stack is None else [stack])], _SECONDS_BETWEEN_LOOKS)
                 if stack in ended:
                     return
                 for sentinel in ended:
                     self._replace(self._running.pop(sentinel))
+                self._look()
         finally:
             for slot in self._running.values():
                 slot.process.kill()
             for slot in self._running.values():
                 slot.process.join()
+
+    def _look(self) -> None:
+        settings, now = self._store.settings, time.monotonic()
+        # Capped, since time for which this process was frozen along with its slots is no sign of a hang.
+        seconds, self._looked_at = min(now - self._looked_at, 2 * _SECONDS_BETWEEN_LOOKS), now
+        for slot in self._running.values():
+            if slot.plan.pulse.still_for(seconds) > settings.stall_seconds:
+                slot.cause_of_death = f"it hung, making no progress for {settings.stall_seconds:g} s"
+                slot.process.kill()
+        with suppress(OSError):
+            (settings.home / ALIVE).touch()
 
     def _start(self, plan: SlotPlan) -> None:
         if not self._n_signals:
@@ -106,13 +124,14 @@ class _Supervisor:
         if dead.process.exitcode == CANNOT_START:
             raise KeirinError(f"The {plan.queue} worker cannot start. The lines above say why.")
         if not self._n_signals:
-            log.warning("%s ended with code %s; starting another", plan.name, dead.process.exitcode)
+            log.warning("replacing %s (exit code %s): %s", plan.name, dead.process.exitcode, dead.cause_of_death)
             time.sleep(max(dead.started_at + _SHORTEST_LIFE - time.monotonic(), 0))
-            self._start(replace(plan, name=_name(plan.queue, plan.index), predecessor=plan.name))
+            self._start(_plan(plan.queue, plan.index, Death(worker=plan.name, cause=dead.cause_of_death)))
 
     def _stop(self, *_: Any) -> None:
-        """The first signal lets each slot commit the epoch that it is in; a second does not wait."""
+        """The first signal lets each slot commit the epoch that it is in, or hand it back; a second does not wait."""
         self._n_signals += 1
+        self._kill_at = time.monotonic() + self._store.settings.grace_seconds + _SECONDS_TO_HAND_BACK
         for slot in list(self._running.values()):
             if self._n_signals == 1:
                 slot.process.terminate()

@@ -7,44 +7,65 @@ import logging
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import ColumnElement, delete, func, select
 
+from keirin import logs
 from keirin.broker import QUEUES
 from keirin.statuses import JobStatus, TaskStatus
-from keirin.store import Store, dispatch, jobs, leases
-from keirin.store.database import Transaction
+from keirin.store import Store, dispatch, jobs, leases, workers
+from keirin.store.database import Transaction, is_away
 from keirin.store.leases import Held
-from keirin.store.tables import EventRow, JobRow, PredictionRow, TaskRow
-
-_ABANDONED_PREDICTION_SECONDS = 3600
+from keirin.store.tables import EventRow, JobRow, TaskRow, WorkerRow
+from keirin_worker import leftovers
 
 log = logging.getLogger(__name__)
 
 
 def start(store: Store) -> None:
-    def forever() -> None:
+    settings = store.settings
+
+    def sweep_forever() -> None:
+        # Nobody can renew a lease while the database is away, so holders get time to once it is back.
+        back_at = time.monotonic()
         while True:
-            sweep(store)
-            time.sleep(store.settings.sweep_seconds)
+            if not sweep(store, expires_leases=time.monotonic() - back_at > settings.lease_seconds / 2):
+                back_at = time.monotonic()
+            time.sleep(settings.sweep_seconds)
 
-    # A thread, since Celery's own timers stand still while the broker is down or a task runs.
-    threading.Thread(target=forever, name="sweeper", daemon=True).start()
+    def tidy_forever() -> None:
+        while True:
+            time.sleep(settings.orphan_seconds / 4)
+            _take(store, leftovers.STEPS)
+
+    # Threads, since Celery's own timers stand still while the broker is down or a task runs.
+    for loop in (sweep_forever, tidy_forever):
+        threading.Thread(target=loop, name=loop.__name__, daemon=True).start()
 
 
-def sweep(store: Store) -> None:
-    for step in (_expire_leases, _wake_jobs, _resend_tasks, _drop_abandoned_predictions):
+def sweep(store: Store, *, expires_leases: bool = True) -> bool:
+    """False if the database was away."""
+    return _take(store, [*([_expire_leases] if expires_leases else []), _wake_jobs, _resend_tasks])
+
+
+def _take(store: Store, steps: Sequence[Callable[[Store], None]]) -> bool:
+    for step in steps:
         try:
             step(store)
         except Exception as error:  # whatever is down, the other steps and the next sweep must still run
-            log.warning("sweeping (%s) failed: %s", step.__name__.strip("_"), error)
+            log.warning("sweeping (%s) failed: %s", step.__name__.strip("_"), getattr(error, "orig", error))
+            if is_away(error):
+                return False
+    return True
 
 
-def reclaim_from(store: Store, worker: str) -> None:
+def reclaim_from(store: Store, worker: str, cause: str) -> None:
     """The worker is known to be dead, so its lease need not run out."""
     for tx, held in _leased(store, TaskRow.worker == worker):
-        leases.note_crash(tx, held, "the worker's process died, perhaps out of memory")
+        leases.note_crash(tx, held, cause)
+    with store.write() as tx:
+        workers.remove(tx, worker)
 
 
 def take_over(store: Store) -> None:
@@ -53,6 +74,7 @@ def take_over(store: Store) -> None:
         for job in tx.scalars(select(JobRow).where(JobRow.clock_started_at.is_not(None))).all():
             last_event = select(func.max(EventRow.created_at)).where(EventRow.job_id == job.id)
             jobs.stop_clock(job, tx.scalars(last_event).one())
+        tx.execute(delete(WorkerRow))
     for tx, held in _leased(store):
         leases.hand_back(tx, held)
 
@@ -73,7 +95,8 @@ def _expire_leases(store: Store) -> None:
     with store.read() as tx:
         now = tx.now
     for tx, held in _leased(store, TaskRow.leased_until < now):
-        log.warning("the lease of %s on %s ran out", held.task.worker, held.task.id)
+        with logs.about(job=held.task.job_id, definition=held.task.definition_id, task=held.task.id):
+            log.warning("the lease of %s ran out", held.task.worker)
         leases.note_crash(tx, held, "its worker stopped answering")
 
 
@@ -106,14 +129,3 @@ def _resend_tasks(store: Store) -> None:
                     held = leases.lock(tx, task_id)
                     if held and held.task.status == TaskStatus.OWED:
                         dispatch.send(tx, held.task)
-
-
-def _drop_abandoned_predictions(store: Store) -> None:
-    with store.read() as tx:
-        abandoned = select(PredictionRow).where(PredictionRow.created_at < tx.now - _ABANDONED_PREDICTION_SECONDS)
-        if not tx.scalar(select(abandoned.exists())):
-            return
-    with store.write() as tx:
-        for prediction in tx.scalars(abandoned).all():
-            tx.release(prediction.upload)
-            tx.delete(prediction)

@@ -13,7 +13,7 @@ from keirin.errors import InputError
 from keirin.plugins import TableShape
 from keirin.tensorfile import Arrays
 
-_ROWS_PER_BATCH = 2048
+ROWS_PER_BATCH = 2048
 
 
 def build_net(family_name: str, params: Mapping[str, Any], shape: TableShape) -> nn.Module:
@@ -31,9 +31,9 @@ def load_weights(net: nn.Module, arrays: Arrays) -> None:
     net.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})
 
 
-def run_net(net: nn.Module, inputs: Mapping[str, Tensor]) -> NDArray[np.float32]:
+def run_net(net: nn.Module, inputs: Mapping[str, Tensor], rows_per_batch: int = ROWS_PER_BATCH) -> NDArray[np.float32]:
     """The net's outputs (n_rows, d_out) in evaluation mode."""
     net.eval()
-    batches = zip(*(tensor.split(_ROWS_PER_BATCH) for tensor in inputs.values()), strict=True)
+    batches = zip(*(tensor.split(rows_per_batch) for tensor in inputs.values()), strict=True)
     with torch.inference_mode():
         return torch.cat([net(**dict(zip(inputs, batch, strict=True))) for batch in batches]).cpu().numpy()

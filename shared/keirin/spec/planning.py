@@ -25,7 +25,8 @@ def plan(spec: JobSpec, profile: Profile, parts: Parts) -> JobSpec:
         positive=_positive(spec.positive, profile),
         race=_race(spec.race, metric),
         definitions=tuple(
-            _definition(definition, place, profile.task, spec.race) for place, definition in enumerate(definitions)
+            _definition(definition, place, profile.task, parts, spec.race)
+            for place, definition in enumerate(definitions)
         ),
     )
 
@@ -72,9 +73,12 @@ def _race(race: Race, metric_name: str) -> Race:
     return race
 
 
-def _definition(definition: Definition, place: int, task: str, race: Race) -> Definition:
+def _definition(definition: Definition, place: int, task: str, parts: Parts, race: Race) -> Definition:
     training = definition.training
     loss = training.loss or ("mse" if task == "regression" else "cross_entropy")
     if task not in registry.losses.create(loss).tasks:
         raise InputError.at(f"definitions[{place}].training.loss", f"{quoted(loss)} does not suit a {task} task.")
+    if training.shards > max(parts.train // 2, 1):
+        message = f"{training.shards} is too many for {parts.train} training rows: each shard needs two."
+        raise InputError.at(f"definitions[{place}].training.shards", message)
     return replace(definition, training=replace(training, loss=loss, epochs=training.epochs or race.max_epochs))

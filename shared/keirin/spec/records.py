@@ -24,6 +24,8 @@ class Training:
     epochs: int | None = None  # None until the job is planned: it follows race.max_epochs
     steps_per_epoch: int | None = None
     patience: int | None = None
+    shards: int = 1
+    devices: int = 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,6 +65,7 @@ class JobSpec:
     time: float | None = None
     keep: int = 5
     threads: int = 1
+    precision: str | None = None  # None until a worker takes the first chunk: it follows that worker's device
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)

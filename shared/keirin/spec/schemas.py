@@ -5,12 +5,16 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from marshmallow import ValidationError, fields, post_load, validate
+from marshmallow import ValidationError, fields, post_load, pre_load, validate
 
 from keirin import limits, registry
 from keirin.errors import quoted
+from keirin.plugins import TableShape
 from keirin.spec.checks import StrictSchema, choice, input_error, number, plain_text, registered, whole
 from keirin.spec.records import Definition, JobSpec, Race, Training
+
+# What is too large even for this is refused at once. What only the real table makes too large fails alone.
+_SMALLEST_TABLE = TableShape(bin_edges=((0.0, 1.0),), cardinalities=(), d_out=1)
 
 # A setting, and the choices under which it has an effect. Anywhere else it would be ignored in silence.
 _TRAINING_SCOPES = {
@@ -41,6 +45,8 @@ class TrainingSchema(StrictSchema):
     epochs = whole(1, limits.EPOCHS, allow_none=True, doc="What the schedule spans.")
     steps_per_epoch = whole(allow_none=True)
     patience = whole(allow_none=True, doc="Stop after this many epochs without a better score.")
+    shards = whole(1, limits.SHARDS, doc="Replicas that train on a share of the rows each, averaged every epoch.")
+    devices = whole(1, limits.DEVICES, doc="Devices of one worker that share each batch.")
 
     @post_load
     def _make(self, given: dict[str, Any], **_: Any) -> Training:
@@ -64,10 +70,13 @@ class DefinitionSchema(StrictSchema):
 
     @post_load
     def _make(self, given: dict[str, Any], **_: Any) -> Definition:
+        family = registry.families.create(given["family"])
         try:
-            params = registry.families.create(given["family"]).schema().load(given["params"])
+            params = family.schema().load(given["params"])
         except ValidationError as error:
             raise ValidationError({"params": error.messages}) from None
+        if (count := family.n_parameters(params, _SMALLEST_TABLE)) > limits.PARAMETERS:
+            raise ValidationError(f"At least {count:,} parameters, and the limit is {limits.PARAMETERS:,}.", "params")
         name = given.get("name", "")
         if name and any(segment in ("", ".", "..") for segment in name.split("/")):
             raise ValidationError(f"{quoted(name)} cannot be part of a URL. Choose another name.", "name")
@@ -116,13 +125,21 @@ class JobSpecSchema(StrictSchema):
         allow_none=True,
         validate=[
             validate.Length(min=1, error="The list is empty. Add one, or leave the key out for the portfolio."),
-            validate.Length(max=limits.DEFINITIONS, error="A job takes at most {max} definitions."),
+            validate.Length(max=limits.DEFINITIONS),
         ],
     )
     race = fields.Nested(RaceSchema)
     time = number(above=0, most=1e9, allow_none=True, doc="Seconds until the best so far is packed.")
     keep = whole(1, limits.DEFINITIONS, doc="How many definitions keep their weights after the race.")
     threads = whole(1, 256, doc="CPU threads for each chunk. Another count gives other last digits.")
+    precision = choice(["fp32", "bf16"], allow_none=True)
+
+    @pre_load
+    def _count_first(self, given: Any, **_: Any) -> Any:
+        listed = given.get("definitions") if isinstance(given, Mapping) else None
+        if isinstance(listed, list) and len(listed) > limits.DEFINITIONS:
+            raise ValidationError(f"{len(listed):,} were sent, and a job takes {limits.DEFINITIONS:,}.", "definitions")
+        return given
 
     @post_load
     def _make(self, given: dict[str, Any], **_: Any) -> JobSpec:

@@ -1,5 +1,6 @@
 """The truth of a stack: SQL tables, and the blobs that they refer to."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -8,25 +9,35 @@ from sqlalchemy import select
 
 from keirin.broker import Broker
 from keirin.settings import Settings
-from keirin.store.blobs import open_blobs
+from keirin.store.blobs import Blobs
 from keirin.store.database import Transaction, connect
 from keirin.store.garbage import unreferenced
 from keirin.store.migrate import migrate
 from keirin.store.tables import IdentityRow
 
+log = logging.getLogger(__name__)
+
 
 class Store:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.blobs = open_blobs(settings)
         self._reader = connect(settings)
         self._writer = self._reader.execution_options(writes=True)
         migrate(self._writer, lock_folder=settings.folder())
+        with self.read() as tx:
+            self._id = tx.scalars(select(IdentityRow.id)).one()
+
+    @cached_property
+    def blobs(self) -> Blobs:
+        return Blobs(self.settings, store_id=self._id)
 
     @cached_property
     def broker(self) -> Broker:
-        with self.read() as tx:
-            return Broker(self.settings, store_id=tx.scalars(select(IdentityRow.id)).one())
+        return Broker(self.settings, store_id=self._id)
+
+    def check_settings(self) -> None:
+        """Refuse a bad broker or blob URL as a service starts, and not at its first task."""
+        _ = self.broker, self.blobs
 
     @contextmanager
     def read(self) -> Iterator[Transaction]:
@@ -39,10 +50,15 @@ class Store:
         with Transaction(self._writer, expire_on_commit=False) as tx, tx.begin():
             yield tx
             garbage = unreferenced(tx, tx.released)
-        for task, subject_id in tx.outbox:
-            self.broker.send(task, subject_id)
-        for key in garbage:
-            self.blobs.delete(key)
+        # What fails from here on is left to the sweeper. The first failure ends the trying, as each takes seconds.
+        for message in tx.outbox:
+            if not self.broker.send(*message):
+                break
+        try:
+            for key in garbage:
+                self.blobs.delete(key)
+        except OSError as error:
+            log.warning("cannot delete a blob: %s", error)
 
     def close(self) -> None:
         self._reader.dispose()

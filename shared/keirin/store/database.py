@@ -5,11 +5,16 @@ from functools import cached_property
 from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url, text
-from sqlalchemy.exc import ArgumentError
+from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
+from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from sqlalchemy.orm import Session
 
 from keirin.errors import InputError
 from keirin.settings import Settings
+
+# A server that has gone without a word, as in a failover, is noticed within about half a minute.
+_LIBPQ_OPTIONS = {"connect_timeout": 5, "keepalives_idle": 10, "keepalives_interval": 5, "tcp_user_timeout": 30_000}
+_SHORTEST_IDLE_SECONDS = 5
 
 
 class Transaction(Session):
@@ -17,7 +22,7 @@ class Transaction(Session):
 
     def __init__(self, engine: Engine, **options: Any) -> None:
         super().__init__(engine, **options)
-        self.outbox: list[tuple[str, str]] = []
+        self.outbox: list[tuple[str, str, str | None]] = []
         self.released: set[str] = set()
 
     @cached_property
@@ -28,12 +33,19 @@ class Transaction(Session):
         # Past the session, which would first flush a row that the caller is halfway through changing.
         return float(self.connection().execute(text("SELECT extract(epoch FROM clock_timestamp())")).scalar_one())
 
-    def send(self, task: str, subject_id: str) -> None:
-        self.outbox.append((task, subject_id))
+    def send(self, task: str, subject_id: str, caption: str | None = None) -> None:
+        self.outbox.append((task, subject_id, caption))
 
     def release(self, *keys: str | None) -> None:
         """Have these blobs deleted, unless some row still refers to them."""
         self.released.update(key for key in keys if key)
+
+
+def is_away(error: BaseException) -> bool:
+    """Whether this is the database being down, full or busy, which may pass, rather than a fault of the caller."""
+    return isinstance(error, OperationalError | PoolTimeoutError) or (
+        isinstance(error, DBAPIError) and error.connection_invalidated
+    )
 
 
 def connect(settings: Settings) -> Engine:
@@ -44,9 +56,18 @@ def connect(settings: Settings) -> Engine:
         event.listen(engine, "begin", _begin_sqlite)
         return engine
     try:
-        return create_engine(url, pool_pre_ping=True, connect_args={"connect_timeout": 5})
+        engine = create_engine(url, pool_pre_ping=True, connect_args=_LIBPQ_OPTIONS)
     except ImportError:
         raise InputError("PostgreSQL needs its driver: install Keirin with the `postgres` extra.") from None
+
+    @event.listens_for(engine, "connect")
+    def limit_idling(connection: Any, _: Any) -> None:
+        # A process that freezes inside a transaction would otherwise hold its job's lock for good.
+        milliseconds = int(1000 * min(max(settings.lease_seconds, _SHORTEST_IDLE_SECONDS), 3600))
+        connection.execute(f"SET idle_in_transaction_session_timeout = {milliseconds}")
+        connection.commit()
+
+    return engine
 
 
 def _url(settings: Settings) -> URL:

@@ -1,12 +1,12 @@
 """A job's definitions: their statuses, their ranking, and how long their blobs are kept."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from sqlalchemy import select
 
 from keirin.statuses import LIVE_DEFINITION, DefinitionStatus, TaskStatus
-from keirin.store import events
+from keirin.store import events, replicas
 from keirin.store.database import Transaction
 from keirin.store.tables import DefinitionRow, JobRow, TaskRow
 
@@ -23,15 +23,23 @@ def named(tx: Transaction, job_id: str, name: str) -> DefinitionRow | None:
     return tx.scalar(select(DefinitionRow).where(DefinitionRow.job_id == job_id, DefinitionRow.name == name))
 
 
-def with_open_chunk(tx: Transaction, job: JobRow) -> set[str | None]:
+def at(tx: Transaction, job: JobRow, positions: Collection[int]) -> Sequence[DefinitionRow]:
+    if not positions:
+        return []
+    rows = select(DefinitionRow).where(DefinitionRow.job_id == job.id, DefinitionRow.position.in_(positions))
+    return tx.scalars(rows.order_by(DefinitionRow.position)).all()
+
+
+def with_open_chunk(tx: Transaction, job: JobRow) -> set[int | None]:
+    """Their positions."""
     is_open = TaskRow.status.in_([TaskStatus.OWED, TaskStatus.LEASED])
-    return set(tx.scalars(select(TaskRow.definition_id).where(TaskRow.job_id == job.id, is_open)))
+    return set(tx.scalars(select(TaskRow.position).where(TaskRow.job_id == job.id, is_open)))
 
 
 def idle(tx: Transaction, job: JobRow) -> list[DefinitionRow]:
     """Those still in the race that have no chunk."""
     busy = with_open_chunk(tx, job)
-    return [row for row in of_job(tx, job.id) if row.status in LIVE_DEFINITION and row.id not in busy]
+    return [row for row in of_job(tx, job.id) if row.status in LIVE_DEFINITION and row.position not in busy]
 
 
 def ranked(tx: Transaction, job: JobRow) -> list[DefinitionRow]:
@@ -58,8 +66,9 @@ def set_status(
     if status not in LIVE_DEFINITION:
         tx.release(definition.checkpoint)
         definition.checkpoint = None
+        replicas.clear(tx, definition)
     if status == DefinitionStatus.FAILED:
-        _drop_weights(tx, definition)
+        drop_weights(tx, job, definition)
     events.record(
         tx,
         job,
@@ -69,14 +78,22 @@ def set_status(
         reason=reason,
         epoch=definition.epoch,
     )
+    note_change(job, definition)
+
+
+def note_change(job: JobRow, definition: DefinitionRow) -> None:
+    """Every change calls this, so that the scheduler need read only the rows that are news to it."""
+    definition.changed_at = job.n_events
 
 
 def keep_only_best(tx: Transaction, job: JobRow) -> None:
     if job.plan is not None:
         for definition in ranked(tx, job)[job.plan["keep"] :]:
-            _drop_weights(tx, definition)
+            drop_weights(tx, job, definition)
 
 
-def _drop_weights(tx: Transaction, definition: DefinitionRow) -> None:
-    tx.release(definition.weights)
-    definition.weights = None
+def drop_weights(tx: Transaction, job: JobRow, definition: DefinitionRow) -> None:
+    if definition.weights:
+        tx.release(definition.weights)
+        definition.weights = None
+        note_change(job, definition)

@@ -1,15 +1,15 @@
 """Decides when an owed task gets its message.
 
 Only a few of a job's chunks are in the broker at a time, and each claim sends the next. Jobs therefore take
-turns on the workers, however many chunks each has, and any number of workers is kept busy.
+turns on the workers, however many chunks each has, and any number of workers is kept busy. A job
+that has not started yet does not even wait its turn.
 """
-
-from typing import Any
 
 from sqlalchemy import func, select
 
 from keirin.broker import SCHEDULE_JOB, TRAIN_CHUNK
 from keirin.statuses import JobStatus, TaskStatus
+from keirin.store import replicas
 from keirin.store.database import Transaction
 from keirin.store.ids import new_id
 from keirin.store.tables import DefinitionRow, JobRow, TaskRow
@@ -19,28 +19,49 @@ _CHUNKS_IN_BROKER = 2
 
 def send(tx: Transaction, task: TaskRow) -> None:
     task.sent_at = tx.now
-    tx.send(task.name, task.id)
+    tx.send(task.name, task.id, task.caption)
 
 
-def owe(tx: Transaction, name: str, **subject: Any) -> None:
-    task = TaskRow(id=new_id("task"), name=name, **subject)
+def owe(tx: Transaction, name: str, **subject: str) -> None:
+    task = TaskRow(id=new_id("task"), name=name, caption=" ".join(subject.values()), **subject)
     tx.add(task)
     send(tx, task)
 
 
 def owe_chunk(tx: Transaction, definition: DefinitionRow, *, to_epoch: int) -> None:
-    """The message is held back until `send_next_chunks` reaches it."""
-    tx.add(
-        TaskRow(
-            id=new_id("chunk"),
-            name=TRAIN_CHUNK,
-            job_id=definition.job_id,
-            definition_id=definition.id,
-            position=definition.position,
-            from_epoch=definition.epoch,
-            to_epoch=to_epoch,
+    """The message is held back until `send_next_chunks` reaches it.
+
+    A sharded definition goes an epoch at a time: a chunk for each shard, and then one that averages them.
+    """
+    first, n_shards = definition.epoch + 1, replicas.n_shards(definition)
+    last = to_epoch if n_shards == 1 else first
+    epochs = f"epoch {first}" if first == last else f"epochs {first}-{last}"
+    for shard in replicas.missing_shards(tx, definition) or [0]:
+        part = f", shard {shard} of {n_shards}" if shard else ", averaging" if n_shards > 1 else ""
+        tx.add(
+            TaskRow(
+                id=new_id("chunk"),
+                name=TRAIN_CHUNK,
+                job_id=definition.job_id,
+                definition_id=definition.id,
+                position=definition.position,
+                from_epoch=definition.epoch,
+                to_epoch=last,
+                shard=shard,
+                caption=f"{definition.job_id}, {definition.name}, {epochs}{part}",
+            )
         )
-    )
+
+
+def gives_way(tx: Transaction, job: JobRow, chunk: TaskRow) -> bool:
+    """Send a running job's chunk to the back of the queue if a job that is yet to start stands behind it."""
+    if job.status != JobStatus.RUNNING or chunk.sent_at is None:
+        return False
+    behind = select(TaskRow.id).where(TaskRow.status == TaskStatus.OWED, TaskRow.sent_at > chunk.sent_at)
+    if tx.scalar(behind.join(JobRow).where(JobRow.status == JobStatus.QUEUED).limit(1)) is None:
+        return False
+    send(tx, chunk)
+    return True
 
 
 def send_next_chunks(tx: Transaction, job: JobRow) -> None:

@@ -5,7 +5,7 @@ from sqlalchemy import delete, select
 from keirin.broker import TRAIN_CHUNK
 from keirin.errors import ConflictError
 from keirin.statuses import ENDED_JOB, LIVE_DEFINITION, DefinitionStatus, JobStatus, ModelStatus, TaskStatus
-from keirin.store import definitions, dispatch, events, models
+from keirin.store import definitions, dispatch, events, models, replicas
 from keirin.store.database import Transaction
 from keirin.store.garbage import blob_keys
 from keirin.store.tables import DefinitionRow, JobRow, ModelRow, TaskRow
@@ -41,6 +41,10 @@ def note_claim(tx: Transaction, job: JobRow) -> None:
         job.clock_started_at = tx.now
     if job.status == JobStatus.QUEUED:
         set_status(tx, job, JobStatus.RUNNING)
+
+
+def note_irreproducible(job: JobRow, reason: str) -> None:
+    job.irreproducible = job.irreproducible or reason
 
 
 def pause(tx: Transaction, job: JobRow) -> None:
@@ -92,7 +96,9 @@ def remove(tx: Transaction, job: JobRow) -> None:
     for model in tx.scalars(packing).all():
         models.remove(tx, model)
     for definition in definitions.of_job(tx, job.id):
+        replicas.clear(tx, definition)
         tx.release(*blob_keys(definition))
+    tx.flush()
     tx.delete(job)
 
 

@@ -34,11 +34,13 @@ def lock(tx: Transaction, task_id: str) -> Held | None:
 
 
 def claim(tx: Transaction, task_id: str, *, worker: str, seconds: float) -> Held | None:
-    """None for a duplicate message, or one whose task is no longer wanted."""
+    """None for a duplicate message, one whose task is no longer wanted, or one that gives way."""
     held = lock(tx, task_id)
     if held is None or held.task.status != TaskStatus.OWED:
         return None
     task, job = held.task, held.job
+    if job and task.name == TRAIN_CHUNK and dispatch.gives_way(tx, job, task):
+        return None
     task.status, task.worker, task.fence = TaskStatus.LEASED, worker, task.fence + 1
     task.started_at, task.leased_until = tx.now, tx.now + seconds
     if job and task.name == TRAIN_CHUNK:
@@ -78,6 +80,8 @@ def note_crash(tx: Transaction, held: Held, cause: str) -> None:
     if held.task.crashes < MOST_CRASHES:
         hand_back(tx, held)
     else:
+        if held.job:
+            jobs.note_irreproducible(held.job, "workers kept crashing on a task, which was then given up")
         give_up(tx, held, f"{cause} ({MOST_CRASHES} times)")
 
 

@@ -107,6 +107,7 @@ class JobRow(OwnedRow):
     spec: Mapped[Json] = mapped_column(deferred=True)  # as submitted, with defaults
     plan: Mapped[Json | None]  # the spec with every choice settled, less its definitions
     task: Mapped[str | None]
+    hardware: Mapped[str | None]  # the kind of device that took the first chunk
     irreproducible: Mapped[str | None]  # why the result depends on the clock or the machine
     epochs_trained: Mapped[Count]
     n_events: Mapped[Count]
@@ -126,6 +127,7 @@ class DefinitionRow(Row):
     __table_args__ = (
         UniqueConstraint("job_id", "name"),
         UniqueConstraint("job_id", "position"),
+        Index(None, "job_id", "changed_at"),
         CheckConstraint("best_epoch <= epoch", name="best_epoch_was_trained"),
     )
     id: Mapped[Id]
@@ -142,6 +144,18 @@ class DefinitionRow(Row):
     seconds: Mapped[float] = mapped_column(default=0.0)
     checkpoint: Mapped[BlobKey]  # after `epoch`
     weights: Mapped[BlobKey]  # after `best_epoch`
+    changed_at: Mapped[Count]  # the job's n_events when this row last changed
+
+
+class ReplicaRow(Row):
+    """One shard's result for a definition's next epoch, until all are in and have been averaged."""
+
+    __tablename__ = "replicas"
+    definition_id: Mapped[str] = _belongs_to("definitions", primary_key=True)
+    shard: Mapped[int] = mapped_column(primary_key=True)
+    checkpoint: Mapped[BlobKey]
+    train_loss: Mapped[float]
+    seconds: Mapped[float]
 
 
 class EpochRow(Row):
@@ -190,6 +204,7 @@ class TaskRow(Row):
         Index(
             "uq_tasks_open_chunk",
             "definition_id",
+            "shard",
             unique=True,
             sqlite_where=text("status != 'done'"),
             postgresql_where=text("status != 'done'"),
@@ -209,6 +224,8 @@ class TaskRow(Row):
     position: Mapped[int | None]  # the definition's
     from_epoch: Mapped[int | None]
     to_epoch: Mapped[int | None]
+    shard: Mapped[Count]  # from 1; 0 is the whole definition
+    caption: Mapped[str | None]  # what a monitor shows of its message
     sent_at: Mapped[float | None]  # None while its message is held back
     fence: Mapped[Count]  # rises with every claim; only the latest holder can commit
     worker: Mapped[str | None]
@@ -216,6 +233,20 @@ class TaskRow(Row):
     crashes: Mapped[Count]
     started_at: Mapped[float | None]
     ended_at: Mapped[float | None]
+
+
+class WorkerRow(Row):
+    """A slot, for as long as it keeps saying that it is there. No decision rests on this."""
+
+    __tablename__ = "workers"
+    name: Mapped[Id]
+    queue: Mapped[str]
+    host: Mapped[str]
+    device: Mapped[str | None]
+    version: Mapped[str]
+    started_at: Mapped[float]
+    seen_at: Mapped[float]
+    expires_at: Mapped[float]
 
 
 class PredictionRow(Row):

@@ -1,16 +1,18 @@
 """/healthz, /readyz and /metrics. They need no token, and tell nothing of any owner."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from flask import Response
 from marshmallow import Schema, fields
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
-from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 from sqlalchemy import func, select
 
 from keirin.broker import QUEUES
 from keirin.statuses import JobStatus, TaskStatus
+from keirin.store import workers
 from keirin.store.tables import IdentityRow, JobRow, TaskRow
 from keirin_api.context import current_store
 from keirin_api.parsing import Blueprint
@@ -55,11 +57,18 @@ def metrics() -> Response:
 class _Tables(Collector):
     """Reads the tables at each scrape, so that every API process reports the same."""
 
-    def collect(self) -> Iterator[GaugeMetricFamily]:
+    def collect(self) -> Iterator[Metric]:
         with current_store().read() as tx:
             by_status = tx.execute(select(JobRow.status, func.count()).group_by(JobRow.status)).all()
             open_tasks = select(TaskRow.name, TaskRow.status, func.count()).where(TaskRow.status.in_(_OPEN))
             by_task = tx.execute(open_tasks.group_by(TaskRow.name, TaskRow.status)).all()
+            slots = Counter(row.queue for row in workers.present(tx))
+            n_epochs = tx.scalar(select(func.sum(JobRow.epochs_trained))) or 0
+            unscheduled = JobRow.status.in_([JobStatus.QUEUED, JobStatus.RUNNING]) & JobRow.plan.is_not(None)
+            owed_at = tx.scalar(
+                select(func.min(JobRow.schedule_owed_at)).where(unscheduled, JobRow.decided_at.is_(None))
+            )
+            lag = max(tx.now - owed_at, 0) if owed_at else 0
         jobs = GaugeMetricFamily("keirin_jobs", "Jobs, by status.", labels=["status"])
         for status in JobStatus:
             jobs.add_metric([status], sum(n for s, n in by_status if s == status))
@@ -71,3 +80,9 @@ class _Tables(Collector):
                     [queue, state], sum(n for name, s, n in by_task if (QUEUES[name], s) == (queue, state))
                 )
         yield tasks
+        present = GaugeMetricFamily("keirin_workers", "Slots that are there.", labels=["queue"])
+        for queue in dict.fromkeys(QUEUES.values()):
+            present.add_metric([queue], slots[queue])
+        yield present
+        yield CounterMetricFamily("keirin_epochs", "Epochs trained for the jobs that are stored.", n_epochs)
+        yield GaugeMetricFamily("keirin_schedule_lag_seconds", "The longest wait for the scheduler.", lag)

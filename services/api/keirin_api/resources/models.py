@@ -128,6 +128,6 @@ def _kept(tx: Transaction, job: JobRow, name: str | None) -> DefinitionRow:
     if not rows or rows[0].weights is None:
         subject = "No definition has" if name is None else f"Definition {quoted(name)} has no"
         raise ConflictError(
-            f"{subject} weights to pack: only trained ones do, and after the race only the best `keep`."
+            f"{subject} weights to pack: only trained ones do, and of those that have ended only the best `keep`."
         )
     return rows[0]

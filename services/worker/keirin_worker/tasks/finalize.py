@@ -3,15 +3,16 @@
 import json
 from typing import Any
 
-from keirin.data.encoded import EncodedDataset
 from keirin.metrics.baseline import baseline_predictions
 from keirin.metrics.scoring import score
 from keirin.model.bundle import ENCODERS, Bundle
+from keirin.spec.records import Definition, JobSpec
 from keirin.statuses import JobStatus, ModelStatus
 from keirin.store import Store, jobs, models
 from keirin.store.tables import DatasetRow, DefinitionRow, EpochRow, JobRow, ModelRow
 from keirin_worker.lease import Lease
 from keirin_worker.slot import Slot
+from keirin_worker.trainee import Trainee, unless_lost
 
 _WEIGHTS = "weights.safetensors"
 
@@ -21,7 +22,7 @@ def finalize_job(slot: Slot, task_id: str) -> None:
         return
     with lease.kept():
         assert lease.job is not None and lease.task.model_id is not None
-        bundle = _pack(slot.store, lease.job, lease.task.model_id)
+        bundle = _pack(slot, lease, lease.job, lease.task.model_id)
         key = lease.put(bundle.zip())
         with lease.commit() as (tx, held):
             model = tx.get_one(ModelRow, held.task.model_id)
@@ -32,16 +33,21 @@ def finalize_job(slot: Slot, task_id: str) -> None:
                 jobs.end(tx, held.job, JobStatus.SUCCEEDED)
 
 
-def _pack(store: Store, job: JobRow, model_id: str) -> Bundle:
+def _pack(slot: Slot, lease: Lease, job: JobRow, model_id: str) -> Bundle:
+    store = slot.store
     with store.read() as tx:
         dataset = tx.get_one(DatasetRow, job.dataset_id)
         (member,) = models.members(tx, model_id)
         definition = tx.get_one(DefinitionRow, member.definition_id)
         validation = tx.get_one(EpochRow, (definition.id, member.epoch)).validation
     assert job.plan and dataset.profile and dataset.encoded and member.weights
-    encoder = EncodedDataset.loads(store.blobs.get(dataset.encoded)).encoder
+    plan = JobSpec.from_json(job.plan)
+    trainee = Trainee(slot, plan, Definition.from_json(definition.spec), dataset_key=dataset.encoded)
+    weights = unless_lost(store, member.weights)
+    if weights is None:
+        weights = trainee.learner(epoch=member.epoch, checkpoint=None, on_step=lease.check).weights()
     # Warnings quote cells and file names, which have no place in a model that is passed around.
-    encoders = {"profile": {**dataset.profile, "warnings": []}, "encoder": encoder.to_json()}
+    encoders = {"profile": {**dataset.profile, "warnings": []}, "encoder": trainee.data.encoder.to_json()}
     description = {
         "task": job.task,
         "label": dataset.profile["label"],
@@ -50,7 +56,8 @@ def _pack(store: Store, job: JobRow, model_id: str) -> Bundle:
         "members": [{**definition.spec, "epoch": member.epoch, "weight": 1.0, "weights": _WEIGHTS}],
         "validation": validation,
     }
-    files = {ENCODERS: json.dumps(encoders).encode(), _WEIGHTS: store.blobs.get(member.weights)}
+    files = {ENCODERS: json.dumps(encoders).encode(), _WEIGHTS: weights}
+    lease.check()
     unscored = Bundle.create({**description, "test": {}, "baseline": {}}, files)
     return Bundle.create({**description, **_test_scores(store, dataset, unscored)}, files)
 

@@ -38,6 +38,8 @@ def predict(slot: Slot, prediction_id: str) -> None:
         status, answer = 200, json.dumps(_answer(slot.store, request, predictor), allow_nan=False)
     except InputError as error:
         status, answer = 413 if isinstance(error, _TooManyRowsError) else 422, str(error)
+    except OSError as error:
+        status, answer = 503, f"The worker cannot use its storage: {error.strerror}. Try again."
     except Exception as error:  # the caller is waiting, and must hear of it now rather than time out
         log.exception("cannot answer %s", prediction_id)
         status, answer = 500, f"The prediction failed: {type(error).__name__}."

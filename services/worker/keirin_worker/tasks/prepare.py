@@ -32,10 +32,12 @@ def _prepare(store: Store, lease: Lease) -> None:
         row = tx.get_one(DatasetRow, lease.task.dataset_id)
     options = row.options
     table = _open(store, row.name, parsed=row.table, upload=row.upload)
+    lease.check()
     profile = describe(table, label=options["label"], task=options["task"], drop=options["drop"])
     test = None
     if row.test_name:
         test = _open(store, row.test_name, parsed=row.test_table, upload=row.test_upload, like=profile)
+    lease.check()
     dataset = prepare(table, profile, test=test, seed=options["seed"])
 
     blobs = {

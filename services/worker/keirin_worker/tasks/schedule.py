@@ -1,7 +1,6 @@
 """schedule_job: asks the rules what is certain, records it, and owes the chunks that follow. Loads no torch."""
 
 import logging
-from collections.abc import Sequence
 from dataclasses import asdict, replace
 
 from sqlalchemy.exc import SQLAlchemyError
@@ -10,10 +9,10 @@ from keirin import registry
 from keirin.data.profile import Profile
 from keirin.data.summary import Parts
 from keirin.errors import InputError
-from keirin.plugins import RaceState, Runner
+from keirin.plugins import RaceState
 from keirin.spec.planning import plan
 from keirin.spec.records import JobSpec, Race
-from keirin.statuses import ENDED_JOB, LIVE_DEFINITION, DatasetStatus, DefinitionStatus, JobStatus
+from keirin.statuses import ENDED_JOB, DatasetStatus, DefinitionStatus, JobStatus
 from keirin.store import definitions, dispatch, events, jobs
 from keirin.store.database import Transaction
 from keirin.store.ids import new_id
@@ -21,6 +20,7 @@ from keirin.store.tables import DatasetRow, DefinitionRow, JobRow
 from keirin_worker.race.rules import Ruling, rule
 from keirin_worker.scale import Scale
 from keirin_worker.slot import Slot
+from keirin_worker.standings import Standings, standings_of
 from keirin_worker.tasks.verdict import declare_winner
 
 _CHUNK_SECONDS = 0.5  # long beside a chunk's overhead, and short beside anybody's patience
@@ -37,7 +37,7 @@ def schedule_job(slot: Slot, job_id: str) -> None:
         try:
             if job.plan is not None or _plan(tx, job):
                 job.schedule_owed_at = None
-                _advance(tx, job)
+                _advance(tx, job, standings_of(slot.store, job_id))
         except SQLAlchemyError:
             raise
         except InputError as error:
@@ -71,45 +71,36 @@ def _plan(tx: Transaction, job: JobRow) -> bool:
     return True
 
 
-def _advance(tx: Transaction, job: JobRow) -> None:
+def _advance(tx: Transaction, job: JobRow, standings: Standings) -> None:
     assert job.plan is not None
     spec = JobSpec.from_json(job.plan)
     scale = Scale.of(spec)
-    rows = definitions.of_job(tx, job.id)
+    standings.refresh(tx, job)
     time_is_up = jobs.seconds_left(job, tx.now) <= 0
     ruling = rule(
-        RaceState(runners=tuple(map(_runner, rows)), max_epochs=spec.race.max_epochs, perfect=scale.perfect),
+        RaceState(runners=tuple(standings.runners.values()), max_epochs=spec.race.max_epochs, perfect=scale.perfect),
         registry.policies.create(spec.race.policy, spec.race),
         stop_at=scale.stop_at,
         time_is_up=time_is_up,
     )
-    for position, reason in sorted(ruling.pruned.items()):
-        if rows[position].status in LIVE_DEFINITION:
-            definitions.set_status(tx, job, rows[position], DefinitionStatus.PRUNED, reason)
+    for row in definitions.at(tx, job, ruling.pruned.keys() & standings.live):
+        definitions.set_status(tx, job, row, DefinitionStatus.PRUNED, ruling.pruned[row.position])
     if ruling.is_over:
-        declare_winner(tx, job, spec, rows, ruling)
+        declare_winner(tx, job, spec, definitions.of_job(tx, job.id), ruling)
         return
     if time_is_up:
         events.warn(tx, job, "The time was up before any epoch had finished. The race ends with the first.")
-    _owe_chunks(tx, job, spec.race, rows, ruling)
+    _owe_chunks(tx, job, spec.race, standings, ruling)
+    for row in definitions.at(tx, job, list(standings.out_of_the_running(keep=spec.keep, stop_at=scale.stop_at))):
+        definitions.drop_weights(tx, job, row)
 
 
-def _runner(row: DefinitionRow) -> Runner:
-    return Runner(
-        order=row.position,
-        best=tuple(row.best_merits),
-        completed=row.status == DefinitionStatus.COMPLETED,
-        failed=row.status == DefinitionStatus.FAILED,
-    )
-
-
-def _owe_chunks(tx: Transaction, job: JobRow, race: Race, rows: Sequence[DefinitionRow], ruling: Ruling) -> None:
+def _owe_chunks(tx: Transaction, job: JobRow, race: Race, standings: Standings, ruling: Ruling) -> None:
     busy = definitions.with_open_chunk(tx, job)
     if not busy and not ruling.train:
         raise InputError(f"Policy {race.policy} lets no definition go on, and ends none.")
-    for row in rows:
-        if row.id in busy or row.status not in LIVE_DEFINITION:
-            continue
+    idle = standings.live - busy - ruling.pruned.keys()
+    for row in definitions.at(tx, job, idle & (ruling.train.keys() | standings.training)):
         if row.position in ruling.train:
             dispatch.owe_chunk(tx, row, to_epoch=min(row.epoch + _chunk_epochs(row, race), ruling.train[row.position]))
         else:

@@ -15,7 +15,11 @@ from keirin.errors import InputError, printable
 from keirin.spec.records import Training
 from keirin.statuses import DefinitionStatus
 from keirin_worker.scale import Scale
-from keirin_worker.training.learner import Learner
+from keirin_worker.training.devices import is_out_of_memory
+from keirin_worker.training.learner import Learner, WorkerError
+
+_LOSS_IS_NOT_FINITE = "the loss is NaN or infinite; try a lower lr"
+_OUT_OF_MEMORY = "out of memory"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +49,7 @@ class Outcome:
     weights: bytes | None = None  # of the best epoch, if that is one of these
     checkpoint: bytes | None = None  # unless the definition has ended
     ending: tuple[DefinitionStatus, str] | None = None
+    ran_out_of_memory: bool = False
 
 
 class _DivergedError(Exception):
@@ -68,6 +73,7 @@ def run_chunk(
         for number in range(chunk.from_epoch + 1, chunk.to_epoch + 1):
             stage, started = f"failed in epoch {number}", time.monotonic()
             loss, validation = _train_and_validate(learner, chunk.scale.metric, score, on_step)
+            outcome.ran_out_of_memory = learner.ran_out_of_memory
             merit = chunk.scale.sign * validation[chunk.scale.metric]
             if merit > best_merit:
                 best_epoch, best_merit, outcome.weights = number, merit, learner.weights()
@@ -90,8 +96,35 @@ def run_chunk(
     except Exception as error:
         if isinstance(error, _DivergedError):
             stage = f"diverged in epoch {chunk.from_epoch + len(outcome.epochs) + 1}"
-        outcome.weights, outcome.ending = None, (DefinitionStatus.FAILED, f"{stage}: {_in_words(error)}")
+        _fail(outcome, stage, error)
     return outcome
+
+
+def run_shard(chunk: Chunk, make_learner: Callable[[], Learner], *, on_step: Callable[[], None]) -> Outcome:
+    """One epoch of one replica. Only the average of all is validated."""
+    outcome, stage = Outcome(), "could not be built"
+    try:
+        learner = make_learner()
+        stage, started = f"failed in epoch {chunk.to_epoch}", time.monotonic()
+        loss = learner.train_epoch(on_step)
+        if not math.isfinite(loss):
+            stage = f"diverged in epoch {chunk.to_epoch}"
+            raise _DivergedError(_LOSS_IS_NOT_FINITE)
+        seconds = time.monotonic() - started
+        outcome.epochs.append(
+            Epoch(number=chunk.to_epoch, train_loss=loss, validation={}, is_best=False, seconds=seconds)
+        )
+        outcome.checkpoint, outcome.ran_out_of_memory = learner.checkpoint(), learner.ran_out_of_memory
+    except Exception as error:
+        _fail(outcome, stage, error)
+    return outcome
+
+
+def _fail(outcome: Outcome, stage: str, error: Exception) -> None:
+    if isinstance(error, WorkerError):
+        raise error
+    outcome.weights, outcome.ending = None, (DefinitionStatus.FAILED, f"{stage}: {in_words(error)}")
+    outcome.ran_out_of_memory |= in_words(error) == _OUT_OF_MEMORY
 
 
 def _train_and_validate(
@@ -102,7 +135,7 @@ def _train_and_validate(
 ) -> tuple[float, dict[str, float]]:
     loss = learner.train_epoch(on_step)
     if not math.isfinite(loss):
-        raise _DivergedError("the loss is NaN or infinite; try a lower lr")
+        raise _DivergedError(_LOSS_IS_NOT_FINITE)
     predicted = learner.predict_validation()
     if not np.isfinite(predicted).all():
         raise _DivergedError("its predictions are NaN or infinite; try a lower lr")
@@ -123,8 +156,8 @@ def _reason_to_stop(chunk: Chunk, epoch: int, best_epoch: int, best_merit: float
     return None
 
 
-def _in_words(error: Exception) -> str:
+def in_words(error: Exception) -> str:
     message = printable(str(error).strip().partition("\n")[0][:300]).rstrip(".")
-    if isinstance(error, MemoryError) or "out of memory" in message or "can't allocate memory" in message:
-        return "out of memory"
+    if is_out_of_memory(error):
+        return _OUT_OF_MEMORY
     return message if isinstance(error, InputError | _DivergedError) else f"{type(error).__name__}: {message}"

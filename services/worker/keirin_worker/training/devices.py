@@ -1,8 +1,11 @@
-"""Finds the device that a slot trains on."""
+"""Finds the device that a slot trains on, and what it can do."""
 
+import gc
 import os
 
 import torch
+
+_OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "ALLOC_FAILED", "bad_alloc")
 
 
 def claim_device(slot: int, wanted: str | None = None) -> torch.device:
@@ -18,3 +21,44 @@ def claim_device(slot: int, wanted: str | None = None) -> torch.device:
         torch.use_deterministic_algorithms(True, warn_only=True)
         torch.cuda.set_device(device)
     return device
+
+
+def kind_of(device: torch.device) -> str:
+    """Devices of one kind give the same bits."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return f"CPU ({torch.backends.cpu.get_cpu_capability()})" if device.type == "cpu" else device.type
+
+
+def best_precision(device: torch.device) -> str:
+    """On a CPU, casting costs a small net more than it saves, so bf16 is used there only if asked for."""
+    return "bf16" if device.type == "cuda" and can_autocast(device) else "fp32"
+
+
+def can_autocast(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return device.type == "cpu" or torch.backends.mps.is_macos_or_newer(14, 0)
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    return isinstance(error, MemoryError | torch.OutOfMemoryError) or (
+        isinstance(error, RuntimeError) and any(words in str(error) for words in _OUT_OF_MEMORY)
+    )
+
+
+def free_memory(device: torch.device) -> None:
+    """Give back what torch holds in reserve, for the next definition and for other slots on the device."""
+    if device.type != "cpu":
+        gc.collect()
+        torch.get_device_module(device).empty_cache()
+
+
+def is_usable(device: torch.device) -> bool:
+    """After some errors, CUDA fails every later call of the process."""
+    try:
+        if device.type == "cuda":
+            torch.cuda.synchronize(device)
+    except RuntimeError:
+        return False
+    return True

@@ -6,8 +6,18 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from keirin.errors import KeirinError
+
+
+class WorkerError(KeirinError):
+    """The worker failed, not the definition, so the chunk is tried again."""
+
 
 class Learner(Protocol):
+    @property
+    def ran_out_of_memory(self) -> bool:
+        """Whether it has had to split batches, which changes the result's last digits."""
+
     def train_epoch(self, on_step: Callable[[], None]) -> float:
         """Train the next epoch and return its mean loss. `on_step` raises to abandon it."""
 

@@ -1,59 +1,89 @@
 """The learner that all nets share: resident tensors sliced by index, fused steps, one sync an epoch."""
 
 from collections.abc import Callable
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from keirin import registry, tensorfile
-from keirin.model.nets import build_net, load_weights, run_net, to_arrays
+from keirin.model.nets import ROWS_PER_BATCH, build_net, load_weights, run_net, to_arrays
 from keirin.spec.records import Definition
-from keirin_worker.training.batches import Batches
+from keirin_worker.training.batches import Batches, shard_rows
+from keirin_worker.training.devices import can_autocast, free_memory, is_out_of_memory
 from keirin_worker.training.optimisers import Optimiser
 from keirin_worker.training.resident import ResidentDataset
 from keirin_worker.training.schedules import learning_rate
 from keirin_worker.training.seeds import derive_seed
+from keirin_worker.training.team import Team
+
+T = TypeVar("T")
 
 
 class NetLearner:
-    def __init__(self, definition: Definition, data: ResidentDataset, *, seed: int, threads: int = 1) -> None:
+    def __init__(
+        self,
+        definition: Definition,
+        data: ResidentDataset,
+        *,
+        seed: int,
+        threads: int = 1,
+        precision: str = "fp32",
+        shard: int = 0,
+        team: Team | None = None,
+    ) -> None:
+        """A `shard`, counted from 1, trains on its own share of the rows."""
         training = definition.training
         assert training.loss is not None
         torch.set_num_threads(threads)
-        self._data = data
-        self._training = training
-        self._seed = derive_seed(seed, definition.name)
+        self.ran_out_of_memory = False
+        self._data, self._training, self._team = data, training, team
+        self._is_bf16 = precision == "bf16" and can_autocast(data.device)
+        self._n_pieces = 1  # of each batch
         self._epoch = 0
+        self._seed = derive_seed(seed, definition.name)
         self._reseed()
         self._net = build_net(definition.family, definition.params, data.encoder.shape).to(data.device)
         self._loss = registry.losses.create(training.loss)
         self._optimiser = Optimiser(dict(self._net.named_parameters()), training)
-        self._batches = Batches(len(data.train_targets), training.batch_size, seed=self._seed, device=data.device)
-        self._steps_per_epoch = training.steps_per_epoch or self._batches.steps_per_pass
+
+        n_rows, among, steps = len(data.train_targets), None, training.steps_per_epoch
+        if shard:
+            among = shard_rows(n_rows, shard=shard, n_shards=training.shards, seed=self._seed)
+            n_rows, steps = len(among), steps and -(-steps // training.shards)
+            self._seed = derive_seed(self._seed, "shard", shard)
+        self._batches = Batches(n_rows, training.batch_size, seed=self._seed, device=data.device, among=among)
+        self._steps_per_epoch = steps or self._batches.steps_per_pass
+        if team:  # the ranks share the weights and the batches, but not dropout's masks
+            self._seed = derive_seed(self._seed, "rank", team.rank)
 
     def train_epoch(self, on_step: Callable[[], None]) -> float:
         first_step = self._epoch * self._steps_per_epoch
         self._epoch += 1
         self._reseed()
         self._net.train()
-        inputs, targets = self._data.train_inputs, self._data.train_targets
-        total, n_rows = torch.zeros((), device=self._data.device), 0
+        total, n_rows, team = torch.zeros((), device=self._data.device), 0, self._team
         batches = self._batches.between(first_step, first_step + self._steps_per_epoch)
         for step, rows in enumerate(batches, start=first_step):
             on_step()
-            outputs = self._net(**{name: tensor.index_select(0, rows) for name, tensor in inputs.items()})
-            loss = self._loss.compute(outputs, targets.index_select(0, rows))
-            loss.backward()
+            total.add_(self._differentiate(*(team.share(rows) if team else (rows, 1.0))), alpha=len(rows))
+            n_rows += len(rows)
+            if team:
+                team.sum_gradients(self._net)
             lr = learning_rate(self._training, step=step, steps_per_epoch=self._steps_per_epoch)
             self._optimiser.step(lr=lr, step=step)
-            total.add_(loss.detach(), alpha=len(rows))
-            n_rows += len(rows)
+        if team:
+            team.end_epoch(self._net, total)
         return total.item() / n_rows
 
     def predict_validation(self) -> NDArray[np.float64]:
+        inputs, n_rows = self._data.validation_inputs, ROWS_PER_BATCH
+        while (outputs := self._unless_too_large(n_rows > 1, run_net, self._net, inputs, n_rows)) is None:
+            n_rows //= 2
         with np.errstate(invalid="ignore"):  # the caller reports outputs that are not finite
-            return self._data.encoder.predictions(run_net(self._net, self._data.validation_inputs))
+            return self._data.encoder.predictions(outputs)
 
     def weights(self) -> bytes:
         return tensorfile.dumps("weights", to_arrays(self._net.state_dict()))
@@ -78,3 +108,41 @@ class NetLearner:
         # Not torch.manual_seed, which queues a call for each kind of device that is not in use.
         if self._data.device.type != "cpu":
             torch.get_device_module(self._data.device).manual_seed(seed)
+
+    def _differentiate(self, rows: Tensor, weight: float) -> Tensor:
+        """Set the gradients of the rows' mean loss times `weight`, in as many pieces as memory demands."""
+        while True:
+            n_pieces = min(self._n_pieces, len(rows) // 2)  # batch norm needs two rows
+            loss = self._unless_too_large(n_pieces < len(rows) // 2, self._accumulate, rows, weight, n_pieces)
+            if loss is not None:
+                return loss
+            self._n_pieces *= 2
+
+    def _accumulate(self, rows: Tensor, weight: float, n_pieces: int) -> Tensor:
+        if n_pieces > 1:
+            losses = [
+                self._accumulate(piece, weight * len(piece) / len(rows), 1) for piece in rows.tensor_split(n_pieces)
+            ]
+            return torch.stack(losses).sum()
+        inputs = {name: tensor.index_select(0, rows) for name, tensor in self._data.train_inputs.items()}
+        if self._is_bf16:
+            with torch.autocast(self._data.device.type, torch.bfloat16):
+                outputs = self._net(**inputs).float()
+        else:
+            outputs = self._net(**inputs)
+        loss = self._loss.compute(outputs, self._data.train_targets.index_select(0, rows))
+        loss = loss if weight == 1 else loss * weight
+        loss.backward()
+        return loss.detach()
+
+    def _unless_too_large(self, can_shrink: bool, work: Callable[..., T], *arguments: Any) -> T | None:
+        try:
+            return work(*arguments)
+        except (RuntimeError, MemoryError) as error:
+            if not (can_shrink and is_out_of_memory(error)):
+                raise
+        # Past the handler, whose traceback holds on to the tensors that did fit.
+        self.ran_out_of_memory = True
+        self._net.zero_grad()
+        free_memory(self._data.device)
+        return None

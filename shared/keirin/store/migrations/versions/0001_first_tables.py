@@ -63,6 +63,7 @@ def upgrade() -> None:
         sa.Column("spec", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("plan", sa.JSON(none_as_null=True)),
         sa.Column("task", sa.Text()),
+        sa.Column("hardware", sa.Text()),
         sa.Column("irreproducible", sa.Text()),
         sa.Column("epochs_trained", sa.Integer(), nullable=False),
         sa.Column("n_events", sa.Integer(), nullable=False),
@@ -104,6 +105,7 @@ def upgrade() -> None:
         sa.Column("seconds", sa.Double(), nullable=False),
         sa.Column("checkpoint", sa.Text()),
         sa.Column("weights", sa.Text()),
+        sa.Column("changed_at", sa.Integer(), nullable=False),
         sa.CheckConstraint("best_epoch <= epoch", name=op.f("ck_definitions_best_epoch_was_trained")),
         sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], name=op.f("fk_definitions_job_id"), ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_definitions")),
@@ -112,7 +114,33 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_definitions_checkpoint"), "definitions", ["checkpoint"])
     op.create_index(op.f("ix_definitions_job_id"), "definitions", ["job_id"])
+    op.create_index(op.f("ix_definitions_job_id_changed_at"), "definitions", ["job_id", "changed_at"])
     op.create_index(op.f("ix_definitions_weights"), "definitions", ["weights"])
+    op.create_table(
+        "replicas",
+        sa.Column("definition_id", sa.Text(), nullable=False),
+        sa.Column("shard", sa.Integer(), nullable=False),
+        sa.Column("checkpoint", sa.Text()),
+        sa.Column("train_loss", sa.Double(), nullable=False),
+        sa.Column("seconds", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["definition_id"], ["definitions.id"], name=op.f("fk_replicas_definition_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("definition_id", "shard", name=op.f("pk_replicas")),
+    )
+    op.create_index(op.f("ix_replicas_checkpoint"), "replicas", ["checkpoint"])
+    op.create_table(
+        "workers",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("queue", sa.Text(), nullable=False),
+        sa.Column("host", sa.Text(), nullable=False),
+        sa.Column("device", sa.Text()),
+        sa.Column("version", sa.Text(), nullable=False),
+        sa.Column("started_at", sa.Double(), nullable=False),
+        sa.Column("seen_at", sa.Double(), nullable=False),
+        sa.Column("expires_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("name", name=op.f("pk_workers")),
+    )
     op.create_table(
         "events",
         sa.Column("job_id", sa.Text(), nullable=False),
@@ -195,6 +223,8 @@ def upgrade() -> None:
         sa.Column("position", sa.Integer()),
         sa.Column("from_epoch", sa.Integer()),
         sa.Column("to_epoch", sa.Integer()),
+        sa.Column("shard", sa.Integer(), nullable=False),
+        sa.Column("caption", sa.Text()),
         sa.Column("sent_at", sa.Double()),
         sa.Column("fence", sa.Integer(), nullable=False),
         sa.Column("worker", sa.Text()),
@@ -221,7 +251,7 @@ def upgrade() -> None:
     op.create_index(
         "uq_tasks_open_chunk",
         "tasks",
-        ["definition_id"],
+        ["definition_id", "shard"],
         unique=True,
         sqlite_where=sa.text("status != 'done'"),
         postgresql_where=sa.text("status != 'done'"),

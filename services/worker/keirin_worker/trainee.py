@@ -1,0 +1,90 @@
+"""Makes a stored definition's learner on a slot, as it was after any epoch, even if its blobs are lost."""
+
+import logging
+from collections.abc import Callable, Mapping
+from dataclasses import asdict
+from functools import lru_cache
+
+from keirin.data.encoded import EncodedDataset
+from keirin.spec.records import Definition, JobSpec
+from keirin.store import Store
+from keirin.store.blobs import LostBlobError
+from keirin_worker.slot import Slot
+from keirin_worker.training.batches import shard_sizes
+from keirin_worker.training.learner import Learner, WorkerError
+from keirin_worker.training.net_learner import NetLearner
+from keirin_worker.training.ranks import RankedLearner
+from keirin_worker.training.resident import ResidentDataset
+from keirin_worker.training.shards import AveragingLearner, Replica
+
+log = logging.getLogger(__name__)
+
+
+class Trainee:
+    def __init__(self, slot: Slot, plan: JobSpec, definition: Definition, *, dataset_key: str) -> None:
+        self.data = _resident(slot, dataset_key)
+        self._slot, self._plan, self._definition, self._dataset_key = slot, plan, definition, dataset_key
+
+    def learner(
+        self,
+        *,
+        epoch: int,
+        checkpoint: bytes | None,
+        on_step: Callable[[], None],
+        shard: int = 0,
+        replicas: Mapping[int, Replica] | None = None,
+    ) -> Learner:
+        """Without a checkpoint, the epochs so far are trained again, which gives the same bits.
+
+        `replicas` holds, by shard, those that have been trained for the next epoch.
+        """
+        n_shards = self._definition.training.shards
+        if n_shards == 1:
+            learner = self._new(0)
+        else:
+            ready = {(epoch + 1, number): replica for number, replica in (replicas or {}).items()}
+            learner = AveragingLearner(self._new, shard_sizes(len(self.data.train_targets), n_shards), ready)
+        if checkpoint:
+            learner.restore(checkpoint)
+        else:
+            for _ in range(epoch):
+                learner.train_epoch(on_step)
+        if shard:
+            checkpoint, learner = learner.checkpoint(), self._new(shard)
+            learner.restore(checkpoint)
+        return learner
+
+    def _new(self, shard: int) -> Learner:
+        plan, definition = self._plan, self._definition
+        precision = plan.precision or "fp32"
+        own = NetLearner(definition, self.data, seed=plan.seed, threads=plan.threads, precision=precision, shard=shard)
+        if definition.training.devices == 1:
+            return own
+        options = {"seed": plan.seed, "threads": plan.threads, "precision": precision, "shard": shard}
+        order = {"definition": asdict(definition), "options": options, "dataset": self._dataset_key}
+        return RankedLearner(own, self._slot.ranks, order, self._dataset_for_ranks)
+
+    def _dataset_for_ranks(self) -> bytes:
+        try:
+            return _read(self._slot.store, self._dataset_key)
+        except OSError as error:
+            raise WorkerError(f"the dataset cannot be read: {error.strerror}") from None
+
+
+def unless_lost(store: Store, key: str | None) -> bytes | None:
+    """For blobs that training can make again."""
+    try:
+        return store.blobs.get(key) if key else None
+    except LostBlobError as error:
+        log.warning("training again what was lost: %s", error)
+        return None
+
+
+@lru_cache(maxsize=2)  # two, so that a pair of jobs that take turns do not evict each other
+def _resident(slot: Slot, key: str) -> ResidentDataset:
+    return ResidentDataset(EncodedDataset.loads(_read(slot.store, key)), slot.device)
+
+
+def _read(store: Store, key: str) -> bytes:
+    with store.blobs.open(key) as file:
+        return file.read()

@@ -1,0 +1,28 @@
+"""The base of learners that have their epochs trained elsewhere, and keep the result in a learner of their own."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from keirin_worker.training.learner import Learner
+
+
+class Delegating:
+    def __init__(self, own: Learner) -> None:
+        self._own = own
+        self._others_ran_out_of_memory = False
+
+    @property
+    def ran_out_of_memory(self) -> bool:
+        return self._others_ran_out_of_memory or self._own.ran_out_of_memory
+
+    def predict_validation(self) -> NDArray[np.float64]:
+        return self._own.predict_validation()
+
+    def weights(self) -> bytes:
+        return self._own.weights()
+
+    def checkpoint(self) -> bytes:
+        return self._own.checkpoint()
+
+    def restore(self, checkpoint: bytes) -> None:
+        self._own.restore(checkpoint)

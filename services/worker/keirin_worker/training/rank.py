@@ -1,0 +1,66 @@
+"""The process of one rank: `python -m keirin_worker.training.rank RANK SIZE DEVICE MEETING_FILE PIPE`."""
+
+import json
+import sys
+import time
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from typing import Any
+
+import torch.distributed as dist
+
+from keirin import lifeline
+from keirin.data.encoded import EncodedDataset
+from keirin.spec.records import Definition
+from keirin_worker.training.chunk import in_words
+from keirin_worker.training.devices import claim_device, free_memory
+from keirin_worker.training.net_learner import NetLearner
+from keirin_worker.training.resident import ResidentDataset
+from keirin_worker.training.team import Team, TeamError
+
+_SECONDS_BETWEEN_SIGNS = 0.1
+
+
+class _Rank:
+    def __init__(self, team: Team, pipe: Connection) -> None:
+        self._team, self._pipe = team, pipe
+        self._signed_at = 0.0
+
+    def serve(self, wanted: str, meeting: str) -> None:
+        device = claim_device(0, wanted)
+        backend = "nccl" if device.type == "cuda" else "gloo"
+        store = dist.FileStore(meeting, self._team.size)  # type: ignore[attr-defined]
+        dist.init_process_group(backend, store=store, rank=self._team.rank, world_size=self._team.size)
+        while True:
+            order, rows, checkpoint = (self._pipe.recv_bytes() for _ in range(3))
+            try:
+                if rows:
+                    data = ResidentDataset(EncodedDataset.loads(rows), device)
+                self._train_epoch(json.loads(order), data, checkpoint)
+            except Exception as error:  # the slot decides what becomes of the chunk, and ends this process
+                self._say({"error": in_words(error), "is_of_the_group": isinstance(error, TeamError)})
+            free_memory(device)
+
+    def _train_epoch(self, order: dict[str, Any], data: ResidentDataset, checkpoint: bytes) -> None:
+        learner = NetLearner(Definition.from_json(order["definition"]), data, team=self._team, **order["options"])
+        learner.restore(checkpoint)
+        loss = learner.train_epoch(self._show_progress)
+        self._say({"loss": loss, "ran_out_of_memory": learner.ran_out_of_memory})
+        if self._team.rank == 0:
+            self._pipe.send_bytes(learner.checkpoint())
+
+    def _show_progress(self) -> None:
+        if time.monotonic() - self._signed_at > _SECONDS_BETWEEN_SIGNS:
+            self._signed_at = time.monotonic()
+            self._say({})
+
+    def _say(self, message: dict[str, Any]) -> None:
+        self._pipe.send_bytes(json.dumps(message).encode())
+
+
+if __name__ == "__main__":
+    rank, size, device_name, meeting_file, descriptor = sys.argv[1:]
+    if (watched := lifeline.inherited()) is not None:
+        lifeline.die_with(watched)
+    with suppress(EOFError, ConnectionError):
+        _Rank(Team(int(rank), int(size)), Connection(int(descriptor))).serve(device_name, meeting_file)

@@ -1,0 +1,132 @@
+"""Blobs: written once under a new key, never changed, and checked when they are read.
+
+A key holds the store's id, so that a store never collects another's blobs, and the content's CRC-32.
+"""
+
+import io
+import time
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, Protocol
+from urllib.parse import unquote, urlsplit
+
+from keirin.errors import InputError, KeirinError
+from keirin.settings import Settings
+from keirin.store.blobs.disk import DiskShelf
+from keirin.store.ids import new_id
+
+
+class LostBlobError(KeirinError):
+    """A blob is missing or damaged. Unlike storage that is full or away, an OSError, this does not pass."""
+
+
+class Shelf(Protocol):
+    """Where blobs lie. Trouble is an OSError, and a key that is not there a FileNotFoundError."""
+
+    def write(self, key: str, content: IO[bytes]) -> None:
+        """Return only once the content would outlast a power cut."""
+
+    def read(self, key: str) -> bytes: ...
+
+    def open(self, key: str) -> IO[bytes]:
+        """A file on this machine, whose `name` is its path for as long as it is open."""
+
+    def forget(self, key: str) -> None:
+        """Drop any copy that `open` has kept."""
+
+    def delete(self, key: str) -> None:
+        """Deleting what is not there is no error."""
+
+    def written_at(self, prefix: str) -> Iterator[tuple[str, float]]:
+        """Each key with this prefix, and when it was written."""
+
+
+class Blobs:
+    def __init__(self, settings: Settings, *, store_id: str) -> None:
+        self._shelf, self._prefix = _shelf(settings), f"{store_id}-"
+
+    def put(self, content: bytes | IO[bytes]) -> str:
+        """Store the content durably, and return its new key. A file must be at its start."""
+        file = io.BytesIO(content) if isinstance(content, bytes) else content
+        key = f"{self._prefix}{new_id('blob')}-{_checksum(file)}"
+        self._shelf.write(key, file)
+        return key
+
+    def get(self, key: str) -> bytes:
+        """Past any cache: for what is read once, such as a checkpoint."""
+        with _found(key):
+            content = self._shelf.read(key)
+        _check(key, io.BytesIO(content))
+        return content
+
+    def open(self, key: str) -> IO[bytes]:
+        try:
+            return self._open(key)
+        except LostBlobError:
+            self._shelf.forget(key)  # it may be only the local copy that is damaged
+            return self._open(key)
+
+    @contextmanager
+    def local(self, key: str) -> Iterator[Path]:
+        """The blob as a file on this machine, to be read only."""
+        with self.open(key) as file:
+            yield Path(file.name)
+
+    def delete(self, key: str) -> None:
+        self._shelf.delete(key)
+
+    def older_than(self, seconds: float) -> list[str]:
+        before = time.time() - seconds
+        return [key for key, at in self._shelf.written_at(self._prefix) if at < before]
+
+    def _open(self, key: str) -> IO[bytes]:
+        with _found(key), ExitStack() as unless_whole:
+            file = unless_whole.enter_context(self._shelf.open(key))
+            _check(key, file)
+            unless_whole.pop_all()
+        return file
+
+
+def _check(key: str, file: IO[bytes]) -> None:
+    if not key.endswith(_checksum(file)):
+        raise LostBlobError(f"the stored file {key} is damaged")
+
+
+@contextmanager
+def _found(key: str) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError:
+        raise LostBlobError(
+            f"the stored file {key} is missing; do all services have the same KEIRIN_BLOB_URL?"
+        ) from None
+
+
+def _checksum(file: IO[bytes]) -> str:
+    crc = 0
+    while block := file.read(2**20):
+        crc = zlib.crc32(block, crc)
+    file.seek(0)
+    return f"{crc:08x}"
+
+
+def _shelf(settings: Settings) -> Shelf:
+    if settings.blob_url is None:
+        return DiskShelf(settings.folder("blobs"))
+    url = urlsplit(settings.blob_url)
+    if url.scheme == "s3" and url.netloc:
+        try:
+            from keirin.store.blobs.s3 import S3Shelf
+        except ImportError:
+            raise InputError("Blobs on S3 need boto3: install Keirin with the `s3` extra.") from None
+        return S3Shelf(settings, bucket=url.netloc, folder=url.path.strip("/"))
+    if url.scheme not in ("", "file") or url.netloc:
+        raise InputError("KEIRIN_BLOB_URL must be s3://BUCKET/FOLDER or a folder, such as file:///srv/keirin/blobs.")
+    folder = Path(unquote(url.path) if url.scheme else settings.blob_url)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"KEIRIN_BLOB_URL: {folder}: {error.strerror}.") from None
+    return DiskShelf(folder)
