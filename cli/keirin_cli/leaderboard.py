@@ -25,6 +25,7 @@ _STYLES = {
 _BLOCKS = "▁▂▃▄▅▆▇█"
 _CURVE_WIDTH = 12
 _NAME_WIDTH = 28
+_NARROWEST_FOR_CURVES = 72
 _MOST_ROWS = 15
 
 
@@ -85,12 +86,15 @@ class _Board:
         table.add_column("definition", no_wrap=True, max_width=_NAME_WIDTH)
         for heading in ("epoch", printable(metric)):
             table.add_column(Text(heading), justify="right", no_wrap=True, min_width=6)
-        table.add_column("curve", no_wrap=True, min_width=_CURVE_WIDTH)
+        shows_curves = self._console.width >= _NARROWEST_FOR_CURVES
+        if shows_curves:
+            table.add_column("curve", no_wrap=True, min_width=_CURVE_WIDTH)
         table.add_column("status", no_wrap=True, ratio=1)  # it takes the width that the others leave
         n_shown = max(min(self._console.height - 4, _MOST_ROWS), 1)
         for place, d in enumerate(ranked[:n_shown], start=1):
             status = f"{d['status']}: {d['reason']}" if d["reason"] else d["status"]
-            cells = (place, d["name"], d["epoch"], texts.figure(d["score"]), _sparkline(d["curve"]), status)
+            curve = [_sparkline(d["curve"])] if shows_curves else []
+            cells = (place, d["name"], d["epoch"], texts.figure(d["score"]), *curve, status)
             table.add_row(*(Text(printable(str(cell))) for cell in cells), style=_STYLES.get(d["status"]))
         return Group(Text(), table, Text(self._footer(ranked), "dim"), Text())
 

@@ -71,18 +71,23 @@ def result(job: Record) -> Iterator[str]:
     spent = f"{counted(job['epochs_trained'], 'epoch')} in {job['seconds']:.1f} s"
     yield f"Winner: {printable(winner['name'])}, at epoch {winner['members'][0]['epoch']} (the race took {spent})."
     baseline = "always the mean" if job["task"] == "regression" else "always the commonest class"
-    ours, trivial = figure(winner["test"].get(metric)), figure(winner["baseline"].get(metric))
+    ours, trivial = _score(winner["test"], metric), _score(winner["baseline"], metric)
     yield f"Test {metric}: {ours} (baseline, {baseline}: {trivial})"
     parts = ("validation", "test", "baseline")
     names = sorted(winner["validation"], key=lambda name: name != metric)
     yield ""
     yield from (
-        f"  {line}"
-        for line in columns([["", *parts], *([n, *(figure(winner[p].get(n)) for p in parts)] for n in names)])
+        f"  {line}" for line in columns([["", *parts], *([n, *(_score(winner[p], n) for p in parts)] for n in names)])
     )
     if (positive := job["spec"]["positive"]) is not None:
         yield f"  The positive class is {quoted(positive)}."
     yield ""
+
+
+def _score(scores: Mapping[str, float], metric: str) -> str:
+    """A baseline's r2 is a hair below zero, which an exponent would make look meaningful."""
+    value = scores.get(metric)
+    return figure(0.0 if metric == "r2" and value and abs(value) < 1e-3 else value)
 
 
 def saved(folder: str, data: str = "DATA") -> Iterator[str]:

@@ -29,6 +29,7 @@ def test_california_trains_as_a_regression(server, folder):
     scores = re.search(r"^Test rmse: ([\d,.]+) \(baseline, always the mean: ([\d,.]+)\)", done.stdout, re.M)
     rmse, baseline = (float(score.replace(",", "")) for score in scores.groups())
     assert rmse < baseline / 2
+    assert re.search(r"^  r2 .* 0\.0000$", done.stdout, re.M)
 
     heading, *values = keirin("predict", "model", data).stdout.splitlines()
     assert (heading, len(values)) == ("prediction", 20_640)

@@ -29,9 +29,9 @@ class Terminal:
 
 
 @contextmanager
-def on_terminal(*arguments, env):
+def on_terminal(*arguments, env, width=80):
     ours, theirs = pty.openpty()
-    env = env | {"TERM": "xterm", "COLUMNS": "80", "LINES": "24"}
+    env = env | {"TERM": "xterm", "COLUMNS": str(width), "LINES": "24"}
     with started(*arguments, env=env, stderr=theirs) as process, os.fdopen(ours, "rb"):
         os.close(theirs)
         yield process, Terminal(ours)
@@ -53,6 +53,12 @@ def test_fit_ends_on_a_leaderboard_and_keeps_it_out_of_stdout(server, folder):
     assert all(row.endswith("pruned: not the best at epoch 1") for row in (second, third))
     assert re.fullmatch(r"succeeded · \d+ s · 6 epochs · 1 completed, 2 pruned", footer)
     assert stdout.startswith("Winner: net-0") and "\x1b" not in stdout
+
+
+def test_a_narrow_terminal_gives_up_the_curves_and_not_the_statuses(server, trained):
+    with on_terminal("watch", trained.job["id"], env=server.env, width=50) as (_, terminal):
+        heading, first, *_ = last_frame(terminal.read())
+    assert heading.split() == ["#", "definition", "epoch", "accuracy", "status"] and "completed" in first
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
