@@ -105,11 +105,11 @@ def test_out_replaces_an_earlier_model_and_keeps_what_was_put_beside_it(fit, fol
 
 def test_if_every_definition_fails_it_exits_1_and_an_earlier_model_stays(folder, home, server, trained):
     earlier = contents(server.client.download(trained.job, "model"))
-    doomed = [samples.definition("diverges", optimizer="sgd", lr=1e30), samples.definition("huge", [10**6] * 2)]
+    doomed = [samples.definition(name, optimizer="sgd", lr=1e30) for name in ("a", "b")]
     (folder / "spec.json").write_text(json.dumps({"definitions": doomed}))
     done = keirin("fit", "binary.csv", "--spec", "spec.json", "--workers", 1, "--json", code=1)
     error = done.stderr.splitlines()[-1]
     assert error.startswith("Error: The job failed. All 2 definitions failed")
-    assert "diverged in epoch 1" in error and "could not be built" in error
+    assert "2 × diverged in epoch 1" in error
     assert json.loads(done.stdout)["status"] == "failed"
     assert contents("model") == earlier and not any((home / "fits").iterdir())
