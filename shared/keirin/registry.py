@@ -33,7 +33,13 @@ class Registry(Generic[T]):
 
 @cache
 def _installed(group: str) -> dict[str, EntryPoint]:
-    return {point.name: point for point in entry_points(group=group)}
+    found: dict[str, EntryPoint] = {}
+    for point in entry_points(group=group):
+        if (first := found.setdefault(point.name, point)).value != point.value:
+            # Which would win depends on the order of sys.path, and so could differ from one worker to the next.
+            both = " and ".join(sorted([first.value, point.value]))
+            raise InputError(f"Two plugins in {group} are named {quoted(point.name)}: {both}. Uninstall one.")
+    return found
 
 
 families = Registry["Family"]("family", "keirin.families")

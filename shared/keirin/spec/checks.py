@@ -30,8 +30,15 @@ class StrictSchema(Schema):
         return f"Unknown key. {suggest(key, known)}"
 
 
+class _Whole(fields.Integer):
+    def _deserialize(self, value: Any, *arguments: Any, **options: Any) -> int:
+        """27.0 is what many programs write for 27."""
+        exact = int(value) if isinstance(value, float) and value.is_integer() and abs(value) <= 2**53 else value
+        return super()._deserialize(exact, *arguments, **options)
+
+
 def whole(least: int = 1, most: int = LARGEST_WHOLE, *, doc: str = "", **options: Any) -> fields.Integer:
-    return fields.Integer(
+    return _Whole(
         validate=validate.Range(least, most, error="{input} is out of range: use {min} to {max}."),
         error_messages={"invalid": "Expected a whole number."},
         metadata={"description": doc} if doc else None,

@@ -26,6 +26,7 @@ _PARAMETERS = [
     {"in": "header", "name": "Last-Event-ID", "schema": {"type": "integer", "minimum": 0}},
     {"in": "query", "name": "follow", "schema": {"type": "boolean", "default": True}},
 ]
+_EVENT = {"type": "object", "properties": {field: {"type": "string"} for field in ("id", "event", "data")}}
 
 _streams = threading.BoundedSemaphore(limits.EVENT_STREAMS)
 
@@ -34,7 +35,7 @@ blueprint = Blueprint("events", __name__, url_prefix="/v1/jobs/<id:job_id>")
 
 @blueprint.get("/events")
 @blueprint.doc(parameters=_PARAMETERS)
-@blueprint.response(200, {"type": "string"}, content_type="text/event-stream")
+@blueprint.response(200, _EVENT, content_type="text/event-stream")
 def stream_events(job_id: str) -> Response:
     """Follow a job as server-sent events, from its start or after Last-Event-ID.
 
