@@ -38,7 +38,7 @@ def predict(model: str, data: str, out: str | None, keep: tuple[str, ...], serve
         else:
             predictor = _open(model)
             table = _read(path, data, like=predictor.profile)
-            warn_of(table.warnings, stacklevel=1)
+            warn_of(predictor.warnings(table), stacklevel=1)
             classes, answers = predictor.classes, predictor.answers(table)
     kept = [table.text(name) for name in keep] if table is not None else []
     header = [*keep, "prediction", *(f"probability_{name}" for name in classes)]
@@ -64,7 +64,7 @@ def evaluate(model: str, data: str, server: str | None, as_json: bool) -> None:
         else:
             predictor = _open(model)
             table = _read(path, data, like=predictor.profile)
-            warn_of(table.warnings, stacklevel=1)
+            warn_of(predictor.warnings(table), stacklevel=1)
             scores = predictor.evaluate(table)
     if as_json:
         click.echo(texts.as_json(scores))

@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import re
+from contextlib import ExitStack
 from urllib.parse import quote
 
 import pytest
@@ -186,6 +187,32 @@ def test_lists_are_paged_by_cursor(stack):
     assert walk("/v1/datasets", "id") == ids[::-1]
     assert walk(f"/v1/jobs/{job['id']}/definitions", "name") == [f"net-{i}" for i in range(5)]
     assert "Not a cursor" in problem(stack.http.get("/v1/jobs?cursor=x"), 422)
+
+
+def test_too_many_event_streams_get_a_429_until_one_closes(api):
+    path = api.submit() + "/events"
+    with ExitStack() as opened:
+        first = api.http.get(path)
+        for _ in range(limits.EVENT_STREAMS - 1):
+            opened.enter_context(api.http.get(path))
+        refused = api.http.get(path)
+        assert "event streams are open" in problem(refused, 429) and refused.headers["Retry-After"]
+        first.close()
+        assert opened.enter_context(api.http.get(path)).status_code == 200
+
+
+@pytest.mark.parametrize("text", ["a\0b", "\ud800", "'; DROP TABLE jobs; --", "%s %(x)s :y"])
+def test_text_that_a_database_might_refuse_or_obey_is_no_server_error(stack, text):
+    table = frame().rename(columns={"colour": text.encode(errors="replace").decode()})
+    sendable = table.columns[2]
+    for form in ({"label": sendable + "?"}, {"drop": sendable}):
+        assert stack.dataset(table.replace("yes", sendable), **form)["status"] in ("ready", "failed")
+    job = stack.race(small_spec(1))
+    for key in ("positive", "metric", "dataset"):
+        problem(stack.http.post("/v1/jobs", json={"dataset": job["dataset"], key: text}), 422)
+    problem(stack.http.post(f"/v1/jobs/{job['id']}/models", json={"definition": text}), 422)
+    row = {"height": 1, "width": 1, "colour": text, text: text}
+    assert stack.http.post(f"/v1/models/{job['model']}/predict", json={"rows": [row]}).status_code in (200, 422)
 
 
 def test_events_tell_the_whole_race_and_can_be_resumed(stack):

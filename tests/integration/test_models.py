@@ -96,6 +96,16 @@ def test_a_tables_warnings_reach_the_caller_in_python_and_over_http(api, tmp_pat
     assert "warnings" not in predict(api, job["model"], json=clean).json
 
 
+def test_categories_that_are_spelled_another_way_are_warned_of(api):
+    model, rows = api.race(small_spec(1))["model"], [{"height": 1, "width": 0, "colour": "RED"}] * 40
+    stranger = {"height": 1, "width": 0, "colour": "rouge"}
+    assert "warnings" not in predict(api, model, json={"rows": [*rows, stranger]}).json
+    (warning,) = predict(api, model, json={"rows": [rows[0], stranger]}).json["warnings"]
+    assert 'column "colour": 1 of 2 rows have a value that the model does not know, such as "rouge"' in warning
+    (warning,) = api.dataset(test=frame().replace("red", "rouge"))["warnings"]
+    assert warning.startswith('test.csv, column "colour"')
+
+
 def test_a_downloaded_model_can_be_imported_by_another_owner(stack, tmp_path):
     job, row = stack.race(), {"rows": [{"height": 1, "width": 0, "colour": "red"}]}
     expected = predict(stack, job["model"], json=row).json

@@ -136,3 +136,9 @@ def test_lengths_of_time():
     for text in ("", "0", "-5", "5 days", "1.2.3", "5ms"):
         with pytest.raises(InputError):
             parse_seconds(text)
+
+
+def test_a_whole_number_may_be_written_with_a_point():
+    assert repr(load_spec({"dataset": "-", "race": {"max_epochs": 27.0}}).race.max_epochs) == "27"
+    with pytest.raises(InputError, match="Expected a whole number"):
+        load_spec({"dataset": "-", "race": {"max_epochs": 27.5}})

@@ -8,6 +8,7 @@ from keirin.data.encoded import EncodedDataset, Part
 from keirin.data.encoding import Cells, encode, fit_encoder
 from keirin.data.profile import Profile
 from keirin.data.splits import Rows, split
+from keirin.data.strangers import unknown_categories
 from keirin.data.summary import Parts
 from keirin.data.table import Table
 from keirin.data.values import feature_cells, label_values
@@ -40,6 +41,8 @@ def prepare(table: Table, profile: Profile, *, test: Table | None, seed: int) ->
 
     train_cells = _take(cells, rows.train)
     encoder = fit_encoder(train_cells, labels[rows.train], n_classes=len(profile.classes))
+    if not len(rows.test):
+        warnings += unknown_categories(test, profile, encoder)
     train = Part(encode(encoder, train_cells), labels[rows.train])
     validation = Part(encode(encoder, _take(cells, rows.validation)), labels[rows.validation])
     parts = Parts(

@@ -1,5 +1,7 @@
 """A table's cells as the values that a profile says they are."""
 
+from collections.abc import Container
+
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
@@ -15,10 +17,13 @@ from keirin.data.words import BOOLEANS, MISSING, MISSING_BOOLEAN, MISSING_NUMBER
 from keirin.errors import InputError, quoted, suggest
 
 
-def feature_cells(table: Table, profile: Profile) -> dict[str, NDArray[np.float64] | pa.Array]:
+def feature_cells(
+    table: Table, profile: Profile, *, only: Container[str] | None = None
+) -> dict[str, NDArray[np.float64] | pa.Array]:
     """Each feature, in order: floats with NaN for gaps, or canonical category strings with null for gaps."""
     found = _find_columns(table, profile, [column.name for column in profile.features])
-    return {column.name: _feature(table, found[column.name], column, profile) for column in profile.features}
+    wanted = [column for column in profile.features if only is None or column.name in only]
+    return {column.name: _feature(table, found[column.name], column, profile) for column in wanted}
 
 
 def label_values(table: Table, profile: Profile) -> NDArray[np.float64]:

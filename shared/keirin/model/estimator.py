@@ -81,7 +81,7 @@ class Model:
             table = read_table(Path(data), like=profile)
         else:
             table = table_from_records([data] if isinstance(data, dict) else data, like=profile)
-        warn_of(table.warnings, stacklevel=3)
+        warn_of(self._predictor.warnings(table), stacklevel=3)
         return table
 
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from keirin import registry, tensorfile
 from keirin.data.encoder import Encoder
 from keirin.data.encoding import encode
+from keirin.data.strangers import unknown_categories
 from keirin.data.table import Table
 from keirin.data.values import feature_cells, label_values
 from keirin.errors import InputError, quoted
@@ -29,6 +30,9 @@ class Predictor:
             self.positive = None if manifest["positive"] is None else self.classes.index(manifest["positive"])
         except Exception as error:  # a bundle may come from anywhere, and a family's code from any package
             raise InputError(f"The model cannot be loaded: {error}") from error
+
+    def warnings(self, table: Table) -> list[str]:
+        return [*table.warnings, *unknown_categories(table, self.profile, self._encoder)]
 
     def predict(self, table: Table) -> NDArray[np.float64]:
         """Probabilities (n_rows, n_classes) or quantities (n_rows,)."""

@@ -6,6 +6,7 @@ The result is stored with the job, so that no later default and no worker's hard
 from dataclasses import replace
 
 from keirin import registry
+from keirin.data.names import folded
 from keirin.data.profile import Profile
 from keirin.data.summary import Parts
 from keirin.errors import InputError, quoted, suggest
@@ -52,7 +53,7 @@ def _positive(asked: str | None, profile: Profile) -> str | None:
     if asked is None:
         return min(reversed(profile.classes), key=profile.classes.__getitem__)
     for name in profile.classes:
-        if name.casefold() == asked.strip().casefold():
+        if folded(name) == folded(asked):
             return name
     raise InputError.at("positive", f"There is no class {quoted(asked)}. {suggest(asked, profile.classes)}")
 

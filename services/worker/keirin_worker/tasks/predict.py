@@ -68,7 +68,7 @@ def _answer(store: Store, request: PredictionRow, predictor: "Predictor") -> dic
             table = read_table(path, source=request.upload_name, like=predictor.profile)
     else:
         table = table_from_records(json.loads(request.rows or b"")["rows"], like=predictor.profile)
-    remarks = {"warnings": table.warnings} if table.warnings else {}
+    remarks = {"warnings": warnings} if (warnings := predictor.warnings(table)) else {}
     if request.evaluates:
         return predictor.evaluate(table) | remarks
     if len(table) > limits.PREDICTION_ROWS:

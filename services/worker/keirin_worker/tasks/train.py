@@ -90,7 +90,7 @@ def _train(slot: Slot, lease: Lease, job: JobRow, plan: JobSpec) -> Outcome:
     outcome = run_chunk(
         chunk,
         make_learner,
-        score=partial(score, trainee.data.validation_labels, task=job.task, positive=positive),
+        score=partial(score, trainee.data.validation_labels, task=job.task, positive=positive, needed=plan.metric),
         on_step=lease.check,
         should_wind_down=lease.should_wind_down,
     )

@@ -1,0 +1,25 @@
+from importlib.metadata import EntryPoint
+
+import numpy as np
+import pytest
+
+from keirin import registry
+from keirin.errors import InputError
+from keirin.metrics.regression import Mae
+from keirin.metrics.scoring import score
+
+
+def test_two_plugins_of_one_name_are_refused_but_one_seen_twice_is_not(monkeypatch):
+    one, other = (EntryPoint("wide", f"{package}:Wide", "group") for package in ("one", "other"))
+    monkeypatch.setattr(registry, "entry_points", lambda group: {"same": [one, one], "rivals": [other, one]}[group])
+    assert registry.Registry("family", "same").names() == ["wide"]
+    with pytest.raises(InputError, match='named "wide": one:Wide and other:Wide'):
+        registry.Registry("family", "rivals").names()
+
+
+def test_a_metric_that_raises_fails_only_those_who_need_it(monkeypatch):
+    monkeypatch.setattr(Mae, "compute", lambda *_: 1 / 0)
+    values = np.array([1.0, 2.0])
+    assert score(values, values, task="regression", positive=None, needed="rmse") == {"r2": 1, "rmse": 0}
+    with pytest.raises(ZeroDivisionError):
+        score(values, values, task="regression", positive=None, needed="mae")
