@@ -1,0 +1,7 @@
+# Keirin for a cluster without GPUs.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - ../base
+patches:
+  - path: train.yaml
