@@ -14,26 +14,42 @@ from keirin.data.encoder import Encoder
 class Part:
     inputs: dict[str, NDArray[Any]]  # a net's arguments by name
     labels: NDArray[np.float64]  # class indices or quantities
+    weights: NDArray[np.float64] | None = None  # None: every row counts the same
+
+
+@dataclass(frozen=True)
+class Fold:
+    encoder: Encoder  # fitted on this fold's training rows alone
+    train: Part
+    validation: Part
 
 
 @dataclass(frozen=True)
 class EncodedDataset:
-    encoder: Encoder
-    train: Part
-    validation: Part
+    """One fold, or several whose validation parts together hold every row once."""
+
+    folds: tuple[Fold, ...]
 
     def dumps(self) -> bytes:
         arrays = {}
-        for name, part in (("train", self.train), ("validation", self.validation)):
-            arrays[f"{name}.labels"] = part.labels
-            arrays |= {f"{name}.inputs.{key}": array for key, array in part.inputs.items()}
-        return tensorfile.dumps("dataset", arrays, encoder=self.encoder.to_json())
+        for number, fold in enumerate(self.folds):
+            for name, part in ((f"{number}.train", fold.train), (f"{number}.validation", fold.validation)):
+                arrays[f"{name}.labels"] = part.labels
+                arrays |= {} if part.weights is None else {f"{name}.weights": part.weights}
+                arrays |= {f"{name}.inputs.{key}": array for key, array in part.inputs.items()}
+        return tensorfile.dumps("dataset", arrays, encoders=[fold.encoder.to_json() for fold in self.folds])
 
     @classmethod
     def loads(cls, content: bytes) -> Self:
         arrays, header = tensorfile.loads("dataset", content)
 
         def part(name: str) -> Part:
-            return Part(tensorfile.under(f"{name}.inputs.", arrays), arrays[f"{name}.labels"])
+            inputs = tensorfile.under(f"{name}.inputs.", arrays)
+            return Part(inputs, arrays[f"{name}.labels"], arrays.get(f"{name}.weights"))
 
-        return cls(Encoder.from_json(header["encoder"]), part("train"), part("validation"))
+        return cls(
+            tuple(
+                Fold(Encoder.from_json(encoder), part(f"{number}.train"), part(f"{number}.validation"))
+                for number, encoder in enumerate(header["encoders"])
+            )
+        )

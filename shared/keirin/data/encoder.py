@@ -18,6 +18,9 @@ class NumericColumn:
     mean: float  # which a gap is filled with
     scale: float
     bin_edges: list[float]  # of the standardised values
+    tree_edges: list[float]  # these three are of the standardised values too
+    median: float
+    spread: float
     flags_gaps: bool  # whether an added categorical column tells which cells were empty
 
 
@@ -38,9 +41,14 @@ class Encoder:
     @property
     def shape(self) -> TableShape:
         coded = tuple(len(column.categories) + 1 for column in self.categorical)
+        flagged = [i for i, column in enumerate(self.numeric) if column.flags_gaps]
         return TableShape(
             bin_edges=tuple(tuple(column.bin_edges) for column in self.numeric),
-            cardinalities=coded + (2,) * sum(column.flags_gaps for column in self.numeric),
+            cardinalities=coded + (2,) * len(flagged),
+            tree_edges=tuple(tuple(column.tree_edges) for column in self.numeric),
+            medians=tuple(column.median for column in self.numeric),
+            spreads=tuple(column.spread for column in self.numeric),
+            gap_flags=tuple((column, flag) for flag, column in enumerate(flagged, start=len(coded))),
             d_out=self.n_classes or 1,
         )
 

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from keirin.data.encoder import CategoricalColumn, Encoder, NumericColumn
+from keirin.data.tree_bins import tree_edges
 
 Cells = Mapping[str, Any]  # per column, float64 with NaN for gaps or an Arrow string array with nulls
 Inputs = dict[str, NDArray[Any]]  # a net's arguments by name, each with one entry per row
@@ -22,7 +23,7 @@ _LARGEST = 1e150  # squares of anything larger overflow
 def fit_encoder(cells: Cells, labels: NDArray[np.float64], *, n_classes: int) -> Encoder:
     mean, scale = (0.0, 1.0) if n_classes else _mean_and_scale(labels)
     return Encoder(
-        numeric=[_fit_numeric(name, c) for name, c in cells.items() if isinstance(c, np.ndarray)],
+        numeric=[_fit_numeric(name, c, labels, n_classes) for name, c in cells.items() if isinstance(c, np.ndarray)],
         categorical=[_fit_categorical(name, c) for name, c in cells.items() if not isinstance(c, np.ndarray)],
         n_classes=n_classes,
         label_mean=mean,
@@ -52,7 +53,7 @@ def _mean_and_scale(values: NDArray[np.float64]) -> tuple[float, float]:
     return float(values.mean()), float(values.std()) or 1.0
 
 
-def _fit_numeric(name: str, cells: NDArray[np.float64]) -> NumericColumn:
+def _fit_numeric(name: str, cells: NDArray[np.float64], labels: NDArray[np.float64], n_classes: int) -> NumericColumn:
     gaps = np.isnan(cells)
     values = np.clip(cells[~gaps], -_LARGEST, _LARGEST) if not gaps.all() else np.zeros(1)
     mean, scale = _mean_and_scale(values)
@@ -63,6 +64,7 @@ def _fit_numeric(name: str, cells: NDArray[np.float64]) -> NumericColumn:
         np.quantile(np.unique(standardised), _QUANTILES, method="nearest"),
     ).tolist()
     reach = values.max() - values.min()
+    lower, median, upper = np.quantile(standardised, [0.25, 0.5, 0.75]).tolist()
     return NumericColumn(
         name=name,
         lowest=float(values.min() - reach),
@@ -70,6 +72,9 @@ def _fit_numeric(name: str, cells: NDArray[np.float64]) -> NumericColumn:
         mean=mean,
         scale=scale,
         bin_edges=edges if len(edges) > 1 else [0.0, 1.0],
+        tree_edges=tree_edges(standardised, labels[~gaps], is_quantity=not n_classes),
+        median=median,
+        spread=upper - lower or float(np.ptp(standardised)) / 2 or 1.0,
         flags_gaps=bool(gaps.any()),
     )
 

@@ -3,8 +3,9 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
-from keirin.data.encoded import EncodedDataset, Part
+from keirin.data.encoded import EncodedDataset, Fold, Part
 from keirin.data.encoding import Cells, encode, fit_encoder
 from keirin.data.profile import Profile
 from keirin.data.splits import Rows, split
@@ -23,39 +24,53 @@ class PreparedDataset:
     test: Table  # raw, so that the test score is that of the packed model on rows as a user sends them
 
 
-def prepare(table: Table, profile: Profile, *, test: Table | None, seed: int) -> PreparedDataset:
+def prepare(
+    table: Table, profile: Profile, *, test: Table | None, seed: int, n_folds: int | None = None
+) -> PreparedDataset:
     """With the user's own `test` table, all of `table` goes to training and validation."""
     labels = label_values(table, profile)
     cells = feature_cells(table, profile)
-    rows = split(labels, is_quantity=profile.task == "regression", hold_out_test=test is None, seed=seed)
+    rows = split(
+        labels, is_quantity=profile.task == "regression", hold_out_test=test is None, seed=seed, n_folds=n_folds
+    )
     warnings: list[str] = []
     if test is None:
         test = table.take(rows.test)
     else:
         test, warnings = _labelled_test_rows(test, profile)
-    if not len(rows.validation) or not len(test):
+    if not rows.folds or not len(rows.folds[0][1]) or not len(test):
         raise InputError(f"{table.source}: too few rows per class to hold any back for validation and testing.")
     if lonely := [name for name, count in profile.classes.items() if count == 1]:
         names = ", ".join(quoted(name) for name in lonely[:5]) + (", …" if len(lonely) > 5 else "")
         warnings.append(f"A class of one row is trained on but never validated: {names}.")
 
-    train_cells = _take(cells, rows.train)
-    encoder = fit_encoder(train_cells, labels[rows.train], n_classes=len(profile.classes))
+    folds = tuple(_fold(cells, labels, *fold, n_classes=len(profile.classes)) for fold in rows.folds)
     if not len(rows.test):
-        warnings += unknown_categories(test, profile, encoder)
-    train = Part(encode(encoder, train_cells), labels[rows.train])
-    validation = Part(encode(encoder, _take(cells, rows.validation)), labels[rows.validation])
+        warnings += unknown_categories(test, profile, folds[0].encoder)
+    validated = np.concatenate([fold.validation.labels for fold in folds])
     parts = Parts(
-        train=len(rows.train),
-        validation=len(rows.validation),
+        train=min(len(fold.train.labels) for fold in folds),
+        validation=len(validated),
         test=len(test),
-        validation_varies=bool(np.ptp(validation.labels)),
+        folds=len(folds),
+        validation_varies=bool(np.ptp(validated)),
+        n_inputs=sum(array.shape[1] for array in folds[0].train.inputs.values()),
     )
     return PreparedDataset(
         profile=replace(profile, warnings=(*profile.warnings, *warnings)),
         parts=parts,
-        encoded=EncodedDataset(encoder, train, validation),
+        encoded=EncodedDataset(folds),
         test=test,
+    )
+
+
+def _fold(cells: Cells, labels: NDArray[np.float64], train: Rows, validation: Rows, *, n_classes: int) -> Fold:
+    train_cells = _take(cells, train)
+    encoder = fit_encoder(train_cells, labels[train], n_classes=n_classes)
+    return Fold(
+        encoder,
+        Part(encode(encoder, train_cells), labels[train]),
+        Part(encode(encoder, _take(cells, validation)), labels[validation]),
     )
 
 

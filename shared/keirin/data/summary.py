@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, kw_only=True)
 class Parts:
-    train: int
-    validation: int
+    train: int  # in each fold
+    validation: int  # in all folds together
     test: int
+    folds: int
+    n_inputs: int  # the encoded table's columns
     validation_varies: bool  # whether the validation rows hold more than one label

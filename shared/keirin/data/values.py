@@ -107,3 +107,8 @@ def _booleans(table: Table, name: str, words: list[str], rows: NDArray[np.int32]
                 "Write yes or no, true or false, 1 or 0, or leave the cell empty."
             )
     return np.array([BOOLEANS.get(word, np.nan) for word in words], dtype=np.float64)[rows]
+
+
+def row_weights(table: Table, profile: Profile) -> NDArray[np.float64] | None:
+    """How much each row counts. None if the dataset has no weight column, or this table lacks it."""
+    return None

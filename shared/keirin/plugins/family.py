@@ -21,6 +21,12 @@ class TableShape:
     bin_edges: tuple[tuple[float, ...], ...]  # per numeric column: two or more rising quantiles
     cardinalities: tuple[int, ...]  # per categorical column: its number of codes
     d_out: int
+    tree_edges: tuple[tuple[float, ...], ...] = ()  # like bin_edges, but where the label changes most
+    medians: tuple[float, ...] = ()  # per numeric column
+    spreads: tuple[float, ...] = ()  # per numeric column: its interquartile range, or failing that half its range
+    gap_flags: tuple[tuple[int, int], ...] = ()  # a numeric column, and the categorical one that is 1 at its gaps
+    # A categorical column, the numeric one that holds its field's value, and that one's mean and scale.
+    field_values: tuple[tuple[int, int, float, float], ...] = ()
 
     @property
     def n_numeric(self) -> int:

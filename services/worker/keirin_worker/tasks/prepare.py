@@ -58,7 +58,7 @@ def _prepare(store: Store, lease: Lease) -> None:
             dataset.profile.to_json(),
             asdict(dataset.parts),
         )
-        row.baseline = baseline_of(dataset.encoded.train.labels, n_classes=len(profile.classes))
+        row.baseline = baseline_of(dataset.encoded.folds[0].train.labels, n_classes=len(profile.classes))
 
 
 def _open(store: Store, name: str, *, parsed: str | None, upload: str | None, like: Profile | None = None) -> Table:
