@@ -78,7 +78,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name, cluster(Path(name), options.slots) as (client, pids):
-        dataset = client.upload(samples.frame(n_rows=200))["id"]
+        dataset = client.upload(samples.frame(n_rows=200), folds=1)["id"]
         measure(client, pids, dataset, 4, 20)  # every slot has then started, and loaded the dataset
         rounds = [
             {c: measure(client, pids, dataset, *size) for c, size in CASES.items()} for _ in range(options.rounds)

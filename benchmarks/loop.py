@@ -17,7 +17,7 @@ from keirin.spec.planning import plan
 from keirin.spec.records import Definition
 from keirin.spec.schemas import load_spec
 from keirin_worker.training.net_learner import NetLearner
-from keirin_worker.training.resident import ResidentDataset
+from keirin_worker.training.resident import ResidentFold
 
 ADULT = Path(__file__).resolve().parents[1] / "examples" / "adult.csv.gz"
 WIDTHS = ([64], [128, 128], [256, 256, 256])
@@ -26,12 +26,12 @@ TRAINING = {"optimizer": "adam", "lr": 0.001, "batch_size": 256, "schedule": "co
 Epoch = Callable[[], float]  # trains the next epoch, and returns its mean loss
 
 
-def keirin_loop(definition: Definition, data: ResidentDataset) -> Epoch:
+def keirin_loop(definition: Definition, data: ResidentFold) -> Epoch:
     learner = NetLearner(definition, data, seed=0)
     return lambda: learner.train_epoch(lambda: None)
 
 
-def tutorial_loop(definition: Definition, data: ResidentDataset) -> Epoch:
+def tutorial_loop(definition: Definition, data: ResidentFold) -> Epoch:
     torch.manual_seed(0)
     net = build_net(definition.family, definition.params, data.encoder.shape)
     rows = TensorDataset(data.train_inputs["numeric"], data.train_inputs["categorical"], data.train_targets)
@@ -85,7 +85,7 @@ def main(pairs: int) -> None:
     torch.set_num_threads(1)
     table = read_table(ADULT)
     dataset = prepare(table, describe(table, label="income"), test=None, seed=0)
-    data = ResidentDataset(dataset.encoded, torch.device("cpu"))
+    data = ResidentFold(dataset.encoded.folds[0], torch.device("cpu"))
     click.echo(f"{dataset.parts.train:,} training rows, torch {torch.__version__}\n")
     click.echo("| widths | Keirin, ms | tutorial, ms | ratio (range) | last loss: Keirin, tutorial |")
     click.echo("| --- " * 5 + "|")

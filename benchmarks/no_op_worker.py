@@ -23,7 +23,7 @@ class NoOpLearner:
 
     def __init__(self, definition: Any, data: Any, **options: Any) -> None:
         NoOpLearner._weights = self._weights or NetLearner(definition, data, **options).weights()
-        self._name, self._n_rows, self._epoch = definition.name, len(data.validation_labels), 0
+        self._name, self._n_rows, self._epoch = definition.name, len(data.validation.labels), 0
 
     def train_epoch(self, on_step: Any) -> float:
         on_step()

@@ -17,6 +17,7 @@ class Standings:
 
     def __init__(self) -> None:
         self.runners: dict[int, Runner] = {}  # by position, and in that order
+        self.heats: dict[int, str] = {}
         self.live: set[int] = set()
         self.training: set[int] = set()
         self._ended_with_weights: set[int] = set()
@@ -26,8 +27,8 @@ class Standings:
         """Call this under the job's lock, before changing any definition: the change may yet be rolled back."""
         row = DefinitionRow
         since = self._n_events if self._n_events <= job.n_events else 0  # else the database is from a backup
-        news = select(row.position, row.status, row.best_merits, row.weights.is_not(None))
-        for position, status, merits, has_weights in tx.execute(
+        news = select(row.position, row.status, row.best_merits, row.weights.is_not(None), row.spec["heat"].as_string())
+        for position, status, merits, has_weights, heat in tx.execute(
             news.where(row.job_id == job.id, row.changed_at >= since).order_by(row.position)
         ).all():
             self.runners[position] = Runner(
@@ -36,6 +37,8 @@ class Standings:
                 completed=status == DefinitionStatus.COMPLETED,
                 failed=status == DefinitionStatus.FAILED,
             )
+            if heat is not None:
+                self.heats[position] = heat
             for group, belongs in (
                 (self.live, status in LIVE_DEFINITION),
                 (self.training, status == DefinitionStatus.TRAINING),

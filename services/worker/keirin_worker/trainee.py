@@ -4,17 +4,21 @@ import logging
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from functools import lru_cache
+from typing import Any
 
 from keirin.data.encoded import EncodedDataset
+from keirin.families import trees
 from keirin.spec.records import Definition, JobSpec
 from keirin.store import Store
 from keirin.store.blobs import LostBlobError
 from keirin_worker.slot import Slot
 from keirin_worker.training.batches import shard_sizes
+from keirin_worker.training.folds import FoldedLearner
 from keirin_worker.training.learner import Learner, WorkerError
 from keirin_worker.training.net_learner import NetLearner
 from keirin_worker.training.ranks import RankedLearner
 from keirin_worker.training.resident import ResidentDataset
+from keirin_worker.training.seeds import derive_seed
 from keirin_worker.training.shards import AveragingLearner, Replica
 
 log = logging.getLogger(__name__)
@@ -43,7 +47,7 @@ class Trainee:
             learner = self._new(0)
         else:
             ready = {(epoch + 1, number): replica for number, replica in (replicas or {}).items()}
-            learner = AveragingLearner(self._new, shard_sizes(len(self.data.train_targets), n_shards), ready)
+            learner = AveragingLearner(self._new, shard_sizes(len(self.data.folds[0].train.labels), n_shards), ready)
         if checkpoint:
             learner.restore(checkpoint)
         else:
@@ -55,13 +59,21 @@ class Trainee:
         return learner
 
     def _new(self, shard: int) -> Learner:
-        plan, definition = self._plan, self._definition
-        precision = plan.precision or "fp32"
-        own = NetLearner(definition, self.data, seed=plan.seed, threads=plan.threads, precision=precision, shard=shard)
+        learners = [self._new_for_fold(fold, shard) for fold in range(len(self.data.folds))]
+        return learners[0] if len(learners) == 1 else FoldedLearner(learners)
+
+    def _new_for_fold(self, fold: int, shard: int) -> Learner:
+        plan, definition, data = self._plan, self._definition, self.data.folds[fold]
+        options: dict[str, Any] = {"seed": derive_seed(plan.seed, fold) if fold else plan.seed, "threads": plan.threads}
+        if definition.family == trees.NAME:
+            from keirin_worker.training.tree_learner import TreeLearner  # LightGBM takes a second to import
+
+            return TreeLearner(definition, data, **options)
+        options |= {"precision": plan.precision or "fp32", "shard": shard}
+        own = NetLearner(definition, data, **options)
         if definition.training.devices == 1:
             return own
-        options = {"seed": plan.seed, "threads": plan.threads, "precision": precision, "shard": shard}
-        order = {"definition": asdict(definition), "options": options, "dataset": self._dataset_key}
+        order = {"definition": asdict(definition), "options": options, "dataset": self._dataset_key, "fold": fold}
         return RankedLearner(own, self._slot.ranks, order, self._dataset_for_ranks)
 
     def _dataset_for_ranks(self) -> bytes:

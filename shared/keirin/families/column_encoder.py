@@ -1,22 +1,28 @@
 """The first stage of a net for tables: all columns as one vector.
 
 Piecewise-linear encoding (Gorishniy et al., 2022) gives each bin of a numeric column its own input, which
-rises linearly across that bin. The net can then bend anywhere along a column, as a tree does.
+rises linearly across that bin. The net can then bend anywhere along a column, as a tree does. Periodic
+encoding, from the same paper, does so with learnt waves. Robust scaling with smooth clipping, and keeping a
+column beside its waves, are from RealMLP (Holzmüller et al., 2024).
 """
 
+import math
 from collections.abc import Mapping
 from itertools import accumulate
 
 import torch
 from torch import Tensor, nn
 
-from keirin.families.columns import D_EMBEDDING, ColumnLayout
+from keirin.families.columns import D_EMBEDDING, D_PERIODIC, N_FREQUENCIES, ColumnLayout
+from keirin.plugins import TableShape
 
 
 class ColumnEncoder(nn.Module):
     def __init__(self, layout: ColumnLayout) -> None:
         super().__init__()
-        self.bins = _Bins(layout.bins) if layout.is_binned else None
+        self.robust = RobustScaling(layout.shape) if layout.is_robust else None
+        self.bins = _Bins(layout.bins) if layout.bins else None
+        self.waves = _Waves(layout.waved, layout.frequency_scale) if layout.waved else None
         self.one_hot = _Codes(layout.one_hot) if layout.one_hot else None
         self.embedded = _Codes(layout.embedded) if layout.embedded else None
         if self.embedded is not None:
@@ -26,13 +32,50 @@ class ColumnEncoder(nn.Module):
 
     def forward(self, numeric: Tensor, categorical: Tensor) -> Tensor:
         """(n_rows, n_numeric) and (n_rows, n_categorical) to (n_rows, d_encoded)."""
+        numeric = numeric if self.robust is None else self.robust(numeric)
         pieces = [numeric if self.bins is None else self.bins(numeric)]
+        if self.waves is not None:
+            pieces.append(self.waves(numeric))
         if self.one_hot is not None:
             zeros = numeric.new_zeros(len(numeric), self.one_hot.n_codes)
             pieces.append(zeros.scatter_(1, self.one_hot(categorical), 1.0))
         if self.embedded is not None:
             pieces.append(self.embedding(self.embedded(categorical)).flatten(1))
         return pieces[0] if len(pieces) == 1 else torch.cat(pieces, dim=1)
+
+
+class RobustScaling(nn.Module):
+    median: Tensor
+    spread: Tensor
+
+    def __init__(self, shape: TableShape) -> None:
+        super().__init__()
+        self.register_buffer("median", torch.tensor(shape.medians), persistent=False)
+        self.register_buffer("spread", torch.tensor(shape.spreads).clamp(min=1e-9), persistent=False)
+
+    def forward(self, numeric: Tensor) -> Tensor:
+        """Nearly linear within an interquartile range or two of the median, and never beyond 3."""
+        scaled = (numeric - self.median).div_(self.spread)
+        return scaled.mul_(scaled.square().div_(9).add_(1).rsqrt_())
+
+
+class _Waves(nn.Module):
+    column: Tensor
+
+    def __init__(self, columns: list[int], frequency_scale: float) -> None:
+        super().__init__()
+        n, bound = len(columns), N_FREQUENCIES**-0.5
+        self.register_buffer("column", torch.tensor(columns), persistent=False)
+        self.frequency = nn.Parameter(torch.randn(n, N_FREQUENCIES, 1) * frequency_scale)
+        self.phase = nn.Parameter(torch.rand(n, N_FREQUENCIES, 1) * math.tau)
+        self.weight = nn.Parameter(torch.empty(n, D_PERIODIC, N_FREQUENCIES).uniform_(-bound, bound))
+        self.bias = nn.Parameter(torch.zeros(n, D_PERIODIC, 1))
+
+    def forward(self, numeric: Tensor) -> Tensor:
+        """(n_rows, n_numeric) to (n_rows, n_columns * D_PERIODIC). The rows lie last meanwhile, which vectorises."""
+        values = numeric.T.index_select(0, self.column).unsqueeze(1).mul_(math.tau)
+        waves = torch.addcmul(self.phase, self.frequency, values).cos()
+        return torch.baddbmm(self.bias, self.weight, waves).flatten(0, 1).T.to(numeric.dtype)
 
 
 class _Bins(nn.Module):

@@ -10,14 +10,14 @@ class Mse:
     tasks = ("regression",)
 
     def compute(self, outputs: "Tensor", targets: "Tensor") -> "Tensor":
-        return (outputs - targets).square().mean()
+        return (outputs - targets).square()[:, 0]
 
 
 class Mae:
     tasks = ("regression",)
 
     def compute(self, outputs: "Tensor", targets: "Tensor") -> "Tensor":
-        return (outputs - targets).abs().mean()
+        return (outputs - targets).abs()[:, 0]
 
 
 class Huber:
@@ -28,4 +28,4 @@ class Huber:
     def compute(self, outputs: "Tensor", targets: "Tensor") -> "Tensor":
         from torch.nn.functional import huber_loss
 
-        return huber_loss(outputs, targets)
+        return huber_loss(outputs, targets, reduction="none")[:, 0]

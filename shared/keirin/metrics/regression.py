@@ -15,13 +15,13 @@ class _Error:
 
 
 class Rmse(_Error):
-    def compute(self, truth: Values, predicted: Values, positive: int | None) -> float:
-        return float(np.sqrt(np.mean((truth - predicted) ** 2)))
+    def compute(self, truth: Values, predicted: Values, positive: int | None, weights: Values | None = None) -> float:
+        return float(np.sqrt(np.average((truth - predicted) ** 2, weights=weights)))
 
 
 class Mae(_Error):
-    def compute(self, truth: Values, predicted: Values, positive: int | None) -> float:
-        return float(np.mean(np.abs(truth - predicted)))
+    def compute(self, truth: Values, predicted: Values, positive: int | None, weights: Values | None = None) -> float:
+        return float(np.average(np.abs(truth - predicted), weights=weights))
 
 
 class R2:
@@ -29,7 +29,8 @@ class R2:
     maximize = True
     perfect = 1.0
 
-    def compute(self, truth: Values, predicted: Values, positive: int | None) -> float:
+    def compute(self, truth: Values, predicted: Values, positive: int | None, weights: Values | None = None) -> float:
         if truth.min() == truth.max():
             return math.nan
-        return float(1 - np.mean((truth - predicted) ** 2) / np.var(truth))
+        variance = np.average((truth - np.average(truth, weights=weights)) ** 2, weights=weights)
+        return float(1 - np.average((truth - predicted) ** 2, weights=weights) / variance)

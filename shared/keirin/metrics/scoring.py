@@ -2,11 +2,18 @@
 
 import logging
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from keirin import registry
+
+Values = NDArray[np.float64]
+
+_OF_DECISIONS = ("accuracy", "f1")  # these judge the class that is chosen, and the others the probabilities
 
 log = logging.getLogger(__name__)
 
@@ -15,26 +22,45 @@ def names_for(task: str) -> list[str]:
     return [name for name in registry.metrics.names() if task in registry.metrics.create(name).tasks]
 
 
-def score(
-    truth: NDArray[np.float64],
-    predicted: NDArray[np.float64],
-    *,
-    task: str,
-    positive: int | None,
-    needed: str | None = None,
-) -> dict[str, float]:
-    """Map each metric to its value, leaving out those that these rows do not define.
+@dataclass(frozen=True, eq=False)
+class Judge:
+    """Holds the truth about some rows. A row of weight 0 counts for nothing."""
 
-    A plugin's metric that raises is left out too, unless it is the one `needed`.
-    """
-    if task != "regression" and truth.max() >= predicted.shape[1]:
-        predicted = np.pad(predicted, ((0, 0), (0, 1)))  # a class unseen in training has probability zero
-    values = {}
-    for name in names_for(task):
-        try:
-            values[name] = float(registry.metrics.create(name).compute(truth, predicted, positive))
-        except Exception as error:
-            if name == needed:
-                raise
-            log.warning("the metric %s failed, and is left out: %r", name, error)
-    return {name: value for name, value in values.items() if math.isfinite(value)}
+    truth: Values
+    task: str
+    positive: int | None = None
+    weights: Values | None = None
+
+    def scores(
+        self, predicted: Values, *, needed: str | None = None, leanings: Sequence[float] | None = None
+    ) -> dict[str, float]:
+        """Map each metric to its value, leaving out those that these rows do not define.
+
+        A plugin's metric that raises is left out too, unless it is the one `needed`.
+        """
+        values = {}
+        for name in names_for(self.task):
+            try:
+                values[name] = self.value(name, predicted, leanings)
+            except Exception as error:
+                if name == needed:
+                    raise
+                log.warning("the metric %s failed, and is left out: %r", name, error)
+        return {name: value for name, value in values.items() if math.isfinite(value)}
+
+    def value(self, name: str, predicted: Values, leanings: Sequence[float] | None = None) -> float:
+        """With `leanings`, the class chosen is that whose probability times its leaning is the highest."""
+        if leanings is not None and name in _OF_DECISIONS:
+            predicted = predicted * leanings
+        if self.task != "regression" and self.truth.max() >= predicted.shape[1]:
+            predicted = np.pad(predicted, ((0, 0), (0, 1)))  # a class unseen in training has probability zero
+        metric, rows = registry.metrics.create(name), self._counted
+        if self.weights is None:
+            return float(metric.compute(self.truth, predicted, self.positive))
+        if not len(rows):
+            return math.nan
+        return float(metric.compute(self.truth[rows], predicted[rows], self.positive, self.weights[rows]))
+
+    @cached_property
+    def _counted(self) -> NDArray[np.intp]:
+        return np.flatnonzero(() if self.weights is None else self.weights)

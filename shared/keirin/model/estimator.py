@@ -52,7 +52,7 @@ class Model:
     def predict(self, data: Any) -> NDArray[Any]:
         """A class or a quantity for each row: (n_rows,)."""
         predicted = self._predictor.predict(self._table(data))
-        return predicted if predicted.ndim == 1 else self.classes_[predicted.argmax(axis=1)]
+        return predicted if predicted.ndim == 1 else self.classes_[self._predictor.choices(predicted)]
 
     def predict_proba(self, data: Any) -> NDArray[np.float64]:
         """Each class's probability for each row: (n_rows, n_classes)."""

@@ -26,6 +26,11 @@ class _MemberSchema(Schema):
     weights = fields.String(required=True)
 
 
+class _CalibrationSchema(Schema):
+    temperature = fields.Float(required=True, validate=validate.Range(min=0, min_inclusive=False))
+    offsets = fields.List(fields.Float(), required=True)
+
+
 class ManifestSchema(Schema):
     format = fields.String(required=True)
     format_version = fields.Integer(required=True)
@@ -37,6 +42,8 @@ class ManifestSchema(Schema):
     metric = fields.String(required=True)
     seed = fields.Integer(required=True)
     members = fields.List(fields.Nested(_MemberSchema, unknown=EXCLUDE), required=True, validate=validate.Length(min=1))
+    calibration = fields.Nested(_CalibrationSchema, load_default=None, allow_none=True)
+    leanings = fields.List(fields.Float(), load_default=None, allow_none=True)
     validation = _scores()
     test = _scores()
     baseline = _scores()
@@ -61,4 +68,7 @@ def load_manifest(document: Any) -> dict[str, Any]:
         manifest: dict[str, Any] = ManifestSchema(unknown=EXCLUDE).load(document)
     except ValidationError as error:
         raise InputError(f"manifest.json is damaged: {input_error(error.messages)}") from None
+    for per_class in (manifest["leanings"], manifest["calibration"] and manifest["calibration"]["offsets"]):
+        if per_class is not None and len(per_class) != len(manifest["classes"]):
+            raise InputError("manifest.json is damaged: its calibration does not fit its classes.")
     return manifest

@@ -12,7 +12,7 @@ class Loss(Protocol):
         """Which of binary, multiclass and regression it suits."""
 
     def compute(self, outputs: "Tensor", targets: "Tensor") -> "Tensor":
-        """Return the batch's mean loss.
+        """Return each row's loss, (n_rows,).
 
         `outputs` is (n_rows, d_out). `targets` is int64 (n_rows,) for classes, and the standardised
         quantity as float32 (n_rows, 1) for a regression.

@@ -20,10 +20,16 @@ class Metric(Protocol):
     def perfect(self) -> float:
         """The value that no model can beat; plus or minus infinity if there is none."""
 
-    def compute(self, truth: "NDArray[float64]", predicted: "NDArray[float64]", positive: int | None) -> float:
+    def compute(
+        self,
+        truth: "NDArray[float64]",
+        predicted: "NDArray[float64]",
+        positive: int | None,
+        weights: "NDArray[float64] | None" = None,
+    ) -> float:
         """Return the value, or NaN where it is undefined.
 
         For classes, `truth` (n_rows,) holds class indices and `predicted` (n_rows, n_classes) holds
         probabilities; `positive` is the positive class's index in a binary task. For a regression both
-        are (n_rows,), in the label's own unit.
+        are (n_rows,), in the label's own unit. `weights` (n_rows,) is passed only for a dataset with row weights.
         """

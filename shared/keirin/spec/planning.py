@@ -20,13 +20,17 @@ _DEFAULT_MARGIN = 0.2
 def plan(spec: JobSpec, profile: Profile, parts: Parts) -> JobSpec:
     metric = _metric(spec.metric, profile, parts)
     definitions = spec.definitions or portfolio(parts.train)
+    favours_rare = metric == "f1" and _is_imbalanced(profile)
+    if spec.tune_threshold and not profile.classes:
+        raise InputError.at("tune_threshold", "A regression has no threshold.")
     return replace(
         spec,
+        tune_threshold=favours_rare if spec.tune_threshold is None else spec.tune_threshold,
         metric=metric,
         positive=_positive(spec.positive, profile),
         race=_race(spec.race, metric),
         definitions=tuple(
-            _definition(definition, place, profile.task, parts, spec.race)
+            _definition(definition, place, profile.task, parts, spec.race, favours_rare)
             for place, definition in enumerate(definitions)
         ),
     )
@@ -43,6 +47,10 @@ def _metric(asked: str | None, profile: Profile, parts: Parts) -> str:
             raise InputError.at("metric", f"{quoted(name)} is undefined: all validation rows have the same label.")
         return "log_loss"
     return name
+
+
+def _is_imbalanced(profile: Profile) -> bool:
+    return 2 * min(profile.classes.values()) < max(profile.classes.values())
 
 
 def _positive(asked: str | None, profile: Profile) -> str | None:
@@ -74,7 +82,9 @@ def _race(race: Race, metric_name: str) -> Race:
     return race
 
 
-def _definition(definition: Definition, place: int, task: str, parts: Parts, race: Race) -> Definition:
+def _definition(
+    definition: Definition, place: int, task: str, parts: Parts, race: Race, favours_rare: bool
+) -> Definition:
     training = definition.training
     loss = training.loss or ("mse" if task == "regression" else "cross_entropy")
     if task not in registry.losses.create(loss).tasks:
@@ -82,4 +92,8 @@ def _definition(definition: Definition, place: int, task: str, parts: Parts, rac
     if training.shards > max(parts.train // 2, 1):
         message = f"{training.shards} is too many for {parts.train} training rows: each shard needs two."
         raise InputError.at(f"definitions[{place}].training.shards", message)
-    return replace(definition, training=replace(training, loss=loss, epochs=training.epochs or race.max_epochs))
+    if training.class_weights == "balanced" and task == "regression":
+        raise InputError.at(f"definitions[{place}].training.class_weights", "A regression has no classes.")
+    class_weights = training.class_weights or ("balanced" if favours_rare else "none")
+    epochs = training.epochs or race.max_epochs
+    return replace(definition, training=replace(training, loss=loss, epochs=epochs, class_weights=class_weights))

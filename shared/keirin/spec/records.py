@@ -24,6 +24,7 @@ class Training:
     epochs: int | None = None  # None until the job is planned: it follows race.max_epochs
     steps_per_epoch: int | None = None
     patience: int | None = None
+    class_weights: str | None = None  # None until the job is planned: it follows the metric and the classes
     shards: int = 1
     devices: int = 1
 
@@ -34,6 +35,7 @@ class Definition:
     family: str
     params: Mapping[str, Any]
     training: Training
+    heat: str | None = None
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
@@ -63,6 +65,8 @@ class JobSpec:
     definitions: tuple[Definition, ...] | None = None
     race: Race = field(default_factory=Race)
     time: float | None = None
+    ensemble: bool = False
+    tune_threshold: bool | None = None  # None until the job is planned: it follows the metric and the classes
     keep: int = 5
     threads: int = 1
     precision: str | None = None  # None until a worker takes the first chunk: it follows that worker's device

@@ -9,12 +9,15 @@ from marshmallow import ValidationError, fields, post_load, pre_load, validate
 
 from keirin import limits, registry
 from keirin.errors import quoted
+from keirin.families import trees
 from keirin.plugins import TableShape
 from keirin.spec.checks import StrictSchema, choice, input_error, number, plain_text, registered, whole
 from keirin.spec.records import Definition, JobSpec, Race, Training
 
 # What is too large even for this is refused at once. What only the real table makes too large fails alone.
-_SMALLEST_TABLE = TableShape(bin_edges=((0.0, 1.0),), cardinalities=(), d_out=1)
+_SMALLEST_TABLE = TableShape(
+    bin_edges=((0.0, 1.0),), tree_edges=((0.0, 1.0),), medians=(0.0,), spreads=(1.0,), cardinalities=(), d_out=1
+)
 
 # A setting, and the choices under which it has an effect. Anywhere else it would be ignored in silence.
 _TRAINING_SCOPES = {
@@ -45,6 +48,7 @@ class TrainingSchema(StrictSchema):
     epochs = whole(1, limits.EPOCHS, allow_none=True, doc="What the schedule spans.")
     steps_per_epoch = whole(allow_none=True)
     patience = whole(allow_none=True, doc="Stop after this many epochs without a better score.")
+    class_weights = choice(["none", "balanced"], allow_none=True)
     shards = whole(1, limits.SHARDS, doc="Replicas that train on a share of the rows each, averaged every epoch.")
     devices = whole(1, limits.DEVICES, doc="Devices of one worker that share each batch.")
 
@@ -67,6 +71,7 @@ class DefinitionSchema(StrictSchema):
     family = fields.String(load_default="mlp", validate=registered(registry.families))
     params = fields.Dict(load_default=dict)
     training = fields.Nested(TrainingSchema)
+    heat = fields.String(validate=plain_text, allow_none=True, metadata={"description": "Whom it is pruned against."})
 
     @post_load
     def _make(self, given: dict[str, Any], **_: Any) -> Definition:
@@ -81,7 +86,18 @@ class DefinitionSchema(StrictSchema):
         if name and any(segment in ("", ".", "..") for segment in name.split("/")):
             raise ValidationError(f"{quoted(name)} cannot be part of a URL. Choose another name.", "name")
         training = given.get("training", Training())
-        return Definition(name=name, family=given["family"], params=params, training=training)
+        if given["family"] == trees.NAME:
+            _check_for_trees(training)
+        return Definition(name=name, family=given["family"], params=params, training=training, heat=given.get("heat"))
+
+
+def _check_for_trees(training: Training) -> None:
+    for key, default in vars(Training()).items():
+        if key not in trees.TRAINING_KEYS and getattr(training, key) != default:
+            advice = " Their rate is params.learning_rate." if key == "lr" else ""
+            raise ValidationError({"training": {key: [f"Applies to nets, not to trees.{advice}"]}})
+    if training.loss not in (None, *trees.OBJECTIVES):
+        raise ValidationError({"training": {"loss": [f"Trees take only {', '.join(trees.OBJECTIVES)}."]}})
 
 
 class RaceSchema(StrictSchema):
@@ -130,6 +146,8 @@ class JobSpecSchema(StrictSchema):
     )
     race = fields.Nested(RaceSchema)
     time = number(above=0, most=1e9, allow_none=True, doc="Seconds until the best so far is packed.")
+    ensemble = fields.Boolean(metadata={"description": "Pack a weighted mix of the best definitions."})
+    tune_threshold = fields.Boolean(allow_none=True, metadata={"description": "Choose classes so as to raise F1."})
     keep = whole(1, limits.DEFINITIONS, doc="How many definitions keep their weights after the race.")
     threads = whole(1, 256, doc="CPU threads for each chunk. Another count gives other last digits.")
     precision = choice(["fp32", "bf16"], allow_none=True)

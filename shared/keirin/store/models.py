@@ -10,18 +10,14 @@ from keirin.store.ids import new_id
 from keirin.store.tables import DefinitionRow, JobRow, MemberRow, ModelRow, PredictionRow
 
 
-def order(tx: Transaction, job: JobRow, definition: DefinitionRow) -> ModelRow:
-    """Have a worker pack the definition's best weights, as they are now."""
+def order(tx: Transaction, job: JobRow, *candidates: DefinitionRow) -> ModelRow:
+    """Have a worker pack the definition's best weights as they are now, or an ensemble from several's."""
     model = ModelRow(id=new_id("mdl"), owner=job.owner, created_at=tx.now, status=ModelStatus.PACKING, job_id=job.id)
     tx.add(model)
     tx.flush()
-    tx.add(
-        MemberRow(
-            model_id=model.id,
-            definition_id=definition.id,
-            epoch=definition.best_epoch,
-            weights=definition.weights,
-        )
+    tx.add_all(
+        MemberRow(model_id=model.id, definition_id=row.id, epoch=row.best_epoch, weights=row.weights)
+        for row in candidates
     )
     dispatch.owe(tx, FINALIZE_JOB, job_id=job.id, model_id=model.id)
     return model

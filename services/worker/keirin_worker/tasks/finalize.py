@@ -1,20 +1,20 @@
 """finalize_job: packs a model and scores it once on the test part. Packing the winner ends the job."""
 
-import json
+from dataclasses import replace
 from typing import Any
 
+import torch
+
 from keirin.metrics.baseline import baseline_predictions
-from keirin.metrics.scoring import score
-from keirin.model.bundle import ENCODERS, Bundle
+from keirin.model.bundle import Bundle
 from keirin.spec.records import Definition, JobSpec
 from keirin.statuses import JobStatus, ModelStatus
 from keirin.store import Store, jobs, models
-from keirin.store.tables import DatasetRow, DefinitionRow, EpochRow, JobRow, ModelRow
+from keirin.store.tables import DatasetRow, DefinitionRow, JobRow, ModelRow
 from keirin_worker.lease import Lease
+from keirin_worker.packing import Candidate, pack
 from keirin_worker.slot import Slot
 from keirin_worker.trainee import Trainee, unless_lost
-
-_WEIGHTS = "weights.safetensors"
 
 
 def finalize_job(slot: Slot, task_id: str) -> None:
@@ -37,51 +37,37 @@ def _pack(slot: Slot, lease: Lease, job: JobRow, model_id: str) -> Bundle:
     store = slot.store
     with store.read() as tx:
         dataset = tx.get_one(DatasetRow, job.dataset_id)
-        (member,) = models.members(tx, model_id)
-        definition = tx.get_one(DefinitionRow, member.definition_id)
-        validation = tx.get_one(EpochRow, (definition.id, member.epoch)).validation
-    assert job.plan and dataset.profile and dataset.encoded and member.weights
-    plan = JobSpec.from_json(job.plan)
-    trainee = Trainee(slot, plan, Definition.from_json(definition.spec), dataset_key=dataset.encoded)
-    weights = unless_lost(store, member.weights)
-    if weights is None:
-        weights = trainee.learner(epoch=member.epoch, checkpoint=None, on_step=lease.check).weights()
-    # Warnings quote cells and file names, which have no place in a model that is passed around.
-    encoders = {"profile": {**dataset.profile, "warnings": []}, "encoder": trainee.data.encoder.to_json()}
-    description = {
-        "task": job.task,
-        "label": dataset.profile["label"],
-        "classes": list(dataset.profile["classes"]),
-        **{key: job.plan[key] for key in ("positive", "metric", "seed")},
-        "members": [{**definition.spec, "epoch": member.epoch, "weight": 1.0, "weights": _WEIGHTS}],
-        "validation": validation,
-    }
-    files = {ENCODERS: json.dumps(encoders).encode(), _WEIGHTS: weights}
-    lease.check()
-    unscored = Bundle.create({**description, "test": {}, "baseline": {}}, files)
-    return Bundle.create({**description, **_test_scores(store, dataset, unscored)}, files)
+        members = [(tx.get_one(DefinitionRow, member.definition_id), member) for member in models.members(tx, model_id)]
+    assert job.plan and dataset.profile and dataset.encoded
+    plan, candidates = JobSpec.from_json(job.plan), []
+    torch.set_num_threads(plan.threads)
+    for row, member in sorted(members, key=lambda pair: pair[0].position):
+        definition = Definition.from_json(row.spec)
+        trainee = Trainee(slot, plan, definition, dataset_key=dataset.encoded)
+        weights = unless_lost(store, member.weights)
+        if weights is None:
+            weights = trainee.learner(epoch=member.epoch, checkpoint=None, on_step=lease.check).weights()
+        candidates.append(Candidate(definition, member.epoch, weights))
+    bundle = pack(candidates, plan, trainee.data, dataset.profile, lease.check)
+    if dataset.test_part is None:
+        return bundle
+    return replace(bundle, manifest=bundle.manifest | _test_scores(store, dataset, bundle))
 
 
 def _test_scores(store: Store, dataset: DatasetRow, bundle: Bundle) -> dict[str, Any]:
     # Imported here: the parsers are of no use to a slot until a race is over.
     from keirin.data.table import Table
-    from keirin.data.values import label_values
     from keirin.model.predictor import Predictor
 
     assert dataset.test_part and dataset.baseline
+    predictor = Predictor(bundle)
     with store.blobs.local(dataset.test_part) as path:
         test = Table.load(path)
-    predictor = Predictor(bundle)
-    truth = label_values(test, predictor.profile)
-    predictions = {
-        "test": predictor.predict(test),
-        "baseline": baseline_predictions(dataset.baseline, len(test)),
-    }
-    task, positive = predictor.profile.task, predictor.positive
-    return {name: score(truth, predicted, task=task, positive=positive) for name, predicted in predictions.items()}
+        baseline = predictor.judge(test)[0].scores(baseline_predictions(dataset.baseline, len(test)))
+        return {"test": predictor.evaluate(test)["metrics"], "baseline": baseline}
 
 
 def _winner(manifest: dict[str, Any]) -> dict[str, Any]:
     members = [{key: member[key] for key in ("name", "epoch", "weight")} for member in manifest["members"]]
     scores = {key: manifest[key] for key in ("validation", "test", "baseline")}
-    return {"name": members[0]["name"], "members": members, **scores}
+    return {"name": members[0]["name"] if len(members) == 1 else "ensemble", "members": members, **scores}

@@ -17,11 +17,12 @@ from keirin.store import definitions, dispatch, events, jobs
 from keirin.store.database import Transaction
 from keirin.store.ids import new_id
 from keirin.store.tables import DatasetRow, DefinitionRow, JobRow
+from keirin_worker.race.heats import InHeats
 from keirin_worker.race.rules import Ruling, rule
 from keirin_worker.scale import Scale
 from keirin_worker.slot import Slot
 from keirin_worker.standings import Standings, standings_of
-from keirin_worker.tasks.verdict import declare_winner
+from keirin_worker.tasks.verdict import N_CANDIDATES, declare_winner
 
 _CHUNK_SECONDS = 0.5  # long beside a chunk's overhead, and short beside anybody's patience
 
@@ -79,7 +80,7 @@ def _advance(tx: Transaction, job: JobRow, standings: Standings) -> None:
     time_is_up = jobs.seconds_left(job, tx.now) <= 0
     ruling = rule(
         RaceState(runners=tuple(standings.runners.values()), max_epochs=spec.race.max_epochs, perfect=scale.perfect),
-        registry.policies.create(spec.race.policy, spec.race),
+        InHeats(registry.policies.create(spec.race.policy, spec.race), standings.heats),
         stop_at=scale.stop_at,
         time_is_up=time_is_up,
     )
@@ -91,7 +92,8 @@ def _advance(tx: Transaction, job: JobRow, standings: Standings) -> None:
     if time_is_up:
         events.warn(tx, job, "The time was up before any epoch had finished. The race ends with the first.")
     _owe_chunks(tx, job, spec.race, standings, ruling)
-    for row in definitions.at(tx, job, list(standings.out_of_the_running(keep=spec.keep, stop_at=scale.stop_at))):
+    keep = max(spec.keep, N_CANDIDATES if spec.ensemble else 0)
+    for row in definitions.at(tx, job, list(standings.out_of_the_running(keep=keep, stop_at=scale.stop_at))):
         definitions.drop_weights(tx, job, row)
 
 

@@ -7,12 +7,12 @@ import time
 from dataclasses import replace
 from functools import partial
 
-from keirin.metrics.scoring import score
 from keirin.spec.records import Definition, JobSpec
 from keirin.statuses import DefinitionStatus, JobStatus
 from keirin.store import definitions, dispatch, events, jobs, replicas
 from keirin.store.database import Transaction
 from keirin.store.tables import DatasetRow, DefinitionRow, EpochRow, JobRow, ReplicaRow
+from keirin_worker.judging import Validator
 from keirin_worker.lease import Lease, LeaseLost
 from keirin_worker.scale import Scale
 from keirin_worker.slot import Slot
@@ -86,11 +86,10 @@ def _train(slot: Slot, lease: Lease, job: JobRow, plan: JobSpec) -> Outcome:
     )
     if task.shard:
         return run_shard(chunk, make_learner, on_step=lease.check)
-    positive = None if plan.positive is None else list(dataset.profile["classes"]).index(plan.positive)
     outcome = run_chunk(
         chunk,
         make_learner,
-        score=partial(score, trainee.data.validation_labels, task=job.task, positive=positive, needed=plan.metric),
+        score=Validator(plan, trainee.data, task=job.task, classes=dataset.profile["classes"]).scores,
         on_step=lease.check,
         should_wind_down=lease.should_wind_down,
     )

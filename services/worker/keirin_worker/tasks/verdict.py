@@ -11,6 +11,8 @@ from keirin.store.database import Transaction
 from keirin.store.tables import DefinitionRow, JobRow
 from keirin_worker.race.rules import Ruling
 
+N_CANDIDATES = 16  # for an ensemble
+
 
 def declare_winner(tx: Transaction, job: JobRow, spec: JobSpec, rows: Sequence[DefinitionRow], ruling: Ruling) -> None:
     job.decided_at = tx.now
@@ -29,7 +31,10 @@ def declare_winner(tx: Transaction, job: JobRow, spec: JobSpec, rows: Sequence[D
                 jobs.end(tx, job, JobStatus.FAILED, error=shortfall)
                 return
             events.warn(tx, job, shortfall)
-    job.model_id = models.order(tx, job, winner).id
+    candidates = [winner]
+    if spec.ensemble and not ruling.stop_at_reached:  # else how far the rivals got is a matter of timing
+        candidates = [row for row in definitions.ranked(tx, job)[:N_CANDIDATES] if row.weights]
+    job.model_id = models.order(tx, job, *candidates).id
 
 
 def _why_all_failed(rows: Sequence[DefinitionRow]) -> str:

@@ -14,7 +14,7 @@ from keirin.spec.records import Definition
 from keirin_worker.training.batches import Batches, shard_rows
 from keirin_worker.training.devices import can_autocast, free_memory, is_out_of_memory
 from keirin_worker.training.optimisers import Optimiser
-from keirin_worker.training.resident import ResidentDataset
+from keirin_worker.training.resident import ResidentFold
 from keirin_worker.training.schedules import learning_rate
 from keirin_worker.training.seeds import derive_seed
 from keirin_worker.training.team import Team
@@ -26,7 +26,7 @@ class NetLearner:
     def __init__(
         self,
         definition: Definition,
-        data: ResidentDataset,
+        data: ResidentFold,
         *,
         seed: int,
         threads: int = 1,
@@ -45,8 +45,10 @@ class NetLearner:
         self._epoch = 0
         self._seed = derive_seed(seed, definition.name)
         self._reseed()
-        self._net = build_net(definition.family, definition.params, data.encoder.shape).to(data.device)
+        self._net = build_net(definition.family, definition.params, data.shape).to(data.device)
         self._loss = registry.losses.create(training.loss)
+        weights = data.train_weights(training.class_weights)
+        self._weights = None if weights is None else torch.tensor(weights, dtype=torch.float32, device=data.device)
         self._optimiser = Optimiser(dict(self._net.named_parameters()), training)
 
         n_rows, among, steps = len(data.train_targets), None, training.steps_per_epoch
@@ -120,17 +122,22 @@ class NetLearner:
 
     def _accumulate(self, rows: Tensor, weight: float, n_pieces: int) -> Tensor:
         if n_pieces > 1:
-            losses = [
+            of_pieces = [
                 self._accumulate(piece, weight * len(piece) / len(rows), 1) for piece in rows.tensor_split(n_pieces)
             ]
-            return torch.stack(losses).sum()
+            return torch.stack(of_pieces).sum()
         inputs = {name: tensor.index_select(0, rows) for name, tensor in self._data.train_inputs.items()}
         if self._is_bf16:
             with torch.autocast(self._data.device.type, torch.bfloat16):
                 outputs = self._net(**inputs).float()
         else:
             outputs = self._net(**inputs)
-        loss = self._loss.compute(outputs, self._data.train_targets.index_select(0, rows))
+        if outputs.ndim == 3:  # of several members, each of which learns by itself
+            outputs, rows = outputs.flatten(0, 1), rows.repeat(len(outputs))
+        losses = self._loss.compute(outputs, self._data.train_targets.index_select(0, rows))
+        if self._weights is not None:
+            losses = losses.view(len(rows)) * self._weights.index_select(0, rows)
+        loss = losses.mean()
         loss = loss if weight == 1 else loss * weight
         loss.backward()
         return loss.detach()

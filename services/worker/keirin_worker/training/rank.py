@@ -42,7 +42,8 @@ class _Rank:
             free_memory(device)
 
     def _train_epoch(self, order: dict[str, Any], data: ResidentDataset, checkpoint: bytes) -> None:
-        learner = NetLearner(Definition.from_json(order["definition"]), data, team=self._team, **order["options"])
+        definition, fold = Definition.from_json(order["definition"]), data.folds[order["fold"]]
+        learner = NetLearner(definition, fold, team=self._team, **order["options"])
         learner.restore(checkpoint)
         loss = learner.train_epoch(self._show_progress)
         self._say({"loss": loss, "ran_out_of_memory": learner.ran_out_of_memory})

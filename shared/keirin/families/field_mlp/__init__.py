@@ -1,0 +1,32 @@
+"""An embedding for each field, scaled by its value, then Linear, BatchNorm, ReLU and Dropout for each width."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from keirin.families.columns import n_dense_parameters, widths_field
+from keirin.plugins import TableShape
+from keirin.spec.checks import StrictSchema, number, whole
+
+if TYPE_CHECKING:
+    from torch.nn import Module
+
+
+class FieldMlpSchema(StrictSchema):
+    widths = widths_field(128, 128)
+    embedding = whole(load_default=10)
+    dropout = number(least=0, below=1, load_default=0.0)
+
+
+class FieldMlp:
+    schema = FieldMlpSchema
+
+    def n_parameters(self, params: Mapping[str, Any], shape: TableShape) -> int:
+        n_plain = shape.n_numeric - len(shape.field_values)
+        sizes = [(n_plain + len(shape.cardinalities)) * params["embedding"], *params["widths"], shape.d_out]
+        n_vectors = n_plain + sum(shape.cardinalities)
+        return n_vectors * int(params["embedding"]) + n_dense_parameters(sizes, batch_norm=True)
+
+    def build(self, params: Mapping[str, Any], shape: TableShape) -> "Module":
+        from keirin.families.field_mlp.net import FieldMlpNet
+
+        return FieldMlpNet(params, shape)

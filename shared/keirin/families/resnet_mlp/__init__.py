@@ -1,0 +1,32 @@
+"""A residual net for tables (Gorishniy et al., 2021): blocks of two linear layers, each added to its input."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from keirin.families.columns import ColumnLayout, NetSchema, n_dense_parameters
+from keirin.plugins import TableShape
+from keirin.spec.checks import whole
+
+if TYPE_CHECKING:
+    from torch.nn import Module
+
+
+class ResnetMlpSchema(NetSchema):
+    width = whole(load_default=128)
+    hidden_width = whole(load_default=256)
+    blocks = whole(1, 100, load_default=2)
+
+
+class ResnetMlp:
+    schema = ResnetMlpSchema
+
+    def n_parameters(self, params: Mapping[str, Any], shape: TableShape) -> int:
+        layout, width = ColumnLayout(shape, params), int(params["width"])
+        block = 2 * width + n_dense_parameters([width, params["hidden_width"], width], batch_norm=False)
+        ends = n_dense_parameters([layout.d_encoded, width, shape.d_out], batch_norm=True)
+        return layout.n_parameters + ends + int(params["blocks"]) * block
+
+    def build(self, params: Mapping[str, Any], shape: TableShape) -> "Module":
+        from keirin.families.resnet_mlp.net import ResnetMlpNet
+
+        return ResnetMlpNet(params, shape)

@@ -1,0 +1,35 @@
+"""TabM (Gorishniy et al., 2024), in its mini form: several MLPs that share all their hidden layers.
+
+Each member has its own scaling of the inputs and its own last layer. They train on their own losses, and predict
+their mean.
+"""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from keirin.families.columns import ColumnLayout, NetSchema, n_dense_parameters, widths_field
+from keirin.plugins import TableShape
+from keirin.spec.checks import whole
+
+if TYPE_CHECKING:
+    from torch.nn import Module
+
+
+class TabMSchema(NetSchema):
+    widths = widths_field(128, 128)
+    members = whole(1, 256, load_default=8)
+
+
+class TabM:
+    schema = TabMSchema
+
+    def n_parameters(self, params: Mapping[str, Any], shape: TableShape) -> int:
+        layout = ColumnLayout(shape, params)
+        sizes = [layout.d_encoded, *params["widths"]]
+        of_member = layout.d_encoded + n_dense_parameters([sizes[-1], shape.d_out], batch_norm=False)
+        return layout.n_parameters + n_dense_parameters(sizes, batch_norm=False) + int(params["members"]) * of_member
+
+    def build(self, params: Mapping[str, Any], shape: TableShape) -> "Module":
+        from keirin.families.tabm.net import TabMNet
+
+        return TabMNet(params, shape)

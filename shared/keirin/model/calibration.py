@@ -1,0 +1,46 @@
+"""Calibrates probabilities by temperature scaling (Guo et al., 2017), which leaves the likeliest class as it is."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from keirin.metrics.scoring import Judge, Values
+
+_LOWEST, _HIGHEST = 0.25, 4.0  # so that a few rows, all of them right, cannot make a model certain
+_MOST_CELLS = 2_000_000
+_N_STEPS = 12
+
+
+def calibrated(predicted: Values, calibration: Mapping[str, Any] | None) -> Values:
+    if calibration is None:
+        return predicted
+    return _softmax(_logs(predicted) / calibration["temperature"] + calibration["offsets"])
+
+
+def fit_calibration(judge: Judge, predicted: Values, *, with_offsets: bool) -> dict[str, Any]:
+    """Minimises the log loss. An offset for each class takes back what class weights did to the priors."""
+    rows = slice(None, None, -(-predicted.size // _MOST_CELLS))
+    logs, truth = _logs(predicted[rows]), judge.truth[rows].astype(np.int64)
+    weights = np.ones(len(truth)) if judge.weights is None else judge.weights[rows]
+    of_truth, totals = logs[np.arange(len(truth)), truth], np.bincount(truth, weights, logs.shape[1])
+    offsets, temperature = np.zeros(logs.shape[1]), 1.0
+    for _ in range(_N_STEPS if with_offsets else 1):
+        for _ in range(3 * with_offsets):
+            offsets += np.log((totals + 0.5) / (weights @ _softmax(logs / temperature + offsets) + 0.5))
+        low, high = _LOWEST, _HIGHEST
+        for _ in range(_N_STEPS):  # the loss is convex in 1 / temperature, so its slope's sign finds the best
+            temperature = (low * high) ** 0.5
+            is_too_sure = weights @ ((_softmax(logs / temperature + offsets) * logs).sum(axis=1) - of_truth) > 0
+            low, high = (temperature, high) if is_too_sure else (low, temperature)
+    return {"temperature": temperature, "offsets": offsets.tolist()}
+
+
+def _logs(predicted: Values) -> Values:
+    return np.log(np.maximum(predicted, np.finfo(np.float64).tiny))
+
+
+def _softmax(logits: Values) -> Values:
+    odds: Values = np.exp(logits - logits.max(axis=1, keepdims=True))
+    odds /= odds.sum(axis=1, keepdims=True)
+    return odds
