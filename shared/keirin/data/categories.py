@@ -2,6 +2,9 @@
 
 import re
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from keirin.data.names import folded
 from keirin.data.numbers import OTHER_MARK
 
@@ -10,13 +13,26 @@ _WHOLE = re.compile(r"([+-]?)([0-9]+)(?:[.,]0+)?")
 # An exponent needs its sign here: 12E3 is more likely a code.
 _DECIMAL = re.compile(r"[+-]?(?:[0-9]+(?:[.,][0-9]+)?|[.,][0-9]+)(?:e[+-][0-9]{1,2})?")
 _THOUSANDS = {mark: re.compile(rf"[+-]?[1-9][0-9]{{0,2}}(?:[{OTHER_MARK[mark]}][0-9]{{3}})+") for mark in ".,"}
+# Cells that need no more than lower case: whole numbers, and ASCII that has a letter and no odd spacing or quotes.
+_SIMPLE = r"^(?:[1-9][0-9]*|(?:[!-&(-~] ?)*[A-DF-Za-df-z](?: ?[!-&(-~])*)$"
+
+
+def plain_words(cell: str) -> str:
+    """Fold letter case, spacing, Unicode form, and typographic quotes and dashes."""
+    text = folded(cell)
+    return text if text.isascii() else text.translate(_TYPOGRAPHY)
+
+
+def categories(cells: pa.Array, mark: str) -> pa.Array:
+    """`category` of each cell."""
+    odd = pc.invert(pc.match_substring_regex(cells, _SIMPLE))
+    respelled = pa.array([category(cell, mark) for cell in cells.filter(odd).to_pylist()], cells.type)
+    return pc.replace_with_mask(pc.ascii_lower(cells), odd, respelled)
 
 
 def category(cell: str, mark: str) -> str:
     """Fold letter case, spacing and Unicode form, and spell each number one way: `3`, `3.0` and `03`."""
-    text = folded(cell)
-    if not text.isascii():
-        text = text.translate(_TYPOGRAPHY)
+    text = plain_words(cell)
     if len(text) > 1 and text[0] == text[-1] == "'":  # pandas keeps the quotes that our reader removes
         text = text[1:-1].strip()
     if not text[-1:].isdigit():

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from keirin.data.categories import category
+from keirin.data.categories import categories
 from keirin.data.numbers import matches, parse_numbers
 from keirin.data.table import Table
 from keirin.data.words import MISSING_NUMBER
@@ -54,7 +54,8 @@ class Census:
 
     @cached_property
     def categories(self) -> list[str]:
-        return [category(cell, self.mark) for cell in self.spellings]
+        words: list[str] = categories(self.cells, self.mark).to_pylist()
+        return words
 
     def among(self, words: frozenset[str]) -> NDArray[np.bool_]:
         found = pc.is_in(pc.ascii_lower(self.cells), pa.array(words, pa.string()))

@@ -9,16 +9,22 @@ DAY_FIRST, MONTH_FIRST, PLAIN = "day first", "month first", "plain"
 
 _NAMES = "january february march april may june july august september october november december"
 _MONTHS = {word: n for n, name in enumerate(_NAMES.split(), start=1) for word in (name, name[:3])} | {"sept": 9}
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
+_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?"
 _YEAR = r"(?P<year>\d{4}|\d\d)"
 _TIME = r"(?:(?:t|,? )(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:\.0+)?)? ?(?P<half>[ap]m)?)?"
 _FORMS = [
-    re.compile(form + _TIME, re.ASCII)
+    re.compile(_WEEKDAY + form + _TIME, re.ASCII)
     for form in (
         r"(?P<year>\d{4})([-/.])(?P<month>\d\d?)\2(?P<day>\d\d?)",
-        rf"(?P<day>\d\d?)[- ](?P<month>[a-z]+)\.?[- ]{_YEAR}",
-        rf"(?P<month>[a-z]+)\.? (?P<day>\d\d?),? {_YEAR}",
+        rf"{_DAY}(?:[-/ ]| of )?(?P<month>[a-z]+)\.?(?:[-/]|,? )?{_YEAR}",
+        rf"(?P<month>[a-z]+)\.?[-/ ]{_DAY}(?:[-/]|,? ){_YEAR}",
+        r"(?P<year>\d{4})([-/ ])(?P<month>[a-z]+)\2(?P<day>\d\d?)",
+        r"(?P<year>\d{4})年(?P<month>\d\d?)月(?P<day>\d\d?)日",
+        r"(?P<month>[a-z]+)\.?[- ](?P<year>(?:19|20)\d\d)",
+        r"(?P<year>(?:19|20)\d\d)-(?P<month>\d\d)",
         r"(?P<day>\d\d)\.(?P<month>\d\d)\.(?P<year>\d\d)",  # padded, since 1.2.10 is more likely a version
-        r"(?P<day>\d\d?)\.(?P<month>\d\d?)\.(?P<year>\d{4})",
+        r"(?P<day>\d\d?)\. ?(?P<month>\d\d?)\. ?(?P<year>\d{4})",
         rf"(?P<first>\d\d?)([-/])(?P<next>\d\d?)\2{_YEAR}",
     )
 ]
@@ -56,9 +62,8 @@ def iso_date(word: str, order: str) -> str | None:
         hour = hour % 12 + 12 * (parts["half"] == "pm")
     try:
         month = _MONTHS.get(parts["month"]) or int(parts["month"])
-        return _iso(
-            datetime(year, month, int(parts["day"]), hour, int(parts["minute"] or 0), int(parts["second"] or 0))
-        )
+        day = int(parts.get("day", 1))
+        return _iso(datetime(year, month, day, hour, int(parts["minute"] or 0), int(parts["second"] or 0)))
     except ValueError:
         return None
 

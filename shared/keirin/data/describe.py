@@ -1,19 +1,33 @@
 """Understanding a training table: its label, its task and each column's kind and role."""
 
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Any
+
+import numpy as np
 
 from keirin.data.kinds import Finding, find_kind
 from keirin.data.labels import read_label
-from keirin.data.profile import TASKS, Column, Profile
+from keirin.data.profile import KINDS, TASKS, Column, ColumnKind, Profile, Role
 from keirin.data.table import Table
+from keirin.data.values import label_values, row_weights, split_keys
 from keirin.errors import InputError, printable, quoted, suggest
 
 _TASK_CHOICES = (*TASKS, "classification")
+_EXPECTED = {"numeric": "a number", "boolean": "yes or no", "date": "a date"}
 
 
-def describe(table: Table, *, label: str | None = None, task: str | None = None, drop: Sequence[str] = ()) -> Profile:
+def describe(
+    table: Table,
+    *,
+    label: str | None = None,
+    task: str | None = None,
+    drop: Sequence[str] = (),
+    kinds: Mapping[str, str] | None = None,
+    weight: str | None = None,
+    group: str | None = None,
+    order_by: str | None = None,
+) -> Profile:
     """Profile a table for training. Without `label`, the last column is the label."""
     if task is not None and task not in _TASK_CHOICES:
         problem = f"{quoted(task)} is not a task. {suggest(task, _TASK_CHOICES)}"
@@ -24,12 +38,21 @@ def describe(table: Table, *, label: str | None = None, task: str | None = None,
             "least one feature, separated by commas, semicolons, tabs or pipes."
         )
     label_name = table.names[-1] if label is None else _find(table, label, "label")
-    dropped = {_find(table, name, "drop") for name in drop}
-    if label_name in dropped:
-        raise InputError(
-            f"{table.source}: column {quoted(label_name)} is the label, so it cannot be dropped. "
-            "Choose another label with --label."
-        )
+    weight, group, order_by = (
+        None if name is None else _find(table, name, field)
+        for field, name in (("weight", weight), ("group", group), ("order_by", order_by))
+    )
+    roles: dict[str | None, Role] = {_find(table, name, "drop"): "dropped" for name in drop}
+    given = {_find(table, name, "kind"): _kind(kind) for name, kind in (kinds or {}).items()}
+    uses: dict[str, Container[str | None]] = {
+        "be dropped": roles,
+        "be the weight": [weight],
+        "be the group": [group],
+        "order the rows": [order_by],
+    }
+    _check_label(table.source, label_name, uses, has_kind=label_name in given)
+    roles |= {group: "group", weight: "weight"}
+    given = table.format.get("kinds", {}) | given
     outcome = read_label(table, label_name, task)
 
     columns = []
@@ -39,13 +62,14 @@ def describe(table: Table, *, label: str | None = None, task: str | None = None,
         if name == label_name:
             columns.append(Column(name=name, kind=outcome.kind, missing=outcome.unlabelled, role="label"))
             continue
-        finding = find_kind(table, name)
-        if name in dropped:
-            columns.append(Column(name=name, kind=finding.kind, missing=finding.missing, role="dropped"))
-            continue
-        columns.append(_kept_column(table, name, finding))
-        warnings += finding.warnings
-        findings[name] = finding
+        finding = find_kind(table, name, given.get(name))
+        if name in roles:
+            columns.append(Column(name=name, kind=finding.kind, missing=finding.missing, role=roles[name]))
+        else:
+            columns.append(_kept_column(table, name, finding))
+            warnings += finding.warnings
+        if name not in roles or name in (group, order_by):
+            findings[name] = finding
 
     profile = Profile(
         rows=len(table),
@@ -56,10 +80,31 @@ def describe(table: Table, *, label: str | None = None, task: str | None = None,
         columns=tuple(columns),
         format=table.format | _spellings(findings),
         warnings=tuple(warnings),
+        weight=weight,
+        group=group,
+        order_by=order_by,
     )
     if not profile.features:
         raise _no_feature(table.source, [column for column in columns if column.role != "label"])
+    row_weights(table, profile)  # these two refuse a bad cell
+    split_keys(table, profile, ~np.isnan(label_values(table, profile)))
     return profile
+
+
+def _kind(word: str) -> ColumnKind:
+    if word not in KINDS:
+        problem = f"{quoted(word)} is not a kind of column. {suggest(word, KINDS)}"
+        raise InputError(problem, fields={"kind": problem})
+    return word
+
+
+def _check_label(source: str, label: str, uses: Mapping[str, Container[str | None]], *, has_kind: bool) -> None:
+    opening = f"{source}: column {quoted(label)} is the label"
+    for use, names in uses.items():
+        if label in names:
+            raise InputError(f"{opening}, so it cannot {use}. Choose another label with --label.")
+    if has_kind:
+        raise InputError(f"{opening}, so --kind does not apply to it. --task says how it is read.")
 
 
 def _spellings(findings: Mapping[str, Finding]) -> dict[str, Any]:
@@ -82,7 +127,7 @@ def _find(table: Table, name: str, field: str) -> str:
 def _kept_column(table: Table, name: str, finding: Finding) -> Column:
     if finding.stray_row is not None:
         raise InputError(
-            f"{table.cite(name, finding.stray_row)} is not a number. "
+            f"{table.cite(name, finding.stray_row)} is not {_EXPECTED[finding.kind]}. "
             f"Fix the cell or pass --drop {printable(shlex.quote(name))}."
         )
     useless = finding.kind in ("identifier", "constant")
@@ -90,9 +135,9 @@ def _kept_column(table: Table, name: str, finding: Finding) -> Column:
 
 
 def _no_feature(source: str, columns: list[Column]) -> InputError:
-    reasons = [f"{quoted(c.name)} ({'dropped' if c.role == 'dropped' else c.kind})" for c in columns[:10]]
+    reasons = [f"{quoted(c.name)} ({c.kind if c.role == 'ignored' else c.role})" for c in columns[:10]]
     more = f" and {len(columns) - 10} more" if len(columns) > 10 else ""
     return InputError(
         f"{source} has no usable feature: beside the label it has only {', '.join(reasons)}{more}. "
-        "Training needs a column of numbers, or of categories that repeat."
+        "Training needs a column of numbers, dates, text, or categories that repeat."
     )

@@ -1,7 +1,7 @@
 """The fitted encoder: how each column and the label become numbers. Applying it is `encoding.py`'s job."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -9,10 +9,13 @@ from numpy.typing import NDArray
 
 from keirin.plugins import TableShape
 
+_FIELD_VALUE = ":value"  # libsvm's field form gives a category `X` and a number `X:value`
+
 
 @dataclass(frozen=True, kw_only=True)
 class NumericColumn:
     name: str
+    part: str = ""  # of a date, such as its month, or of a text, its length
     lowest: float  # values are clipped to lowest..highest, so that a far-out one gives a finite answer
     highest: float
     mean: float  # which a gap is filled with
@@ -31,24 +34,42 @@ class CategoricalColumn:
 
 
 @dataclass(frozen=True, kw_only=True)
+class TextColumn:
+    name: str
+    buckets: list[int]  # of hashed n-grams. Each is a numeric input, 1 where the text holds it and otherwise 0
+
+
+@dataclass(frozen=True, kw_only=True)
 class Encoder:
     numeric: list[NumericColumn]
     categorical: list[CategoricalColumn]
+    texts: list[TextColumn] = field(default_factory=list)  # their inputs follow those of `numeric`
     n_classes: int  # 0 for a regression
     label_mean: float = 0.0
     label_scale: float = 1.0
 
     @property
-    def shape(self) -> TableShape:
-        coded = tuple(len(column.categories) + 1 for column in self.categorical)
+    def gap_flags(self) -> tuple[tuple[int, int], ...]:
         flagged = [i for i, column in enumerate(self.numeric) if column.flags_gaps]
+        return tuple((column, flag) for flag, column in enumerate(flagged, start=len(self.categorical)))
+
+    @property
+    def shape(self) -> TableShape:
+        n_buckets = sum(len(text.buckets) for text in self.texts)
+        one_bin_each = ((0.0, 1.0),) * n_buckets
+        fields = {column.name + _FIELD_VALUE: i for i, column in enumerate(self.categorical)}
         return TableShape(
-            bin_edges=tuple(tuple(column.bin_edges) for column in self.numeric),
-            cardinalities=coded + (2,) * len(flagged),
-            tree_edges=tuple(tuple(column.tree_edges) for column in self.numeric),
-            medians=tuple(column.median for column in self.numeric),
-            spreads=tuple(column.spread for column in self.numeric),
-            gap_flags=tuple((column, flag) for flag, column in enumerate(flagged, start=len(coded))),
+            bin_edges=tuple(tuple(column.bin_edges) for column in self.numeric) + one_bin_each,
+            cardinalities=tuple(len(c.categories) + 1 for c in self.categorical) + (2,) * len(self.gap_flags),
+            tree_edges=tuple(tuple(column.tree_edges) for column in self.numeric) + one_bin_each,
+            medians=tuple(column.median for column in self.numeric) + (0.0,) * n_buckets,
+            spreads=tuple(column.spread for column in self.numeric) + (1.0,) * n_buckets,
+            gap_flags=self.gap_flags,
+            field_values=tuple(
+                (fields[column.name], i, column.mean, column.scale)
+                for i, column in enumerate(self.numeric)
+                if column.name in fields and not column.part
+            ),
             d_out=self.n_classes or 1,
         )
 
@@ -74,4 +95,5 @@ class Encoder:
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
         numeric = [NumericColumn(**column) for column in stored["numeric"]]
         categorical = [CategoricalColumn(**column) for column in stored["categorical"]]
-        return cls(**{**stored, "numeric": numeric, "categorical": categorical})
+        texts = [TextColumn(**column) for column in stored.get("texts", ())]
+        return cls(**{**stored, "numeric": numeric, "categorical": categorical, "texts": texts})

@@ -2,18 +2,27 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from keirin.data.census import FEW_LEVELS, Census
-from keirin.data.dates import find_order
+from keirin.data.census import FEW_LEVELS, STRAY_SHARE, Census
+from keirin.data.dates import PLAIN, find_order
+from keirin.data.moments import Readings, counted_moments
 from keirin.data.numbers import UNITS, matches
 from keirin.data.profile import ColumnKind
 from keirin.data.table import Table
-from keirin.data.words import INFINITE, MISSING, MISSING_BOOLEAN, are_booleans, na_is_a_code
+from keirin.data.words import (
+    BOOLEANS,
+    INFINITE,
+    MISSING,
+    MISSING_BOOLEAN,
+    MISSING_NUMBER,
+    are_booleans,
+    na_is_a_code,
+)
 from keirin.errors import quoted
 
 DISTINCT_SHARE = 0.9  # above this, too few values repeat to learn from
@@ -25,6 +34,9 @@ _NUMBERED = (
 _ID_NAME = re.compile(
     rf"(?i:(?:^|[\W_])(?:id|uid|key)$|^id[\W_]|^(?:index|unnamed: 0)$|(?:{_NUMBERED})id$)|[a-z](?:Id|ID)$"
 )
+_SAMPLE = 500  # distinct cells that show whether a column is dates or text
+_WORD = re.compile(r"(?<!\S)[^\w\s]*[^\W\d_]{2}[^\s\d]*(?!\S)")
+_UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u4e00-\u9fff]{2}")  # scripts that put no space between words
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,18 +44,42 @@ class Finding:
     kind: ColumnKind
     missing: int
     warnings: tuple[str, ...] = ()
-    stray_row: int | None = None  # the first word in a column of numbers
+    stray_row: int | None = None  # the first cell that is not of this kind
     na_is_a_value: bool = False
     in_thousands: bool = False  # whole numbers that reach 1,000, so that 1.234 in another file is no fraction
     date_order: str | None = None
 
 
-def find_kind(table: Table, name: str) -> Finding:
+def find_kind(table: Table, name: str, given: ColumnKind | None = None) -> Finding:
+    """With a `given` kind, only a column that never varies is anything else."""
     census = Census.of(table, name)
+    if finding := _empty(table, name, census):
+        return finding
+    if given:
+        return _as_given(table, name, census, given)
     for rule in _RULES:
         if finding := rule(table, name, census):
             return finding
-    return _categorical(table, name, census)
+    return _undated(table, name, census)
+
+
+def _as_given(table: Table, name: str, census: Census, kind: ColumnKind) -> Finding:
+    match kind:
+        case "numeric":
+            return _as_numbers(table, name, census)
+        case "categorical":
+            return _categorical(table, name, census)
+        case "date":
+            return _as_dates(census, Readings.of(census.cells), counted_moments(census.cells, census.mark))
+        case "boolean":
+            gaps = np.array([word in MISSING_NUMBER for word in census.categories])
+            strays = ~gaps & np.array([word not in BOOLEANS for word in census.categories])
+            return Finding(kind=kind, missing=census.count(gaps), stray_row=_first_row(census, strays))
+    return Finding(kind=kind, missing=census.count(census.among(MISSING | {"na"})))
+
+
+def _first_row(census: Census, chosen: NDArray[np.bool_]) -> int | None:
+    return census.first_row(chosen) if chosen.any() else None
 
 
 def number_warnings(table: Table, name: str, census: Census) -> tuple[str, ...]:
@@ -67,14 +103,23 @@ def _empty(table: Table, name: str, census: Census) -> Finding | None:
 def _numeric(table: Table, name: str, census: Census) -> Finding | None:
     if not census.holds_numbers():
         return None
+    finding = _as_numbers(table, name, census)
+    if finding.kind == "numeric" and finding.stray_row is None:
+        numbers = census.numbers[census.is_number]
+        if len(numbers) > DISTINCT_SHARE * len(table) and _numbers_the_rows(name, numbers):
+            return _ignored(name, "identifier", finding.missing, "only numbers the rows")
+    return finding
+
+
+def _as_numbers(table: Table, name: str, census: Census) -> Finding:
     missing = census.count(~census.is_number & ~census.is_word)
     if census.is_word.any():
         return Finding(kind="numeric", missing=missing, stray_row=census.first_row(census.is_word))
     numbers = census.numbers[census.is_number]
+    if not len(numbers):
+        return _ignored(name, "constant", missing, "has no values")
     if missing == 0 and numbers.min() == numbers.max():
         return _ignored(name, "constant", 0, "has the same value in every row")
-    if len(numbers) > DISTINCT_SHARE * len(table) and _numbers_the_rows(name, numbers):
-        return _ignored(name, "identifier", missing, "only numbers the rows")
     in_thousands = bool(np.abs(numbers).max() >= 1000 and (numbers == np.floor(numbers)).all())
     warnings = number_warnings(table, name, census)
     return Finding(kind="numeric", missing=missing, warnings=warnings, in_thousands=in_thousands)
@@ -93,16 +138,62 @@ def _boolean(table: Table, name: str, census: Census) -> Finding | None:
     return Finding(kind="boolean", missing=census.count(np.isin(census.categories, list(MISSING_BOOLEAN))))
 
 
+def _date(table: Table, name: str, census: Census) -> Finding | None:
+    sample = Readings.of(census.cells[:_SAMPLE])
+    if len(census.cells) == 1 or sample.is_date.sum() <= np.sum(~sample.is_gap) / 2:
+        return None
+    readings = Readings.of(census.cells)
+    n_dates, n_words = census.count(readings.is_date), census.count(~readings.is_date & ~readings.is_gap)
+    if n_words > max(1, STRAY_SHARE * (n_dates + n_words)):
+        return None
+    if readings.order is None and readings.reads_two_ways.any():
+        doubt = (
+            f"{table.cite(name, census.first_row(readings.reads_two_ways))} is not read as a date, since the column "
+            "does not show whether the day or the month comes first. Write its dates like 2024-01-31."
+        )
+        finding = _undated(table, name, census)
+        return replace(finding, warnings=(doubt, *finding.warnings))
+    finding = _as_dates(census, readings)
+    return None if finding.stray_row is not None and len(census.cells) <= FEW_LEVELS else finding
+
+
+def _as_dates(census: Census, readings: Readings, counted: NDArray[np.datetime64] | None = None) -> Finding:
+    order = readings.order or PLAIN
+    strays = np.isnat(readings.moments(order)) & ~readings.is_gap
+    if counted is not None:
+        strays &= np.isnat(counted)
+    missing = census.count(readings.is_gap)
+    return Finding(kind="date", missing=missing, stray_row=_first_row(census, strays), date_order=order)
+
+
+def _undated(table: Table, name: str, census: Census) -> Finding:
+    return _text(census) or _identifier(table, name, census) or _categorical(table, name, census)
+
+
+def _text(census: Census) -> Finding | None:
+    """Phrases that seldom repeat, or sentences that are too many to be a list of answers."""
+    filled = ~census.among(MISSING | {"na"})
+    distinct = np.flatnonzero(filled)
+    if len(distinct) <= FEW_LEVELS:
+        return None
+    sample = [cell[:500] for cell in census.cells.take(distinct[:: -(-len(distinct) // _SAMPLE)]).to_pylist()]
+    n_words = np.mean([len(_WORD.findall(cell)) + len(_UNSPACED.findall(cell)) for cell in sample])
+    share = len(distinct) / census.count(filled)
+    if (n_words >= 2 and share > 0.5) or (n_words >= 5 and share > 0.05 and len(distinct) > 100):
+        return Finding(kind="text", missing=census.count(~filled))
+    return None
+
+
 def _identifier(table: Table, name: str, census: Census) -> Finding | None:
     filled = ~census.among(MISSING | {"na"})
     if filled.sum() <= max(1, DISTINCT_SHARE * census.count(filled)):
         return None
-    reason = "has a different value in nearly every row, as ids, dates and free text do"
+    reason = "has a different value in nearly every row, as ids do"
     return _ignored(name, "identifier", census.count(~filled), reason + _word_among_numbers(table, name, census))
 
 
 def _categorical(table: Table, name: str, census: Census) -> Finding:
-    na_is_a_value = na_is_a_code(census.spellings)
+    na_is_a_value = "na" in census.categories and na_is_a_code(census.spellings)
     gaps = MISSING if na_is_a_value else MISSING | {"na"}
     missing = census.count(np.array([word in gaps for word in census.categories]))
     # One value and gaps, as in a column of ticks, still tells rows apart.
@@ -128,4 +219,4 @@ def _ignored(name: str, kind: ColumnKind, missing: int, reason: str) -> Finding:
     return Finding(kind=kind, missing=missing, warnings=(f"Column {quoted(name)} is ignored: it {reason}.",))
 
 
-_RULES: tuple[Callable[[Table, str, Census], Finding | None], ...] = (_empty, _numeric, _boolean, _identifier)
+_RULES: tuple[Callable[[Table, str, Census], Finding | None], ...] = (_numeric, _boolean, _date)

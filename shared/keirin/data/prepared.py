@@ -6,13 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keirin.data.encoded import EncodedDataset, Fold, Part
-from keirin.data.encoding import Cells, encode, fit_encoder
+from keirin.data.encoder_fitting import fit_encoders
+from keirin.data.encoding import encode_parts
 from keirin.data.profile import Profile
-from keirin.data.splits import Rows, split
+from keirin.data.splits import Split, split, split_by_group, split_by_time
 from keirin.data.strangers import unknown_categories
 from keirin.data.summary import Parts
 from keirin.data.table import Table
-from keirin.data.values import feature_cells, label_values
+from keirin.data.values import feature_cells, label_values, mean_of_one, row_weights, split_keys, written_weights
 from keirin.errors import InputError, quoted
 
 
@@ -21,37 +22,37 @@ class PreparedDataset:
     profile: Profile
     parts: Parts
     encoded: EncodedDataset
-    test: Table  # raw, so that the test score is that of the packed model on rows as a user sends them
+    test: Table | None  # raw, so that the test score is that of the packed model on rows as a user sends them
 
 
 def prepare(
-    table: Table, profile: Profile, *, test: Table | None, seed: int, n_folds: int | None = None
+    table: Table,
+    profile: Profile,
+    *,
+    test: Table | None,
+    seed: int,
+    n_folds: int | None = None,
+    no_test: bool = False,
 ) -> PreparedDataset:
-    """With the user's own `test` table, all of `table` goes to training and validation."""
+    """With the user's own `test` table, or with `no_test`, all of `table` goes to training and validation."""
     labels = label_values(table, profile)
-    cells = feature_cells(table, profile)
-    rows = split(
-        labels, is_quantity=profile.task == "regression", hold_out_test=test is None, seed=seed, n_folds=n_folds
-    )
+    rows = _split(table, profile, labels, hold_out_test=test is None and not no_test, seed=seed, n_folds=n_folds)
     warnings: list[str] = []
-    if test is None:
-        test = table.take(rows.test)
-    else:
+    if test is not None:
         test, warnings = _labelled_test_rows(test, profile)
-    if not rows.folds or not len(rows.folds[0][1]) or not len(test):
-        raise InputError(f"{table.source}: too few rows per class to hold any back for validation and testing.")
-    if lonely := [name for name, count in profile.classes.items() if count == 1]:
-        names = ", ".join(quoted(name) for name in lonely[:5]) + (", …" if len(lonely) > 5 else "")
-        warnings.append(f"A class of one row is trained on but never validated: {names}.")
-
-    folds = tuple(_fold(cells, labels, *fold, n_classes=len(profile.classes)) for fold in rows.folds)
-    if not len(rows.test):
+    warnings += _class_warnings(profile, labels, rows)
+    folds = _folds(table, profile, labels, rows)
+    if test is not None:
         warnings += unknown_categories(test, profile, folds[0].encoder)
+    elif len(rows.test):
+        test = table.take(rows.test)
+    if test is not None:
+        row_weights(test, profile)  # bad ones are refused now, not after the race
     validated = np.concatenate([fold.validation.labels for fold in folds])
     parts = Parts(
         train=min(len(fold.train.labels) for fold in folds),
         validation=len(validated),
-        test=len(test),
+        test=0 if test is None else len(test),
         folds=len(folds),
         validation_varies=bool(np.ptp(validated)),
         n_inputs=sum(array.shape[1] for array in folds[0].train.inputs.values()),
@@ -64,27 +65,81 @@ def prepare(
     )
 
 
-def _fold(cells: Cells, labels: NDArray[np.float64], train: Rows, validation: Rows, *, n_classes: int) -> Fold:
-    train_cells = _take(cells, train)
-    encoder = fit_encoder(train_cells, labels[train], n_classes=n_classes)
-    return Fold(
-        encoder,
-        Part(encode(encoder, train_cells), labels[train]),
-        Part(encode(encoder, _take(cells, validation)), labels[validation]),
-    )
+def _split(
+    table: Table, profile: Profile, labels: NDArray[np.float64], *, hold_out_test: bool, seed: int, n_folds: int | None
+) -> Split:
+    keys = split_keys(table, profile, ~np.isnan(labels))
+    is_quantity = profile.task == "regression"
+    if keys is None:
+        rows = split(labels, is_quantity=is_quantity, hold_out_test=hold_out_test, seed=seed, n_folds=n_folds)
+        lack = "rows per class"
+    elif profile.group:
+        rows = split_by_group(
+            labels, keys, is_quantity=is_quantity, hold_out_test=hold_out_test, seed=seed, n_folds=n_folds
+        )
+        lack = f"groups in column {quoted(profile.group)}"
+    else:
+        rows = split_by_time(labels, keys, hold_out_test=hold_out_test)
+        lack = f"different times in column {quoted(profile.order_by)}"
+    if not rows.is_whole(hold_out_test):
+        purpose = "validation and testing" if hold_out_test else "validation"
+        advice = " --no-test needs fewer." if rows.is_whole(needs_test=False) else ""
+        raise InputError(f"{table.source}: too few {lack} to hold any back for {purpose}.{advice}")
+    return rows
 
 
-def _take(cells: Cells, rows: Rows) -> Cells:
-    return {name: column.take(rows) for name, column in cells.items()}
+def _class_warnings(profile: Profile, labels: NDArray[np.float64], rows: Split) -> list[str]:
+    if not profile.classes:
+        return []
+    trained, validated = np.zeros((2, len(profile.classes)), bool)
+    for train, validation in rows.folds:
+        trained[labels[train].astype(np.int64)] = validated[labels[validation].astype(np.int64)] = True
+    subject = "A class of one row" if not (profile.group or profile.order_by) else "In this split, a class"
+    warnings = []
+    for fate, chosen in (("trained on but never validated", trained & ~validated), ("never trained on", ~trained)):
+        if names := [quoted(name) for name, is_chosen in zip(profile.classes, chosen, strict=True) if is_chosen]:
+            warnings.append(f"{subject} is {fate}: {', '.join(names[:5])}{', …' * (len(names) > 5)}.")
+    return warnings
+
+
+def _folds(table: Table, profile: Profile, labels: NDArray[np.float64], rows: Split) -> tuple[Fold, ...]:
+    weights = _weights(table, profile, rows)
+    cells = feature_cells(table, profile)
+    encoders = fit_encoders(cells, labels, [train for train, _ in rows.folds], n_classes=len(profile.classes))
+    wanted = [(encoder, part) for encoder, fold in zip(encoders, rows.folds, strict=True) for part in fold]
+    parts = [
+        Part(inputs, labels[part], weighted)
+        for inputs, (_, part), weighted in zip(encode_parts(wanted, cells), wanted, weights, strict=True)
+    ]
+    return tuple(map(Fold, encoders, parts[::2], parts[1::2]))
+
+
+def _weights(table: Table, profile: Profile, rows: Split) -> list[NDArray[np.float64] | None]:
+    """Of each fold's training rows, then its validation rows. The latter are scored together, so share one scale."""
+    weights = written_weights(table, profile)
+    if weights is None:
+        return [None for fold in rows.folds for _ in fold]
+    where = f"{table.source}, column {quoted(profile.weight)}"
+    validated = np.concatenate([validation for _, validation in rows.folds])
+    scaled = np.zeros_like(weights)
+    scaled[validated] = mean_of_one(weights[validated], f"{where}, in the validation rows")
+    return [
+        part
+        for train, validation in rows.folds
+        for part in (mean_of_one(weights[train], f"{where}, in the training rows"), scaled[validation])
+    ]
 
 
 def _labelled_test_rows(test: Table, profile: Profile) -> tuple[Table, list[str]]:
-    feature_cells(test, profile)  # a missing column or a bad cell is refused now, not after the race
+    for _ in feature_cells(test, profile).values():
+        pass  # a missing column or a bad cell is refused now, not after the race
     labels = label_values(test, profile)
     labelled = np.flatnonzero(~np.isnan(labels))
     if not len(labelled):
         raise InputError(f"{test.source}: no row has a label in column {quoted(profile.label)}.")
     warnings = list(test.warnings)
+    if profile.weight and written_weights(test, profile) is None:
+        warnings.append(f"{test.source} has no column {quoted(profile.weight)}, so its rows count equally.")
     if n_unlabelled := len(labels) - len(labelled):
         warnings.append(f"{test.source}: rows with no label are not scored: {n_unlabelled:,}.")
     if profile.classes and (n_unseen := int(np.sum(labels == len(profile.classes)))):

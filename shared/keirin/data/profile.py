@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
 Task = Literal["binary", "multiclass", "regression"]
 ColumnKind = Literal["numeric", "categorical", "boolean", "date", "text", "identifier", "constant"]
+Role = Literal["feature", "label", "weight", "group", "ignored", "dropped"]
 
+KINDS: tuple[ColumnKind, ...] = get_args(ColumnKind)
 TASKS: tuple[Task, ...] = ("binary", "multiclass", "regression")
 
 
@@ -15,7 +17,7 @@ class Column:
     name: str
     kind: ColumnKind
     missing: int
-    role: Literal["feature", "label", "ignored", "dropped"]
+    role: Role
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +33,9 @@ class Profile:
     columns: tuple[Column, ...]  # every column of the file, in its order
     format: dict[str, Any]  # how the file was saved: encoding, separator, header and the like
     warnings: tuple[str, ...]
+    weight: str | None = None  # the column that says how much each row counts
+    group: str | None = None  # the column whose equal rows stay in one part
+    order_by: str | None = None  # the column whose latest rows are held back
 
     @property
     def features(self) -> tuple[Column, ...]:

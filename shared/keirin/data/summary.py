@@ -7,7 +7,7 @@ from dataclasses import dataclass
 class Parts:
     train: int  # in each fold
     validation: int  # in all folds together
-    test: int
+    test: int  # 0 if the user gave the test part up
     folds: int
     n_inputs: int  # the encoded table's columns
     validation_varies: bool  # whether the validation rows hold more than one label

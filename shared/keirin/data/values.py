@@ -1,29 +1,55 @@
 """A table's cells as the values that a profile says they are."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from keirin.data.categories import category
+from keirin.data.calendar_parts import TIME, calendar_part
+from keirin.data.categories import categories, category
 from keirin.data.census import Census
 from keirin.data.dates import DAY_FIRST, MONTH_FIRST, PLAIN, find_order, iso_date, serial_date
+from keirin.data.moments import Moments, Readings, counted_moments
 from keirin.data.names import match_names
+from keirin.data.ngrams import Texts
 from keirin.data.numbers import column_mark, parse_numbers
 from keirin.data.profile import Column, Profile
 from keirin.data.table import Table
 from keirin.data.words import BOOLEANS, MISSING, MISSING_BOOLEAN, MISSING_NUMBER
 from keirin.errors import InputError, quoted, suggest
 
+_MOST_CELLS_HELD = 2_000_000
 
-def feature_cells(
-    table: Table, profile: Profile, *, only: Container[str] | None = None
-) -> dict[str, NDArray[np.float64] | pa.Array]:
-    """Each feature, in order: floats with NaN for gaps, or canonical category strings with null for gaps."""
+
+class _Unheld(Mapping[str, Any]):
+    """Reads a column whenever it is looked up, and keeps none."""
+
+    def __init__(self, table: Table, profile: Profile, columns: dict[str, tuple[str, Column]]) -> None:
+        self._table, self._profile, self._columns = table, profile, columns
+
+    def __getitem__(self, name: str) -> Any:
+        return _feature(self._table, *self._columns[name], self._profile)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._columns)
+
+    def __len__(self) -> int:
+        return len(self._columns)
+
+
+def feature_cells(table: Table, profile: Profile, *, only: Container[str] | None = None) -> Mapping[str, Any]:
+    """Each feature, in order: floats with NaN for gaps, Moments, Texts, or Arrow categories with null for gaps.
+
+    A large table's columns are read, and their bad cells refused, only as they are looked up.
+    """
     found = _find_columns(table, profile, [column.name for column in profile.features])
-    wanted = [column for column in profile.features if only is None or column.name in only]
-    return {column.name: _feature(table, found[column.name], column, profile) for column in wanted}
+    wanted = {c.name: (found[c.name], c) for c in profile.features if only is None or c.name in only}
+    cells = _Unheld(table, profile, wanted)
+    return dict(cells) if len(table) * len(wanted) <= _MOST_CELLS_HELD else cells
 
 
 def label_values(table: Table, profile: Profile) -> NDArray[np.float64]:
@@ -56,32 +82,63 @@ def _find_columns(table: Table, profile: Profile, needed: list[str]) -> dict[str
     raise InputError(f"{table.source} lacks the {what} {listed}, which the training data has. {advice}")
 
 
-def _feature(table: Table, name: str, column: Column, profile: Profile) -> NDArray[np.float64] | pa.Array:
+def _feature(table: Table, name: str, column: Column, profile: Profile) -> Any:
     if column.kind == "numeric":
         return _numbers(table, name)
+    order = profile.format.get("dates", {}).get(column.name)
+    if column.kind == "date":
+        return _moments(table, name, trained_order=order or PLAIN)
+    if column.kind == "text":
+        cells = table.column(name)
+        gaps = pc.is_in(pc.ascii_lower(cells), pa.array(MISSING | {"na"}, pa.string()))
+        return Texts(pc.if_else(gaps, "", cells))
     encoded = table.column(name).dictionary_encode()
-    mark = table.decimal_mark(name)
-    words = [category(cell, mark) for cell in encoded.dictionary.to_pylist()]
+    words = categories(encoded.dictionary, table.decimal_mark(name))
     if column.kind == "boolean":
-        return _booleans(table, name, words, encoded.indices.to_numpy())
-    na_is_a_gap = column.name not in profile.format.get("na_is_a_value", ())
-    known = [None if word in MISSING or (word == "na" and na_is_a_gap) else word for word in words]
-    if order := profile.format.get("dates", {}).get(column.name):
-        known = _dates(table, name, known, encoded.indices.to_numpy(), trained_order=order)
-    return pa.array(known, pa.string()).take(encoded.indices)
+        return _booleans(table, name, words.to_pylist(), encoded.indices.to_numpy())
+    missing = MISSING if column.name in profile.format.get("na_is_a_value", ()) else MISSING | {"na"}
+    words = pc.if_else(pc.is_in(words, pa.array(missing, pa.string())), None, words)
+    if order:
+        words = pa.array(
+            _dates(table, name, words.to_pylist(), encoded.indices.to_numpy(), trained_order=order), pa.string()
+        )
+    return words.dictionary_encode().take(encoded.indices)
+
+
+def _moments(table: Table, name: str, *, trained_order: str) -> Moments:
+    """The column's own cells tell day from month, or else the training file's do."""
+    cells = table.column(name)
+    counted = None
+    if not np.isnat(counted_moments(cells[:64], table.decimal_mark(name))).all():
+        counted = counted_moments(cells, table.decimal_mark(name))  # first, since numbers would be slow to rule out
+        cells = pc.if_else(np.isnat(counted), cells, "")
+    readings = Readings.of(cells)
+    order = readings.order or trained_order
+    if order == PLAIN and readings.reads_two_ways.any():
+        raise _two_ways(table, name, int(np.argmax(readings.reads_two_ways)))
+    moments = readings.moments(order)
+    unread = np.flatnonzero(np.isnat(moments) & ~readings.is_gap)
+    moments[unread] = counted_moments(cells.take(unread), table.decimal_mark(name))
+    if len(strays := unread[np.isnat(moments[unread])]):
+        raise InputError(f"{table.cite(name, strays[0])} is not a date. Write it like 2024-01-31 or leave it empty.")
+    return moments if counted is None else np.where(np.isnat(counted), moments, counted)
+
+
+def _two_ways(table: Table, name: str, row: int) -> InputError:
+    return InputError(
+        f"{table.cite(name, row)} is a date, but the column does not show whether the day or the month comes "
+        "first. Write its dates like 2024-01-31."
+    )
 
 
 def _dates(
     table: Table, name: str, words: list[str | None], rows: NDArray[np.int32], *, trained_order: str
 ) -> list[str | None]:
-    """The column's own cells tell day from month, or else the training file's do. Other words stay as they are."""
+    """Dates that serve as categories, each spelled one way. Other words stay as they are."""
     dated = [word for word in words if word and (iso_date(word, DAY_FIRST) or iso_date(word, MONTH_FIRST))]
     order = find_order(dated) or trained_order
     if order == PLAIN and (doubtful := next((word for word in dated if find_order([word]) != PLAIN), None)):
-        raise InputError(
-            f"{table.cite(name, int(np.argmax(rows == words.index(doubtful))))} is a date, but the column does not "
-            "show whether the day or the month comes first. Write its dates like 2024-01-31."
-        )
+        raise _two_ways(table, name, int(np.argmax(rows == words.index(doubtful))))
     return [word and (iso_date(word, order) or serial_date(word) or word) for word in words]
 
 
@@ -110,5 +167,47 @@ def _booleans(table: Table, name: str, words: list[str], rows: NDArray[np.int32]
 
 
 def row_weights(table: Table, profile: Profile) -> NDArray[np.float64] | None:
-    """How much each row counts. None if the dataset has no weight column, or this table lacks it."""
-    return None
+    """How much each row counts, with a mean of 1. None if the dataset has no weight column, or this table lacks it."""
+    weights = written_weights(table, profile)
+    return None if weights is None else mean_of_one(weights, f"{table.source}, column {quoted(profile.weight)}")
+
+
+def written_weights(table: Table, profile: Profile) -> NDArray[np.float64] | None:
+    if profile.weight is None or (name := _find_columns(table, profile, []).get(profile.weight)) is None:
+        return None
+    weights = parse_numbers(table.column(name), table.decimal_mark(name))
+    if (bad := ~np.isfinite(weights) | (weights < 0)).any():
+        raise InputError(f"{table.cite(name, int(np.argmax(bad)))} is not a weight. Give a number, 0 or more.")
+    return weights
+
+
+def mean_of_one(weights: NDArray[np.float64], where: str) -> NDArray[np.float64]:
+    if not len(weights):
+        return weights
+    if not weights.any():
+        raise InputError(f"{where}: every weight is 0. Give some rows a weight above 0.")
+    shares = weights / weights.max()  # so that their sum cannot overflow
+    return np.asarray(shares / shares.mean())
+
+
+def split_keys(table: Table, profile: Profile, labelled: NDArray[np.bool_]) -> NDArray[np.float64] | None:
+    """Per row, its group's number or its time, if the dataset is split by either. A labelled row must have one."""
+    name = profile.group or profile.order_by
+    if name is None:
+        return None
+    column = next(column for column in profile.columns if column.name == name)
+    if profile.group:
+        groups = _feature(table, name, replace(column, kind="categorical"), profile)
+        keys = groups.indices.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    elif column.kind == "date":
+        keys = calendar_part(_feature(table, name, column, profile), TIME)
+    elif Census.of(table, name).holds_numbers():
+        keys = _numbers(table, name)
+    else:
+        raise InputError(
+            f"{table.cite(name, 0)} cannot order the rows. That takes numbers, or dates written like 2024-01-31."
+        )
+    if (gaps := np.isnan(keys) & labelled).any():
+        what = "group" if profile.group else "time"
+        raise InputError(f"{table.cite(name, int(np.argmax(gaps)))} is no {what}, and the split needs one. Fill it in.")
+    return np.asarray(keys)

@@ -11,6 +11,7 @@ INFINITE = frozenset(sign + word for sign in ("", "+", "-") for word in ("inf", 
 # No value among numbers or among yes and no; among other words, these may be real categories.
 MISSING_NUMBER = MISSING | INFINITE | {"na", "none", "nil", "missing", "unknown", "-", "--", "–", "—", "."}
 MISSING_BOOLEAN = MISSING | {"na", "none"}
+MISSING_DATE = MISSING_NUMBER | {"nat", "0000-00-00"}
 
 _YES_NO = {"yes": 1.0, "y": 1.0, "no": 0.0, "n": 0.0}
 _TRUE_FALSE = {"true": 1.0, "t": 1.0, "false": 0.0, "f": 0.0}

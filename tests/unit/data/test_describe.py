@@ -25,7 +25,14 @@ SIZES = [f"{i}.5" for i in range(60)]
         (["EU", "NA", "APAC"], "categorical", 0),
         ([*range(3)] * 6 + [0, "3+"], "categorical", 0),
         (["x", ""], "categorical", 30),
-        (["2024-01-01", "2024-01-02"], "categorical", 0),
+        (["2024-01-01", "2024-01-02", "", "NaT"], "date", 30),
+        ([f"{day % 28 + 1}/3/2024 {day % 24}:30" for day in range(60)], "date", 0),
+        (["2024-01-01"], "constant", 0),
+        (["1.2.10", "1.3.0", "2.0.1"], "categorical", 0),
+        ([f"Smith, Mr. John no. {i}" for i in range(60)], "text", 0),
+        ([f"这个产品非常好用{chr(0x4E00 + i)}" for i in range(60)], "text", 0),
+        (["Bank transfer by standing order every month", "Mailed check"], "categorical", 0),
+        ([f"STON/O2. {i}" for i in range(60)], "identifier", 0),
         ([f"C-{i}" for i in range(60)], "identifier", 0),
         (range(1, 61), "identifier", 0),
         ([7, "7.0"], "constant", 0),
@@ -140,4 +147,4 @@ def test_a_file_with_an_unknown_separator_is_refused_as_one_column(read):
 
 def test_a_profile_survives_json(trained):
     assert Profile.from_json(json.loads(json.dumps(trained.to_json()))) == trained
-    assert trained.format == {"encoding": "utf-8", "separator": ";", "header": True, "decimal": ","}
+    assert trained.format.items() >= {"encoding": "utf-8", "separator": ";", "header": True, "decimal": ","}.items()

@@ -77,7 +77,10 @@ def test_bare_hundreds_tip_a_guess_towards_thousands(read):
 
 def days(read, profile, cells):
     table = read("day;n\n" + "".join(f"{cell};1\n" for cell in cells), like=profile)
-    return feature_cells(table, profile)["day"].to_pylist()
+    read_as = feature_cells(table, profile)["day"]
+    if profile.columns[0].kind != "date":
+        return read_as.to_pylist()
+    return [moment and str(moment).removesuffix(" 00:00:00") for moment in read_as.tolist()]
 
 
 @pytest.mark.parametrize(
@@ -92,7 +95,7 @@ def days(read, profile, cells):
         ["2024-01-31T00:00:00", "2024-02-03 12:00 AM"],
     ],
 )
-def test_a_date_is_one_category_however_either_file_spells_it(read, table_of, cells):
+def test_a_date_is_the_same_however_either_file_spells_it(read, table_of, cells):
     assert days(read, describe(table_of(day=DAYS, n=[1, 2], y="ab")), cells) == DAYS
     profile = describe(table_of(day=cells, n=[1, 2], y="ab"))
     assert days(read, profile, DAYS) == DAYS
@@ -100,7 +103,7 @@ def test_a_date_is_one_category_however_either_file_spells_it(read, table_of, ce
 
 
 def test_serial_numbers_times_gaps_and_words_in_a_column_of_dates(read, table_of):
-    profile = describe(table_of(day=[*DAYS, ""], n=[1, 2], y="ab"))
+    profile = describe(table_of(day=[*DAYS, ""], n=[1, 2], y="ab"), kinds={"day": "categorical"})
     cells = ["45322", "45322,75", "1/31/2024 6:00 PM", "", "soon"]
     assert days(read, profile, cells) == [DAYS[0], "2024-01-31 18:00:00", "2024-01-31 18:00:00", None, "soon"]
 
