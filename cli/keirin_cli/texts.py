@@ -11,6 +11,7 @@ from keirin.errors import printable, quoted
 Record = Mapping[str, Any]
 
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "pipes", " ": "spaces"}
+_FORMATS = {"excel": "workbook", "frame": "DataFrame", "json": "JSON", "jsonl": "JSON Lines", "parquet": "Parquet"}
 _MOST_CLASSES = 6
 
 
@@ -38,12 +39,8 @@ def columns(rows: Sequence[Sequence[object]]) -> list[str]:
 
 def reading(profile: Record, *, source: str, label_was_given: bool) -> Iterator[str]:
     """How a file was read."""
-    form = profile["format"]
-    saved_as = [form["encoding"], _SEPARATORS.get(form["separator"], quoted(form["separator"]))]
-    saved_as += [] if form["header"] else ["no header"]
-    saved_as += ["decimal commas"] if form["decimal"] == "," else []
     size = f"{counted(profile['rows'], 'row')}, {counted(len(profile['columns']), 'column')}"
-    yield f"Read {printable(source)}: {size} ({', '.join(saved_as)})."
+    yield f"Read {printable(source)}: {size} ({', '.join(_saved_as(profile['format']))})."
 
     chosen = "" if label_was_given else ", the last column (--label picks another)"
     yield f"Label: {quoted(profile['label'])}{chosen}. Task: {profile['task']}{_classes(profile['classes'])}."
@@ -57,6 +54,25 @@ def reading(profile: Record, *, source: str, label_was_given: bool) -> Iterator[
     if parts := profile.get("parts"):
         yield f"Rows: {parts['train']:,} to train on, {parts['validation']:,} to validate, {parts['test']:,} to test."
     yield from (f"Warning: {printable(warning)}" for warning in profile["warnings"])
+
+
+def _saved_as(form: Record) -> Iterator[str]:
+    if "packed" in form:
+        yield f"{quoted(form['member'])} in a zip" if "member" in form else form["packed"]
+    match form.get("type", "csv"):
+        case "csv":
+            yield form["encoding"]
+            yield _SEPARATORS.get(form["separator"], quoted(form["separator"]))
+        case "libsvm":
+            yield f"libsvm with {counted(form['fields'], 'field')}" if "fields" in form else "sparse libsvm"
+        case other:
+            yield _FORMATS.get(other, printable(other))
+    if "sheet" in form:
+        yield f"sheet {quoted(form['sheet'])}"
+    if not form["header"]:
+        yield "no header"
+    if form["decimal"] == ",":
+        yield "decimal commas"
 
 
 def _classes(counts: Mapping[str, int]) -> str:

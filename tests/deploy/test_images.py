@@ -8,7 +8,17 @@ from packaging.requirements import Requirement
 
 from tests.deploy import files
 
-NOT_FOR_THE_API = {"charset-normalizer", "httpx", "pyarrow", "pyyaml", "rich", "safetensors", "torch"}
+NOT_FOR_THE_API = {
+    "charset-normalizer",
+    "httpx",
+    "lightgbm",
+    "pyarrow",
+    "python-calamine",
+    "pyyaml",
+    "rich",
+    "safetensors",
+    "torch",
+}
 DEPENDENCIES, EXTRAS = files.PROJECT["project"]["dependencies"], files.PROJECT["project"]["optional-dependencies"]
 
 

@@ -1,6 +1,7 @@
 """A table as its file wrote it: text cells, not yet read as numbers or categories."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -10,8 +11,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from keirin.data import stored
 from keirin.data.names import match_names
 from keirin.data.numbers import column_mark
+from keirin.data.stored import Cells, Columns, StoredCells, write_groups
 from keirin.errors import InputError, quoted, suggest
 
 VERSION = 1
@@ -22,7 +25,7 @@ _ROW_NUMBERS = ""  # the one name that no column can have
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Table:
     source: str  # what messages call it
-    cells: pa.Table  # string columns with unique names; trimmed, never null
+    cells: Cells  # string columns with unique names; trimmed, never null. A large table's stay on disk
     row_numbers: NDArray[np.int64]  # as a spreadsheet would show them
     format: dict[str, Any]
     warnings: tuple[str, ...] = ()
@@ -32,19 +35,19 @@ class Table:
 
     @property
     def names(self) -> list[str]:
-        return list(self._positions)
+        return list(self._columns)
 
     def find(self, name: str) -> str:
         """The table's own spelling of a column's name, which may differ in letter case or padding."""
-        if name in self._positions:
+        if name in self._columns:
             return name
         if match := match_names([name], self.names):
             return match[name]
         raise InputError(f"{self.source} has no column {quoted(name)}. {suggest(name, self.names)}")
 
     def column(self, name: str) -> pa.Array:
-        column = self.cells.column(self._positions[self.find(name)])
-        return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+        """Each call may read from disk, so keep the result while it is needed, and no longer."""
+        return self._columns[self.find(name)]
 
     def text(self, name: str) -> list[str]:
         cells: list[str] = self.column(name).to_pylist()
@@ -63,36 +66,48 @@ class Table:
         return replace(self, cells=self.cells.take(rows), row_numbers=self.row_numbers[rows])
 
     def save(self, path: Path) -> None:
-        import pyarrow.parquet as pq  # slow to import, and predicting has no use for it
-
-        record = {"version": VERSION, "source": self.source, "format": self.format, "warnings": self.warnings}
-        stored = self.cells.append_column(_ROW_NUMBERS, pa.array(self.row_numbers))
         with path.open("wb") as file:
-            pq.write_table(stored.replace_schema_metadata({_METADATA: json.dumps(record)}), file)
+            write_groups(self._groups(), file)
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        import pyarrow.parquet as pq
-
+        """A large table keeps the file open, so the path need not outlast this call."""
         try:
-            with path.open("rb") as file:
-                stored = pq.ParquetFile(file).read()
-            record = json.loads((stored.schema.metadata or {})[_METADATA])
+            cells = StoredCells.open(path.open("rb"))
+            record = json.loads((cells.parquet.schema_arrow.metadata or {})[_METADATA])
+            if record["version"] <= VERSION:
+                return cls(
+                    source=record["source"],
+                    cells=_held_if_small(cells.select(cells.positions[:-1])),
+                    row_numbers=cells.column(-1).to_numpy(),
+                    format=record["format"],
+                    warnings=tuple(record["warnings"]),
+                )
         except (OSError, KeyError, ValueError) as error:
             raise InputError(f"{path} is missing, damaged, or not a table that Keirin stored.") from error
-        if record["version"] > VERSION:
-            raise InputError(
-                f"{path} was stored by a newer Keirin (table format {record['version']}; this one reads up "
-                f"to {VERSION}). Upgrade Keirin."
-            )
-        return cls(
-            source=record["source"],
-            cells=stored.drop_columns([_ROW_NUMBERS]).replace_schema_metadata().combine_chunks(),
-            row_numbers=stored.column(_ROW_NUMBERS).to_numpy(),
-            format=record["format"],
-            warnings=tuple(record["warnings"]),
+        raise InputError(
+            f"{path} was stored by a newer Keirin (table format {record['version']}; this one reads up "
+            f"to {VERSION}). Upgrade Keirin."
         )
 
+    def _groups(self) -> Iterator[pa.Table]:
+        record = {"version": VERSION, "source": self.source, "format": self.format, "warnings": self.warnings}
+        start = 0
+        for group in self.cells.groups() if isinstance(self.cells, StoredCells) else [self.cells]:
+            numbered = group.append_column(_ROW_NUMBERS, pa.array(self.row_numbers[start : start + len(group)]))
+            yield numbered.replace_schema_metadata({_METADATA: json.dumps(record)})
+            start += len(group)
+
     @cached_property
-    def _positions(self) -> dict[str, int]:
-        return {name: position for position, name in enumerate(self.cells.column_names)}
+    def _columns(self) -> Columns:
+        return Columns(self.cells)
+
+
+def _held_if_small(cells: StoredCells) -> Cells:
+    held, n_bytes = [], 0
+    for group in cells.groups():
+        held.append(group.replace_schema_metadata())
+        n_bytes += group.nbytes
+        if n_bytes > stored.MOST_IN_MEMORY and len(held) < cells.parquet.num_row_groups:
+            return cells
+    return pa.concat_tables(held).combine_chunks()

@@ -1,5 +1,6 @@
 import csv
 import io
+import json
 from contextlib import suppress
 
 from hypothesis import given, settings
@@ -62,3 +63,37 @@ def test_any_content_gives_values_or_an_input_error(read, trained, content):
 @given(st.lists(st.sampled_from(["", "a", "a_2", " a", "column_1", "column_2"]), max_size=8))
 def test_column_names_come_out_unique(written):
     assert len(set(unique_names(written)) - {""}) == len(written)
+
+
+@quick
+@given(
+    rows=st.lists(st.dictionaries(st.sampled_from("abc"), st.none() | st.integers() | texts), min_size=1, max_size=8),
+    as_array=st.booleans(),
+    indent=st.sampled_from([None, 1]),
+)
+def test_what_the_json_module_writes_is_read_back(read, rows, as_array, indent):
+    rows = [{"n": 0}, *rows]
+    table = read("\n".join(json.dumps(value, indent=indent) for value in ([rows] if as_array else rows)))
+    assert {name: table.text(name) for name in table.names} == {
+        key: ["" if row.get(key) is None else str(row[key]).strip() for row in rows] for key in set().union(*rows)
+    }
+
+
+@quick
+@given(st.lists(st.dictionaries(st.integers(0, 9), st.floats(allow_nan=False)), max_size=8))
+def test_sparse_libsvm_entries_are_read_back_in_any_order(read, rows):
+    rows = [{1: 0.5}, {}, *rows]
+    table = read("".join(f"{n} {' '.join(f'{i}:{v}' for i, v in row.items())}\n" for n, row in enumerate(rows)))
+    assert table.text("label") == [str(n) for n in range(len(rows))]
+    assert {name: list(map(float, table.text(name))) for name in table.names[:-1]} == {
+        f"feature_{index}": [row.get(index, 0) for row in rows] for index in set().union(*rows)
+    }
+
+
+@quick
+@given(st.lists(st.tuples(st.integers(0, 9), st.integers(10, 19), st.floats(-9, 9)), max_size=8))
+def test_libsvm_fields_are_read_back(read, rows):
+    rows = [(0, 10, 0.5), (1, 11, 2.0), *rows]
+    table = read("".join(f"1 {first}:1 {second}:{value}\n" for first, second, value in rows))
+    assert table.names == ["field_1", "field_2", "field_2:value", "label"]
+    assert list(zip(*(map(float, table.text(name)) for name in table.names[:-1]), strict=True)) == rows

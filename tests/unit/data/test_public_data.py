@@ -7,6 +7,7 @@ import pytest
 from keirin.data.describe import describe
 from keirin.data.reading import read_table
 from keirin.data.values import feature_cells, label_values
+from keirin.errors import InputError
 
 
 @pytest.mark.parametrize(
@@ -19,9 +20,9 @@ from keirin.data.values import feature_cells, label_values
         ("phoneme", None, 5_404, "binary", []),
         ("mammography", None, 11_183, "binary", []),
         ("german-credit", None, 1_000, "binary", []),
-        ("titanic", "Survived", 891, "binary", ["PassengerId", "Name"]),
+        ("titanic", "Survived", 891, "binary", ["PassengerId"]),
         ("california", "median_house_value", 20_640, "regression", []),
-        ("bikeshare", "count", 10_886, "regression", ["datetime"]),
+        ("bikeshare", "count", 10_886, "regression", []),
     ],
 )
 def test_public_tables_are_understood_and_their_numbers_match_pandas(public_data, name, label, rows, task, ignored):
@@ -57,9 +58,22 @@ def test_valid_conformance_files_give_their_expected_cells(public_data):
         if rows and isinstance(rows[0], dict):
             rows = [list(rows[0]), *(list(row.values()) for row in rows)]
         if not any(any(row) for row in rows[1:]):
-            continue  # a file without data is refused
+            with pytest.raises(InputError, match=r"is empty|no rows"):
+                read_table(path.with_suffix(".csv"))
+            continue
         table = read_table(path.with_suffix(".csv"))
         found = [table.names, *zip(*map(table.text, table.names), strict=True)]
         assert [list(map(plain, row)) for row in found] == [list(map(plain, row)) for row in rows], path.name
         n_checked += 1
     assert n_checked > 20
+
+
+def test_the_diabetes_files_give_the_same_fields_and_lose_no_id(public_data):
+    table = read_table(public_data / "tables" / "diabetes130-valid.libsvm")
+    profile = describe(table)
+    assert (profile.rows, profile.label, profile.task, profile.format["fields"]) == (10_177, "label", "binary", 43)
+    assert {column.kind for column in profile.features} == {"categorical"}
+    path = public_data / "tables" / "diabetes130-test.libsvm"
+    test = read_table(path, like=profile)
+    assert (test.names, test.warnings) == (table.names, ())
+    assert test.text("field_8") == [line.split()[8].split(":")[0] for line in path.read_text().splitlines()]

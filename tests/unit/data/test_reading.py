@@ -1,11 +1,9 @@
 import gzip
-import io
 import random
-import zipfile
 
 import pytest
 
-from keirin.data.reading import files, read_table
+from keirin.data.reading import read_table
 from keirin.errors import InputError
 
 CLEAN = "name,size,kind\nAnn,1.5,a\nBo,2,b\nCy,3,a\n"
@@ -14,13 +12,6 @@ CELLS = {"name": ["Ann", "Bo", "Cy"], "size": ["1.5", "2", "3"], "kind": ["a", "
 
 def cells(table):
     return {name: table.text(name) for name in table.names}
-
-
-def zipped(name):
-    archive = io.BytesIO()
-    with zipfile.ZipFile(archive, "w") as file:
-        file.writestr(name, CLEAN)
-    return archive.getvalue()
 
 
 SAVED = {
@@ -163,11 +154,7 @@ def test_a_quoted_cell_that_looks_like_several_rows_gets_a_warning(read):
         ('a,b\n1,"x"\n2,"y', "line 3: the file ends inside a quoted cell"),
         (gzip.compress(CLEAN.encode())[:-10], "truncated gzip"),
         (b"\x1f\x8b" + bytes(30), "damaged gzip"),
-        (zipped("data.csv"), "a zip archive"),
-        (zipped("[Content_Types].xml"), "an Excel"),
-        (b"PAR1\x15\x04", "a Parquet file"),
-        (gzip.compress(b'{"a": 1}\n{"a": 2}\n'), "JSON"),
-        ("1 1:0.5 7:1\n0 2:1\n", "a libsvm file"),
+        (b"PAR1\x15\x04", "a Parquet file that is damaged"),
         ("<!DOCTYPE html><html>", "HTML"),
         (random.Random(0).randbytes(3000), "a binary file"),
     ],
@@ -188,12 +175,6 @@ def test_a_missing_file_and_a_folder_are_told_apart(tmp_path):
         read_table(tmp_path / "none.csv")
     with pytest.raises(InputError, match="is a folder"):
         read_table(tmp_path)
-
-
-def test_a_gzip_that_unpacks_beyond_the_limit_is_refused(read, monkeypatch):
-    monkeypatch.setattr(files, "ALWAYS_UNPACKED", files.MIB)
-    with pytest.raises(InputError, match="unpacks to more than 1 MiB"):
-        read(gzip.compress(b"1,2\n" * files.MIB))
 
 
 def test_a_header_alone_is_an_empty_table_beside_a_training_file(read, trained):

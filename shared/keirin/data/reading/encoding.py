@@ -2,13 +2,17 @@
 
 import codecs
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import islice
+from typing import IO
 
 from keirin.data.profile import Profile
 from keirin.data.reading.code_pages import LATIN, OTHER, likely_pages
 from keirin.data.reading.foreign import binary_file, looks_binary
+from keirin.data.reading.lines import count_lines
+from keirin.data.reading.scratch import MIB, blocks_of, read_at, spool
 from keirin.errors import InputError, quoted
 
 _BOMS = (
@@ -24,49 +28,64 @@ _FOREIGN_CELL = re.compile(rb'[^,;\t\r\n"\x80-\xff]{0,30}[\x80-\xff][^,;\t\r\n"]
 
 @dataclass(frozen=True)
 class Text:
-    utf8: bytes
+    utf8: IO[bytes]
     encoding: str
     warnings: tuple[str, ...] = ()
 
 
-def to_utf8(content: bytes, source: str, like: Profile | None) -> Text:
+def to_utf8(file: IO[bytes], source: str, like: Profile | None, stack: ExitStack) -> Text:
+    head = read_at(file, 0, 1 << 16)
+
+    def converted(encoding: str, *warnings: str, start: int = 0) -> Text:
+        return Text(spool(_convert(file, start, encoding, source), stack), encoding, warnings)
+
     for bom, marked in _BOMS:
-        if content.startswith(bom):
-            return Text(_convert(content[len(bom) :], marked, source), marked)
-    if wide := _wide_encoding(content[:4096]):
-        return Text(_convert(content, wide, source), wide)
-    if content.isascii():
-        return Text(content, "utf-8")
-    with suppress(UnicodeDecodeError):
-        content.decode()
-        return Text(content, "utf-8")
-    if looks_binary(content[: 1 << 16]):
+        if head.startswith(bom):
+            return converted(marked, start=len(bom))
+    if wide := _wide_encoding(head[:4096]):
+        return converted(wide)
+    if _decodes(file, "utf-8"):
+        return Text(file, "utf-8")
+    if looks_binary(head):
         raise binary_file(source)
 
-    cells = _foreign_cells(content)
+    cells = _foreign_cells(file)
     if sum(map(_is_utf8, cells)) > len(cells) / 2:
         # Damaged UTF-8: any code page would garble every accent that is still sound.
-        return Text(_convert(content, "utf-8", source), "utf-8")
+        return converted("utf-8")
     trained = like.format.get("encoding", "") if like else ""
-    if trained in LATIN + OTHER:
-        with suppress(UnicodeDecodeError):
-            return Text(content.decode(trained).encode(), trained)
-    for page in likely_pages(b"\n".join(cells)):
-        with suppress(UnicodeDecodeError):
-            return _guessed(content, page, cells[0], source)
-    return _guessed(content, "latin-1", cells[0], source)
+    if trained in LATIN + OTHER and _decodes(file, trained):
+        return converted(trained)
+    page = next((page for page in likely_pages(b"\n".join(cells)) if _decodes(file, page)), "latin-1")
+    return converted(
+        page,
+        f"{source} is not UTF-8, and is read as {page}. "
+        f"If {quoted(cells[0].decode(page, errors='ignore').strip())} looks wrong, save the file as UTF-8.",
+    )
 
 
-def _convert(content: bytes, encoding: str, source: str) -> bytes:
+def _decodes(file: IO[bytes], encoding: str) -> bool:
     try:
-        text = content.decode(encoding)
+        for _ in codecs.iterdecode(blocks_of(file), encoding):
+            pass
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
+def _convert(file: IO[bytes], start: int, encoding: str, source: str) -> Iterator[bytes]:
+    line, last = 1, b""
+    try:
+        for text in codecs.iterdecode(blocks_of(file, start), encoding):
+            yield (block := text.encode())
+            line += count_lines(last + block) - count_lines(last)  # a block may end between CR and LF
+            last = block[-1:]
     except UnicodeDecodeError as error:
-        line = len(re.findall(r"\r\n?|\n", content[: error.start].decode(encoding))) + 1
+        line += count_lines(last + error.object[: error.start].decode(encoding).encode()) - count_lines(last)
         raise InputError(
             f"{source}, line {line}: the text is not valid {encoding.upper()}, as the rest of the file is. "
             "Fix the line, or export the file again."
         ) from None
-    return content if encoding == "utf-8" else text.encode()
 
 
 def _wide_encoding(head: bytes) -> str | None:
@@ -84,21 +103,17 @@ def _wide_encoding(head: bytes) -> str | None:
     return None
 
 
-def _foreign_cells(content: bytes) -> list[bytes]:
+def _foreign_cells(file: IO[bytes]) -> list[bytes]:
     """The first distinct cells that are not ASCII. The rest of a table would drown them in a detector."""
-    first = _HIGH_BYTE.search(content)
-    start = max(0, first.start() - 30) if first else 0
-    found = _FOREIGN_CELL.finditer(content, start, start + (1 << 20))
+    first = 0
+    for block in blocks_of(file):
+        high = None if block.isascii() else _HIGH_BYTE.search(block)
+        first += high.start() if high else len(block)
+        if high:
+            break
+    found = _FOREIGN_CELL.finditer(read_at(file, max(0, first - 30), MIB))
     return list(dict.fromkeys(match[0] for match in islice(found, 2000)))
 
 
 def _is_utf8(cell: bytes) -> bool:
     return cell.decode(errors="ignore").encode() == cell
-
-
-def _guessed(content: bytes, page: str, example: bytes, source: str) -> Text:
-    warning = (
-        f"{source} is not UTF-8, and is read as {page}. "
-        f"If {quoted(example.decode(page, errors='ignore').strip())} looks wrong, save the file as UTF-8."
-    )
-    return Text(content.decode(page).encode(), page, (warning,))

@@ -4,7 +4,6 @@ import re
 from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
@@ -20,16 +19,16 @@ _UNIT = re.compile(r"[^\d\s]\S{0,9}")
 
 def without_extra_rows(table: Table, header: list[str] | None, *, every_row_counts: bool) -> Table:
     """`every_row_counts` is for files whose rows get a prediction each: any left out shifts the rest."""
-    columns = [table.column(name) for name in table.names]
+    is_wide = len(table.names) > 1
     extra = np.zeros(len(table), dtype=bool)
-    if len(columns) > 1:  # in a lone column, a blank line is an empty cell
-        extra = _rows_equal_to(columns, [""] * len(columns))
+    if is_wide:  # in a lone column, a blank line is an empty cell
+        extra = _rows_equal_to(table, [""] * len(table.names))
     noted = extra.copy()
     if not every_row_counts:  # spreadsheets leave empty rows around the data
         noted &= np.logical_or.accumulate(~extra) & np.logical_or.accumulate(~extra[::-1])[::-1]
     notes = [(noted, "is empty")]
-    if header and len(columns) > 1 and not all(map(is_figure, header)):
-        notes.append((_rows_equal_to(columns, header), "repeats the header"))
+    if header and is_wide and not all(map(is_figure, header)):
+        notes.append((_rows_equal_to(table, header), "repeats the header"))
         extra = extra | notes[-1][0]
     warnings = [
         f"{table.source}, row {table.row_numbers[rows][0]} {reason}. Such rows ({rows.sum():,}) are left out."
@@ -38,7 +37,7 @@ def without_extra_rows(table: Table, header: list[str] | None, *, every_row_coun
     ]
     if extra.any():
         table = table.take(np.flatnonzero(~extra))
-    if header and len(columns) > 1 and _starts_with_units(table):
+    if header and is_wide and _starts_with_units(table):
         warnings.append(f"{table.source}, row {table.row_numbers[0]} holds only units or dashes, and is left out.")
         table = table.take(np.arange(1, len(table)))
     if _ends_in_totals(table):
@@ -47,10 +46,10 @@ def without_extra_rows(table: Table, header: list[str] | None, *, every_row_coun
     return replace(table, warnings=(*table.warnings, *warnings))
 
 
-def _rows_equal_to(columns: list[pa.Array], cells: list[str]) -> NDArray[np.bool_]:
-    equal = np.ones(len(columns[0]), dtype=bool)
-    for column, cell in zip(columns, cells, strict=True):
-        equal &= pc.equal(column, cell).to_numpy(zero_copy_only=False)
+def _rows_equal_to(table: Table, cells: list[str]) -> NDArray[np.bool_]:
+    equal = np.ones(len(table), dtype=bool)
+    for name, cell in zip(table.names, cells, strict=True):
+        equal &= pc.equal(table.column(name), cell).to_numpy(zero_copy_only=False)
         if not equal.any():
             break
     return equal

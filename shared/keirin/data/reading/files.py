@@ -1,76 +1,78 @@
 """Opening a file and choosing its reader, by content alone: a stored upload has no name to go by."""
 
-import gzip
-import io
-import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
+from typing import IO
 
 from keirin.data.profile import Profile
+from keirin.data.reading.archives import unpack
 from keirin.data.reading.delimited import read_delimited
 from keirin.data.reading.encoding import to_utf8
 from keirin.data.reading.foreign import refuse_foreign_bytes, refuse_foreign_text
 from keirin.data.reading.frame_file import FRAME_MARKER, read_frame_file
+from keirin.data.reading.json_rows import is_json, read_json
+from keirin.data.reading.libsvm import read_libsvm
+from keirin.data.reading.libsvm_lines import is_libsvm
+from keirin.data.reading.parquet import is_parquet, read_parquet
+from keirin.data.reading.scratch import LARGEST_FILE, MIB, read_at, size_of, spool
+from keirin.data.reading.workbook import is_workbook, read_workbook
 from keirin.data.table import Table
 from keirin.errors import InputError, printable
 
-MIB = 1 << 20
-LARGEST_FILE = 2000 * MIB  # so that any column fits one Arrow string array
-LARGEST_UNPACKED = 1024 * MIB
-# No real table packs tighter than this, so a small file that does is refused before it fills memory.
-TIGHTEST_PACKING = 200
-ALWAYS_UNPACKED = 64 * MIB
+_HEAD_BYTES = 1 << 16
 
 
 def read_table(path: Path, *, source: str | None = None, like: Profile | None = None) -> Table:
     """Read a file that messages call `source`. For a test or prediction file, pass the training profile."""
     source = printable(source or path.name or str(path))
-    content = _read_bytes(path, source)
-    if content.startswith(b"\x1f\x8b"):
-        content = _gunzip(content, source)
-    if content.startswith(FRAME_MARKER):
-        table = read_frame_file(content, source, like)
-    else:
-        refuse_foreign_bytes(content, source)
-        text = to_utf8(content, source, like)
-        del content
-        refuse_foreign_text(text.utf8, source)
-        table = read_delimited(text, source, like)
+    with ExitStack() as stack:
+        unpacked = unpack(_open(path, source, stack), source, stack)
+        table = _read(unpacked.file, source, like, stack)
     if len(table) == 0 and like is None:
         raise InputError(f"{source} has a header but no rows. Export the data again.")
-    return table
+    return replace(table, format=table.format | unpacked.record, warnings=(*unpacked.warnings, *table.warnings))
 
 
-def _read_bytes(path: Path, source: str) -> bytes:
+def _read(file: IO[bytes], source: str, like: Profile | None, stack: ExitStack) -> Table:
+    head = read_at(file, 0, _HEAD_BYTES)
+    if head.startswith(FRAME_MARKER):
+        return read_frame_file(read_at(file, 0), source, like)
+    if is_parquet(head):
+        return read_parquet(file, source, like)
+    if is_workbook(head):
+        return read_workbook(file, source, like, stack)
+    refuse_foreign_bytes(head, source)
+    text = to_utf8(file, source, like, stack)
+    head = read_at(text.utf8, 0, _HEAD_BYTES)
+    refuse_foreign_text(head, source)
+    if is_json(head):
+        return read_json(text, source, like)
+    if is_libsvm(head, like):
+        return read_libsvm(text, source, like)
+    return read_delimited(text, source, like)
+
+
+def _open(path: Path, source: str, stack: ExitStack) -> IO[bytes]:
     try:
-        with path.open("rb") as file:
-            # A pipe has no size to check beforehand.
-            if path.stat().st_size <= LARGEST_FILE:
-                content = file.read() if path.is_file() else file.read(LARGEST_FILE + 1)
-                if len(content) <= LARGEST_FILE:
-                    return content
+        file: IO[bytes] = stack.enter_context(path.open("rb"))
+        if not path.is_file():
+            file = spool(_drain(file), stack)
     except FileNotFoundError:
         raise InputError(f"{source} does not exist. Check the path.") from None
     except IsADirectoryError:
-        raise InputError(f"{source} is a folder. Give a CSV or TSV file.") from None
+        raise InputError(f"{source} is a folder. Give the table's file.") from None
     except OSError as error:
         raise InputError(f"{source} cannot be read: {error.strerror}.") from error
-    raise InputError(f"{source} is larger than the limit of {LARGEST_FILE // MIB:,} MiB. Use fewer rows.")
+    if size_of(file) > LARGEST_FILE:
+        raise InputError(f"{source} is larger than the limit of {LARGEST_FILE // MIB:,} MiB. Use fewer rows.")
+    return file
 
 
-def _gunzip(packed: bytes, source: str) -> bytes:
-    limit = min(LARGEST_UNPACKED, max(ALWAYS_UNPACKED, TIGHTEST_PACKING * len(packed)))
-    unpacked = io.BytesIO()
-    try:
-        with gzip.GzipFile(fileobj=io.BytesIO(packed)) as file:
-            while block := file.read(MIB):
-                if unpacked.tell() + len(block) > limit:
-                    raise InputError(
-                        f"{source} unpacks to more than {limit // MIB:,} MiB, the limit for a gzip file of "
-                        "its size. Unpack it first, or use fewer rows."
-                    )
-                unpacked.write(block)
-    except EOFError:
-        raise InputError(f"{source} is a truncated gzip file: it ends too early. Copy it again.") from None
-    except (OSError, zlib.error) as error:
-        raise InputError(f"{source} is a damaged gzip file ({error}). Copy or pack it again.") from error
-    return unpacked.getvalue()
+def _drain(pipe: IO[bytes]) -> Iterator[bytes]:
+    """A pipe has no size to check beforehand, so this stops just past the limit."""
+    for _ in range(LARGEST_FILE // MIB + 1):
+        if not (block := pipe.read(MIB)):
+            return
+        yield block

@@ -1,4 +1,4 @@
-"""Recognising files that are not delimited text, so as to refuse them by their proper name."""
+"""Recognising files that Keirin does not read, so as to refuse them by their proper name."""
 
 import re
 
@@ -7,11 +7,6 @@ from keirin.errors import InputError
 _EXPORT = "Save the table as CSV."
 _UNPACK = "Unpack it and give the CSV file inside."
 _BINARY = (
-    (rb"PK\x03\x04.*(?:\[Content_Types\]\.xml|xl/)", "an Excel or other Office file", _EXPORT),
-    (rb"PK\x03\x04.*opendocument", "an OpenDocument file", _EXPORT),
-    (rb"\xd0\xcf\x11\xe0", "an Excel or other Office file", _EXPORT),
-    (rb"PK(?:\x03\x04|\x05\x06)", "a zip archive", _UNPACK),
-    (rb"PAR1[\x00-\x08\x15]", "a Parquet file", _EXPORT),
     (rb"ARROW1\x00", "an Arrow file", _EXPORT),
     (rb"SQLite format 3\x00", "an SQLite database", _EXPORT),
     (rb"\x93NUMPY", "a NumPy file", _EXPORT),
@@ -19,21 +14,11 @@ _BINARY = (
     (rb"\x80[\x02-\x05]", "a pickle", _EXPORT),
     (rb"%PDF-", "a PDF document", _EXPORT),
     (rb"\x89PNG|\xff\xd8\xff|GIF8[79]a", "an image", "Give a CSV or TSV file."),
-    (rb"BZh[1-9]1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!\x1a|\x1f\x8b", "a compressed archive", _UNPACK),
+    (rb"BZh[1-9]1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!\x1a", "a compressed archive", _UNPACK),
     (rb".{257}ustar[\x00 ]", "a tar archive", _UNPACK),
 )
 _TEXT = (
-    (
-        rb'\s*(?:\{\s*"[^"\n]*"\s*:|\[\s*[\[{\]]|\[[^\[\]\n]*,[^\[\]\n]*\]\s*\n\[)',
-        "JSON or JSON Lines",
-        _EXPORT,
-    ),
     (rb"(?i)\s*<(?:\?xml|!doctype|html|table)\b", "an HTML or XML document", _EXPORT),
-    (
-        rb"(?:#[^\n]*\n)*[-+]?[\d.]+(?:[ \t]+(?:qid|\d+):[-+\d.eE]+)+[ \t]*(?:#|\r?\n|\Z)",
-        "a libsvm file",
-        _EXPORT,
-    ),
     (rb"(?i)(?:%[^\n]*\n|\s)*@relation\b", "an ARFF file", _EXPORT),
     (rb"version https://git-lfs", "a Git LFS pointer", "Run `git lfs pull` to fetch the data."),
 )
@@ -44,13 +29,10 @@ def refuse_foreign_bytes(content: bytes, source: str) -> None:
     _refuse(content[:4096], _BINARY, source)
 
 
-def refuse_foreign_text(utf8: bytes, source: str) -> None:
-    head = utf8[: 1 << 16]
+def refuse_foreign_text(head: bytes, source: str) -> None:
     if looks_binary(head):
         raise binary_file(source)
-    # In a tab-separated file, 1<tab>10:30 is a number and a time.
-    if not re.match(rb"[^ \n]*\t\d\d?:\d\d\b", head):
-        _refuse(head, _TEXT, source)
+    _refuse(head, _TEXT, source)
 
 
 def looks_binary(head: bytes) -> bool:

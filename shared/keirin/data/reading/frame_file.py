@@ -3,16 +3,14 @@
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
 from keirin.data.names import unique_names
 from keirin.data.profile import Profile
 from keirin.data.reading.body import parse_strictly
-from keirin.data.reading.decimals import settle_marks
 from keirin.data.reading.lines import Dialect
-from keirin.data.reading.objects import frame_names, is_frame, series_values, text_column
+from keirin.data.reading.objects import frame_names, is_frame, series_values, text_column, typed_table
 from keirin.data.table import Table
 from keirin.errors import InputError
 
@@ -43,12 +41,5 @@ def read_frame_file(content: bytes, source: str, like: Profile | None) -> Table:
         raise InputError(f"{source} is a DataFrame that Keirin wrote, but it is damaged. Send it again.")
     names = unique_names(column[0].as_py() for column in columns)
     named = {name: column[1:] for name, column in zip(names, columns, strict=True)}
-    # The real numbers in one column owe nothing to the strings in another, or to the training file.
-    decimals, guesses = settle_marks(named, separator=",", like=like, source=source, one_locale=False)
-    return Table(
-        source=source,
-        cells=pa.table(named),
-        row_numbers=np.arange(1, len(columns[0]), dtype=np.int64),
-        format={"encoding": "utf-8", "separator": ",", "header": True, **decimals},
-        warnings=tuple(guesses),
-    )
+    record = {"type": "frame", "encoding": "utf-8", "separator": ","}
+    return typed_table(pa.table(named), record, source=source, like=like)

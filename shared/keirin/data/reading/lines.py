@@ -45,6 +45,11 @@ def split_rows(text: str, dialect: Dialect, *, first_line: int = 1) -> Iterator[
         start, line = end, line + len(LINE_END.findall(text, start, end))
 
 
+def count_lines(utf8: bytes) -> int:
+    """The number of line ends."""
+    return utf8.count(b"\n") + (utf8.count(b"\r") - utf8.count(b"\r\n") if b"\r" in utf8 else 0)
+
+
 def are_whole_rows(lines: str, width: int, dialect: Dialect) -> bool:
     """Whether a row that spans lines is better read as several, joined by two stray quotes that pair up."""
     counts = [line.count(dialect.separator) for line in LINE_END.split(lines) if line]

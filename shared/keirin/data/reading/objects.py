@@ -1,5 +1,6 @@
 """Writing Python values and DataFrame columns as text cells."""
 
+import json
 import math
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
@@ -11,7 +12,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from keirin.data.names import PADDING, unique_names
-from keirin.data.reading.decimals import own_mark
+from keirin.data.profile import Profile
+from keirin.data.reading.decimals import own_mark, settle_marks
+from keirin.data.stored import Cells, Columns
+from keirin.data.table import Table
 from keirin.errors import InputError, quoted
 
 _FRACTIONS = (float, np.floating, Decimal)
@@ -35,7 +39,9 @@ def series_values(series: Any) -> NDArray[Any] | list[Any]:
     return list(values)
 
 
-def text_column(values: NDArray[Any] | Sequence[Any], *, name: str, mark: str, source: str) -> tuple[pa.Array, str]:
+def text_column(
+    values: NDArray[Any] | Sequence[Any], *, name: str, mark: str, source: str, first_row: int = 1
+) -> tuple[pa.Array, str]:
     """The values as cells, and the decimal mark to read them with. `mark` settles strings such as "1,234"."""
     if isinstance(values, np.ndarray) and values.dtype.kind in "iuf":
         numbers = values.astype(np.float64) if values.dtype.kind == "f" else values.astype(values.dtype.name)
@@ -51,7 +57,7 @@ def text_column(values: NDArray[Any] | Sequence[Any], *, name: str, mark: str, s
             row, problem = cells.index(error.object), "is not valid Unicode"  # type: ignore[attr-defined]
         else:
             row, problem = len(cells), "is not a single number, text, true, false or null"
-        raise InputError(f"{source}, row {row + 1}, column {quoted(name)}: the value {problem}.") from None
+        raise InputError(f"{source}, row {first_row + row}, column {quoted(name)}: the value {problem}.") from None
 
     strings = [value for value in values if isinstance(value, str)]
     # Only a comma, or points beside a decimal comma, can make a string read in two ways.
@@ -63,6 +69,29 @@ def text_column(values: NDArray[Any] | Sequence[Any], *, name: str, mark: str, s
         pairs = zip(values, cells, strict=True)
         column = pa.array([c.replace(".", ",") if isinstance(v, _FRACTIONS) else c for v, c in pairs], pa.string())
     return column, mark
+
+
+def nested_text(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, default=str)
+
+
+def nested_warnings(names: list[str], source: str) -> list[str]:
+    return [f"{source}, column {quoted(name)} holds lists or objects. Each is read as text." for name in names[:10]]
+
+
+def typed_table(
+    cells: Cells, record: dict[str, Any], *, source: str, like: Profile | None, warnings: Sequence[str] = ()
+) -> Table:
+    """A table from a format that has real numbers and names. Rows count from 1, and an empty one stays a row."""
+    # The real numbers in one column owe nothing to the strings in another, or to the training file.
+    decimals, guesses = settle_marks(Columns(cells), separator=",", like=like, source=source, one_locale=False)
+    return Table(
+        source=source,
+        cells=cells,
+        row_numbers=np.arange(1, cells.num_rows + 1, dtype=np.int64),
+        format={**record, "header": True, **decimals},
+        warnings=(*warnings, *guesses),
+    )
 
 
 def _text(value: Any) -> str:
