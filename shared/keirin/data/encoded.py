@@ -1,6 +1,7 @@
 """A dataset's train and validation parts as arrays. It holds no test row, so training cannot read one."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -31,13 +32,23 @@ class EncodedDataset:
     folds: tuple[Fold, ...]
 
     def dumps(self) -> bytes:
+        return tensorfile.dumps("dataset", self._arrays(), encoders=self._encoders())
+
+    def save(self, path: Path) -> None:
+        """Write the bytes of `dumps` without a copy in memory."""
+        tensorfile.dump(path, "dataset", self._arrays(), encoders=self._encoders())
+
+    def _encoders(self) -> list[dict[str, Any]]:
+        return [fold.encoder.to_json() for fold in self.folds]
+
+    def _arrays(self) -> tensorfile.Arrays:
         arrays = {}
         for number, fold in enumerate(self.folds):
             for name, part in ((f"{number}.train", fold.train), (f"{number}.validation", fold.validation)):
                 arrays[f"{name}.labels"] = part.labels
                 arrays |= {} if part.weights is None else {f"{name}.weights": part.weights}
                 arrays |= {f"{name}.inputs.{key}": array for key, array in part.inputs.items()}
-        return tensorfile.dumps("dataset", arrays, encoders=[fold.encoder.to_json() for fold in self.folds])
+        return arrays
 
     @classmethod
     def loads(cls, content: bytes) -> Self:

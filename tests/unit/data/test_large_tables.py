@@ -123,3 +123,12 @@ def test_a_table_on_disk_gives_the_same_dataset_and_leaves_nothing_behind(read, 
     del table
     assert psutil.Process().num_fds() == n_open
     assert list((home / "tmp").iterdir()) == []
+
+
+def test_an_encoded_dataset_is_saved_as_the_bytes_that_it_dumps(read, tmp_path):
+    table = read(FRAME[:100].to_csv(index=False))
+    encoded = prepare(table, describe(table), test=None, seed=0).encoded
+    encoded.save(tmp_path / "encoded")
+    assert (tmp_path / "encoded").read_bytes() == encoded.dumps()
+    with pytest.raises(OSError, match="No such file"):
+        encoded.save(tmp_path / "absent" / "encoded")
