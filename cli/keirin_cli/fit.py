@@ -18,7 +18,13 @@ if TYPE_CHECKING:
 @click.argument("data")
 @options.label
 @click.option("--test", metavar="FILE", help="Your own test rows.  [default: a fifth of DATA]")
+@click.option("--no-test", is_flag=True, help="Hold back no test rows: more to train on, but no test score.")
 @options.drop
+@options.kind
+@options.weight
+@options.group
+@options.order_by
+@click.option("--folds", type=int, metavar="N", help="1 validates on one part.  [default: 5 below 20,000 rows, else 1]")
 @options.out
 @click.option("--spec", metavar="FILE", help="A job spec, as YAML or JSON. Flags override it.")
 @click.option("--time", metavar="90s|5m", help="Pack the best so far after this long.")
@@ -26,6 +32,7 @@ if TYPE_CHECKING:
 @click.option("--metric", metavar="M", help="accuracy, auc, log_loss, f1, rmse, mae or r2.")
 @options.task
 @click.option("--positive", metavar="CLASS", help="A binary task's positive class.  [default: the rarer]")
+@click.option("--ensemble", is_flag=True, help="Pack a weighted mix of the best, not the winner alone.")
 @options.workers
 @click.option("--seed", type=int, metavar="N", help="Seeds the training, not the split.  [default: 0]")
 @click.option("--fresh", is_flag=True, help="Start over, though an unfinished job could go on.")
@@ -33,16 +40,21 @@ if TYPE_CHECKING:
 @options.as_json
 def fit(out: str, as_json: bool, **given: Any) -> None:
     """Race models on DATA and save the winner."""
+    from keirin.data.options import DatasetOptions, parse_kinds
     from keirin.fitting import FitOrder, carry_out, compose_spec
     from keirin_cli.progress import busy, follow_job
 
-    settings = {key: given.pop(key) for key in ("time", "stop_at", "metric", "positive", "seed")}
-    order = FitOrder(spec=compose_spec(given.pop("spec"), **settings), out=Path(out), **given)
+    settings = {key: given.pop(key) for key in ("time", "stop_at", "metric", "positive", "seed", "ensemble")}
+    asked = {
+        key: given.pop(key) for key in ("label", "task", "drop", "weight", "group", "order_by", "folds", "no_test")
+    }
+    dataset_options = DatasetOptions.of(kinds=parse_kinds(given.pop("kinds")), **asked)
+    order = FitOrder(spec=compose_spec(given.pop("spec"), **settings), options=dataset_options, out=Path(out), **given)
     spinner = ExitStack()
 
     def follow(client: "Client", dataset: "Record", job: "Record") -> "Record":
         spinner.close()
-        for line in texts.reading(dataset, source=dataset["name"], label_was_given=order.label is not None):
+        for line in texts.reading(dataset, source=dataset["name"], label_was_given=order.options.label is not None):
             click.echo(line, err=True)
         if order.server:
             unused = " --workers has no effect there." if order.workers else ""

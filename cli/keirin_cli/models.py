@@ -81,19 +81,26 @@ def evaluate(model: str, data: str, server: str | None, as_json: bool) -> None:
 @options.label
 @options.task
 @options.drop
+@options.kind
+@options.weight
+@options.group
+@options.order_by
 @options.as_json
-def inspect(data: str, label: str | None, task: str | None, drop: tuple[str, ...], as_json: bool) -> None:
+def inspect(data: str, kinds: tuple[str, ...], as_json: bool, **given: Any) -> None:
     """Show how DATA is read, without training."""
     from keirin.data.describe import describe
+    from keirin.data.options import DatasetOptions, parse_kinds
 
+    asked = DatasetOptions.of(kinds=parse_kinds(kinds), **given)
+    asked.check(has_test_file=False)
     with _file(data) as path:
-        profile = describe(_read(path, data), label=label, task=task, drop=drop).to_json()
+        profile = describe(_read(path, data), **asked.reading()).to_json()
     if as_json:
         click.echo(texts.as_json(profile))
         return
     keys = ("name", "kind", "missing", "role")
     table = texts.columns([keys, *([column[key] for key in keys] for column in profile["columns"])])
-    click.echo("\n".join([*texts.reading(profile, source=data, label_was_given=label is not None), "", *table]))
+    click.echo("\n".join([*texts.reading(profile, source=data, label_was_given=asked.label is not None), "", *table]))
 
 
 COMMANDS = [predict, evaluate, inspect]

@@ -17,6 +17,16 @@ task = click.option(
     help="Overrides what the label looks like.",
 )
 drop = click.option("--drop", metavar="COL", multiple=True, help="A column to leave out. May be repeated.")
+kind = click.option(
+    "--kind",
+    "kinds",
+    metavar="COL=KIND",
+    multiple=True,
+    help="Read a column as numeric, categorical, boolean, date, text, identifier or constant. May be repeated.",
+)
+weight = click.option("--weight", metavar="COL", help="The column that says how much each row counts.")
+group = click.option("--group", metavar="COL", help="Keep rows with the same value here in one part of the split.")
+order_by = click.option("--order-by", metavar="COL", help="Split by time: hold back the latest rows by this column.")
 out = click.option("--out", metavar="DIR", default="model", show_default=True, help="The model's folder.")
 workers = click.option(
     "--workers",

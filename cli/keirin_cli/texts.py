@@ -52,7 +52,7 @@ def reading(profile: Record, *, source: str, label_was_given: bool) -> Iterator[
     dropped = ", ".join(quoted(column["name"]) for column in profile["columns"] if column["role"] == "dropped")
     yield f"Features: {kinds}{gaps}." + (f" Dropped: {dropped}." if dropped else "")
     if parts := profile.get("parts"):
-        yield f"Rows: {parts['train']:,} to train on, {parts['validation']:,} to validate, {parts['test']:,} to test."
+        yield _rows(profile, parts)
     yield from (f"Warning: {printable(warning)}" for warning in profile["warnings"])
 
 
@@ -75,6 +75,16 @@ def _saved_as(form: Record) -> Iterator[str]:
         yield "decimal commas"
 
 
+def _rows(profile: Record, parts: Mapping[str, int]) -> str:
+    if parts.get("folds", 1) > 1:
+        learning = f"{parts['validation']:,} to train on and validate in {parts['folds']} folds"
+    else:
+        learning = f"{parts['train']:,} to train on, {parts['validation']:,} to validate"
+    uses = {"group": "Grouped by", "order_by": "Ordered by", "weight": "Weighted by"}
+    notes = "".join(f" {words} {quoted(profile[key])}." for key, words in uses.items() if profile.get(key))
+    return f"Rows: {learning}, {format(parts['test'], ',') if parts['test'] else 'none'} to test.{notes}"
+
+
 def _classes(counts: Mapping[str, int]) -> str:
     if len(counts) > _MOST_CLASSES:
         return f", {len(counts):,} classes"
@@ -85,11 +95,21 @@ def result(job: Record) -> Iterator[str]:
     """The winner, and its scores beside those of a model that ignores its input."""
     winner, metric = job["winner"], job["metric"]
     spent = f"{counted(job['epochs_trained'], 'epoch')} in {job['seconds']:.1f} s"
-    yield f"Winner: {printable(winner['name'])}, at epoch {winner['members'][0]['epoch']} (the race took {spent})."
-    baseline = "always the mean" if job["task"] == "regression" else "always the commonest class"
-    ours, trivial = _score(winner["test"], metric), _score(winner["baseline"], metric)
-    yield f"Test {metric}: {ours} (baseline, {baseline}: {trivial})"
-    parts = ("validation", "test", "baseline")
+    if len(members := winner["members"]) == 1:
+        yield f"Winner: {printable(winner['name'])}, at epoch {members[0]['epoch']} (the race took {spent})."
+    else:
+        yield f"Winner: an ensemble of {len(members)} (the race took {spent})."
+        ranked = sorted(members, key=lambda member: -member["weight"])
+        rows = [[member["name"], member["epoch"], f"{member['weight']:.3f}"] for member in ranked]
+        yield from (f"  {line}" for line in columns([["member", "epoch", "weight"], *rows]))
+    if not winner["test"]:
+        score = _score(winner["validation"], metric)
+        yield f"Validation {metric}: {score} (likely too good: it chose the winner, and no test part was held back)"
+    else:
+        baseline = "always the mean" if job["task"] == "regression" else "always the commonest class"
+        ours, trivial = _score(winner["test"], metric), _score(winner["baseline"], metric)
+        yield f"Test {metric}: {ours} (baseline, {baseline}: {trivial})"
+    parts = [part for part in ("validation", "test", "baseline") if winner[part]]
     names = sorted(winner["validation"], key=lambda name: name != metric)
     yield ""
     yield from (

@@ -11,6 +11,7 @@ from typing import Any, Self
 from urllib.parse import quote
 
 from keirin.connection import Connection
+from keirin.data.options import DatasetOptions
 from keirin.errors import InputError, JobError, quoted, warn_of
 from keirin.model.bundle import Bundle
 from keirin.model.folder import check_destination, write_folder
@@ -52,14 +53,21 @@ class Client:
         test: Any = None,
         task: str | None = None,
         drop: Sequence[str] = (),
+        kinds: Mapping[str, str] | None = None,
+        weight: str | None = None,
+        group: str | None = None,
+        order_by: str | None = None,
+        folds: int | None = None,
+        no_test: bool = False,
         seed: int | None = None,
         idempotency_key: str | None = None,
     ) -> Record:
         """Make a dataset of a file or a DataFrame, and return it once it is ready."""
-        dropped = [drop] if isinstance(drop, str) else [str(name) for name in drop]
-        form = {
-            key: str(value) for key, value in {"label": label, "task": task, "seed": seed}.items() if value is not None
-        }
+        columns = {"label": label, "weight": weight, "group": group, "order_by": order_by}
+        options = DatasetOptions.of(drop=drop, kinds=kinds)
+        single = {**columns, "task": task, "folds": folds, "no_test": "true" if no_test else None, "seed": seed}
+        form = {key: str(value) for key, value in single.items() if value is not None}
+        repeated = {"drop": list(options.drop), "kind": [f"{name}={kind}" for name, kind in options.kinds.items()]}
         with ExitStack() as opened:
             files = {
                 key: _part(opened, given) for key, given in {"file": data, "test": test}.items() if given is not None
@@ -67,7 +75,7 @@ class Client:
             dataset = self._api.json(
                 "POST",
                 "/v1/datasets",
-                data={**form, "drop": dropped},
+                data={**form, **repeated},
                 files=files,
                 headers=_keyed(idempotency_key),
             )

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from keirin.client import Client, Record
+from keirin.data.options import DatasetOptions
 from keirin.errors import InputError, JobError, KeirinError, warn_of
 from keirin.model.bundle import Bundle
 from keirin.model.folder import REPORT, check_destination, write_folder
@@ -32,9 +33,7 @@ Follow = Callable[[Client, Record, Record], Record]  # gets the dataset and the 
 class FitOrder:
     data: Any
     test: Any = None
-    label: str | None = None
-    task: str | None = None
-    drop: Sequence[str] = ()
+    options: DatasetOptions
     spec: Mapping[str, Any]
     out: Path | None = None
     workers: int | None = None
@@ -48,12 +47,19 @@ def fit(
     *,
     test: Any = None,
     drop: Sequence[str] = (),
+    kinds: Mapping[str, str] | None = None,
+    weight: str | None = None,
+    group: str | None = None,
+    order_by: str | None = None,
+    folds: int | None = None,
+    no_test: bool = False,
     task: str | None = None,
     spec: Mapping[str, Any] | str | os.PathLike[str] | None = None,
     time: float | str | None = None,
     stop_at: float | None = None,
     metric: str | None = None,
     positive: object = None,
+    ensemble: bool = False,
     seed: int | None = None,
     workers: int | None = None,
     out: str | os.PathLike[str] | None = None,
@@ -68,13 +74,14 @@ def fit(
     """
     from keirin.model.estimator import Model
 
+    columns = {"label": label, "weight": weight, "group": group, "order_by": order_by}
     order = FitOrder(
         data=data,
         test=test,
-        label=label,
-        task=task,
-        drop=[drop] if isinstance(drop, str) else [str(name) for name in drop],
-        spec=compose_spec(spec, time=time, stop_at=stop_at, metric=metric, positive=positive, seed=seed),
+        options=DatasetOptions.of(task=task, drop=drop, kinds=kinds, folds=folds, no_test=no_test, **columns),
+        spec=compose_spec(
+            spec, time=time, stop_at=stop_at, metric=metric, positive=positive, seed=seed, ensemble=ensemble
+        ),
         out=None if out is None else Path(out),
         workers=workers,
         fresh=fresh,
@@ -105,6 +112,7 @@ def compose_spec(
     composed = read_spec_file(Path(spec)) if isinstance(spec, str | os.PathLike) else dict(spec or {})
     composed.pop("dataset", None)  # the data given to fit takes its place
     keys |= {"time": time, "positive": None if keys["positive"] is None else str(keys["positive"])}
+    keys["ensemble"] = True if keys.get("ensemble") else None  # a flag left off does not overrule the spec
     composed |= {key: value for key, value in keys.items() if value is not None}
     if isinstance(composed.get("time"), str):
         composed["time"] = parse_seconds(composed["time"])
@@ -123,8 +131,9 @@ def carry_out(order: FitOrder, follow: Follow) -> tuple[Record, Bundle]:
         if order.out is not None:
             check_destination(order.out)
         settings = Settings.from_environment()
-        drop = sorted(order.drop)
-        what = [order.label, order.task, drop, spec.to_json(), order.server, *map(_digest, files)]
+        order.options.check(has_test_file=order.test is not None)
+        options = order.options.to_json()
+        what = [options, spec.to_json(), order.server, *map(_digest, files)]
         home = stack.enter_context(_run_folder(settings, what))
         abandoned = _start_over(home) if order.fresh else None
         if order.server:
@@ -137,7 +146,7 @@ def carry_out(order: FitOrder, follow: Follow) -> tuple[Record, Bundle]:
             client = stack.enter_context(_embedded(replace(settings, home=home), n_workers))
 
         key = _request_key(home)
-        dataset = client.upload(files[0], order.label, test=files[1], task=order.task, drop=drop, idempotency_key=key)
+        dataset = client.upload(files[0], test=files[1], **options, idempotency_key=key)
         job = _submit(client, dataset, order.spec, key)
         (home / _UNDER_WAY).write_text(job["id"])
         job = _race(client, dataset, job, follow)

@@ -26,7 +26,7 @@ def test_with_no_options_it_says_how_it_read_the_file_who_won_and_how_to_predict
         "Read my data.csv: 600 rows, 4 columns (utf-8, commas).",
         'Label: "label", the last column (--label picks another). Task: binary, "no" (427), "yes" (173).',
         "Features: 2 numeric, 1 categorical; 2 with missing values.",
-        "Rows: 384 to train on, 96 to validate, 120 to test.",
+        "Rows: 480 to train on and validate in 5 folds, 120 to test.",
     ]
     assert re.search(r"^[\w-]+: epoch 1, loss [\d.]+, auc [\d.]+$", done.stderr, re.M)
     assert re.search(r"^[\w-]+: pruned, not among the best 3 at epoch 1$", done.stderr, re.M)

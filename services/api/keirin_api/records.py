@@ -33,9 +33,10 @@ class ColumnSchema(Schema):
 
 
 class PartsSchema(Schema):
-    train = fields.Integer()
-    validation = fields.Integer()
+    train = fields.Integer(metadata={"description": "In each fold."})
+    validation = fields.Integer(metadata={"description": "In all folds together."})
     test = fields.Integer()
+    folds = fields.Integer()
 
 
 class DatasetSchema(_OwnedSchema):
@@ -51,6 +52,9 @@ class DatasetSchema(_OwnedSchema):
     classes = fields.Dict(keys=fields.String(), values=fields.Integer())
     columns = fields.List(fields.Nested(ColumnSchema))
     format = fields.Dict()
+    weight = _text()
+    group = _text()
+    order_by = _text()
     parts = fields.Nested(PartsSchema, allow_none=True)
     warnings = fields.List(fields.String())
 

@@ -2,13 +2,16 @@
 
 import shlex
 from collections.abc import Container, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from keirin.data.kinds import Finding, find_kind
 from keirin.data.labels import read_label
-from keirin.data.profile import KINDS, TASKS, Column, ColumnKind, Profile, Role
+from keirin.data.leaks import leak_warnings
+from keirin.data.options import column_kind
+from keirin.data.profile import TASKS, Column, Profile, Role
 from keirin.data.table import Table
 from keirin.data.values import label_values, row_weights, split_keys
 from keirin.errors import InputError, printable, quoted, suggest
@@ -43,7 +46,7 @@ def describe(
         for field, name in (("weight", weight), ("group", group), ("order_by", order_by))
     )
     roles: dict[str | None, Role] = {_find(table, name, "drop"): "dropped" for name in drop}
-    given = {_find(table, name, "kind"): _kind(kind) for name, kind in (kinds or {}).items()}
+    given = {_find(table, name, "kind"): column_kind(kind) for name, kind in (kinds or {}).items()}
     uses: dict[str, Container[str | None]] = {
         "be dropped": roles,
         "be the weight": [weight],
@@ -86,16 +89,10 @@ def describe(
     )
     if not profile.features:
         raise _no_feature(table.source, [column for column in columns if column.role != "label"])
+    labels = label_values(table, profile)
     row_weights(table, profile)  # these two refuse a bad cell
-    split_keys(table, profile, ~np.isnan(label_values(table, profile)))
-    return profile
-
-
-def _kind(word: str) -> ColumnKind:
-    if word not in KINDS:
-        problem = f"{quoted(word)} is not a kind of column. {suggest(word, KINDS)}"
-        raise InputError(problem, fields={"kind": problem})
-    return word
+    split_keys(table, profile, ~np.isnan(labels))
+    return replace(profile, warnings=(*profile.warnings, *leak_warnings(table, profile, labels)))
 
 
 def _check_label(source: str, label: str, uses: Mapping[str, Container[str | None]], *, has_kind: bool) -> None:

@@ -10,6 +10,7 @@ from sqlalchemy import select
 from werkzeug.datastructures import FileStorage
 
 from keirin.broker import PREPARE_DATASET
+from keirin.data.options import MOST_FOLDS, DatasetOptions, parse_kinds
 from keirin.data.profile import TASKS
 from keirin.errors import ConflictError, InputError, NotFoundError
 from keirin.spec.checks import StrictSchema, choice, plain_text, whole
@@ -26,7 +27,6 @@ from keirin_api.parsing import MULTIPART, Blueprint, a_file, upload_name
 from keirin_api.records import DatasetSchema, accepted, dataset_record
 from keirin_api.waiting import polls
 
-_DEFAULT_OPTIONS: dict[str, Any] = {"label": None, "task": None, "drop": [], "seed": 0}
 _SECONDS_FOR_A_VERDICT = 5
 
 blueprint = Blueprint("datasets", __name__, url_prefix="/v1/datasets")
@@ -38,6 +38,12 @@ class NewDatasetSchema(StrictSchema):
     label = fields.String(metadata={"description": "Left out: the last column."})
     task = choice([*TASKS, "classification"])
     drop = fields.List(fields.String())
+    kind = fields.List(fields.String(), metadata={"description": "Each is COLUMN=KIND."})
+    weight = fields.String(metadata={"description": "The column that says how much each row counts."})
+    group = fields.String(metadata={"description": "Rows with the same value in this column stay in one part."})
+    order_by = fields.String(metadata={"description": "The latest rows by this column are held back."})
+    folds = whole(1, MOST_FOLDS, strict=False, doc="Left out: 5 for a small table, otherwise 1.")
+    no_test = fields.Boolean(metadata={"description": "Hold back no test part."})
     seed = whole(0, 2**32 - 1, strict=False, doc="Of the split.")
     parent = fields.String(
         data_key="from", validate=plain_text, metadata={"description": "A dataset whose rows to use."}
@@ -62,14 +68,20 @@ def create_dataset(given: dict[str, Any]) -> Any:
     file, test = given.pop("file", None), given.pop("test", None)
     for field, upload in (("file", file), ("test", test)):
         _refuse_if_empty(field, upload)
+    # An empty field takes back what the dataset in `from` has.
+    given |= {key: None for key in ("weight", "group", "order_by") if given.get(key) == ""}
+    given |= {key: list(filter(None, given[key])) for key in ("drop", "kind") if key in given}
+    if "kind" in given:
+        given["kinds"] = parse_kinds(given.pop("kind"))
 
     def create(tx: Transaction, file_key: str | None, test_key: str | None) -> DatasetRow:
         if file is None:
-            row = _derived(tx, given)
+            row = _derived(tx, given, has_new_test=test is not None)
         else:
-            row = DatasetRow(name=upload_name(file), upload=file_key, options=_DEFAULT_OPTIONS | given)
+            row = DatasetRow(name=upload_name(file), upload=file_key, options=DatasetOptions(**given).to_json())
         if test is not None:
             row.test_name, row.test_upload, row.test_table = upload_name(test), test_key, None
+        DatasetOptions(**row.options).check(has_test_file=row.test_name is not None)
         row.id, row.owner, row.created_at, row.status = (
             new_id("ds"),
             current_owner(),
@@ -118,14 +130,18 @@ def _refuse_if_empty(field: str, upload: FileStorage | None) -> None:
         raise InputError(message, fields={field: message})
 
 
-def _derived(tx: Transaction, given: dict[str, Any]) -> DatasetRow:
+def _derived(tx: Transaction, given: dict[str, Any], *, has_new_test: bool) -> DatasetRow:
     try:
         parent = owned(tx, DatasetRow, given["parent"], lock=True)
     except NotFoundError as error:
         raise InputError.at("from", str(error)) from None
-    options = parent.options | ({"task": None} if "label" in given else {}) | given
+    overruled: dict[str, Any] = {"task": None} if "label" in given else {}
+    overruled |= {"order_by": None} if given.get("group") else {}
+    overruled |= {"group": None, "folds": None} if given.get("order_by") else {}
+    overruled |= {"no_test": False} if has_new_test else {}
+    options = parent.options | overruled | given
     del options["parent"]
-    shared = ("name", "test_name", "upload", "test_upload", "table", "test_table")
+    shared = ["name", "upload", "table", *(() if given.get("no_test") else ("test_name", "test_upload", "test_table"))]
     return DatasetRow(options=options, **{column: getattr(parent, column) for column in shared})
 
 

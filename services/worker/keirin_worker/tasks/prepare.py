@@ -7,6 +7,8 @@ from pathlib import Path
 from sqlalchemy import select
 
 from keirin.data.describe import describe
+from keirin.data.encoded import EncodedDataset
+from keirin.data.options import DatasetOptions
 from keirin.data.prepared import prepare
 from keirin.data.profile import Profile
 from keirin.data.reading import read_table
@@ -30,21 +32,21 @@ def prepare_dataset(slot: Slot, task_id: str) -> None:
 def _prepare(store: Store, lease: Lease) -> None:
     with store.read() as tx:
         row = tx.get_one(DatasetRow, lease.task.dataset_id)
-    options = row.options
+    options = DatasetOptions(**row.options)
     table = _open(store, row.name, parsed=row.table, upload=row.upload)
     lease.check()
-    profile = describe(table, label=options["label"], task=options["task"], drop=options["drop"])
+    profile = describe(table, **options.reading())
     test = None
     if row.test_name:
         test = _open(store, row.test_name, parsed=row.test_table, upload=row.test_upload, like=profile)
     lease.check()
-    dataset = prepare(table, profile, test=test, seed=options["seed"])
+    dataset = prepare(table, profile, test=test, seed=options.seed, n_folds=options.folds, no_test=options.no_test)
 
     blobs = {
         "table": row.table or _put(store, lease, table),
         "test_table": None if test is None else row.test_table or _put(store, lease, test),
-        "test_part": _put(store, lease, dataset.test),
-        "encoded": lease.put(dataset.encoded.dumps()),
+        "test_part": None if dataset.test is None else _put(store, lease, dataset.test),
+        "encoded": _put(store, lease, dataset.encoded),
         "upload": None,
         "test_upload": None,
     }
@@ -68,9 +70,9 @@ def _open(store: Store, name: str, *, parsed: str | None, upload: str | None, li
         return replace(Table.load(path), source=name) if parsed else read_table(path, source=name, like=like)
 
 
-def _put(store: Store, lease: Lease, table: Table) -> str:
+def _put(store: Store, lease: Lease, content: Table | EncodedDataset) -> str:
     with tempfile.NamedTemporaryFile(dir=store.settings.folder("tmp")) as file:
-        table.save(Path(file.name))
+        content.save(Path(file.name))
         with Path(file.name).open("rb") as written:
             return lease.put(written)
 
