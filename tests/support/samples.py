@@ -61,3 +61,15 @@ def varied_definitions():
         definition("diverges", optimizer="sgd", lr=1e30),
         definition("brief", epochs=2),
     ]
+
+
+def one_of_each_family():
+    trees = {"rounds_per_epoch": 5, "leaves": 6, "row_share": 0.8, "column_share": 0.7, "min_rows_per_leaf": 5}
+    nets = {
+        "mlp": {"widths": [16], "numeric_encoding": "tree_bins"},
+        "tabm": {"widths": [16], "members": 3, "numeric_encoding": "periodic", "dropout": 0.1},
+        "resnet_mlp": {"width": 12, "hidden_width": 12, "blocks": 1, "numeric_encoding": "robust"},
+        "field_mlp": {"widths": [16], "embedding": 3, "dropout": 0.1},
+    }
+    listed = [definition(family) | {"family": family, "params": params} for family, params in nets.items()]
+    return [*listed, {"name": "trees", "family": "trees", "params": trees}]

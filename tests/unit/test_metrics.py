@@ -4,7 +4,25 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from keirin.metrics.scoring import score
+from keirin.metrics.decisions import best_leanings
+from keirin.metrics.scoring import Judge
+from keirin.model.calibration import calibrated, fit_calibration
+from keirin_worker.ensembles import select
+
+
+def score(truth, predicted, *, task, positive):
+    return Judge(truth, task, positive).scores(predicted)
+
+
+def chances(logits):
+    return np.exp(logits) / np.exp(logits).sum(axis=1, keepdims=True)
+
+
+def drawn(n_rows, priors, seed=0):
+    """Logits, and classes that are drawn by them."""
+    random = np.random.RandomState(seed)
+    logits = 1.5 * random.normal(size=(n_rows, len(priors))) + priors
+    return logits, (logits + random.gumbel(size=logits.shape)).argmax(axis=1).astype(float)
 
 
 @given(st.integers(2, 5), st.integers(0, 10_000))
@@ -45,3 +63,55 @@ def test_a_metric_that_the_rows_do_not_define_is_left_out():
 def test_a_class_unseen_in_training_counts_as_a_mistake():
     predicted = np.array([[0.9, 0.1], [0.2, 0.8], [0.6, 0.4]])
     assert score(np.array([0.0, 1.0, 2.0]), predicted, task="binary", positive=1)["accuracy"] == pytest.approx(2 / 3)
+
+
+@given(st.sampled_from(["binary", "multiclass", "regression"]), st.integers(0, 10_000))
+def test_a_row_of_weight_n_counts_as_n_rows(task, seed):
+    logits, truth = drawn(40, [0] * (2 if task == "binary" else 4), seed)
+    predicted = logits[:, 0] if task == "regression" else chances(logits.round())
+    counts, positive = np.random.RandomState(seed).randint(4, size=40), 1 if task == "binary" else None
+    repeated = Judge(truth.repeat(counts), task, positive).scores(predicted.repeat(counts, axis=0))
+    assert Judge(truth, task, positive, counts / 2).scores(predicted) == pytest.approx(repeated)
+
+
+@given(st.integers(0, 1), st.integers(0, 10_000))
+def test_no_threshold_gives_a_higher_f1_than_the_tuned_one(positive, seed):
+    logits, truth = drawn(60, [1, -1], seed)
+    predicted, judge = chances(logits).round(2), Judge(truth, "binary", positive)
+    ours = predicted[:, positive]
+    best = max(metrics.f1_score(truth == positive, ours >= threshold) for threshold in np.unique(ours))
+    scores = judge.scores(predicted, leanings=best_leanings(judge, predicted))
+    assert scores["f1"] == pytest.approx(best)
+    assert scores["log_loss"] == judge.scores(predicted)["log_loss"]
+
+
+def test_leaning_towards_rare_classes_raises_macro_f1():
+    logits, truth = drawn(5000, [3, 0, -1])
+    predicted, judge = chances(logits), Judge(truth, "multiclass")
+    assert judge.value("f1", predicted, best_leanings(judge, predicted)) > judge.value("f1", predicted) + 0.005
+
+
+@pytest.mark.parametrize("sharpness", [0.5, 1, 3])
+@pytest.mark.parametrize("shift", [0, 2])
+def test_calibration_finds_the_true_chances_again(sharpness, shift):
+    logits, truth = drawn(20_000, [1, 0, -1])
+    distorted = chances(sharpness * logits + [0, 0, shift])
+    calibration = fit_calibration(Judge(truth, "multiclass"), distorted, with_offsets=bool(shift))
+    assert calibration["temperature"] == pytest.approx(sharpness, rel=0.05)
+    assert np.abs(calibrated(distorted, calibration) - chances(logits)).mean() < 0.01
+
+
+@given(st.integers(1, 6), st.integers(0, 10_000))
+def test_an_ensemble_is_never_worse_than_its_best_candidate(n_candidates, seed):
+    errors = list(np.random.RandomState(seed).normal(size=(n_candidates, 30)))
+
+    def merit(error):
+        return -np.square(error).mean()
+
+    shares = select(errors, merit)
+    assert sum(shares.values()) == pytest.approx(1) and list(shares.values()) == sorted(shares.values(), reverse=True)
+    assert merit(sum(share * errors[i] for i, share in shares.items())) >= max(map(merit, errors)) - 1e-12
+
+
+def test_an_ensemble_weighs_errors_that_cancel_and_leaves_out_the_useless():
+    assert select([np.array([1.0]), np.array([50.0]), np.array([-3.0])], lambda e: -abs(e[0])) == {0: 0.75, 2: 0.25}

@@ -19,7 +19,7 @@ _DEFAULT_MARGIN = 0.2
 
 def plan(spec: JobSpec, profile: Profile, parts: Parts) -> JobSpec:
     metric = _metric(spec.metric, profile, parts)
-    definitions = spec.definitions or portfolio(parts.train)
+    definitions = spec.definitions or portfolio(parts, n_classes=len(profile.classes), ensemble=spec.ensemble)
     favours_rare = metric == "f1" and _is_imbalanced(profile)
     if spec.tune_threshold and not profile.classes:
         raise InputError.at("tune_threshold", "A regression has no threshold.")

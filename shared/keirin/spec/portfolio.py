@@ -1,51 +1,102 @@
-"""The definitions that race when a job lists none."""
+"""The definitions that race when a job lists none. docs/job-spec.md gives the reasons."""
 
-from typing import NamedTuple
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from keirin import registry
+from keirin.data.summary import Parts
 from keirin.spec.records import Definition, Training
 
 
 class _Net(NamedTuple):
     name: str
-    widths: list[int]
-    numeric_encoding: str
-    dropout: float
-    batch_norm: bool
+    family: str
     lr: float
     weight_decay: float
+    params: dict[str, Any]
+    most_rows: float = math.inf  # in an epoch, over all folds. Past these it costs more than it tends to add
 
 
-# Binned, regularised nets suit noisy tables; larger ones on plain inputs suit clean signals. Likelier winners
-# come first, since they train first and win ties. All learn fast early on: halving judges after one epoch.
+# Likelier winners come first, since they train first and win ties. Small, regularised models suit noisy tables,
+# and large ones clean signals.
+_TREES: dict[str, dict[str, Any]] = {
+    "trees": {"leaves": 24, "learning_rate": 0.05, "column_share": 0.5, "min_rows_per_leaf": 5, "max_bins": 1023},
+    "trees-shallow": {"leaves": 6, "learning_rate": 0.08, "column_share": 0.5, "min_rows_per_leaf": 10, "l2": 5},
+    "trees-deep": {"leaves": 64, "learning_rate": 0.05, "column_share": 0.8, "min_rows_per_leaf": 20},
+    "trees-random": {
+        "leaves": 64,
+        "learning_rate": 0.06,
+        "column_share": 0.8,
+        "min_rows_per_leaf": 3,
+        "extra_trees": True,
+    },
+}
+_NORMED = {"batch_norm": True, "dropout": 0.1}
 _NETS = (
-    _Net("binned-normed", [128, 128], "piecewise_linear", 0.2, True, 0.003, 0.3),
-    _Net("normed-wide", [256, 256], "standard", 0.0, True, 0.005, 0.1),
-    _Net("binned-shallow", [128], "piecewise_linear", 0.2, False, 0.003, 0.1),
-    _Net("normed-deep", [256, 256, 256], "standard", 0.0, True, 0.003, 0.1),
-    _Net("binned-medium", [128, 128], "piecewise_linear", 0.2, False, 0.003, 0.1),
-    _Net("binned-wide", [256, 256], "piecewise_linear", 0.1, True, 0.003, 0.3),
-    _Net("normed-medium", [128, 128], "standard", 0.1, True, 0.005, 0.1),
-    _Net("plain-deep", [128, 128, 128], "standard", 0.0, False, 0.005, 0.05),
-    _Net("binned-small", [64, 64], "piecewise_linear", 0.1, False, 0.003, 0.3),
+    _Net(
+        "binned", "mlp", 0.005, 0.3, _NORMED | {"widths": [128, 128], "numeric_encoding": "tree_bins", "dropout": 0.2}
+    ),
+    _Net("wide", "mlp", 0.005, 0.1, _NORMED | {"widths": [256, 256], "dropout": 0.0}),
+    _Net(
+        "deep",
+        "mlp",
+        0.02,
+        0.1,
+        _NORMED | {"widths": [128] * 3, "numeric_encoding": "piecewise_linear", "dropout": 0.05},
+    ),
+    _Net("tabm", "tabm", 0.006, 0.1, {"widths": [64, 64], "numeric_encoding": "periodic", "dropout": 0.1}, 40_000),
+    _Net(
+        "resnet",
+        "resnet_mlp",
+        0.005,
+        0.1,
+        {"width": 96, "hidden_width": 128, "numeric_encoding": "robust", "dropout": 0.1},
+        25_000,
+    ),
+    _Net("fields", "field_mlp", 0.003, 0.3, {"widths": [64, 64], "embedding": 6, "dropout": 0.3}, 40_000),
 )
-_PATIENCE = 10
+_FEW_ROWS = 50_000  # in an epoch: up to here, all trees train to their end
+_MANY_CLASSES = 6  # a round grows a tree for each
 
 
-def portfolio(n_train_rows: int) -> tuple[Definition, ...]:
-    schema = registry.families.create("mlp").schema()
-    batch_size = _batch_size(n_train_rows)
-    return tuple(
-        Definition(
-            name=net.name,
-            family="mlp",
-            params=schema.load({key: value for key, value in net._asdict().items() if key in schema.fields}),
-            training=Training(lr=net.lr, batch_size=batch_size, weight_decay=net.weight_decay, patience=_PATIENCE),
-        )
-        for net in _NETS
-    )
+def portfolio(parts: Parts, *, n_classes: int, ensemble: bool) -> tuple[Definition, ...]:
+    """An ensemble gains from every kind of model, so each then has a heat to itself."""
+    n_rows = parts.train * parts.folds
+    trees, nets = list(_trees(parts, n_classes)), list(_nets(parts))
+    trees_apart = n_rows <= (4 * _FEW_ROWS if ensemble else _FEW_ROWS)
+    heated = [(d, d.name if trees_apart else "trees") for d in trees] + [
+        (d, d.name if ensemble else "nets") for d in nets
+    ]
+    return tuple(replace(definition, heat=heat) for definition, heat in heated)
+
+
+def _trees(parts: Parts, n_classes: int) -> Iterator[Definition]:
+    schema = registry.families.create("trees").schema()
+    for name, params in _TREES.items():
+        if name == "trees-random" and parts.train * parts.folds > _FEW_ROWS:
+            continue
+        pace: dict[str, float] = {"rounds_per_epoch": 25 if parts.train > 2000 else 10}
+        if n_classes >= _MANY_CLASSES:
+            pace = {"rounds_per_epoch": max(50 // n_classes, 1), "learning_rate": 0.2}
+        settled = schema.load({"row_share": 0.9, "l2": 2, **params, **pace})
+        yield Definition(name=name, family="trees", params=settled, training=Training(patience=3))
+        if n_classes >= _MANY_CLASSES and n_classes * parts.train * parts.folds > 4 * _FEW_ROWS:
+            return
+
+
+def _nets(parts: Parts) -> Iterator[Definition]:
+    for net in _NETS:
+        if parts.train * parts.folds <= net.most_rows:
+            training = Training(
+                lr=net.lr, batch_size=_batch_size(parts.train), weight_decay=net.weight_decay, patience=8
+            )
+            params = registry.families.create(net.family).schema().load(net.params)
+            yield Definition(name=net.name, family=net.family, params=params, training=training)
 
 
 def _batch_size(n_train_rows: int) -> int:
-    """The power of two, from 32 to 1,024, that gives an epoch 64 to 128 steps."""
-    return min(max(32, 1 << (n_train_rows // 128).bit_length()), 1024)
+    """The power of two that gives an epoch 32 to 64 steps, within 32 and 256; on long tables up to 1,024."""
+    for_few_steps = min(max(32, 1 << (n_train_rows // 64).bit_length()), 256)
+    return max(for_few_steps, min(1 << (n_train_rows // 512).bit_length(), 1024))

@@ -9,14 +9,16 @@ from keirin.data.describe import describe
 from keirin.data.prepared import prepare
 from keirin.data.reading import read_table
 from keirin.families.dropout import Dropout
-from keirin.metrics.scoring import score
+from keirin.metrics.scoring import Judge
+from keirin.model.members import open_member
 from keirin.plugins import TableShape
 from keirin.spec.planning import plan
 from keirin.spec.schemas import load_spec
 from keirin_worker.training.batches import Batches
 from keirin_worker.training.devices import claim_device
 from keirin_worker.training.net_learner import NetLearner
-from keirin_worker.training.resident import ResidentDataset
+from keirin_worker.training.resident import ResidentFold
+from keirin_worker.training.tree_learner import TreeLearner
 from tests.support import samples
 
 CPU = torch.device("cpu")
@@ -29,11 +31,12 @@ DEVICES = [
 
 def learners(folder, definition, task="binary", device="cpu"):
     table = read_table(samples.csv_file(folder, task))
-    dataset = prepare(table, describe(table), test=None, seed=0)
+    dataset = prepare(table, describe(table), test=None, seed=0, n_folds=1)
     spec = load_spec({"dataset": "-", "definitions": [definition], "race": {"max_epochs": 8}})
     (planned,) = plan(spec, dataset.profile, dataset.parts).definitions
-    data = ResidentDataset(dataset.encoded, claim_device(0, device))
-    return lambda seed=0: NetLearner(planned, data, seed=seed), data
+    data = ResidentFold(dataset.encoded.folds[0], claim_device(0, device))
+    kind = TreeLearner if planned.family == "trees" else NetLearner
+    return lambda seed=0: kind(planned, data, seed=seed), data
 
 
 def train(learner, n_epochs):
@@ -41,7 +44,9 @@ def train(learner, n_epochs):
 
 
 @pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("definition", samples.varied_definitions()[:5], ids=lambda d: d["name"])
+@pytest.mark.parametrize(
+    "definition", samples.varied_definitions()[:5] + samples.one_of_each_family(), ids=lambda d: d["name"]
+)
 def test_chunks_of_one_epoch_give_the_bits_of_one_long_chunk(tmp_path, definition, device):
     new, _ = learners(tmp_path, definition, device=device)
     whole = new()
@@ -68,7 +73,7 @@ def test_every_loss_learns(tmp_path, loss):
     new, data = learners(tmp_path, samples.definition("net", loss=loss, lr=0.03), task)
     learner = new()
     train(learner, 8)
-    scores = score(data.validation_labels, learner.predict_validation(), task=task, positive=None)
+    scores = Judge(data.validation.labels, task).scores(learner.predict_validation())
     assert scores.get("auc", 1) > 0.9 and scores.get("r2", 1) > 0.7
 
 
@@ -90,15 +95,66 @@ def test_every_row_is_in_every_pass_whatever_the_epochs_length(n_rows, batch_siz
         assert sorted(one_pass.tolist()) == list(range(n_rows))
 
 
-@pytest.mark.parametrize("encoding", ["standard", "piecewise_linear"])
-@pytest.mark.parametrize("edges", [(), ((0.0, 1.0, 2.0), (-1.0, 1.0))])
-@pytest.mark.parametrize("params", [{"widths": []}, {"widths": [5, 3], "batch_norm": True, "dropout": 0.1}])
-def test_the_parameter_count_needs_no_net_and_is_right(params, edges, encoding):
-    family, shape = registry.families.create("mlp"), TableShape(bin_edges=edges, cardinalities=(3, 500), d_out=4)
-    params = family.schema().load({**params, "numeric_encoding": encoding})
-    net = family.build(params, shape)
+@pytest.mark.parametrize("task", ["binary", "multiclass", "regression"])
+@pytest.mark.parametrize("definition", samples.one_of_each_family(), ids=lambda d: d["name"])
+def test_every_family_learns_and_its_packed_weights_predict_what_it_validated(tmp_path, definition, task):
+    new, data = learners(tmp_path, definition, task)
+    learner = new()
+    losses = train(learner, 8)
+    scores = Judge(data.validation.labels, task).scores(learner.predict_validation())
+    assert scores.get("auc", 1) > 0.85 and scores.get("r2", 1) > 0.5 and losses[-1] < losses[0]
+    (run,) = open_member(definition, learner.weights(), [data.shape])
+    packed = data.encoder.predictions(run(data.validation.inputs))
+    assert packed == pytest.approx(learner.predict_validation(), rel=1e-5, abs=1e-5)
+
+
+ENCODINGS = ["standard", "robust", "piecewise_linear", "tree_bins", "periodic"]
+NETS = [
+    *(("mlp", {"widths": [5, 3], "batch_norm": True, "dropout": 0.1, "numeric_encoding": e}) for e in ENCODINGS),
+    *((family, {"widths": widths}) for family in ("mlp", "tabm", "field_mlp") for widths in ([], [4, 6])),
+    ("resnet_mlp", {"width": 5, "hidden_width": 7, "blocks": 3, "numeric_encoding": "periodic"}),
+]
+
+
+@pytest.mark.parametrize(("n_numeric", "cardinalities"), [(0, (3, 500)), (2, (3, 500)), (2, ())])
+@pytest.mark.parametrize(("name", "params"), NETS)
+def test_the_parameter_count_needs_no_net_and_is_right(name, params, n_numeric, cardinalities):
+    edges = ((0.0, 1.0, 2.0), (-1.0, 1.0))[:n_numeric]
+    shape = TableShape(
+        bin_edges=edges,
+        tree_edges=edges,
+        medians=(0.0,) * n_numeric,
+        spreads=(1e-30,) * n_numeric,
+        cardinalities=cardinalities,
+        field_values=((1, 0, 0.5, 2.0),) if n_numeric and cardinalities else (),
+        d_out=4,
+    )
+    family = registry.families.create(name)
+    params = family.schema().load(params)
+    net = family.build(params, shape).eval()
     assert family.n_parameters(params, shape) == sum(parameter.numel() for parameter in net.parameters())
-    assert net(numeric=torch.zeros(2, len(edges)), categorical=torch.tensor([[0, 0], [2, 499]])).shape == (2, 4)
+    codes = torch.tensor([[0, 0], [2, 499]])[:, : len(cardinalities)]
+    outputs = net(numeric=torch.full((2, n_numeric), 3000.0), categorical=codes)
+    assert outputs.shape == (2, 4) and outputs.isfinite().all()
+    assert net(numeric=torch.zeros(0, n_numeric), categorical=codes[:0]).shape == (0, 4)
+
+
+def test_a_fields_embedding_is_scaled_by_its_value():
+    numbers = {"bin_edges": ((0.0, 1.0),), "medians": (0.0,), "spreads": (1.0,)}
+    shape = TableShape(**numbers, cardinalities=(3,), field_values=((0, 0, 1.0, 2.0),), d_out=1)
+    family = registry.families.create("field_mlp")
+    net = family.build(family.schema().load({"widths": []}), shape)
+    values = torch.tensor([[0.0], [1.0], [3.0]])
+    of_none, of_one, of_three = net(numeric=(values - 1) / 2, categorical=torch.full((3, 1), 2))[:, 0].tolist()
+    assert of_three - of_none == pytest.approx(3 * (of_one - of_none), abs=1e-6) and of_one != of_none
+    assert of_none == pytest.approx(net.layers[0].bias.item())
+
+
+def test_trees_start_no_thread_on_macos(monkeypatch, tmp_path):
+    _, data = learners(tmp_path, {"family": "trees"})
+    monkeypatch.setattr("sys.platform", "darwin")
+    (definition,) = load_spec({"dataset": "-", "definitions": [{"family": "trees"}]}).definitions
+    assert TreeLearner(definition, data, seed=0, threads=8)._settings()["num_threads"] == 1
 
 
 def test_dropout_drops_its_share_of_every_unit_and_keeps_the_mean():

@@ -37,7 +37,8 @@ class ResidentFold:
         classes = self.train.labels.astype(np.int64)
         totals = np.bincount(classes, weights)
         balanced: NDArray[np.float64] = (1 if weights is None else weights) / np.where(totals, totals, 1)[classes]
-        return balanced / balanced.mean()
+        balanced /= balanced.mean()
+        return balanced
 
     def _inputs(self, part: Part) -> dict[str, Tensor]:
         # Copied even on the CPU: torch aligns its own memory, and a sum's last bit can follow alignment.
