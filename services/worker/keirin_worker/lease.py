@@ -6,10 +6,11 @@ import math
 import os
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import copy_context
-from typing import IO
+from functools import partial
+from typing import IO, TypeVar
 
 from sqlalchemy import select
 from sqlalchemy.exc import SQLAlchemyError
@@ -24,6 +25,8 @@ from keirin.store.tables import JobRow, TaskRow
 from keirin_worker.slot import Slot
 
 _SECONDS_BETWEEN_LOOKS = 0.25
+
+T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +69,7 @@ class Lease:
     @contextmanager
     def commit(self) -> Iterator[tuple[Transaction, Held]]:
         """Waits for a database that is away, so that finished work is not done twice."""
-        transaction, tx, held = self._begin_commit()
+        transaction, tx, held = self._patiently(self._begin_commit)
         with transaction:
             if held is None:
                 raise LeaseLost
@@ -76,16 +79,20 @@ class Lease:
             yield tx, held
 
     def _begin_commit(self) -> tuple[ExitStack, Transaction, Held | None]:
+        self.check()
+        with ExitStack() as attempt:
+            tx = attempt.enter_context(self._store.write())
+            held = leases.hold(tx, self.task.id, self.task.fence)
+            return attempt.pop_all(), tx, held
+
+    def _patiently(self, act: Callable[[], T]) -> T:
         while True:
             try:
-                with ExitStack() as attempt:
-                    tx = attempt.enter_context(self._store.write())
-                    held = leases.hold(tx, self.task.id, self.task.fence)
-                    return attempt.pop_all(), tx, held
+                return act()
             except SQLAlchemyError as error:
                 if not is_away(error):
                     raise
-            self.check()
+            self._slot.plan.pulse.beat()
             time.sleep(_SECONDS_BETWEEN_LOOKS)
 
     @contextmanager
@@ -97,7 +104,8 @@ class Lease:
             try:
                 yield
             except (LeaseLost, Exception) as error:
-                self._settle(error)
+                # Left to run out, the lease would count the database's absence as a crash of the task.
+                self._patiently(partial(self._settle, error))
             else:
                 log.info("%s (%s) took %.3f s", task.name, task.caption, time.monotonic() - started)
             finally:
