@@ -36,8 +36,8 @@ def start(store: Store) -> None:
 
     def tidy_forever() -> None:
         while True:
+            _take(store, leftovers.STEPS)  # first, since an embedded stack seldom lives for a whole period
             time.sleep(settings.orphan_seconds / 4)
-            _take(store, leftovers.STEPS)
 
     # Threads, since Celery's own timers stand still while the broker is down or a task runs.
     for loop in (sweep_forever, tidy_forever):
