@@ -1,4 +1,4 @@
-"""Real Redis, PostgreSQL and S3 servers, private to a test run, on loopback."""
+"""Real Redis, PostgreSQL and S3 servers, private to a test run, on loopback unless given a host."""
 
 import json
 import os
@@ -8,15 +8,18 @@ import socket
 import subprocess
 import tempfile
 import uuid
+from contextlib import suppress
 from pathlib import Path
 
 import boto3
+import psutil
 import psycopg
 import pytest
 import redis
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
+from tests.support.commands import alive, descendants
 from tests.support.samples import ROOT
 from tests.support.waiting import until
 
@@ -36,8 +39,9 @@ def program(name, *folders):
 class _Server:
     user = None
 
-    def __init__(self, host="127.0.0.1"):
-        self.host = host
+    def __init__(self, host="127.0.0.1", subnet=None):
+        """`subnet` is where clients come from, if not from loopback."""
+        self.host, self.subnet = host, subnet
 
     def __enter__(self):
         self.port = free_port()
@@ -62,6 +66,17 @@ class _Server:
         self.process.send_signal(signal.SIGINT)
         self.process.wait()
 
+    def kill(self):
+        """kill -9, of its children too."""
+        self.process.send_signal(signal.SIGSTOP)  # so that it starts no more of them
+        children = descendants(self.process)
+        for child in children:
+            with suppress(psutil.NoSuchProcess):
+                child.kill()
+        self.process.kill()
+        self.process.wait()
+        until(lambda: not alive(children))
+
 
 class Redis(_Server):
     @property
@@ -69,7 +84,8 @@ class Redis(_Server):
         return f"redis://{self.host}:{self.port}/0"
 
     def command(self):
-        return [program("redis-server"), "--bind", self.host, "--port", str(self.port), "--save", ""]
+        options = ["--bind", self.host, "--port", str(self.port), "--protected-mode", "no" if self.subnet else "yes"]
+        return [program("redis-server"), *options, "--save", ""]
 
     def answers(self):
         try:
@@ -89,6 +105,9 @@ class Postgres(_Server):
             shutil.chown(self.folder, self.user)
         options = ["-D", "data", "-U", "keirin", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"]
         subprocess.run([initdb, *options], cwd=self.folder, user=self.user, check=True, capture_output=True)
+        if self.subnet:
+            with (self.folder / "data" / "pg_hba.conf").open("a") as rules:
+                rules.write(f"host all keirin {self.subnet} trust\n")
 
     def command(self):
         return [self.programs / "postgres", "-D", "data", "-h", self.host, "-p", str(self.port), "-k", "", "-F"]
