@@ -36,6 +36,8 @@ class Broker:
             task_reject_on_worker_lost=False,  # it would redeliver without limit; the store counts crashes
             task_routes={name: {"queue": queue} for name, queue in QUEUES.items()},
             worker_prefetch_multiplier=1,
+            # Celery warns at every outage otherwise. A slot runs no task at the moment when it notices one.
+            worker_cancel_long_running_tasks_on_connection_loss=True,
             worker_send_task_events=settings.task_events,
             worker_hijack_root_logger=False,
             worker_redirect_stdouts=False,

@@ -1,14 +1,21 @@
 """What training can make again is made again, and what depends on the machine is said to."""
 
+import errno
+import sys
+from unittest.mock import Mock
+
 import pytest
 import torch
 from sqlalchemy import select
 
-from keirin.broker import FINALIZE_JOB, TRAIN_CHUNK
+from keirin.broker import FINALIZE_JOB, SCHEDULE_JOB, TRAIN_CHUNK
 from keirin.families.mlp.net import MlpNet
-from keirin.store.tables import DefinitionRow
+from keirin.store.tables import DefinitionRow, JobRow
+from keirin_worker import datasets, sweeper
+from keirin_worker.lease import Lease
 from keirin_worker.standings import standings_of
-from keirin_worker.training import devices
+from keirin_worker.tasks import schedule
+from keirin_worker.training import devices, ranks
 from tests.support.samples import definition, small_spec, varied_definitions
 
 SPEC = {
@@ -124,3 +131,80 @@ def test_the_first_worker_settles_the_precision_and_other_hardware_is_owned_up_t
     mixed = api.get(path)
     assert (mixed["spec"]["precision"], mixed["winner"]) == ("bf16", asked["winner"])
     assert mixed["reproducible_reason"].startswith("it ran on both a GPU and ")
+
+
+def test_packing_models_mid_race_does_not_hold_up_its_chunks(stack):
+    path = stack.submit(small_spec(1, epochs_per_chunk=1))
+    stack.deliver(TRAIN_CHUNK, stack.take(TRAIN_CHUNK))
+    for _ in range(3):
+        assert stack.http.post(f"{path}/models").status_code == 202
+    stack.run()
+    assert stack.get(path)["status"] == "succeeded"
+
+
+def test_the_clock_runs_again_when_a_job_is_resumed_under_a_chunk(api):
+    path = api.submit()
+    Lease.claim(api.slot, api.take(TRAIN_CHUNK))
+    for action in ("pause", "resume"):
+        api.http.post(f"{path}/{action}")
+    with api.store.read() as tx:
+        assert tx.get_one(JobRow, api.get(path)["id"]).clock_started_at is not None
+
+
+def test_asking_the_scheduler_again_keeps_the_lag_and_runs_the_policy_once(stack, monkeypatch):
+    def owed_at():
+        with stack.store.read() as tx:
+            return tx.scalars(select(JobRow.schedule_owed_at)).one()
+
+    stack.submit()
+    stack.deliver(TRAIN_CHUNK, stack.take(TRAIN_CHUNK))
+    first, rule = owed_at(), Mock(wraps=schedule.rule)
+    for _ in range(3):
+        sweeper.sweep(stack.store)
+    asked = [message for message in stack.messages if message[0] == SCHEDULE_JOB]
+    assert (len(asked), owed_at()) == (4, first)
+    monkeypatch.setattr(schedule, "rule", rule)
+    for message in asked:
+        stack.deliver(*message)
+    assert rule.call_count == 1
+
+
+def test_jobs_that_take_turns_load_their_datasets_once_unless_they_do_not_fit(api, monkeypatch):
+    def loads():
+        with monkeypatch.context() as patch:
+            patch.setattr(datasets, "ResidentDataset", load := Mock(wraps=datasets.ResidentDataset))
+            for _ in range(3):
+                api.submit()
+            api.run()
+        return load.call_count
+
+    assert loads() == 3
+    monkeypatch.setattr(datasets, "_MOST_BYTES", 1)
+    assert loads() > 9
+
+
+@pytest.mark.parametrize("task", [TRAIN_CHUNK, FINALIZE_JOB])
+def test_a_slot_whose_device_broke_ends_before_it_can_fail_anything(api, monkeypatch, task):
+    api.submit()
+    subject = api.take(task)
+    monkeypatch.setattr(api.slot.datasets, "get", Mock(side_effect=RuntimeError("CUDA error: uncorrectable ECC")))
+    monkeypatch.setattr(devices, "is_usable", lambda _: False)
+    monkeypatch.setattr(devices.os, "_exit", sys.exit)
+    with pytest.raises(SystemExit):
+        api.deliver(task, subject)
+
+
+def test_ranks_that_meet_a_full_disk_count_no_crash(api, monkeypatch):
+    monkeypatch.setattr(ranks.Ranks, "_start", Mock(side_effect=OSError(errno.ENOSPC, "No space left on device")))
+    path = api.submit({"definitions": [definition("net", devices=2)]})
+    chunk = api.take(TRAIN_CHUNK)
+    for _ in range(4):
+        api.deliver(TRAIN_CHUNK, chunk)
+    assert api.definitions(path)["net"]["status"] == "training"
+
+
+def test_a_worker_with_too_few_devices_makes_the_job_irreproducible(api):
+    api.slot.ranks = ranks.Ranks(torch.device("mps"), folder=None)
+    job = api.race({"definitions": [definition("wide", devices=2), definition("net")], "race": {"max_epochs": 1}})
+    assert api.definitions(job)["wide"]["reason"].endswith("it asks for 2 devices, and its worker has 1")
+    assert job["reproducible_reason"] == "wide met a worker with too few devices"

@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import Any
 
 from celery import signals
-from celery.exceptions import CPendingDeprecationWarning, SecurityWarning
+from celery.exceptions import SecurityWarning
 
 from keirin import broker, logs
 from keirin.store import Store
@@ -56,8 +56,6 @@ def consume(store: Store, plan: SlotPlan) -> int:
     signals.worker_shutting_down.connect(wind_down, weak=False)
     signals.setup_logging.connect(lambda **_: None, weak=False)  # Celery then leaves logging as it is
     warnings.filterwarnings("ignore", category=SecurityWarning)  # about pickles as root; only JSON is accepted
-    # At every loss of the broker, about cancelling running tasks; a solo pool has none when it notices.
-    warnings.filterwarnings("ignore", r"\s*In Celery 5\.1", CPendingDeprecationWarning)
     worker = store.broker.app.Worker(
         hostname=plan.name,
         queues=[plan.queue],

@@ -11,6 +11,7 @@ from keirin_worker.pulse import Pulse
 if TYPE_CHECKING:
     from torch import device
 
+    from keirin_worker.datasets import Datasets
     from keirin_worker.training.ranks import Ranks
 
 
@@ -46,3 +47,9 @@ class Slot:
         from keirin_worker.training.ranks import Ranks
 
         return Ranks(self.device, folder=self.store.settings.folder("tmp"))
+
+    @cached_property
+    def datasets(self) -> "Datasets":
+        from keirin_worker.datasets import Datasets
+
+        return Datasets(self.store.blobs, self.device)

@@ -3,18 +3,15 @@
 import logging
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
-from functools import lru_cache
 
-from keirin.data.encoded import EncodedDataset
 from keirin.spec.records import Definition, JobSpec
 from keirin.store import Store
 from keirin.store.blobs import LostBlobError
 from keirin_worker.slot import Slot
 from keirin_worker.training.batches import shard_sizes
-from keirin_worker.training.learner import Learner, WorkerError
+from keirin_worker.training.learner import Learner
 from keirin_worker.training.net_learner import NetLearner
 from keirin_worker.training.ranks import RankedLearner
-from keirin_worker.training.resident import ResidentDataset
 from keirin_worker.training.shards import AveragingLearner, Replica
 
 log = logging.getLogger(__name__)
@@ -22,7 +19,7 @@ log = logging.getLogger(__name__)
 
 class Trainee:
     def __init__(self, slot: Slot, plan: JobSpec, definition: Definition, *, dataset_key: str) -> None:
-        self.data = _resident(slot, dataset_key)
+        self.data = slot.datasets.get(dataset_key)
         self._slot, self._plan, self._definition, self._dataset_key = slot, plan, definition, dataset_key
 
     def learner(
@@ -65,10 +62,8 @@ class Trainee:
         return RankedLearner(own, self._slot.ranks, order, self._dataset_for_ranks)
 
     def _dataset_for_ranks(self) -> bytes:
-        try:
-            return _read(self._slot.store, self._dataset_key)
-        except OSError as error:
-            raise WorkerError(f"the dataset cannot be read: {error.strerror}") from None
+        with self._slot.store.blobs.open(self._dataset_key) as file:
+            return file.read()
 
 
 def unless_lost(store: Store, key: str | None) -> bytes | None:
@@ -78,13 +73,3 @@ def unless_lost(store: Store, key: str | None) -> bytes | None:
     except LostBlobError as error:
         log.warning("training again what was lost: %s", error)
         return None
-
-
-@lru_cache(maxsize=2)  # two, so that a pair of jobs that take turns do not evict each other
-def _resident(slot: Slot, key: str) -> ResidentDataset:
-    return ResidentDataset(EncodedDataset.loads(_read(slot.store, key)), slot.device)
-
-
-def _read(store: Store, key: str) -> bytes:
-    with store.blobs.open(key) as file:
-        return file.read()

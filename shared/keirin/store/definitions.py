@@ -32,7 +32,7 @@ def at(tx: Transaction, job: JobRow, positions: Collection[int]) -> Sequence[Def
 
 def with_open_chunk(tx: Transaction, job: JobRow) -> set[int | None]:
     """Their positions."""
-    is_open = TaskRow.status.in_([TaskStatus.OWED, TaskStatus.LEASED])
+    is_open = TaskRow.status.in_([TaskStatus.OWED, TaskStatus.LEASED]) & TaskRow.position.is_not(None)
     return set(tx.scalars(select(TaskRow.position).where(TaskRow.job_id == job.id, is_open)))
 
 

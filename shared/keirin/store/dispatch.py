@@ -68,7 +68,7 @@ def send_next_chunks(tx: Transaction, job: JobRow) -> None:
     """The least trained definitions go first: theirs are the results that others wait for."""
     if job.status == JobStatus.PAUSED:
         return
-    owed = (TaskRow.job_id == job.id, TaskRow.status == TaskStatus.OWED)
+    owed = (TaskRow.job_id == job.id, TaskRow.status == TaskStatus.OWED, TaskRow.name == TRAIN_CHUNK)
     n_sent = tx.scalars(select(func.count()).where(*owed, TaskRow.sent_at.is_not(None))).one()
     if n_sent < _CHUNKS_IN_BROKER:
         in_line = select(TaskRow).where(*owed, TaskRow.sent_at.is_(None))
@@ -81,5 +81,5 @@ def send_next_chunks(tx: Transaction, job: JobRow) -> None:
 def owe_schedule(tx: Transaction, job: JobRow, *, again: bool = False) -> None:
     """One message serves for all that happens until it is handled; `again` is for one that seems lost."""
     if again or job.schedule_owed_at is None:
-        job.schedule_owed_at = tx.now
+        job.schedule_owed_at = job.schedule_owed_at or tx.now
         tx.send(SCHEDULE_JOB, job.id)

@@ -62,7 +62,10 @@ def resume(tx: Transaction, job: JobRow) -> None:
     _require_unfinished(job, "resumed")
     if job.status == JobStatus.PAUSED:
         set_status(tx, job, JobStatus.RUNNING if job.seconds else JobStatus.QUEUED)
-        dispatch.owe_schedule(tx, job, again=True)
+        if definitions.with_open_chunk(tx, job):  # still in the epoch that it was paused in
+            job.clock_started_at = tx.now
+        job.schedule_owed_at = None
+        dispatch.owe_schedule(tx, job)
 
 
 def cancel(tx: Transaction, job: JobRow) -> None:

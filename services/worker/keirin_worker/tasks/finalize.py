@@ -13,6 +13,7 @@ from keirin.store.tables import DatasetRow, DefinitionRow, EpochRow, JobRow, Mod
 from keirin_worker.lease import Lease
 from keirin_worker.slot import Slot
 from keirin_worker.trainee import Trainee, unless_lost
+from keirin_worker.training import devices
 
 _WEIGHTS = "weights.safetensors"
 
@@ -20,7 +21,7 @@ _WEIGHTS = "weights.safetensors"
 def finalize_job(slot: Slot, task_id: str) -> None:
     if (lease := Lease.claim(slot, task_id)) is None:
         return
-    with lease.kept():
+    with lease.kept(), devices.watched(slot.device):
         assert lease.job is not None and lease.task.model_id is not None
         bundle = _pack(slot, lease, lease.job, lease.task.model_id)
         key = lease.put(bundle.zip())

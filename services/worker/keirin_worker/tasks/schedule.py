@@ -34,6 +34,8 @@ def schedule_job(slot: Slot, job_id: str) -> None:
         job = jobs.lock(tx, job_id)
         if job is None or job.status in (*ENDED_JOB, JobStatus.PAUSED) or job.decided_at is not None:
             return
+        if job.schedule_owed_at is None:  # a duplicate
+            return
         try:
             if job.plan is not None or _plan(tx, job):
                 job.schedule_owed_at = None

@@ -1,8 +1,6 @@
 """train_chunk: claims a chunk, restores the checkpoint, trains, validates and commits."""
 
-import logging
 import math
-import os
 import time
 from dataclasses import replace
 from functools import partial
@@ -21,19 +19,16 @@ from keirin_worker.training import devices
 from keirin_worker.training.chunk import Chunk, Epoch, Outcome, run_chunk, run_shard
 from keirin_worker.training.shards import Replica
 
-log = logging.getLogger(__name__)
-
 
 def train_chunk(slot: Slot, task_id: str) -> None:
     if (lease := Lease.claim(slot, task_id)) is None:
         return
-    with lease.kept():
+    with lease.kept(), devices.watched(slot.device):
         assert lease.job is not None
         plan = _settle_hardware(slot, lease.job)
         outcome = _train(slot, lease, lease.job, plan)
-        if outcome.ending and not devices.is_usable(slot.device):
-            log.error("the device is unusable, so this process ends: %s", outcome.ending[1])
-            os._exit(1)  # its successor counts the crash, and has the chunk tried again
+        if outcome.ending:
+            devices.exit_if_unusable(slot.device)
         _commit(lease, outcome, Scale.of(plan))
     devices.free_memory(slot.device)
 
@@ -118,6 +113,8 @@ def _commit(lease: Lease, outcome: Outcome, scale: Scale) -> None:
             )
         if outcome.ran_out_of_memory:
             jobs.note_irreproducible(job, f"{row.name} ran out of memory")
+        if outcome.lacked_devices:
+            jobs.note_irreproducible(job, f"{row.name} met a worker with too few devices")
         if outcome.ending:
             definitions.set_status(tx, job, row, *outcome.ending)
         elif job.status == JobStatus.PAUSED:

@@ -16,7 +16,7 @@ from keirin.spec.records import Training
 from keirin.statuses import DefinitionStatus
 from keirin_worker.scale import Scale
 from keirin_worker.training.devices import is_out_of_memory
-from keirin_worker.training.learner import Learner, WorkerError
+from keirin_worker.training.learner import Learner, TooFewDevicesError, WorkerError
 
 _LOSS_IS_NOT_FINITE = "the loss is NaN or infinite; try a lower lr"
 _OUT_OF_MEMORY = "out of memory"
@@ -50,6 +50,7 @@ class Outcome:
     checkpoint: bytes | None = None  # unless the definition has ended
     ending: tuple[DefinitionStatus, str] | None = None
     ran_out_of_memory: bool = False
+    lacked_devices: bool = False
 
 
 class _DivergedError(Exception):
@@ -125,6 +126,7 @@ def _fail(outcome: Outcome, stage: str, error: Exception) -> None:
         raise error
     outcome.weights, outcome.ending = None, (DefinitionStatus.FAILED, f"{stage}: {in_words(error)}")
     outcome.ran_out_of_memory |= in_words(error) == _OUT_OF_MEMORY
+    outcome.lacked_devices = isinstance(error, TooFewDevicesError)
 
 
 def _train_and_validate(

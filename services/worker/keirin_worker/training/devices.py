@@ -1,11 +1,16 @@
 """Finds the device that a slot trains on, and what it can do."""
 
 import gc
+import logging
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 
 _OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "ALLOC_FAILED", "bad_alloc")
+
+log = logging.getLogger(__name__)
 
 
 def claim_device(slot: int, wanted: str | None = None) -> torch.device:
@@ -19,7 +24,10 @@ def claim_device(slot: int, wanted: str | None = None) -> torch.device:
         # Without these, CUDA sums in the order in which its threads finish.
         os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
         torch.use_deterministic_algorithms(True, warn_only=True)
+        torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
         torch.cuda.set_device(device)
+    if device.type != "cpu":
+        gc.freeze()  # so that `free_memory` need not walk all that has been imported
     return device
 
 
@@ -62,3 +70,19 @@ def is_usable(device: torch.device) -> bool:
     except RuntimeError:
         return False
     return True
+
+
+def exit_if_unusable(device: torch.device) -> None:
+    """The slot's successor counts the crash, and has the task tried again."""
+    if not is_usable(device):
+        log.error("%s is unusable, so this process ends", device)
+        os._exit(1)
+
+
+@contextmanager
+def watched(device: torch.device) -> Iterator[None]:
+    try:
+        yield
+    except Exception:
+        exit_if_unusable(device)
+        raise

@@ -6,11 +6,19 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from keirin.errors import KeirinError
+from keirin.errors import InputError, KeirinError
 
 
 class WorkerError(KeirinError):
     """The worker failed, not the definition, so the chunk is tried again."""
+
+
+class StorageError(WorkerError, OSError):
+    """The worker's storage is full or away, which may pass, so the chunk is handed back."""
+
+
+class TooFewDevicesError(InputError):
+    """Another worker might have had enough."""
 
 
 class Learner(Protocol):

@@ -22,8 +22,9 @@ import torch
 
 from keirin import lifeline
 from keirin.errors import InputError
+from keirin.store.blobs import LostBlobError
 from keirin_worker.training.delegating import Delegating
-from keirin_worker.training.learner import Learner, WorkerError
+from keirin_worker.training.learner import Learner, StorageError, TooFewDevicesError, WorkerError
 
 
 class Ranks:
@@ -38,10 +39,16 @@ class Ranks:
     ) -> tuple[dict[str, Any], bytes]:
         """Return the epoch's `loss` and `ran_out_of_memory`, and the checkpoint after it."""
         size = order["definition"]["training"]["devices"]
-        rows = b"" if (size, order["dataset"]) == (len(self._pipes), self._dataset_key) else dataset()
         try:
             if size != len(self._pipes):
                 self._start(size)
+            rows = b"" if order["dataset"] == self._dataset_key else dataset()
+        except OSError as error:
+            self.stop()
+            raise StorageError(error.errno, error.strerror) from None
+        except LostBlobError as error:
+            raise WorkerError(str(error)) from None
+        try:
             for pipe in self._pipes:
                 for part in (json.dumps(order).encode(), rows, checkpoint):
                     pipe.send_bytes(part)
@@ -101,7 +108,7 @@ class Ranks:
             return ["cpu"] * size
         count = torch.cuda.device_count() if self._device.type == "cuda" else 1
         if size > count:
-            raise InputError(f"it asks for {size} devices, and its worker has {count}")
+            raise TooFewDevicesError(f"it asks for {size} devices, and its worker has {count}")
         return [f"cuda:{(self._device.index + rank) % count}" for rank in range(size)]
 
 

@@ -10,6 +10,7 @@ import boto3
 from boto3.exceptions import Boto3Error
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
+from s3transfer.exceptions import RetriesExceededError
 
 from keirin.errors import InputError
 from keirin.settings import Settings
@@ -81,5 +82,5 @@ class S3Shelf:
         except ClientError as error:
             code = error.response.get("Error", {}).get("Code")
             raise OSError(errno.ENOENT if code in ("404", "NoSuchKey") else errno.EIO, f"S3 answered {code}") from error
-        except (BotoCoreError, Boto3Error) as error:
+        except (BotoCoreError, Boto3Error, RetriesExceededError) as error:
             raise OSError(errno.EIO, f"S3 cannot be reached ({type(error).__name__})") from error
