@@ -16,7 +16,7 @@ demo: setup
 	$(BIN)/keirin fit examples/adult.csv.gz --label income --workers 2 --out demo-model
 
 test: setup
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: setup
 	$(BIN)/ruff check .

@@ -61,6 +61,11 @@ def test_two_devices_match_one_process_with_the_same_total_batch(stack, training
     assert losses[1] == pytest.approx(losses[0], abs=1e-5)
 
 
+def test_folds_shards_and_devices_combine(stack):
+    one, two = (stack.race(spec(definition("net", devices=n, shards=2)), folds=2) for n in (1, 2))
+    assert two["winner"]["validation"] == pytest.approx(one["winner"]["validation"], abs=1e-4)
+
+
 def test_the_ranks_outlive_chunks_jobs_and_datasets_and_listen_on_loopback_only(stack):
     net = definition("net", devices=2) | NOISY
     whole = stack.race(spec(net, epochs_per_chunk=3))

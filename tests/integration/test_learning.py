@@ -17,15 +17,6 @@ from tests.support.samples import definition, frame, one_of_each_family
 MIXED = {"definitions": one_of_each_family(), "race": {"policy": "none", "max_epochs": 12}}
 
 
-def race(api, spec, table=None, **form):
-    response = api.http.post("/v1/jobs", json={"dataset": api.dataset(table, **form)["id"], **spec})
-    assert response.status_code == 202, response.json
-    api.run()
-    job = api.get(response.headers["Location"])
-    assert job["status"] == "succeeded", job["error"]
-    return job
-
-
 def model_of(api, job, tmp_path):
     (tmp_path / "model.zip").write_bytes(api.http.get(f"/v1/models/{job['model']}/download").data)
     return keirin.load(tmp_path / "model.zip")
@@ -35,7 +26,7 @@ def model_of(api, job, tmp_path):
 def test_an_ensemble_is_one_model_and_validates_no_worse_than_any_member(api, tmp_path, task):
     metric = "rmse" if task == "regression" else "log_loss"
     new = frame(task, seed=1)
-    job = race(api, MIXED | {"ensemble": True, "metric": metric, "keep": 1}, frame(task), test=new)
+    job = api.race(MIXED | {"ensemble": True, "metric": metric, "keep": 1}, frame(task), test=new, folds=2)
     winner, definitions = job["winner"], api.definitions(job)
     assert winner["name"] == "ensemble"
     assert sum(member["weight"] for member in winner["members"]) == pytest.approx(1)
@@ -48,8 +39,10 @@ def test_an_ensemble_is_one_model_and_validates_no_worse_than_any_member(api, tm
 def test_a_mixed_ensemble_is_the_same_whatever_the_chunks_and_their_order(stack):
     heated = [d | {"heat": "trees" if d["family"] == "trees" else "nets"} for d in one_of_each_family()]
     spec = {"definitions": heated, "ensemble": True, "keep": 2}
-    expected = stack.outcome(f"/v1/jobs/{stack.race(spec | {'race': {'max_epochs': 5, 'epochs_per_chunk': 3}})['id']}")
-    random, path = Random(0), stack.submit(spec | {"race": {"max_epochs": 5, "epochs_per_chunk": 1}})
+    expected = stack.outcome(
+        f"/v1/jobs/{stack.race(spec | {'race': {'max_epochs': 5, 'epochs_per_chunk': 3}}, folds=2)['id']}"
+    )
+    random, path = Random(0), stack.submit(spec | {"race": {"max_epochs": 5, "epochs_per_chunk": 1}}, folds=2)
     while stack.get(path)["status"] != "succeeded":
         if not stack.messages:
             sweeper.sweep(stack.store)
@@ -63,7 +56,7 @@ def test_a_mixed_ensemble_is_the_same_whatever_the_chunks_and_their_order(stack)
 
 def test_a_small_table_trains_every_fold_and_the_model_is_their_mean(api, tmp_path):
     spec = {"definitions": [definition("linear", [])], "race": {"max_epochs": 2}}
-    job = race(api, spec, frame("regression")[["height", "label"]])
+    job = api.race(spec, frame("regression")[["height", "label"]], folds=None)
     archive = zipfile.ZipFile(io.BytesIO(api.http.get(f"/v1/models/{job['model']}/download").data))
     weights = tensorfile.loads("weights", archive.read("weights.safetensors"))[0]
     model = model_of(api, job, tmp_path)
@@ -82,7 +75,7 @@ def test_f1_on_a_rare_class_brings_class_weights_and_a_threshold_but_keeps_hones
         return table.assign(label=np.where(table["label"] + noise > 1280, "fraud", "fine"))
 
     spec, new = {"definitions": [definition("net")], "race": {"max_epochs": 6}}, rare(1)
-    plain, tuned = (race(api, spec | {"metric": metric}, rare(0), test=new) for metric in ("auc", "f1"))
+    plain, tuned = (api.race(spec | {"metric": metric}, rare(0), test=new) for metric in ("auc", "f1"))
     assert [api.definitions(job)["net"]["training"]["class_weights"] for job in (plain, tuned)] == ["none", "balanced"]
     assert tuned["winner"]["test"]["f1"] > plain["winner"]["test"]["f1"] + 0.1
     model, is_fraud = model_of(api, tuned, tmp_path), new["label"] == "fraud"
@@ -96,9 +89,9 @@ def test_rows_of_weight_zero_teach_nothing_and_count_for_nothing(api, chosen):
     lies["label"] = lies["label"].map({"yes": "no", "no": "yes"})
     table = pd.concat([honest.assign(trust=1), lies.assign(trust=0)])
     spec = {"definitions": [one_of_each_family()[chosen]], "race": {"max_epochs": 6}}
-    weighted = race(api, spec, table, label="label", weight="trust")["winner"]
+    weighted = api.race(spec, table, label="label", weight="trust")["winner"]
     assert weighted["validation"]["auc"] > 0.85 and weighted["test"]["auc"] > 0.85
-    assert race(api, spec, table, label="label", drop="trust")["winner"]["test"]["auc"] < 0.7
+    assert api.race(spec, table, label="label", drop="trust")["winner"]["test"]["auc"] < 0.7
 
 
 def test_trees_refuse_what_only_nets_can_use(api):
@@ -109,5 +102,5 @@ def test_trees_refuse_what_only_nets_can_use(api):
 
 def test_trees_that_find_nothing_to_split_still_give_a_model(api):
     spec = {"definitions": [{"family": "trees", "params": {"min_rows_per_leaf": 1000}}], "race": {"max_epochs": 3}}
-    winner = race(api, spec, frame("multiclass"))["winner"]
+    winner = api.race(spec, frame("multiclass"))["winner"]
     assert winner["test"]["accuracy"] == winner["baseline"]["accuracy"]

@@ -53,10 +53,11 @@ class Inline:
 
     def post_table(self, table=None, headers=None, **form):
         table = samples.frame() if table is None else table
-        form = {"file": table, **form}
+        form = {"file": table, "folds": 1, **form}  # one fold is five times as quick
         data = {
             key: (io.BytesIO(value.to_csv(index=False).encode()), f"{key}.csv") if hasattr(value, "to_csv") else value
             for key, value in form.items()
+            if value is not None
         }
         return self.http.post("/v1/datasets", data=data, headers={"Prefer": "respond-async", **(headers or {})})
 
@@ -65,14 +66,14 @@ class Inline:
         self.run()
         return self.get(location)
 
-    def submit(self, spec=None, table=None):
-        dataset = self.post_table(table).json["id"]
+    def submit(self, spec=None, table=None, **form):
+        dataset = self.post_table(table, **form).json["id"]
         response = self.http.post("/v1/jobs", json={"dataset": dataset, **(spec or samples.small_spec())})
         assert response.status_code == 202, response.json
         return response.headers["Location"]
 
-    def race(self, spec=None, table=None):
-        location = self.submit(spec, table)
+    def race(self, spec=None, table=None, **form):
+        location = self.submit(spec, table, **form)
         self.run()
         return self.get(location)
 

@@ -51,6 +51,7 @@ def consume(store: Store, plan: SlotPlan) -> int:
 
     def wind_down(**_: Any) -> None:
         slot.stop_by = min(slot.stop_by, time.monotonic() + store.settings.grace_seconds)
+        log.info("stopping")
 
     signals.worker_shutting_down.connect(wind_down, weak=False)
     signals.setup_logging.connect(lambda **_: None, weak=False)  # Celery then leaves logging as it is
