@@ -125,7 +125,7 @@ def test_a_users_test_file_leaves_every_row_to_training_and_validation(tmp_path)
     [
         (lambda test: test.drop(columns="width"), "width"),
         (lambda test: test.drop(columns="label"), "label"),
-        (lambda test: test.assign(label=test["label"] + "."), "no label is a class of the training file"),
+        (lambda test: test.assign(label=test["label"] + "!"), "no label is a class of the training file"),
     ],
 )
 def test_a_test_file_that_could_not_be_scored_is_refused_before_the_race(tmp_path, spoil, message):

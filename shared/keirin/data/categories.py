@@ -1,20 +1,22 @@
 """The one form of a category, whichever program wrote it."""
 
 import re
+from collections.abc import Callable
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from keirin.data.names import folded
 from keirin.data.numbers import OTHER_MARK
+from keirin.data.words import MISSING
 
 _TYPOGRAPHY = str.maketrans("‘’“”–—−", "''\"\"---")
 _WHOLE = re.compile(r"([+-]?)([0-9]+)(?:[.,]0+)?")
 # An exponent needs its sign here: 12E3 is more likely a code.
 _DECIMAL = re.compile(r"[+-]?(?:[0-9]+(?:[.,][0-9]+)?|[.,][0-9]+)(?:e[+-][0-9]{1,2})?")
 _THOUSANDS = {mark: re.compile(rf"[+-]?[1-9][0-9]{{0,2}}(?:[{OTHER_MARK[mark]}][0-9]{{3}})+") for mark in ".,"}
-# Cells that need no more than lower case: whole numbers, and ASCII that has a letter and no odd spacing or quotes.
-_SIMPLE = r"^(?:[1-9][0-9]*|(?:[!-&(-~] ?)*[A-DF-Za-df-z](?: ?[!-&(-~])*)$"
+# Cells that need no more than lower case: whole numbers, and ASCII with a letter and no odd spacing, quote or last stop.
+_SIMPLE = r"^(?:[1-9][0-9]*|(?:[!-&(-~] ?)*[A-DF-Za-df-z](?:(?: ?[!-&(-~])* ?[!-&(-\-/-~])?)$"
 
 
 def plain_words(cell: str) -> str:
@@ -25,16 +27,27 @@ def plain_words(cell: str) -> str:
 
 def categories(cells: pa.Array, mark: str) -> pa.Array:
     """`category` of each cell."""
-    odd = pc.invert(pc.match_substring_regex(cells, _SIMPLE))
-    respelled = pa.array([category(cell, mark) for cell in cells.filter(odd).to_pylist()], cells.type)
+    return _folded_by(lambda cell: category(cell, mark), cells, simple=_SIMPLE)
+
+
+def plain_texts(cells: pa.Array) -> pa.Array:
+    """`plain_words` of each cell."""
+    return _folded_by(plain_words, cells, simple=r"^(?:[!-~]+(?: [!-~]+)*)?$")
+
+
+def _folded_by(fold: Callable[[str], str], cells: pa.Array, *, simple: str) -> pa.Array:
+    odd = pc.invert(pc.match_substring_regex(cells, simple))
+    respelled = pa.array([fold(cell) for cell in cells.filter(odd).to_pylist()], cells.type)
     return pc.replace_with_mask(pc.ascii_lower(cells), odd, respelled)
 
 
 def category(cell: str, mark: str) -> str:
-    """Fold letter case, spacing and Unicode form, and spell each number one way: `3`, `3.0` and `03`."""
+    """Fold letter case, spacing, Unicode form and a last full stop, and spell each number one way: `3`, `3.0`, `03`."""
     text = plain_words(cell)
     if len(text) > 1 and text[0] == text[-1] == "'":  # pandas keeps the quotes that our reader removes
         text = text[1:-1].strip()
+    if text.endswith(".") and text[-2:-1].isalnum() and text not in MISSING:
+        text = text[:-1]
     if not text[-1:].isdigit():
         return text
     if _THOUSANDS[mark].fullmatch(text):

@@ -1,6 +1,7 @@
 """Deciding a column's kind. Each rule claims a column or passes it to the next."""
 
 import re
+import shlex
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -23,7 +24,7 @@ from keirin.data.words import (
     are_booleans,
     na_is_a_code,
 )
-from keirin.errors import quoted
+from keirin.errors import printable, quoted
 
 DISTINCT_SHARE = 0.9  # above this, too few values repeat to learn from
 # Where neither a break nor a capital sets "id" apart, only these tell USERID from PAID.
@@ -34,6 +35,8 @@ _NUMBERED = (
 _ID_NAME = re.compile(
     rf"(?i:(?:^|[\W_])(?:id|uid|key)$|^id[\W_]|^(?:index|unnamed: 0)$|(?:{_NUMBERED})id$)|[a-z](?:Id|ID)$"
 )
+_DATE_NAME = re.compile(r"(?i:(?:^|[\W_])(?:date|datetime|timestamp|dob)(?:$|[\W_]))|[a-z]Date")
+_LIKELY_DATES = np.array(["1930", "2100"], "M8[s]")
 _SAMPLE = 500  # distinct cells that show whether a column is dates or text
 _WORD = re.compile(r"(?<!\S)[^\w\s]*[^\W\d_]{2}[^\s\d]*(?!\S)")
 _UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u4e00-\u9fff]{2}")  # scripts that put no space between words
@@ -98,6 +101,22 @@ def _empty(table: Table, name: str, census: Census) -> Finding | None:
     if len(census.cells) > 100 or not census.among(MISSING | {"na"}).all():
         return None
     return _ignored(name, "constant", len(table), "has no values")
+
+
+def _counted_date(table: Table, name: str, census: Census) -> Finding | None:
+    """Numbers are dates only if the column's name says so, and every one makes a likely date."""
+    if not _DATE_NAME.search(name) or census.is_word.any() or census.is_number.sum() < 2:
+        return None
+    moments = counted_moments(census.cells, census.mark)
+    known = moments[census.is_number]
+    if not ((_LIKELY_DATES[0] <= known) & (known < _LIKELY_DATES[1])).all():
+        return None
+    row = census.first_row(census.is_number)
+    warning = (
+        f"{table.cite(name, row)} is read as the date {moments[census.rows[row]].astype('M8[D]')}. "
+        f"If the column holds no dates, pass --kind {printable(shlex.quote(name + '=numeric'))}."
+    )
+    return Finding(kind="date", missing=census.count(~census.is_number), warnings=(warning,), date_order=PLAIN)
 
 
 def _numeric(table: Table, name: str, census: Census) -> Finding | None:
@@ -219,4 +238,4 @@ def _ignored(name: str, kind: ColumnKind, missing: int, reason: str) -> Finding:
     return Finding(kind=kind, missing=missing, warnings=(f"Column {quoted(name)} is ignored: it {reason}.",))
 
 
-_RULES: tuple[Callable[[Table, str, Census], Finding | None], ...] = (_numeric, _boolean, _date)
+_RULES: tuple[Callable[[Table, str, Census], Finding | None], ...] = (_counted_date, _numeric, _boolean, _date)

@@ -12,17 +12,23 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from keirin.data.categories import plain_words
+from keirin.data.categories import plain_texts
+from keirin.data.words import MISSING
 
 _BITS = 20
 N_BUCKETS = 3 << _BITS  # words first, then pairs, then runs of characters
-_LONGEST = 10_000  # characters of a cell that are hashed
+_LONGEST = 10_000  # characters of a cell that count
 _BLOCK = 500_000  # characters hashed at a time
 
 
 @dataclass(frozen=True, eq=False)
 class Texts:
-    cells: pa.Array  # strings, never null
+    cells: pa.Array  # folded and cut short; empty for a gap
+
+    @classmethod
+    def of(cls, cells: pa.Array) -> Self:
+        plain = pc.utf8_slice_codeunits(plain_texts(cells), 0, _LONGEST)
+        return cls(pc.if_else(pc.is_in(plain, pa.array(MISSING | {"na"}, pa.string())), "", plain))
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -31,15 +37,14 @@ class Texts:
         return type(self)(self.cells.take(rows))
 
     def lengths(self) -> NDArray[np.int64]:
-        """In characters, as far as they are hashed."""
-        return np.asarray(np.minimum(pc.utf8_length(self.cells).to_numpy(), _LONGEST), np.int64)
+        return np.asarray(pc.utf8_length(self.cells).to_numpy(), np.int64)
 
     def grams(self) -> Iterator[tuple[NDArray[np.int64], NDArray[np.int64]]]:
         """A block of rows at a time, the row and the bucket of each n-gram."""
         blocks = np.cumsum(self.lengths() + 3) // _BLOCK
         starts = np.flatnonzero(np.diff(blocks, prepend=-1)).tolist()
         for start, stop in zip(starts, [*starts[1:], len(self)], strict=False):
-            rows, buckets = _hashed([plain_words(cell[:_LONGEST]) for cell in self.cells[start:stop].to_pylist()])
+            rows, buckets = _hashed(self.cells[start:stop].to_pylist())
             yield rows + start, buckets
 
 

@@ -89,9 +89,7 @@ def _feature(table: Table, name: str, column: Column, profile: Profile) -> Any:
     if column.kind == "date":
         return _moments(table, name, trained_order=order or PLAIN)
     if column.kind == "text":
-        cells = table.column(name)
-        gaps = pc.is_in(pc.ascii_lower(cells), pa.array(MISSING | {"na"}, pa.string()))
-        return Texts(pc.if_else(gaps, "", cells))
+        return Texts.of(table.column(name))
     encoded = table.column(name).dictionary_encode()
     words = categories(encoded.dictionary, table.decimal_mark(name))
     if column.kind == "boolean":

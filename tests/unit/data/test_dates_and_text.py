@@ -100,8 +100,39 @@ def test_a_date_gives_only_the_parts_that_vary_and_one_flag_for_its_gaps(table_o
     assert encoder.shape.gap_flags == ((0, 0),)
 
 
+@pytest.mark.parametrize(
+    ("name", "cells", "kind"),
+    [
+        ("OrderDate", [45322, 45323.5, ""], "date"),
+        ("date", [20240131, 20240201], "date"),
+        ("timestamp", [1706724000, 1706724001], "date"),
+        ("date", [1, 45322], "numeric"),
+        ("salary", [45322, 45323], "numeric"),
+    ],
+)
+def test_numbers_in_a_training_file_are_dates_if_their_name_and_size_agree(table_of, name, cells, kind):
+    profile = describe(table_of(**{name: cells}, y="abcde"))
+    assert profile.columns[0].kind == kind
+    assert any("is read as the date 2024-01-31" in warning for warning in profile.warnings) == (kind == "date")
+
+
+def test_far_out_empty_and_unseen_cells_of_every_kind_encode_to_modest_numbers(read, table_of):
+    table = table_of(review=REVIEWS, day=DAYS, n=[1, 2, 5], colour=["red", "blue"], y="ab")
+    profile = describe(table)
+    encoder = prepare(table, profile, test=None, seed=0).encoded.folds[0].encoder
+    rows = f"{'lovely ' * 9000},9999-12-31,1e308,pink\n🎬,0001-01-01,-1e308,7\n,,,red\n?,NaT,inf,\n"
+    inputs = encode(encoder, feature_cells(read("review,day,n,colour\n" + rows, like=profile), profile))
+    assert inputs["numeric"].shape[0] == 4 and np.abs(inputs["numeric"]).max() < 20
+    assert (inputs["categorical"][:, 0] > 0).tolist() == [False, False, True, False]
+
+
+def test_a_text_is_the_same_in_any_case_spacing_or_unicode_form():
+    texts = Texts.of(pa.array(["café's open", "CAFE\u0301’S \n open", "N/A"]))
+    assert texts.cells.to_pylist() == ["café's open", "café's open", ""]
+
+
 def buckets_of(*texts):
-    return [(int(r), int(b)) for block in Texts(pa.array(texts)).grams() for r, b in zip(*block, strict=True)]
+    return [(int(r), int(b)) for block in Texts.of(pa.array(texts)).grams() for r, b in zip(*block, strict=True)]
 
 
 def test_the_hash_never_changes():
@@ -144,7 +175,7 @@ def test_a_large_table_read_a_column_at_a_time_encodes_the_same(table_of, monkey
 
 
 @seeded
-@given(st.lists(st.text("aEz019 .,+-'\t\né", max_size=6), max_size=20), st.sampled_from(".,"))
+@given(st.lists(st.text("aEnz019 .,+-'\t\né", max_size=6), max_size=20), st.sampled_from(".,"))
 def test_a_column_of_categories_is_folded_as_each_cell_would_be(cells, mark):
     assert categories(pa.array(cells, pa.string()), mark).to_pylist() == [category(cell, mark) for cell in cells]
 

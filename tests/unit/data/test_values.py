@@ -100,6 +100,12 @@ def test_labels_become_class_indices_with_one_more_for_the_unseen(read, trained)
     assert_array_equal(label_values(table, trained), [1, 0, 2, nan, nan])
 
 
+def test_a_last_full_stop_changes_no_class_and_no_category(read, trained):
+    table = read("size,colour,ripe,grade\n1,Red.,no,B.\n1,n.a.,no,A\n", like=trained)
+    assert_array_equal(label_values(table, trained), [1, 0])
+    assert feature_cells(table, trained)["colour"].to_pylist() == ["red", None]
+
+
 def test_a_quantity_is_its_number(table_of):
     table = table_of(x=[1, 2], y=["1,5", "2", "", "3"])
     assert_array_equal(label_values(table, describe(table))[:4], [1.5, 2, nan, 3])
