@@ -15,7 +15,7 @@ _WHOLE = re.compile(r"([+-]?)([0-9]+)(?:[.,]0+)?")
 # An exponent needs its sign here: 12E3 is more likely a code.
 _DECIMAL = re.compile(r"[+-]?(?:[0-9]+(?:[.,][0-9]+)?|[.,][0-9]+)(?:e[+-][0-9]{1,2})?")
 _THOUSANDS = {mark: re.compile(rf"[+-]?[1-9][0-9]{{0,2}}(?:[{OTHER_MARK[mark]}][0-9]{{3}})+") for mark in ".,"}
-# Cells that need no more than lower case: whole numbers, and ASCII with a letter and no odd spacing, quote or last stop.
+# Cells that need no more than lower case: whole numbers, and ASCII words with no odd spacing, quote or last stop.
 _SIMPLE = r"^(?:[1-9][0-9]*|(?:[!-&(-~] ?)*[A-DF-Za-df-z](?:(?: ?[!-&(-~])* ?[!-&(-\-/-~])?)$"
 
 
