@@ -71,7 +71,8 @@ def _as_given(table: Table, name: str, census: Census, kind: ColumnKind) -> Find
         case "numeric":
             return _as_numbers(table, name, census)
         case "categorical":
-            return _categorical(table, name, census)
+            finding = _categorical(table, name, census)
+            return replace(finding, warnings=()) if finding.kind == kind else finding
         case "date":
             return _as_dates(census, Readings.of(census.cells), counted_moments(census.cells, census.mark))
         case "boolean":

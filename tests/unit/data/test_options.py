@@ -19,7 +19,7 @@ NOISE = np.random.RandomState(0).rand(4, 300).round(3)
     ("cells", "kind", "first"),
     [
         (range(1, 61), "numeric", 1.0),
-        (["01234", "99999"], "categorical", "1234"),
+        (["01234", *range(30)], "categorical", "1234"),
         ([1, 0], "boolean", 1.0),
         ([20240131, 20240201], "date", np.datetime64("2024-01-31")),
     ],
@@ -29,6 +29,7 @@ def test_a_given_kind_decides_how_cells_are_read(table_of, cells, kind, first):
     profile = describe(table, kinds={"X": kind})
     column = feature_cells(table, profile)["x"]
     assert profile.columns[0].kind == kind
+    assert not any("read as categories" in warning for warning in profile.warnings)
     assert (column.to_pylist() if kind == "categorical" else column)[0] == first
 
 
