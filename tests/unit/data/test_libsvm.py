@@ -51,6 +51,12 @@ def test_a_field_gives_whichever_of_its_ids_and_values_vary_in_training(read):
     assert cells(later) == {"field_1": ["1"], "field_2:value": ["0.75"], "field_3": ["9"]}
 
 
+def test_a_short_row_that_turns_fields_into_a_sparse_file_is_named(read):
+    table = read(FIELDS * 10 + "1 0:1\n")
+    assert "fields" not in table.format
+    assert "row 121 does not have 3 entries" in table.warnings[0]
+
+
 def test_a_later_file_must_have_every_field(read):
     with pytest.raises(InputError, match="row 2 has 2 entries, but the training file has 3"):
         read("1 0:1 5:1 9:1\n1 0:1 9:1\n", like=describe(read(FIELDS)))
@@ -64,6 +70,11 @@ def test_a_later_file_must_have_every_field(read):
         ("1 0:1 0:1\n0 1:1 0:1\n", "field_1"),
         ("1\n0\n0 1:2\n", "feature_1"),
         ("1\t10:30\n2\t11:45\n", "column_1"),
+        ("1\t1:23.4\n2\t1:25.0\n", "column_1"),
+        ("1 1:23.4\n2 1:25.0\n", "feature_1"),
+        ("1,2024-01-31 10:30:00.5\n2,2024-01-31 11:45:00Z\n", "column_1"),
+        ("round\tscore\n1\t3:1\n2\t0:2\n", "round"),
+        ("2024:Q1\n2024:Q2\n", "2024:Q1"),
         ("Report 10:30\na,b\n1,2\n", "a"),
         ("at\n10:30\n11:45\n", "at"),
         ("ham\tat 7:30 then\nspam\t1:1 offer now\n" * 5, "column_1"),

@@ -36,12 +36,13 @@ def read_libsvm(text: Text, source: str, like: Profile | None) -> Table:
     if is_labelled or not trained or "fields" in trained.format:  # otherwise a blank line is a row of zeros
         lines = _without_blanks(lines, source, warnings)
 
-    n_fields = trained.format.get("fields") if trained else _count_fields(lines)
+    n_fields = trained.format.get("fields") if trained else _count_fields(lines.indices, lines.counts)
     wanted = [column.name for column in trained.columns if column.name != LABEL] if trained else None
     if n_fields:
         cells, kinds = _fields(lines, n_fields, wanted, source)
     else:
         cells, kinds = _sparse(lines, wanted, source, warnings)
+        warnings += [] if trained else _nearly_fields(lines, source)
     if not is_labelled:
         cells = cells.select(list(range(len(cells.column_names) - 1)))
     record: dict[str, Any] = {"type": "libsvm", "encoding": text.encoding, "header": True, "decimal": "."}
@@ -84,18 +85,31 @@ def _without_blanks(lines: Lines, source: str, warnings: list[str]) -> Lines:
     return replace(lines, numbers=lines.numbers[kept], labels=lines.labels.filter(kept), counts=lines.counts[kept])
 
 
-def _count_fields(lines: Lines) -> int | None:
+def _count_fields(indices: NDArray[np.int64], counts: NDArray[np.int64]) -> int | None:
     """The number of entries in every row, if they can be fields. Where they could be either, no value is lost."""
-    if len(lines.indices) == 0 or np.ptp(lines.counts):
+    if len(indices) == 0 or np.ptp(counts):
         return None
-    ids = lines.indices.reshape(len(lines.counts), -1)
+    ids = indices.reshape(len(counts), -1)
     if (ids == ids[0]).all():
         return None  # a dense table
-    each_in_one_field = sum(len(pc.unique(field)) for field in ids.T) == len(pc.unique(lines.indices))
+    each_in_one_field = sum(len(pc.unique(field)) for field in ids.T) == len(pc.unique(indices))
     # Where every field counts its ids from the start, a row repeats some, as a sparse row cannot.
     if each_in_one_field or np.mean((np.diff(np.sort(ids[:1000])) == 0).any(axis=1)) > 0.1:
         return int(ids.shape[1])
     return None
+
+
+def _nearly_fields(lines: Lines, source: str) -> list[str]:
+    usual = np.bincount(lines.counts).argmax()
+    odd = lines.counts != usual
+    if not 0 < odd.mean() <= 0.01 or not _count_fields(
+        lines.indices[np.repeat(~odd, lines.counts)], lines.counts[~odd]
+    ):
+        return []
+    return [
+        f"{source}, row {lines.numbers[odd][0]} does not have {usual} entries as nearly all rows do, so the file is "
+        f"read as sparse. If the entries are fields, fix such rows ({odd.sum():,})."
+    ]
 
 
 def _fields(lines: Lines, n_fields: int, wanted: list[str] | None, source: str) -> tuple[Cells, dict[str, str]]:

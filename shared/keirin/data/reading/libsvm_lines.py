@@ -15,9 +15,11 @@ from keirin.data.profile import Profile
 from keirin.data.reading.scratch import blocks_of
 from keirin.errors import InputError, quoted
 
-_LINE = re.compile(r"(?:[^\s:;|\"]+\s+)?(?:qid:\S+\s+)?\d+:[^\s,;|]*(?:\s+[^\s,;|]+)*")
-_LABEL_ALONE = re.compile(r"[-+]?[\d.]+(?:[eE][-+]?\d+)?")
-_TIMES = re.compile(r"(?:[^\s:]+\s+)?\d\d?:[0-5]\d(?::\d\d)?(?:\s+(?:\d\d?:[0-5]\d(?::\d\d)?|[^\s:]+))*")
+_NUMBER = r"[-+]?[\d.]+(?:[eE][-+]?\d+)?"
+# Looser than the format, so that a line with a mistake is refused as such and not read as CSV.
+_LINE = re.compile(rf"(?:{_NUMBER}(?:,\d+)*\s+)?(?:qid:\S+\s+)?\d+:[^\s,;|]*(?:\s+[^\s,;|]+)*")
+_LABEL_ALONE = re.compile(_NUMBER)
+_TIME = re.compile(r"\d\d?:[0-5]\d(?!\d)")
 _ENTRY = r"^(?P<index>\d{1,18}):(?P<value>[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|(?i:nan|inf|infinity)))$"
 
 
@@ -40,7 +42,9 @@ def is_libsvm(head: bytes, like: Profile | None) -> bool:
     fitting = [line for line in telling if _LINE.fullmatch(line)]
     if like and like.format.get("type") == "libsvm":
         return bool(lines) and 2 * len(fitting) >= len(telling)
-    if 2 * len(fitting) < len(telling) or all(map(_TIMES.fullmatch, fitting)):  # 1<tab>10:30 is a number and a time
+    if not fitting or fitting[0] != telling[0] or 2 * len(fitting) < len(telling) or all(map(_gives_times, fitting)):
+        return False
+    if not re.match(rf"{_NUMBER}(?:,\d+)*\s|qid:|\d+:{_NUMBER}\s+\d+:", fitting[0]):
         return False
     later_items = [item for line in fitting for item in line.split()[1:]]
     return sum(":" in item for item in later_items) >= 0.8 * len(later_items)
@@ -52,6 +56,13 @@ def split_lines(file: IO[bytes], source: str) -> Iterator[Lines]:
         lines = pa.array(block.splitlines(), pa.string())
         yield _split(lines, first, source)
         first += len(lines)
+
+
+def _gives_times(line: str) -> bool:
+    """Whether a line such as 1<tab>10:30 is more likely a row of delimited text."""
+    if _LABEL_ALONE.fullmatch(line.partition(" ")[0]):
+        return False
+    return all(_TIME.match(item) for item in line.split() if ":" in item)
 
 
 def _whole_lines(file: IO[bytes]) -> Iterator[bytes]:
