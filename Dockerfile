@@ -21,7 +21,11 @@ RUN pip install --no-deps dist/*.whl
 USER 10001:10001
 CMD ["keirin", "api", "--host", "0.0.0.0"]
 
-FROM base AS worker-cuda
+FROM base AS with-openmp
+# LightGBM needs it.
+RUN apt-get update && apt-get install -y --no-install-recommends libgomp1 && rm -rf /var/lib/apt/lists
+
+FROM with-openmp AS worker-cuda
 # pip's default index has the build that brings its own CUDA libraries. The host supplies only the driver.
 ARG TORCH_CUDA_INDEX_URL
 RUN pip install ${TORCH_CUDA_INDEX_URL:+--index-url "$TORCH_CUDA_INDEX_URL"} torch==2.13.0
@@ -33,7 +37,7 @@ ENV PATH=$PATH:/usr/local/nvidia/bin LD_LIBRARY_PATH=/usr/local/nvidia/lib64
 USER 10001:10001
 CMD ["keirin", "worker", "--queues", "train"]
 
-FROM base AS worker
+FROM with-openmp AS worker
 # An index of CPU builds spares the image several gigabytes of CUDA libraries.
 ARG TORCH_CPU_INDEX_URL
 RUN pip install ${TORCH_CPU_INDEX_URL:+--index-url "$TORCH_CPU_INDEX_URL"} torch==2.13.0

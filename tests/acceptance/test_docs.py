@@ -20,7 +20,6 @@ import yaml
 import keirin
 from keirin import limits, plugins, registry, tensorfile
 from keirin.data import table
-from keirin.families.mlp import MlpSchema
 from keirin.model.manifest import FORMAT_VERSION
 from keirin.settings import Settings
 from keirin.spec.files import read_spec_file
@@ -199,7 +198,7 @@ def test_the_example_plugins_race_through_their_entry_points(clone, tmp_path):
     assert (loser["status"], loser["epoch"], loser["reason"]) == ("pruned", "2", "lost the audition")
 
 
-@pytest.mark.parametrize("example", blocks("docs/job-spec.md", "yaml"), ids=lambda text: text.partition("\n")[0])
+@pytest.mark.parametrize("example", blocks("docs/job-spec.md", "yaml") + blocks("docs/models.md", "yaml"), ids=len)
 def test_a_spec_example_loads(example, tmp_path):
     (tmp_path / "spec.yaml").write_text(example)
     given = read_spec_file(tmp_path / "spec.yaml")
@@ -213,7 +212,6 @@ def test_a_spec_example_loads(example, tmp_path):
         ("The job", JobSpecSchema, []),
         ("The race", RaceSchema, ["race"]),
         ("Definitions", DefinitionSchema, ["definitions", 0]),
-        ("Parameters of `mlp`", MlpSchema, ["definitions", 0, "params"]),
         ("Training", TrainingSchema, ["definitions", 0, "training"]),
     ],
 )
@@ -229,6 +227,15 @@ def test_every_spec_key_is_documented_with_its_default_and_choices(heading, sche
         elif default == "none":
             assert defaults[key] is None, key
         assert set(fields[key].metadata.get("enum", ())) <= spans(meaning), key
+
+
+@pytest.mark.parametrize("family", registry.families.names())
+def test_every_parameter_of_a_family_is_documented_with_its_default(family):
+    text, schema = sections("docs/models.md"), registry.families.create(family).schema()
+    shared = "" if family in ("trees", "field_mlp") else text["Nets"]
+    documented = {key: cells[0] for key, cells in rows(shared + text[f"`{family}`"]).items() if len(cells) == 2}
+    defaults = {key: None if cell == "none" else yaml.safe_load(cell.strip("`")) for key, cell in documented.items()}
+    assert defaults == schema.load({})
 
 
 def test_every_built_in_plugin_is_documented():

@@ -27,7 +27,7 @@ def test_options_are_obeyed_inherited_and_taken_back(api):
 
 
 def test_without_a_test_part_every_row_is_learnt_from(api):
-    dataset = derived(api, api.dataset(TABLE, label="label", test=TABLE), no_test="true", folds="5")
+    dataset = derived(api, api.dataset(TABLE, label="label", test=TABLE, folds=None), no_test="true", folds="5")
     assert (dataset["parts"]["validation"], dataset["parts"]["test"]) == (100, 0)
     with api.store.read() as tx:
         assert tx.get_one(DatasetRow, dataset["id"]).test_part is None

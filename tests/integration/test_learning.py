@@ -14,7 +14,9 @@ from keirin import tensorfile
 from keirin_worker import sweeper
 from tests.support.samples import definition, frame, one_of_each_family
 
-MIXED = {"definitions": one_of_each_family(), "race": {"policy": "none", "max_epochs": 12}}
+# At this rate the nets err in different ways, so that a mix beats each.
+HASTY = [d if d["family"] == "trees" else d | {"training": {"lr": 0.1, "batch_size": 32}} for d in one_of_each_family()]
+MIXED = {"definitions": HASTY, "race": {"policy": "none", "max_epochs": 6}}
 
 
 def model_of(api, job, tmp_path):

@@ -21,7 +21,8 @@ def test_the_winner_beats_the_baseline_with_the_weights_of_its_best_epoch(stack,
     curve = stack.definitions(job)[winner["name"]]["curve"]
     best_epoch = best(curve, key=lambda epoch: epoch["validation"][metric])
     assert winner["members"] == [{"name": winner["name"], "epoch": best_epoch["epoch"], "weight": 1.0}]
-    assert winner["validation"] == best_epoch["validation"]
+    assert winner["validation"][metric] == best_epoch["validation"][metric]
+    assert winner["validation"].get("log_loss", 0) <= best_epoch["validation"].get("log_loss", 0) + 1e-6  # calibrated
     assert best(winner["test"][metric], winner["baseline"][metric]) == winner["test"][metric]
     assert [epoch["epoch"] for epoch in curve] == list(range(1, 10))
     assert job["epochs_trained"] == 9 + 1 + 1

@@ -1,4 +1,5 @@
 import json
+from dataclasses import asdict
 
 import pytest
 
@@ -7,6 +8,7 @@ from keirin.data.summary import Parts
 from keirin.errors import InputError
 from keirin.spec.files import parse_seconds, read_spec_file
 from keirin.spec.planning import plan
+from keirin.spec.portfolio import portfolio
 from keirin.spec.records import JobSpec
 from keirin.spec.schemas import load_spec
 
@@ -22,7 +24,11 @@ def one(**definition):
 def planned(task="binary", validation_varies=True, **keys):
     classes = {"binary": {"no": 90, "yes": 10}, "multiclass": {"a": 1, "b": 1, "c": 1}, "regression": {}}[task]
     profile = Profile(rows=100, unlabelled=0, task=task, label="y", classes=classes, columns=(), format={}, warnings=())
-    return plan(load(**keys), profile, Parts(train=64, validation=16, test=20, validation_varies=validation_varies))
+    return plan(
+        load(**keys),
+        profile,
+        Parts(train=64, validation=16, test=20, folds=1, n_inputs=1, validation_varies=validation_varies),
+    )
 
 
 @pytest.mark.parametrize(
@@ -142,3 +148,14 @@ def test_a_whole_number_may_be_written_with_a_point():
     assert repr(load_spec({"dataset": "-", "race": {"max_epochs": 27.0}}).race.max_epochs) == "27"
     with pytest.raises(InputError, match="Expected a whole number"):
         load_spec({"dataset": "-", "race": {"max_epochs": 27.5}})
+
+
+@pytest.mark.parametrize("ensemble", [False, True])
+@pytest.mark.parametrize("n_classes", [0, 2, 26, 1000])
+@pytest.mark.parametrize(("n_rows", "n_folds"), [(8, 5), (3000, 5), (15_000, 5), (30_000, 1), (4_000_000, 1)])
+def test_the_portfolio_has_nets_and_trees_in_separate_heats_and_is_a_valid_spec(n_rows, n_folds, n_classes, ensemble):
+    parts = Parts(train=n_rows, validation=9, test=9, folds=n_folds, n_inputs=9, validation_varies=True)
+    listed = portfolio(parts, n_classes=n_classes, ensemble=ensemble)
+    of_trees, of_nets = ({d.heat for d in listed if (d.family == "trees") == wanted} for wanted in (True, False))
+    assert of_trees and of_nets and not of_trees & of_nets
+    assert load(definitions=[asdict(d) for d in listed]).definitions == listed
