@@ -56,7 +56,7 @@ def held_in_commit(race):
     while True:
         _await_lease(race)
         with job_locked(race):
-            if any(task.status == "leased" for task in race.tasks()):
+            if not _is_idle(race):
                 yield race.run_until(committing)
                 return
 
@@ -74,8 +74,12 @@ def _await_lock_held(race, service):
     race.assert_under_way()
 
 
+def _is_idle(race):
+    return all(task.status != "leased" for task in race.tasks())
+
+
 def _await_lease(race):
-    until(lambda: any(task.status == "leased" for task in race.tasks()))
+    until(lambda: not _is_idle(race))
 
 
 def _await_reclaim(race, task):
@@ -114,7 +118,7 @@ def kill_control_worker(race, random):
     control = race.cluster.services["control"]
     race.assert_under_way()
     control.kill()
-    race.run_until(lambda: race.row().schedule_owed_at)
+    race.run_until(lambda: race.row().schedule_owed_at or _is_idle(race))
     race.assert_under_way()
     control.start()
 
@@ -180,7 +184,7 @@ def restart_redis(race, random):
     """It comes back empty, once the race has come to a stop for want of it."""
     cluster = race.cluster
     cluster.redis.kill()
-    race.run_until(lambda: all(task.status != "leased" for task in race.tasks()))
+    race.run_until(lambda: _is_idle(race))
     race.assert_under_way()
     time.sleep(random.uniform(0, 2))
     cluster.redis.start()
@@ -202,6 +206,8 @@ def freeze_redis(race, random):
 def restart_postgres(race, random):
     """By a clean stop or by kill -9, for up to twice a lease. Chunks under way reach their commit meanwhile."""
     cluster = race.cluster
+    # A service that is only starting would exit, and leave it to its process manager to try again.
+    until(lambda: all(service.children() for service in cluster.services.values()))
     _await_lease(race)
     race.assert_under_way()
     random.choice([cluster.postgres.stop, cluster.postgres.kill])()

@@ -12,6 +12,7 @@ from tests.faults import faults
 from tests.faults.cluster import CONTROL_QUEUES
 from tests.faults.doubling import doubled
 from tests.faults.race import Race, upload
+from tests.support import samples
 from tests.support.waiting import until
 
 _NEVER = 3600  # seconds, so that no lease running out can be what a test sees
@@ -101,6 +102,17 @@ def test_a_job_submitted_while_redis_is_down_starts_when_it_returns(cluster, sta
     assert race.finish() == undisturbed
 
 
+def test_an_upload_to_a_full_disk_is_refused_and_leaves_nothing(cluster):
+    if cluster.disk.kind != "tmpfs":
+        pytest.skip("no file system can be mounted here")
+    blobs = set(cluster.disk.folder.iterdir())
+    cluster.disk.fill([])
+    response = cluster.http.post("/v1/datasets", files={"file": ("rows.csv", samples.frame().to_csv())})
+    cluster.disk.free([])
+    assert response.status_code == 507
+    assert set(cluster.disk.folder.iterdir()) == blobs
+
+
 def test_every_message_from_upload_to_prediction_may_come_twice(cluster, undisturbed):
     with doubled(cluster.redis) as messages, cluster.client() as client:
         race = Race(cluster, upload(cluster))
@@ -110,31 +122,28 @@ def test_every_message_from_upload_to_prediction_may_come_twice(cluster, undistu
     assert {(task.name, task.id) for task in race.tasks()} <= set(messages)
 
 
-def test_orphan_blobs_are_collected_once_they_are_old(cluster, start_race, undisturbed):
+def test_orphan_blobs_are_collected_once_they_are_old(cluster, sole_chunk, undisturbed):
     def blobs():
         return set(cluster.disk.folder.iterdir())
 
-    earlier, race = blobs(), start_race()
-    with faults.held_in_commit(race) as (victim, _):
-        victim.kill()
-        stored = blobs() - earlier
-    victim.start()
-    assert race.finish() == undisturbed
-    kept = {row.weights for row in cluster.sql("SELECT weights FROM definitions")}
-    orphans = {path for path in stored & blobs() if path.name not in kept}
-    assert orphans
+    earlier, (race, worker, _) = blobs(), sole_chunk()
+    until(lambda: race.row().hardware)  # after which the chunk wants the job's lock only to commit
+    with faults.held_in_commit(race):
+        orphans = blobs() - earlier
+        worker.children()[0].kill()
+    assert finish_with_the_others(race) == undisturbed
+    assert orphans and orphans <= blobs()
     for path in blobs():
         os.utime(path, (time.time() - 2 * 3600,) * 2)
     young = shutil.copyfile(min(orphans), min(orphans).with_suffix(".young"))
-    expected = blobs() - orphans
 
     cluster.add_worker("control-new", "schedule")
     until(lambda: cluster.services["control-new"].log().count("orphan blobs"))
     assert young in blobs() and not blobs() & orphans
-    assert {path.name for path in blobs()} >= kept - {None}
     cluster.add_worker("control-eager", "schedule", orphan_seconds=4)
     until(lambda: young not in blobs())
-    assert blobs() <= expected
+    kept = cluster.sql("SELECT weights FROM definitions WHERE weights IS NOT NULL")
+    assert kept and {row.weights for row in kept} <= {path.name for path in blobs()}
     assert race.finish() == undisturbed  # the model is still there
 
 
