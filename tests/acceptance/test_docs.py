@@ -27,7 +27,7 @@ from keirin.spec.files import read_spec_file
 from keirin.spec.schemas import DefinitionSchema, JobSpecSchema, RaceSchema, TrainingSchema, load_spec
 from keirin.store.migrate import HEAD
 from keirin_api import records
-from keirin_api.resources import datasets, predictions
+from keirin_api.resources import datasets, predictions, workers
 from keirin_cli.main import main
 from tests.support import commands, servers
 from tests.support.samples import ROOT
@@ -256,6 +256,7 @@ def test_the_table_of_routes_is_that_of_the_server(server):
         ("Jobs", [records.JobSchema, records.WinnerSchema, records.MemberSchema]),
         ("Definitions", [records.DefinitionWithCurveSchema, records.EpochSchema]),
         ("Models", [records.ModelSchema]),
+        ("Workers", [workers.WorkerSchema]),
         ("Predictions", [predictions.PredictionsSchema, predictions.PredictionSchema, predictions.EvaluationSchema]),
     ],
 )
@@ -294,7 +295,8 @@ def test_every_command_is_documented_with_its_own_flags():
 
 
 def test_every_setting_is_documented():
-    assert Settings(home=Path()).to_environment().keys() <= rows(sections("docs/commands.md")["Settings"]).keys()
+    tables = [sections(f"docs/{name}.md")["Settings"] for name in ("commands", "operations")]
+    assert Settings(home=Path()).to_environment().keys() <= rows("".join(tables)).keys()
 
 
 def test_every_public_name_is_documented():
