@@ -12,7 +12,11 @@ import pandas as pd
 def lightgbm(train: pd.DataFrame, test: pd.DataFrame, task: str, seconds: float, folder: Path) -> pd.DataFrame:
     from lightgbm import LGBMClassifier, LGBMRegressor
 
-    rows = pd.concat([train, test]).iloc[:, :-1].set_axis(range(train.shape[1] - 1), axis=1)
+    rows = pd.concat([train, test]).iloc[:, :-1].set_axis([f"x{i}" for i in range(train.shape[1] - 1)], axis=1)
+    for name in rows.select_dtypes(exclude=["number", "bool"]):
+        if (dates := pd.to_datetime(rows[name], format="ISO8601", errors="coerce")).notna().all():
+            parts = {f"{name} {part}": getattr(dates.dt, part) for part in ("year", "month", "day", "weekday", "hour")}
+            rows = rows.drop(columns=name).assign(**parts)
     rows = rows.astype(dict.fromkeys(rows.select_dtypes(exclude=["number", "bool"]), "category"))
     model = (LGBMRegressor if task == "regression" else LGBMClassifier)(verbose=-1)
     model.fit(rows[: len(train)], train.iloc[:, -1])

@@ -4,6 +4,8 @@ import json
 import re
 import shlex
 
+import pytest
+
 from tests.support import samples
 from tests.support.commands import keirin
 
@@ -34,3 +36,27 @@ def test_california_trains_as_a_regression(server, folder):
     heading, *values = keirin("predict", "model", data).stdout.splitlines()
     assert (heading, len(values)) == ("prediction", 20_640)
     assert 190_000 < sum(map(float, values)) / len(values) < 225_000
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "task"),
+    [
+        ("tables/bank.csv", {"label": "y"}, "binary"),
+        ("tables/bikeshare.csv", {"label": "count", "drop": ["casual", "registered"]}, "regression"),
+        ("tables/churn.csv", {"label": "Churn"}, "binary"),
+        ("tables/diabetes130-valid.libsvm", {"test": "tables/diabetes130-test.libsvm"}, "binary"),
+        ("tables/german-credit.csv", {}, "binary"),
+        ("tables/mammography.csv", {}, "binary"),
+        ("tables/phoneme.csv", {}, "binary"),
+        ("tables/titanic.csv", {"label": "Survived"}, "binary"),
+        ("text/sms-spam.tsv", {"label": "column_1"}, "binary"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_every_definition_of_the_portfolio_trains_on_a_file_as_it_comes(server, name, options, task):
+    options = options | ({"test": samples.shared_data(options["test"])} if "test" in options else {})
+    client = server.client
+    job = client.wait(client.submit(client.upload(samples.shared_data(name), **options), race={"max_epochs": 1}))
+    assert (job["task"], {d["status"] for d in client.definitions(job)}) == (task, {"completed"})
+    ours, trivial = (job["winner"][part][job["metric"]] for part in ("test", "baseline"))
+    assert ours < 0.7 * trivial if task == "regression" else ours > 0.6

@@ -31,6 +31,7 @@ class NumericColumn:
 class CategoricalColumn:
     name: str
     categories: list[str]  # coded from 1; code 0 is a missing, rare or unseen value
+    rare_share: float = 0.0  # of the training rows, which had a value too rare for a code
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -94,4 +94,7 @@ def _fit_categorical(name: str, cells: pa.Array) -> CategoricalColumn:
     counts = np.bincount(coded.indices.drop_null().to_numpy(), minlength=len(coded.dictionary))
     common = pa.table({"values": coded.dictionary, "counts": counts}).filter(counts >= _FEWEST_ROWS_PER_CATEGORY)
     ranked = common.sort_by([("counts", "descending"), ("values", "ascending")])
-    return CategoricalColumn(name=name, categories=ranked["values"][:_MOST_CATEGORIES].to_pylist())
+    rare_share = float(counts[counts < _FEWEST_ROWS_PER_CATEGORY].sum() / len(cells))
+    return CategoricalColumn(
+        name=name, categories=ranked["values"][:_MOST_CATEGORIES].to_pylist(), rare_share=rare_share
+    )

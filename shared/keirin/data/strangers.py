@@ -9,14 +9,15 @@ from keirin.data.table import Table
 from keirin.data.values import feature_cells
 from keirin.errors import quoted
 
-# New values are no news in a column that has many, or in a few rows of a long file.
+# New values are no news in a column that has many or often had new ones, or in a few rows of a long file.
 _MOST_CATEGORIES = 64
 _SMALLEST_SHARE = 0.05
 
 
 def unknown_categories(table: Table, profile: Profile, encoder: Encoder) -> list[str]:
     """A warning for each column in which they are common."""
-    known = {c.name: c.categories for c in encoder.categorical if len(c.categories) <= _MOST_CATEGORIES}
+    settled = (c for c in encoder.categorical if c.rare_share < _SMALLEST_SHARE / 2)
+    known = {c.name: c.categories for c in settled if len(c.categories) <= _MOST_CATEGORIES}
     warnings = []
     for name, cells in feature_cells(table, profile, only=known).items():
         given = pc.drop_null(cells)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keirin.data.encoder import Encoder
-from keirin.data.encoding import encode
+from keirin.data.encoding import encode_parts
 from keirin.data.strangers import unknown_categories
 from keirin.data.table import Table
 from keirin.data.values import feature_cells, label_values, row_weights
@@ -42,8 +42,8 @@ class Predictor:
         """Probabilities (n_rows, n_classes) or quantities (n_rows,): the mean over the members and their folds."""
         cells = feature_cells(table, self.profile)
         total = np.zeros((len(table), len(self.classes)) if self.classes else len(table))
-        for fold, encoder in enumerate(self._encoders):
-            inputs = encode(encoder, cells)
+        encoded = encode_parts([(encoder, None) for encoder in self._encoders], cells)
+        for fold, (encoder, inputs) in enumerate(zip(self._encoders, encoded, strict=True)):
             for weight, runs in self._members:
                 total += weight / len(runs) * encoder.predictions(runs[fold](inputs))
         return calibrated(total, self._calibration)

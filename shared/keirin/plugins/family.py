@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 class TableShape:
     """What a net must know of an encoded table.
 
-    The net is called with `numeric`, float32 (n_rows, n_numeric), standardised and with no gaps, and
+    The net is called with `numeric`, float32 (n_rows, n_numeric), standardised or 0 and 1, with no gaps, and
     `categorical`, int64 (n_rows, len(cardinalities)). It returns float32 (n_rows, d_out): a logit per
     class, or the standardised quantity.
     """

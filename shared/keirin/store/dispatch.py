@@ -47,6 +47,7 @@ def owe_chunk(tx: Transaction, definition: DefinitionRow, *, to_epoch: int) -> N
                 position=definition.position,
                 from_epoch=definition.epoch,
                 to_epoch=last,
+                seconds_before=definition.seconds,
                 shard=shard,
                 caption=f"{definition.job_id}, {definition.name}, {epochs}{part}",
             )
@@ -65,7 +66,7 @@ def gives_way(tx: Transaction, job: JobRow, chunk: TaskRow) -> bool:
 
 
 def send_next_chunks(tx: Transaction, job: JobRow) -> None:
-    """The least trained definitions go first: theirs are the results that others wait for."""
+    """Those that have had the least time go first, so that cheap ones never wait on dear ones for a deadline."""
     if job.status == JobStatus.PAUSED:
         return
     owed = (TaskRow.job_id == job.id, TaskRow.status == TaskStatus.OWED, TaskRow.name == TRAIN_CHUNK)
@@ -73,7 +74,7 @@ def send_next_chunks(tx: Transaction, job: JobRow) -> None:
     if n_sent < _CHUNKS_IN_BROKER:
         in_line = select(TaskRow).where(*owed, TaskRow.sent_at.is_(None))
         for task in tx.scalars(
-            in_line.order_by(TaskRow.from_epoch, TaskRow.position).limit(_CHUNKS_IN_BROKER - n_sent)
+            in_line.order_by(TaskRow.seconds_before, TaskRow.position).limit(_CHUNKS_IN_BROKER - n_sent)
         ).all():
             send(tx, task)
 

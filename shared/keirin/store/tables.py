@@ -210,7 +210,7 @@ class TaskRow(Row):
             postgresql_where=text("status != 'done'"),
         ),
         Index(None, "status", "sent_at"),
-        Index("ix_tasks_next_in_line", "job_id", "status", "sent_at", "from_epoch", "position"),
+        Index("ix_tasks_next_in_line", "job_id", "status", "sent_at", "seconds_before", "position"),
         CheckConstraint("(status = 'leased') = (leased_until IS NOT NULL)", name="lease_has_an_end"),
         CheckConstraint("from_epoch < to_epoch", name="chunk_has_epochs"),
     )
@@ -224,6 +224,7 @@ class TaskRow(Row):
     position: Mapped[int | None]  # the definition's
     from_epoch: Mapped[int | None]
     to_epoch: Mapped[int | None]
+    seconds_before: Mapped[float | None]  # for which the definition had trained
     shard: Mapped[Count]  # from 1; 0 is the whole definition
     caption: Mapped[str | None]  # what a monitor shows of its message
     sent_at: Mapped[float | None]  # None while its message is held back
