@@ -4,6 +4,7 @@ import pytest
 
 from keirin.data.describe import describe
 from keirin.data.names import match_names
+from keirin.data.reading import read_table
 from keirin.data.values import feature_cells
 from keirin.errors import InputError
 
@@ -113,3 +114,11 @@ def test_a_date_that_reads_two_ways_is_never_guessed(read, table_of):
         days(read, describe(table_of(day=DAYS, n=[1, 2], y="ab")), ["01/01/2024", "03/02/2024"])
     as_typed = ["01/02/2024", "01/03/2024"]
     assert days(read, describe(table_of(day=as_typed, n=[1, 2], y="ab")), as_typed) == as_typed
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+@pytest.mark.parametrize("fence", ["```", "```csv"])
+def test_a_table_in_a_markdown_code_block_is_read_without_it(tmp_path, fence, ending):
+    (tmp_path / "pasted").write_text(f"{fence}\nsize,label\n1,a\n2,b\n```\n".replace("\n", ending), newline="")
+    table = read_table(tmp_path / "pasted")
+    assert (table.text("size"), table.row_numbers.tolist(), table.warnings) == (["1", "2"], [3, 4], ())

@@ -32,6 +32,8 @@ def read_delimited(text: Text, source: str, like: Profile | None, *, dialect: Di
     one_locale = dialect is None
     declaration = _SEP_LINE.match(read_at(text.utf8, 0, _HEAD_BYTES)) if one_locale else None
     begin, end = declaration.end() if declaration else 0, _end(text.utf8)
+    if one_locale:
+        begin, end = _inside_fence(text.utf8, begin, end)
     head = _head(text.utf8, begin, end)
     dialect = dialect or find_dialect(head, like, declared=declaration[1].decode() if declaration else None)
     rows = sample_rows(head, dialect)
@@ -81,6 +83,14 @@ def _end(file: IO[bytes]) -> int:
     tail = read_at(file, start)
     filled = len(tail.rstrip(b"\r\n\x1a"))
     return start + filled + tail.startswith((b"\r", b"\n"), filled)
+
+
+def _inside_fence(file: IO[bytes], begin: int, end: int) -> tuple[int, int]:
+    """A table copied from a chat or a web page often keeps the backticks of its Markdown code block."""
+    tail_start = max(begin, end - 64)
+    opening = re.match(rb"```\w* *(?=[\r\n])", read_at(file, begin, 64))
+    closing = re.search(rb"(?<=[\r\n])```\s*\Z", read_at(file, tail_start, end - tail_start))
+    return (begin + opening.end(), tail_start + closing.start()) if opening and closing else (begin, end)
 
 
 def _head(file: IO[bytes], start: int, stop: int) -> str:
