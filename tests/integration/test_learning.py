@@ -106,3 +106,25 @@ def test_trees_that_find_nothing_to_split_still_give_a_model(api):
     spec = {"definitions": [{"family": "trees", "params": {"min_rows_per_leaf": 1000}}], "race": {"max_epochs": 3}}
     winner = api.race(spec, frame("multiclass"))["winner"]
     assert winner["test"]["accuracy"] == winner["baseline"]["accuracy"]
+
+
+def test_trees_split_the_categories_of_a_tiny_table(api):
+    table = pd.DataFrame({"code": list("abcdefgh") * 25, "label": list("xyyxxyxy") * 25})
+    assert (
+        api.race({"definitions": [{"family": "trees"}], "race": {"max_epochs": 2}}, table)["winner"]["test"]["auc"] == 1
+    )
+
+
+def test_the_choices_that_class_weights_gave_in_the_race_are_the_models(api):
+    spec = {"definitions": [definition("net")], "race": {"max_epochs": 3}, "metric": "f1", "tune_threshold": False}
+    job = api.race(spec)
+    assert api.definitions(job)["net"]["training"]["class_weights"] == "balanced"
+    assert job["winner"]["validation"]["f1"] == pytest.approx(api.definitions(job)["net"]["score"])
+
+
+def test_auc_gives_way_when_a_class_has_no_weight(api):
+    table = frame().assign(trust=lambda rows: (rows["label"] == "no") * 1)
+    assert (
+        api.race({"definitions": [definition("net", epochs=1)]}, table, label="label", weight="trust")["metric"]
+        == "log_loss"
+    )

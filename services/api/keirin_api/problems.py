@@ -52,9 +52,10 @@ def _refused(error: HTTPException) -> Response:
 
 
 def _unexpected(error: Exception) -> Response:
-    log.error("%s %s failed", request.method, quoted(request.path, longest=200), exc_info=error)
     if is_away(error):
+        log.warning("the database is away: %s", getattr(error, "orig", error))
         return _problem(503, "The database cannot be reached. Try again.")
+    log.error("%s %s failed", request.method, quoted(request.path, longest=200), exc_info=error)
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         return _problem(507, "The server's disk is full.")
     if isinstance(error, OSError):

@@ -41,11 +41,14 @@ def pack(
     predictions = [_out_of_fold(candidate, data, on_step) for candidate in candidates]
     shares = ensembles.select(predictions, merit)
     mixed = np.sum([share * predictions[index] for index, share in shares.items()], axis=0)
-    calibration = None
+    calibration = leanings = None
     if profile["classes"]:
         is_shifted = any(candidates[index].definition.training.class_weights == "balanced" for index in shares)
         calibration = fit_calibration(validator.judge, mixed, with_offsets=is_shifted)
+        if is_shifted:  # the offsets are to mend the probabilities, not to undo the choices that were raced
+            leanings = np.exp(-np.array(calibration["offsets"])).tolist()
     mixed = calibrated(mixed, calibration)
+    leanings = validator.leanings(mixed) or leanings
 
     # Warnings quote cells and file names, which have no place in a model that is passed around.
     encoders = {"profile": {**profile, "warnings": []}, "encoders": [fold.encoder.to_json() for fold in data.folds]}
@@ -61,8 +64,8 @@ def pack(
         **{key: getattr(plan, key) for key in ("positive", "metric", "seed")},
         "members": members,
         "calibration": calibration,
-        "leanings": validator.leanings(mixed),
-        "validation": validator.scores(mixed),
+        "leanings": leanings,
+        "validation": validator.judge.scores(mixed, needed=plan.metric, leanings=leanings),
     }
     return Bundle.create({**description, "test": {}, "baseline": {}}, files)
 

@@ -109,6 +109,7 @@ def _spellings(findings: Mapping[str, Finding]) -> dict[str, Any]:
     record = {
         "na_is_a_value": [name for name, finding in findings.items() if finding.na_is_a_value],
         "in_thousands": [name for name, finding in findings.items() if finding.in_thousands],
+        "percents": {name: f.largest_percentage for name, f in findings.items() if f.largest_percentage is not None},
         "dates": {name: finding.date_order for name, finding in findings.items() if finding.date_order},
     }
     return {key: columns for key, columns in record.items() if columns}

@@ -13,6 +13,7 @@ from keirin.data.census import FEW_LEVELS, STRAY_SHARE, Census
 from keirin.data.dates import PLAIN, find_order
 from keirin.data.moments import Readings, counted_moments
 from keirin.data.numbers import UNITS, matches
+from keirin.data.percents import largest_percentage
 from keirin.data.profile import ColumnKind
 from keirin.data.table import Table
 from keirin.data.words import (
@@ -51,6 +52,7 @@ class Finding:
     na_is_a_value: bool = False
     in_thousands: bool = False  # whole numbers that reach 1,000, so that 1.234 in another file is no fraction
     date_order: str | None = None
+    largest_percentage: float | None = None
 
 
 def find_kind(table: Table, name: str, given: ColumnKind | None = None) -> Finding:
@@ -142,7 +144,13 @@ def _as_numbers(table: Table, name: str, census: Census) -> Finding:
         return _ignored(name, "constant", 0, "has the same value in every row")
     in_thousands = bool(np.abs(numbers).max() >= 1000 and (numbers == np.floor(numbers)).all())
     warnings = number_warnings(table, name, census)
-    return Finding(kind="numeric", missing=missing, warnings=warnings, in_thousands=in_thousands)
+    return Finding(
+        kind="numeric",
+        missing=missing,
+        warnings=warnings,
+        in_thousands=in_thousands,
+        largest_percentage=largest_percentage(census.cells, numbers),
+    )
 
 
 def _numbers_the_rows(name: str, numbers: NDArray[np.float64]) -> bool:

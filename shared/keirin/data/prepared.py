@@ -49,12 +49,13 @@ def prepare(
     if test is not None:
         row_weights(test, profile)  # bad ones are refused now, not after the race
     validated = np.concatenate([fold.validation.labels for fold in folds])
+    counted = np.concatenate([_with_weight(fold.validation) for fold in folds])
     parts = Parts(
         train=min(len(fold.train.labels) for fold in folds),
         validation=len(validated),
         test=0 if test is None else len(test),
         folds=len(folds),
-        validation_varies=bool(np.ptp(validated)),
+        validation_varies=bool(np.ptp(counted)),
         n_inputs=sum(array.shape[1] for array in folds[0].train.inputs.values()),
     )
     return PreparedDataset(
@@ -63,6 +64,10 @@ def prepare(
         encoded=EncodedDataset(folds),
         test=test,
     )
+
+
+def _with_weight(part: Part) -> NDArray[np.float64]:
+    return part.labels if part.weights is None else part.labels[part.weights > 0]
 
 
 def _split(

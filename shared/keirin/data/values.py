@@ -17,12 +17,14 @@ from keirin.data.moments import Moments, Readings, counted_moments
 from keirin.data.names import match_names
 from keirin.data.ngrams import Texts
 from keirin.data.numbers import column_mark, parse_numbers
+from keirin.data.percents import as_trained
 from keirin.data.profile import Column, Profile
 from keirin.data.table import Table
 from keirin.data.words import BOOLEANS, MISSING, MISSING_BOOLEAN, MISSING_NUMBER
 from keirin.errors import InputError, quoted, suggest
 
 _MOST_CELLS_HELD = 2_000_000
+_LARGEST_LABEL = 1e150  # squares of anything larger overflow
 
 
 class _Unheld(Mapping[str, Any]):
@@ -56,7 +58,7 @@ def label_values(table: Table, profile: Profile) -> NDArray[np.float64]:
     """Per row: the quantity or the class's index, `len(classes)` for an unseen class, NaN for no label."""
     name = _find_columns(table, profile, [profile.label])[profile.label]
     if profile.task == "regression":
-        return _numbers(table, name)
+        return _quantities(table, name)
     mark = column_mark(profile.format, profile.label)
     indices = {category(spelling, mark): index for index, spelling in enumerate(profile.classes)}
     kind = next(column.kind for column in profile.columns if column.role == "label")
@@ -84,7 +86,7 @@ def _find_columns(table: Table, profile: Profile, needed: list[str]) -> dict[str
 
 def _feature(table: Table, name: str, column: Column, profile: Profile) -> Any:
     if column.kind == "numeric":
-        return _numbers(table, name)
+        return as_trained(_numbers(table, name), table, name, column.name, profile)
     order = profile.format.get("dates", {}).get(column.name)
     if column.kind == "date":
         return _moments(table, name, trained_order=order or PLAIN)
@@ -146,11 +148,21 @@ def _numbers(table: Table, name: str) -> NDArray[np.float64]:
     if np.isfinite(numbers).all():
         return numbers
     unread = cells.filter(np.isnan(numbers)).unique().to_pylist()
+    if not np.isfinite(numbers).any() and {cell.lower() for cell in unread} - MISSING_NUMBER <= {"true", "false"}:
+        lowered = pc.ascii_lower(cells)  # what was 0 and 1 in a CSV file is often a boolean in other formats
+        return np.asarray(pc.index_in(lowered, pa.array(["false", "true"])).cast(pa.float64()).fill_null(np.nan)).copy()
     if word := next((cell for cell in unread if cell.lower() not in MISSING_NUMBER), None):
         raise InputError(
             f"{table.cite(name, cells.index(word).as_py())} is not a number. Fix the cell or leave it empty."
         )
     numbers[np.isinf(numbers)] = np.nan
+    return numbers
+
+
+def _quantities(table: Table, name: str) -> NDArray[np.float64]:
+    numbers = _numbers(table, name)
+    if (too_large := np.abs(numbers) > _LARGEST_LABEL).any():
+        raise InputError(f"{table.cite(name, int(np.argmax(too_large)))} is too large to learn. Use a larger unit.")
     return numbers
 
 

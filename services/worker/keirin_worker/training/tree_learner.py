@@ -106,6 +106,8 @@ class TreeLearner:
             "num_leaves": params["leaves"],
             "max_depth": params["max_depth"] or -1,
             "min_data_in_leaf": params["min_rows_per_leaf"],
+            # LightGBM's own 100 would keep a small table's categories from ever being split.
+            "min_data_per_group": min(max(params["min_rows_per_leaf"], len(self._targets) // 100), 100),
             "bagging_fraction": params["row_share"],
             "bagging_freq": int(params["row_share"] * len(self._targets) >= 1),
             "feature_fraction": params["column_share"],

@@ -1,5 +1,6 @@
 """Reading libsvm files: the sparse form, and the form that gives an id and a value for each of a set of fields."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -25,7 +26,7 @@ _BLOCK_CELLS = 8_000_000
 
 def read_libsvm(text: Text, source: str, like: Profile | None) -> Table:
     """A row's number is its line's. The label comes last, and is left out if no row has one."""
-    trained = like if like and like.format.get("type") == "libsvm" else None
+    trained = _as_libsvm(like) if like else None
     lines = _gathered(text, source, is_training=trained is None)
     is_labelled = bool(np.any(_has_label(lines)))
     if not is_labelled and like is None:
@@ -48,6 +49,12 @@ def read_libsvm(text: Text, source: str, like: Profile | None) -> Table:
     record: dict[str, Any] = {"type": "libsvm", "encoding": text.encoding, "header": True, "decimal": "."}
     record |= {"kinds": kinds} | ({"fields": n_fields} if n_fields else {})
     return Table(source=source, cells=cells, row_numbers=lines.numbers, format=record, warnings=tuple(warnings))
+
+
+def _as_libsvm(like: Profile) -> Profile | None:
+    """The training file's profile if that was libsvm, or a sparse one's columns saved in another format."""
+    is_sparse = all(re.fullmatch(rf"{_FEATURE}\d+|{LABEL}", column.name) for column in like.columns)
+    return like if is_sparse or like.format.get("type") == "libsvm" else None
 
 
 def _gathered(text: Text, source: str, *, is_training: bool) -> Lines:
