@@ -15,9 +15,8 @@ import pandas as pd
 from sklearn.model_selection import train_test_split
 
 from benchmarks.quality_report import print_report
-from keirin import Client
 from keirin.data.reading import read_table
-from tests.support.commands import up
+from tests.support.commands import keirin, up
 
 # Each file's label (None: the last column), task, and the columns that give the label away.
 TABLES: dict[str, tuple[str | None, str, list[str]]] = {
@@ -34,7 +33,7 @@ TABLES: dict[str, tuple[str | None, str, list[str]]] = {
     "titanic.csv": ("Survived", "binary", []),
 }
 SECONDS = 60
-SECONDS_TO_PACK = 8  # kept back from Keirin's race, so that reading and packing fit within the limit too
+SECONDS_TO_PACK = 12  # kept back from Keirin's race, so that reading and packing fit within the limit too
 
 
 def write_split(path: Path, split: int, folder: Path) -> np.ndarray:
@@ -54,10 +53,11 @@ def write_split(path: Path, split: int, folder: Path) -> np.ndarray:
     return test["label"].to_numpy(float if task == "regression" else str)
 
 
-def run_keirin(client: Client, folder: Path, task: str) -> dict[str, Any]:
-    started = time.monotonic()
-    dataset = client.upload(folder / "train.csv", test=folder / "test.csv", task=task)
-    job = client.wait(client.submit(dataset, ensemble=True, time=SECONDS - SECONDS_TO_PACK, keep=16))
+def run_keirin(server: Any, folder: Path, task: str) -> dict[str, Any]:
+    client, started = server.client, time.monotonic()
+    (folder / "spec.yaml").write_text("keep: 16")  # so that the best net can be packed afterwards
+    flags = ["--ensemble", "--time", SECONDS - SECONDS_TO_PACK, "--task", task, "--spec", "spec.yaml", "--json"]
+    job = json.loads(keirin("fit", "train.csv", "--test", "test.csv", *flags, env=server.env, cwd=folder).stdout)
     seconds = time.monotonic() - started
     nets = [d for d in client.definitions(job) if d["family"] != "trees" and d["kept"]]
     best_net = (min if task == "regression" else max)(nets, key=lambda d: d["score"])
@@ -102,7 +102,7 @@ def main() -> None:
                 with tempfile.TemporaryDirectory() as scratch:
                     truth = write_split(options.tables / name, split, Path(scratch))
                     if contender == "keirin":
-                        result |= run_keirin(server.client, Path(scratch), task)
+                        result |= run_keirin(server, Path(scratch), task)
                     else:
                         python = options.autogluon if contender == "autogluon" else sys.executable
                         result |= run_peer(contender, python, Path(scratch), task)

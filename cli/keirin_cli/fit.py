@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 @options.weight
 @options.group
 @options.order_by
-@click.option("--folds", type=int, metavar="N", help="1 validates on one part.  [default: 5 below 20,000 rows, else 1]")
+@click.option("--folds", type=int, metavar="N", help="1 validates on one part.  [default: 5 for a small table, else 1]")
 @options.out
 @click.option("--spec", metavar="FILE", help="A job spec, as YAML or JSON. Flags override it.")
 @click.option("--time", metavar="90s|5m", help="Pack the best so far after this long.")

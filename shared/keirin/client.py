@@ -58,6 +58,7 @@ class Client:
         group: str | None = None,
         order_by: str | None = None,
         folds: int | None = None,
+        folds_below: int | None = None,
         no_test: bool = False,
         seed: int | None = None,
         idempotency_key: str | None = None,
@@ -65,7 +66,8 @@ class Client:
         """Make a dataset of a file or a DataFrame, and return it once it is ready."""
         columns = {"label": label, "weight": weight, "group": group, "order_by": order_by}
         options = DatasetOptions.of(drop=drop, kinds=kinds)
-        single = {**columns, "task": task, "folds": folds, "no_test": "true" if no_test else None, "seed": seed}
+        single = {**columns, "task": task, "no_test": "true" if no_test else None, "seed": seed}
+        single |= {"folds": folds, "folds_below": folds_below}
         form = {key: str(value) for key, value in single.items() if value is not None}
         repeated = {"drop": list(options.drop), "kind": [f"{name}={kind}" for name, kind in options.kinds.items()]}
         with ExitStack() as opened:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from keirin.client import Client, Record
-from keirin.data.options import DatasetOptions
+from keirin.data.options import FOLDS_BELOW_FOR_ENSEMBLES, DatasetOptions
 from keirin.errors import InputError, JobError, KeirinError, warn_of
 from keirin.model.bundle import Bundle
 from keirin.model.folder import REPORT, check_destination, write_folder
@@ -133,6 +133,8 @@ def carry_out(order: FitOrder, follow: Follow) -> tuple[Record, Bundle]:
         settings = Settings.from_environment()
         order.options.check(has_test_file=order.test is not None)
         options = order.options.to_json()
+        if spec.ensemble:
+            options["folds_below"] = FOLDS_BELOW_FOR_ENSEMBLES
         what = [options, spec.to_json(), order.server, *map(_digest, files)]
         home = stack.enter_context(_run_folder(settings, what))
         abandoned = _start_over(home) if order.fresh else None

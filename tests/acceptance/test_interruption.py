@@ -28,7 +28,7 @@ def race(tmp_path_factory):
     spec = {"definitions": definitions, "race": {"policy": "none", "max_epochs": 12, "epochs_per_chunk": 1}}
     (folder / "spec.json").write_text(json.dumps(spec))
     data = samples.csv_file(folder)
-    command = ["fit", data, "--spec", folder / "spec.json", "--json"]
+    command = ["fit", data, "--spec", folder / "spec.json", "--folds", 1, "--json"]
     env = {"PYTHONPATH": str(folder), "KEIRIN_HOME": str(folder / "home")}
     job = json.loads(keirin(*command, "--workers", 1, cwd=folder, env=env).stdout)
     return SimpleNamespace(plugins=folder, data=data, spec=spec, command=command, job=job, model=model_in(folder))
@@ -81,7 +81,7 @@ def test_fit_goes_on_after_ctrl_c_sigterm_and_kill_9(race, stall_flag, folder, h
 
 def test_up_restarts_with_its_jobs_and_tokens(race, stall_flag, folder, home, monkeypatch):
     with up(home, workers=1) as first:
-        job = first.client.submit(first.client.upload(race.data), race.spec)
+        job = first.client.submit(first.client.upload(race.data, folds=1), race.spec)
         until(stall_flag.exists)
         assert first.client.get(job)["epochs_trained"] == 3
         services = descendants(first.process)

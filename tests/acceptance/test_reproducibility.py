@@ -23,7 +23,7 @@ def outcomes(tmp_path_factory, redis_url):
         folder = tmp_path_factory.mktemp("reproducibility")
         with up(folder / "home", n_workers, broker_url=redis_url if broker == "redis" else "") as server:
             client = server.client
-            dataset = client.upload(samples.frame())
+            dataset = client.upload(samples.frame(), folds=2)
             jobs = {(name, size): submit(client, dataset, name, size) for name in RACES for size in CHUNK_SIZES}
             for (name, size), job in jobs.items():
                 found[name][n_workers, size] = outcome(client, job, folder)
@@ -32,7 +32,8 @@ def outcomes(tmp_path_factory, redis_url):
 
 def submit(client, dataset, race, chunk_size, seed=5):
     settings = {**RACES[race], "max_epochs": 7, "epochs_per_chunk": chunk_size}
-    return client.submit(dataset, definitions=samples.varied_definitions(), race=settings, seed=seed)
+    definitions = [*samples.varied_definitions(), samples.one_of_each_family()[-1]]
+    return client.submit(dataset, definitions=definitions, race=settings, seed=seed, ensemble=race == "halving")
 
 
 def outcome(client, job, folder):
@@ -66,7 +67,7 @@ def test_the_first_to_reach_stop_at_is_the_same(outcomes):
 
 def test_another_seed_gives_other_weights(outcomes, server, tmp_path):
     client = server.client
-    found = outcome(client, submit(client, client.upload(samples.frame()), "halving", 3, seed=6), tmp_path)
+    found = outcome(client, submit(client, client.upload(samples.frame(), folds=2), "halving", 3, seed=6), tmp_path)
     expected = outcomes["halving"][1, 1]
     assert found["definitions"]["adam"]["curve"][0] != expected["definitions"]["adam"]["curve"][0]
     assert found["winner"]["test"] != expected["winner"]["test"]

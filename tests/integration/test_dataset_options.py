@@ -47,3 +47,7 @@ def test_bad_options_are_refused_before_the_file_is_read(api, form, field):
     response = api.post_table(TABLE, **form)
     assert response.status_code == 422 and response.json["detail"].startswith(f"{field}: ")
     assert api.get("/v1/datasets")["items"] == []
+
+
+def test_folds_below_says_which_tables_are_small(api):
+    assert [api.dataset(folds=None, folds_below=n)["parts"]["folds"] for n in (480, 481)] == [1, 5]

@@ -8,6 +8,8 @@ from keirin.data.profile import KINDS, ColumnKind
 from keirin.errors import InputError, quoted, suggest
 
 MOST_FOLDS = 20
+FOLDS_BELOW = 20_000
+FOLDS_BELOW_FOR_ENSEMBLES = 50_000  # whoever asks for one would rather have a better model than a quicker
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,6 +22,7 @@ class DatasetOptions:
     group: str | None = None
     order_by: str | None = None
     folds: int | None = None
+    folds_below: int = FOLDS_BELOW  # rows, for when `folds` is not given
     no_test: bool = False
     seed: int = 0  # of the split
 
@@ -49,7 +52,9 @@ class DatasetOptions:
 
     def reading(self) -> dict[str, Any]:
         """The arguments of `describe`."""
-        return {key: value for key, value in asdict(self).items() if key not in ("folds", "no_test", "seed")}
+        return {
+            key: value for key, value in asdict(self).items() if key not in ("folds", "folds_below", "no_test", "seed")
+        }
 
     def to_json(self) -> dict[str, Any]:
         return {**asdict(self), "drop": list(self.drop)}

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from keirin.data.encoded import EncodedDataset, Fold, Part
 from keirin.data.encoder_fitting import fit_encoders
 from keirin.data.encoding import encode_parts
+from keirin.data.options import FOLDS_BELOW
 from keirin.data.profile import Profile
 from keirin.data.splits import Split, split, split_by_group, split_by_time
 from keirin.data.strangers import unknown_categories
@@ -32,11 +33,20 @@ def prepare(
     test: Table | None,
     seed: int,
     n_folds: int | None = None,
+    folds_below: int = FOLDS_BELOW,
     no_test: bool = False,
 ) -> PreparedDataset:
     """With the user's own `test` table, or with `no_test`, all of `table` goes to training and validation."""
     labels = label_values(table, profile)
-    rows = _split(table, profile, labels, hold_out_test=test is None and not no_test, seed=seed, n_folds=n_folds)
+    rows = _split(
+        table,
+        profile,
+        labels,
+        hold_out_test=test is None and not no_test,
+        seed=seed,
+        n_folds=n_folds,
+        folds_below=folds_below,
+    )
     warnings: list[str] = []
     if test is not None:
         test, warnings = _labelled_test_rows(test, profile)
@@ -71,16 +81,36 @@ def _with_weight(part: Part) -> NDArray[np.float64]:
 
 
 def _split(
-    table: Table, profile: Profile, labels: NDArray[np.float64], *, hold_out_test: bool, seed: int, n_folds: int | None
+    table: Table,
+    profile: Profile,
+    labels: NDArray[np.float64],
+    *,
+    hold_out_test: bool,
+    seed: int,
+    n_folds: int | None,
+    folds_below: int,
 ) -> Split:
     keys = split_keys(table, profile, ~np.isnan(labels))
     is_quantity = profile.task == "regression"
     if keys is None:
-        rows = split(labels, is_quantity=is_quantity, hold_out_test=hold_out_test, seed=seed, n_folds=n_folds)
+        rows = split(
+            labels,
+            is_quantity=is_quantity,
+            hold_out_test=hold_out_test,
+            seed=seed,
+            n_folds=n_folds,
+            folds_below=folds_below,
+        )
         lack = "rows per class"
     elif profile.group:
         rows = split_by_group(
-            labels, keys, is_quantity=is_quantity, hold_out_test=hold_out_test, seed=seed, n_folds=n_folds
+            labels,
+            keys,
+            is_quantity=is_quantity,
+            hold_out_test=hold_out_test,
+            seed=seed,
+            n_folds=n_folds,
+            folds_below=folds_below,
         )
         lack = f"groups in column {quoted(profile.group)}"
     else:

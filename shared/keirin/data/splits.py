@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from keirin.data.options import FOLDS_BELOW
+
 Rows = NDArray[np.int64]
 
 _TEST_SHARE = 0.2
 _VALIDATION_SHARE = 0.2  # of what the test part leaves
 _FOLDS = 5
-_MOST_ROWS_FOR_FOLDS = 20_000
 _ROWS_PER_STRATUM = 25  # of a quantity: the fewest that both shares divide evenly
 _MOST_DRAWS = 32  # of groups
 
@@ -27,7 +28,13 @@ class Split:
 
 
 def split(
-    labels: NDArray[np.float64], *, is_quantity: bool, hold_out_test: bool, seed: int, n_folds: int | None = None
+    labels: NDArray[np.float64],
+    *,
+    is_quantity: bool,
+    hold_out_test: bool,
+    seed: int,
+    n_folds: int | None = None,
+    folds_below: int = FOLDS_BELOW,
 ) -> Split:
     """Rows whose label is NaN go to no part. Every class gets a training row first, then a validation row."""
     labelled = np.flatnonzero(~np.isnan(labels))
@@ -49,7 +56,7 @@ def split(
     rows, stratum = shuffled[order], strata[order]
     place = np.arange(len(rows)) - (np.cumsum(sizes) - sizes)[stratum]
     in_test = place < n_test[stratum]
-    n_folds = n_folds or _default_folds(int(np.sum(~in_test)))
+    n_folds = n_folds or _default_folds(int(np.sum(~in_test)), folds_below)
     if n_folds == 1:
         validated = [~in_test & (place < (n_test + n_validation)[stratum])]
     else:
@@ -68,12 +75,13 @@ def split_by_group(
     hold_out_test: bool,
     seed: int,
     n_folds: int | None = None,
+    folds_below: int = FOLDS_BELOW,
 ) -> Split:
     """Deals whole groups as `split` deals rows. Of several draws, it keeps the one that shares the rows out best."""
     labelled = np.flatnonzero(~np.isnan(labels))
     _, members, sizes = np.unique(groups[labelled], return_inverse=True, return_counts=True)
     strata = _group_labels(labels[labelled], members, sizes, is_quantity=is_quantity)
-    n_folds = n_folds or _default_folds(round(len(labelled) * (1 - _TEST_SHARE * hold_out_test)))
+    n_folds = n_folds or _default_folds(round(len(labelled) * (1 - _TEST_SHARE * hold_out_test)), folds_below)
 
     def misfit(dealt: Split) -> float:
         n_test = sizes[dealt.test].sum()
@@ -113,8 +121,8 @@ def split_by_time(labels: NDArray[np.float64], times: NDArray[np.float64], *, ho
     return Split(((labelled[ticks < validation_from], validation),), labelled[ticks >= test_from])
 
 
-def _default_folds(n_rows: int) -> int:
-    return _FOLDS if n_rows < _MOST_ROWS_FOR_FOLDS else 1
+def _default_folds(n_rows: int, folds_below: int) -> int:
+    return _FOLDS if n_rows < folds_below else 1
 
 
 def _group_labels(labels: NDArray[np.float64], members: Rows, sizes: Rows, *, is_quantity: bool) -> NDArray[np.float64]:

@@ -43,6 +43,7 @@ class NewDatasetSchema(StrictSchema):
     group = fields.String(metadata={"description": "Rows with the same value in this column stay in one part."})
     order_by = fields.String(metadata={"description": "The latest rows by this column are held back."})
     folds = whole(1, MOST_FOLDS, strict=False, doc="Left out: 5 for a small table, otherwise 1.")
+    folds_below = whole(0, strict=False, doc="The rows below which a table counts as small.")
     no_test = fields.Boolean(metadata={"description": "Hold back no test part."})
     seed = whole(0, 2**32 - 1, strict=False, doc="Of the split.")
     parent = fields.String(

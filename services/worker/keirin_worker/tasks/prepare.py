@@ -40,7 +40,15 @@ def _prepare(store: Store, lease: Lease) -> None:
     if row.test_name:
         test = _open(store, row.test_name, parsed=row.test_table, upload=row.test_upload, like=profile)
     lease.check()
-    dataset = prepare(table, profile, test=test, seed=options.seed, n_folds=options.folds, no_test=options.no_test)
+    dataset = prepare(
+        table,
+        profile,
+        test=test,
+        seed=options.seed,
+        n_folds=options.folds,
+        folds_below=options.folds_below,
+        no_test=options.no_test,
+    )
 
     blobs = {
         "table": row.table or _put(store, lease, table),
