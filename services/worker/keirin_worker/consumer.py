@@ -1,6 +1,7 @@
 """Runs the Celery worker of one slot."""
 
 import logging
+import sys
 import time
 import warnings
 from collections.abc import Callable, Iterator
@@ -56,6 +57,8 @@ def consume(store: Store, plan: SlotPlan) -> int:
     signals.worker_shutting_down.connect(wind_down, weak=False)
     signals.setup_logging.connect(lambda **_: None, weak=False)  # Celery then leaves logging as it is
     warnings.filterwarnings("ignore", category=SecurityWarning)  # about pickles as root; only JSON is accepted
+    # Celery announces its shutdown there, past all logging, which would put plain lines among the JSON.
+    sys.__stdout__ = None  # type: ignore[misc]
     worker = store.broker.app.Worker(
         hostname=plan.name,
         queues=[plan.queue],
