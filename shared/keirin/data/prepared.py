@@ -66,7 +66,6 @@ def prepare(
         test=0 if test is None else len(test),
         folds=len(folds),
         validation_varies=bool(np.ptp(counted)),
-        n_inputs=sum(array.shape[1] for array in folds[0].train.inputs.values()),
     )
     return PreparedDataset(
         profile=replace(profile, warnings=(*profile.warnings, *warnings)),

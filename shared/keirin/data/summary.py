@@ -9,5 +9,4 @@ class Parts:
     validation: int  # in all folds together
     test: int  # 0 if the user gave the test part up
     folds: int
-    n_inputs: int  # the encoded table's columns
     validation_varies: bool  # whether the validation rows hold more than one label
