@@ -11,3 +11,4 @@ PREDICTION_ROWS = 200_000
 EVENT_STREAMS = 48
 SHARDS = 256
 DEVICES = 16
+CONTENT_BYTES = 4096  # of a file or a text cell: no model sees what follows

@@ -42,7 +42,7 @@ def _installed(group: str) -> dict[str, EntryPoint]:
     return found
 
 
-families = Registry["Family"]("family", "keirin.families")
+families = Registry["Family[Any]"]("family", "keirin.families")
 policies = Registry["Policy"]("policy", "keirin.policies")
 metrics = Registry["Metric"]("metric", "keirin.metrics")
 losses = Registry["Loss"]("loss", "keirin.losses")

@@ -24,6 +24,7 @@ class Settings:
     task_events: bool = False  # whether workers tell Flower what they do
     device: str | None = None  # None: the best that is there
     slots_per_gpu: int = 1
+    backbones: str = "facebook/dinov2-small,microsoft/resnet-50,google/vit-base-patch16-224"  # or "none"
     cache_gib: float = 4.0  # of blobs from S3
     lease_seconds: float = 30.0
     sweep_seconds: float = 1.0

@@ -6,12 +6,12 @@ from hypothesis import strategies as st
 
 from keirin.data.describe import describe
 from keirin.data.encoder_fitting import fit_encoders
-from keirin.data.encoding import encode
 from keirin.data.prepared import prepare
 from keirin.data.reading import read_table
 from keirin.data.splits import split, split_by_group, split_by_time
 from keirin.errors import InputError
 from tests.support import samples
+from tests.support.encoded import encode, stored_bytes
 
 seeded = settings(derandomize=True, deadline=None)
 class_sizes = st.lists(st.integers(1, 60), min_size=2, max_size=6)
@@ -101,7 +101,7 @@ def test_nothing_that_training_sees_depends_on_the_test_rows(tmp_path):
     table = samples.frame()
     before = prepared(tmp_path, table)
     table.loc[before.test.row_numbers - 2, ["height", "colour"]] = [1e6, "purple"]
-    assert prepared(tmp_path, table).encoded.dumps() == before.encoded.dumps()
+    assert stored_bytes(prepared(tmp_path, table).encoded) == stored_bytes(before.encoded)
 
 
 def test_the_encoder_is_fitted_on_training_rows_only(tmp_path):

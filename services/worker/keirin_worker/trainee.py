@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 from keirin.families import trees
@@ -71,11 +72,7 @@ class Trainee:
         if definition.training.devices == 1:
             return own
         order = {"definition": asdict(definition), "options": options, "dataset": self._dataset_key, "fold": fold}
-        return RankedLearner(own, self._slot.ranks, order, self._dataset_for_ranks)
-
-    def _dataset_for_ranks(self) -> bytes:
-        with self._slot.store.blobs.open(self._dataset_key) as file:
-            return file.read()
+        return RankedLearner(own, self._slot.ranks, order, partial(self._slot.store.blobs.local, self._dataset_key))
 
 
 def unless_lost(store: Store, key: str | None) -> bytes | None:

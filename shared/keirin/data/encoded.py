@@ -1,19 +1,25 @@
 """A dataset's train and validation parts as arrays. It holds no test row, so training cannot read one."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import IO, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from keirin import tensorfile
 from keirin.data.encoder import Encoder
+from keirin.data.samples import Contents, Images
+from keirin.tensorfile import Streamed
+
+# A table's `numeric` and `categorical` arrays, Images and Contents, each with one entry per row.
+Inputs = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Part:
-    inputs: dict[str, NDArray[Any]]  # a net's arguments by name
+    inputs: Inputs
     labels: NDArray[np.float64]  # class indices or quantities
     weights: NDArray[np.float64] | None = None  # None: every row counts the same
 
@@ -27,35 +33,43 @@ class Fold:
 
 @dataclass(frozen=True)
 class EncodedDataset:
-    """One fold, or several whose validation parts together hold every row once."""
+    """One fold, or several whose validation parts together hold every row once.
+
+    All parts' Images or Contents of one name share their large array, which is stored once.
+    """
 
     folds: tuple[Fold, ...]
 
-    def dumps(self) -> bytes:
-        return tensorfile.dumps("dataset", self._arrays(), encoders=self._encoders())
-
-    def save(self, path: Path) -> None:
-        """Write the bytes of `dumps` without a copy in memory."""
-        tensorfile.dump(path, "dataset", self._arrays(), encoders=self._encoders())
-
-    def _encoders(self) -> list[dict[str, Any]]:
-        return [fold.encoder.to_json() for fold in self.folds]
-
-    def _arrays(self) -> tensorfile.Arrays:
-        arrays = {}
+    def save(self, path: Path, *, streamed: Mapping[str, Streamed] | None = None) -> None:
+        """`streamed` gives, by an input's name, what to write in place of its `pixels` or `data`."""
+        arrays: dict[str, NDArray[Any] | Streamed] = {}
         for number, fold in enumerate(self.folds):
             for name, part in ((f"{number}.train", fold.train), (f"{number}.validation", fold.validation)):
                 arrays[f"{name}.labels"] = part.labels
                 arrays |= {} if part.weights is None else {f"{name}.weights": part.weights}
-                arrays |= {f"{name}.inputs.{key}": array for key, array in part.inputs.items()}
-        return arrays
+                for key, given in part.inputs.items():
+                    arrays[f"{name}.inputs.{key}"] = given if isinstance(given, np.ndarray) else given.rows
+                    if isinstance(given, Images):
+                        arrays[f"pixels.{key}"] = (streamed or {}).get(key, given.pixels)
+                    elif isinstance(given, Contents):
+                        arrays[f"data.{key}"] = (streamed or {}).get(key, given.data)
+                        arrays[f"offsets.{key}"] = given.offsets
+        tensorfile.dump(path, "dataset", arrays, encoders=[fold.encoder.to_json() for fold in self.folds])
 
     @classmethod
-    def loads(cls, content: bytes) -> Self:
-        arrays, header = tensorfile.loads("dataset", content)
+    def open(cls, file: IO[bytes]) -> Self:
+        """The arrays are memory-mapped."""
+        arrays, header = tensorfile.mapped("dataset", file)
+
+        def given(key: str, array: NDArray[Any]) -> Any:
+            if f"pixels.{key}" in arrays:
+                return Images(arrays[f"pixels.{key}"], array)
+            return (
+                Contents(arrays[f"data.{key}"], arrays[f"offsets.{key}"], array) if f"data.{key}" in arrays else array
+            )
 
         def part(name: str) -> Part:
-            inputs = tensorfile.under(f"{name}.inputs.", arrays)
+            inputs = {key: given(key, array) for key, array in tensorfile.under(f"{name}.inputs.", arrays).items()}
             return Part(inputs, arrays[f"{name}.labels"], arrays.get(f"{name}.weights"))
 
         return cls(

@@ -7,7 +7,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from keirin.plugins import TableShape
+from keirin.plugins import ByteShape, ImageShape, TableShape
+from keirin.plugins.family import Shape
 
 _FIELD_VALUE = ":value"  # libsvm's field form gives a category `X` and a number `X:value`
 
@@ -42,12 +43,13 @@ class TextColumn:
 
 @dataclass(frozen=True, kw_only=True)
 class Encoder:
-    numeric: list[NumericColumn]
-    categorical: list[CategoricalColumn]
+    numeric: list[NumericColumn] = field(default_factory=list)
+    categorical: list[CategoricalColumn] = field(default_factory=list)
     texts: list[TextColumn] = field(default_factory=list)  # their inputs follow those of `numeric`
     n_classes: int  # 0 for a regression
     label_mean: float = 0.0
     label_scale: float = 1.0
+    image: ImageShape | None = None
 
     @property
     def gap_flags(self) -> tuple[tuple[int, int], ...]:
@@ -74,6 +76,12 @@ class Encoder:
             d_out=self.n_classes or 1,
         )
 
+    def shape_for(self, takes: str) -> Shape:
+        if takes == "images":
+            assert self.image is not None
+            return self.image
+        return ByteShape(d_out=self.n_classes or 1) if takes == "bytes" else self.shape
+
     def targets(self, labels: NDArray[np.float64]) -> NDArray[np.int64] | NDArray[np.float32]:
         """Labels (n_rows,) as a loss takes them."""
         if self.n_classes:
@@ -97,4 +105,6 @@ class Encoder:
         numeric = [NumericColumn(**column) for column in stored["numeric"]]
         categorical = [CategoricalColumn(**column) for column in stored["categorical"]]
         texts = [TextColumn(**column) for column in stored.get("texts", ())]
-        return cls(**{**stored, "numeric": numeric, "categorical": categorical, "texts": texts})
+        if image := stored["image"]:
+            image = ImageShape(**{**image, "mean": tuple(image["mean"]), "std": tuple(image["std"])})
+        return cls(**{**stored, "numeric": numeric, "categorical": categorical, "texts": texts, "image": image})

@@ -9,18 +9,14 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from keirin.data.calendar_parts import calendar_part
+from keirin.data.encoded import Inputs
 from keirin.data.encoder import CategoricalColumn, Encoder, NumericColumn, TextColumn
 from keirin.data.ngrams import N_BUCKETS, Texts
 
 # Per column: float64 with NaN for gaps, datetime64 with NaT, Texts, or Arrow categories with nulls.
 # Looking a column up may parse it, so each is looked up once and let go before the next.
 Cells = Mapping[str, Any]
-Inputs = dict[str, NDArray[Any]]  # a net's arguments by name, each with one entry per row
 Rows = NDArray[np.int64]
-
-
-def encode(encoder: Encoder, cells: Cells) -> Inputs:
-    return encode_parts([(encoder, None)], cells)[0]
 
 
 def encode_parts(parts: Sequence[tuple[Encoder, Rows | None]], cells: Cells) -> list[Inputs]:

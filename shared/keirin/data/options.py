@@ -1,5 +1,6 @@
 """What a user may say about a dataset. The commands, the client, the API and the workers all use this record."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, Self
@@ -10,6 +11,13 @@ from keirin.errors import InputError, quoted, suggest
 MOST_FOLDS = 20
 FOLDS_BELOW = 20_000
 FOLDS_BELOW_FOR_ENSEMBLES = 50_000  # whoever asks for one would rather have a better model than a quicker
+FOLDER = "folder"  # what stands for the label's name where folders are the classes
+FILE_KINDS = ("images", "files")
+FILE_PARTS = ("train", "validation", "test")
+SMALLEST_SIDE, LARGEST_SIDE = 4, 1024
+
+_OF_TABLES = ("label", "drop", "kinds", "weight", "group", "order_by")
+_OF_FILES = ("read_as", "image_size", "channels")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +33,9 @@ class DatasetOptions:
     folds_below: int = FOLDS_BELOW  # rows, for when `folds` is not given
     no_test: bool = False
     seed: int = 0  # of the split
+    read_as: str | None = None  # "images" or "files". None: as the files' contents suggest
+    image_size: Sequence[int] | None = None  # width and height
+    channels: int | None = None  # 1 or 3
 
     @classmethod
     def of(cls, *, drop: Iterable[object] = (), kinds: Mapping[Any, str] | None = None, **given: Any) -> Self:
@@ -33,6 +44,7 @@ class DatasetOptions:
             raise InputError.at("kinds", 'Give a dict of column to kind, such as {"zip": "categorical"}.')
         given = {key: value for key, value in given.items() if value is not None}
         given |= {key: str(given[key]) for key in ("label", "weight", "group", "order_by") if key in given}
+        given |= {"image_size": parse_image_size(given["image_size"])} if "image_size" in given else {}
         return cls(
             drop=[drop] if isinstance(drop, str) else sorted(map(str, drop)),
             kinds={str(name): column_kind(kind) for name, kind in (kinds or {}).items()},
@@ -47,14 +59,25 @@ class DatasetOptions:
             raise InputError.at("order_by", "A split is by group or by time. Leave out --group or --order-by.")
         if self.order_by and (self.folds or 1) > 1:
             raise InputError.at("folds", "A split by time has no folds. Leave out --folds or --order-by.")
+        if self.read_as not in (None, *FILE_KINDS):
+            raise InputError.at("read_as", f"{quoted(self.read_as)} is not a choice. Choose images or files.")
+        if self.channels not in (None, 1, 3):
+            raise InputError.at("channels", f"{self.channels!r} is not a choice. Give 1 for grey or 3 for colour.")
         if self.no_test and has_test_file:
             raise InputError.at("no_test", "There is a test file. Leave out --test or --no-test.")
 
     def reading(self) -> dict[str, Any]:
         """The arguments of `describe`."""
-        return {
-            key: value for key, value in asdict(self).items() if key not in ("folds", "folds_below", "no_test", "seed")
-        }
+        return {key: getattr(self, key) for key in ("task", *_OF_TABLES)}
+
+    def check_kind(self, kind: str, source: str) -> None:
+        """Refuse what would be ignored for data of this kind."""
+        foreign = {"table": _OF_FILES, "images": _OF_TABLES, "files": (*_OF_TABLES, "image_size", "channels")}[kind]
+        what = "a table" if kind == "table" else f"a set of {kind}, whose folders are the classes"
+        for key in foreign:
+            if getattr(self, key) and (key, getattr(self, key)) != ("label", FOLDER):
+                name = key.removesuffix("s") if key == "kinds" else key
+                raise InputError.at(name, f"{source} is {what}. Leave out --{name.replace('_', '-')}.")
 
     def to_json(self) -> dict[str, Any]:
         return {**asdict(self), "drop": list(self.drop)}
@@ -75,3 +98,14 @@ def parse_kinds(pairs: Iterable[str]) -> dict[str, ColumnKind]:
             raise InputError.at("kind", f"{quoted(pair)} is not a column and a kind, such as zip=categorical.")
         kinds[name] = column_kind(kind.strip().lower())
     return kinds
+
+
+def parse_image_size(given: object) -> list[int]:
+    """The width and height in 64, "64", "64x48" or (64, 48)."""
+    text = "x".join(map(str, given)) if isinstance(given, list | tuple) else str(given)
+    match = re.fullmatch(r"\s*(\d{1,9})(?:\s*[xX×,]\s*(\d{1,9}))?\s*", text)
+    sides = [int(match[1]), int(match[2] or match[1])] if match else [0]
+    if not all(SMALLEST_SIDE <= side <= LARGEST_SIDE for side in sides):
+        advice = f"Write it like 64 or 64x48, with sides from {SMALLEST_SIDE} to {LARGEST_SIDE:,}."
+        raise InputError.at("image_size", f"{quoted(text)} is not a size. {advice}")
+    return sides

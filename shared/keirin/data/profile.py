@@ -1,15 +1,18 @@
-"""How a table was understood. Plain records: the API and the scheduler use them without a parser."""
+"""How a table or a set of files was understood. Plain records: the API and the scheduler use them without a parser."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, Literal, Self, get_args
 
+DataKind = Literal["table", "images", "files"]
 Task = Literal["binary", "multiclass", "regression"]
 ColumnKind = Literal["numeric", "categorical", "boolean", "date", "text", "identifier", "constant"]
 Role = Literal["feature", "label", "weight", "group", "ignored", "dropped"]
 
 KINDS: tuple[ColumnKind, ...] = get_args(ColumnKind)
 TASKS: tuple[Task, ...] = ("binary", "multiclass", "regression")
+
+_LISTS = ("warnings", "skipped", "duplicates")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,7 +27,7 @@ class Column:
 class Profile:
     """What `keirin inspect` prints, and all that is needed to read another file the same way."""
 
-    kind: Literal["table"] = "table"
+    kind: DataKind = "table"
     rows: int  # every row of the file, with a label or not
     unlabelled: int
     task: Task
@@ -36,6 +39,8 @@ class Profile:
     weight: str | None = None  # the column that says how much each row counts
     group: str | None = None  # the column whose equal rows stay in one part
     order_by: str | None = None  # the column whose latest rows are held back
+    skipped: tuple[dict[str, str], ...] = ()  # the first files that were left out, each a `file` and a `reason`
+    duplicates: tuple[list[str], ...] = ()  # the first sets of equal files that stand in two parts or classes
 
     @property
     def features(self) -> tuple[Column, ...]:
@@ -43,9 +48,10 @@ class Profile:
 
     def to_json(self) -> dict[str, Any]:
         columns = [asdict(column) for column in self.columns]
-        return {**asdict(self), "columns": columns, "warnings": list(self.warnings)}
+        lists = {key: list(getattr(self, key)) for key in _LISTS}
+        return {**asdict(self), "columns": columns, **lists}
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
         columns = tuple(Column(**column) for column in stored["columns"])
-        return cls(**{**stored, "columns": columns, "warnings": tuple(stored["warnings"])})
+        return cls(**{**stored, "columns": columns, **{key: tuple(stored[key]) for key in _LISTS}})

@@ -10,3 +10,4 @@ class Parts:
     test: int  # 0 if the user gave the test part up
     folds: int
     validation_varies: bool  # whether the validation rows hold more than one label
+    mean_bytes: float = 0.0  # of a training file, or of a cell of the first text column, up to the cap

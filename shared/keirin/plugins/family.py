@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 if TYPE_CHECKING:
     from marshmallow import Schema
@@ -33,13 +33,52 @@ class TableShape:
         return len(self.bin_edges)
 
 
-class Family(Protocol):
+@dataclass(frozen=True, kw_only=True)
+class ImageShape:
+    """The net is called with `images`, float32 (n_rows, channels, height, width), from 0 to 1 and channels-last."""
+
+    height: int
+    width: int
+    channels: int  # 1 or 3
+    mean: tuple[float, ...]  # per channel, over the training images
+    std: tuple[float, ...]
+    d_out: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class ByteShape:
+    """The net is called with `content`, int64 (n_rows, n_bytes), and `lengths`, int64 (n_rows,).
+
+    A row holds a file's or a cell's first bytes, up to `params["max_bytes"]`. What follows its length, which may be
+    0, is padding and must not change its outputs.
+    """
+
+    d_out: int
+
+
+Shape = TableShape | ImageShape | ByteShape
+
+_ShapeT = TypeVar("_ShapeT", bound=Shape, contravariant=True)
+
+
+class Family(Protocol[_ShapeT]):
+    """A family may also have:
+
+    - `takes`: "images" or "bytes". Without it, it takes a table.
+    - `training(params)`: training settings that suit it, for the keys that a definition leaves out.
+    - `settle(params, shape)`: the params with what depends on the data filled in. It raises marshmallow's
+      ValidationError for those that do not fit the data.
+    """
+
     @property
     def schema(self) -> "type[Schema]":
         """Checks a definition's `params` and fills in their defaults."""
 
-    def n_parameters(self, params: Mapping[str, Any], shape: TableShape) -> int:
+    def n_parameters(self, params: Mapping[str, Any], shape: _ShapeT) -> int:
         """How many weights `build` would train."""
 
-    def build(self, params: Mapping[str, Any], shape: TableShape) -> "Module":
-        """Make the net, drawing only on torch's global generator. Import torch here."""
+    def build(self, params: Mapping[str, Any], shape: _ShapeT) -> "Module":
+        """Make the net, drawing only on torch's global generator. Import torch here.
+
+        Its last linear layer should be named `output`, so that a job with other classes can start from it.
+        """

@@ -11,14 +11,13 @@ from keirin.data import ngrams, values
 from keirin.data.calendar_parts import calendar_part
 from keirin.data.categories import categories, category
 from keirin.data.describe import describe
-from keirin.data.encoded import EncodedDataset
-from keirin.data.encoding import encode
 from keirin.data.moments import Readings
 from keirin.data.ngrams import Texts
 from keirin.data.prepared import prepare
 from keirin.data.telling_grams import telling_buckets
 from keirin.data.values import feature_cells
 from keirin.errors import InputError
+from tests.support.encoded import encode, reopened, stored_bytes
 
 seeded = settings(derandomize=True, deadline=None)
 DAYS = [f"2024-01-{day:02}" for day in range(1, 31)]
@@ -158,8 +157,8 @@ def test_only_buckets_tied_to_the_label_are_kept_and_each_once(is_quantity):
 def test_text_becomes_inputs_of_one_bin_whatever_its_case_and_spacing(read, table_of):
     table = table_of(review=REVIEWS, y="ab")
     profile = describe(table)
-    stored = prepare(table, profile, test=None, seed=0).encoded.dumps()
-    encoder = EncodedDataset.loads(stored).folds[0].encoder
+    stored = prepare(table, profile, test=None, seed=0).encoded
+    encoder = reopened(stored).folds[0].encoder
     later = read("review,y\nLOVELY,a\nso  lovely!,a\nunheard of,a\n,a\n", like=profile)
     inputs = encode(encoder, feature_cells(later, profile))["numeric"]
     assert inputs[:, 1:].sum(axis=1).tolist() == [1, 1, 0, 0]
@@ -169,9 +168,9 @@ def test_text_becomes_inputs_of_one_bin_whatever_its_case_and_spacing(read, tabl
 def test_a_large_table_read_a_column_at_a_time_encodes_the_same(table_of, monkeypatch):
     table = table_of(review=REVIEWS, day=DAYS, n=[1, 2, ""], colour=["red", "blue", "?"], y="ab")
     profile = describe(table)
-    held = prepare(table, profile, test=None, seed=0).encoded.dumps()
+    held = stored_bytes(prepare(table, profile, test=None, seed=0).encoded)
     monkeypatch.setattr(values, "_MOST_CELLS_HELD", 0)
-    assert prepare(table, profile, test=None, seed=0).encoded.dumps() == held
+    assert stored_bytes(prepare(table, profile, test=None, seed=0).encoded) == held
 
 
 @seeded

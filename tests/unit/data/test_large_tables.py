@@ -19,6 +19,7 @@ from keirin.data.reading import parquet, scratch
 from keirin.data.table import Table
 from keirin.errors import InputError
 from tests.support import samples
+from tests.support.encoded import stored_bytes
 
 FRAME = samples.frame(n_rows=2500)
 ROWS = "".join(f"{i},{i % 7}.5,é{i % 3}\n" for i in range(200))
@@ -111,7 +112,7 @@ def test_rows_of_a_table_on_disk_are_saved_and_outlast_their_file(read, small_li
 
 def test_a_table_on_disk_gives_the_same_dataset_and_leaves_nothing_behind(read, small_limits, home):
     def encoded(table):
-        return prepare(table, describe(table), test=None, seed=0).encoded.dumps()
+        return stored_bytes(prepare(table, describe(table), test=None, seed=0).encoded)
 
     expected = encoded(read(FRAME.to_csv(index=False)))
     gc.collect()
@@ -129,6 +130,6 @@ def test_an_encoded_dataset_is_saved_as_the_bytes_that_it_dumps(read, tmp_path):
     table = read(FRAME[:100].to_csv(index=False))
     encoded = prepare(table, describe(table), test=None, seed=0).encoded
     encoded.save(tmp_path / "encoded")
-    assert (tmp_path / "encoded").read_bytes() == encoded.dumps()
+    assert (tmp_path / "encoded").read_bytes() == stored_bytes(encoded)
     with pytest.raises(OSError, match="No such file"):
         encoded.save(tmp_path / "absent" / "encoded")

@@ -1,10 +1,12 @@
 """The process of one rank: `python -m keirin_worker.training.rank RANK SIZE DEVICE MEETING_FILE PIPE`."""
 
 import json
+import os
 import sys
 import time
 from contextlib import suppress
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any
 
 import torch.distributed as dist
@@ -32,10 +34,11 @@ class _Rank:
         store = dist.FileStore(meeting, self._team.size)  # type: ignore[attr-defined]
         dist.init_process_group(backend, store=store, rank=self._team.rank, world_size=self._team.size)
         while True:
-            order, rows, checkpoint = (self._pipe.recv_bytes() for _ in range(3))
+            order, path, checkpoint = (self._pipe.recv_bytes() for _ in range(3))
             try:
-                if rows:
-                    data = ResidentDataset(EncodedDataset.loads(rows), device)
+                if path:
+                    with Path(os.fsdecode(path)).open("rb") as file:
+                        data = ResidentDataset(EncodedDataset.open(file), device)
                 self._train_epoch(json.loads(order), data, checkpoint)
             except Exception as error:  # the slot decides what becomes of the chunk, and ends this process
                 self._say({"error": in_words(error), "is_of_the_group": isinstance(error, TeamError)})

@@ -12,7 +12,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
@@ -26,6 +26,8 @@ from keirin.store.blobs import LostBlobError
 from keirin_worker.training.delegating import Delegating
 from keirin_worker.training.learner import Learner, StorageError, TooFewDevicesError, WorkerError
 
+LocalFile = Callable[[], AbstractContextManager[Path]]
+
 
 class Ranks:
     def __init__(self, device: torch.device, *, folder: Path) -> None:
@@ -35,25 +37,26 @@ class Ranks:
         self._dataset_key: str | None = None
 
     def train_epoch(
-        self, order: dict[str, Any], checkpoint: bytes, dataset: Callable[[], bytes], on_step: Callable[[], None]
+        self, order: dict[str, Any], checkpoint: bytes, dataset: LocalFile, on_step: Callable[[], None]
     ) -> tuple[dict[str, Any], bytes]:
         """Return the epoch's `loss` and `ran_out_of_memory`, and the checkpoint after it."""
-        size = order["definition"]["training"]["devices"]
+        size, pinned = order["definition"]["training"]["devices"], ExitStack()
         try:
             if size != len(self._pipes):
                 self._start(size)
-            rows = b"" if order["dataset"] == self._dataset_key else dataset()
+            path = "" if order["dataset"] == self._dataset_key else pinned.enter_context(dataset())
         except OSError as error:
             self.stop()
             raise StorageError(error.errno, error.strerror) from None
         except LostBlobError as error:
             raise WorkerError(str(error)) from None
         try:
-            for pipe in self._pipes:
-                for part in (json.dumps(order).encode(), rows, checkpoint):
-                    pipe.send_bytes(part)
-            self._dataset_key = order["dataset"]
-            return self._await_results(on_step)
+            with pinned:
+                for pipe in self._pipes:
+                    for part in (json.dumps(order).encode(), os.fsencode(path), checkpoint):
+                        pipe.send_bytes(part)
+                self._dataset_key = order["dataset"]
+                return self._await_results(on_step)
         except BaseException as error:
             self.stop()  # the others are somewhere in the middle of the epoch
             if isinstance(error, EOFError | OSError):
@@ -115,7 +118,7 @@ class Ranks:
 class RankedLearner(Delegating):
     """`order` holds what a rank needs to make the same learner as `own`, and the key of the `dataset`."""
 
-    def __init__(self, own: Learner, ranks: Ranks, order: dict[str, Any], dataset: Callable[[], bytes]) -> None:
+    def __init__(self, own: Learner, ranks: Ranks, order: dict[str, Any], dataset: LocalFile) -> None:
         super().__init__(own)
         self._ranks, self._order, self._dataset = ranks, order, dataset
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from keirin.families.column_encoder import RobustScaling
-from keirin.families.layers import dense_stack
+from keirin.families.dense import dense_stack
 from keirin.plugins import TableShape
 
 _SPREAD = 0.05  # of new embeddings: small, so that a rare id starts as next to no evidence

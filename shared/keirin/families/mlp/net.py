@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from keirin.families.column_encoder import ColumnEncoder
 from keirin.families.columns import ColumnLayout
-from keirin.families.layers import dense_stack
+from keirin.families.dense import dense_stack
 from keirin.plugins import TableShape
 
 

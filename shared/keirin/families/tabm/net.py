@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from keirin.families.column_encoder import ColumnEncoder
 from keirin.families.columns import ColumnLayout
-from keirin.families.layers import activation_and_dropout
+from keirin.families.dense import activation_and_dropout
 from keirin.plugins import TableShape
 
 

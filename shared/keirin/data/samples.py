@@ -1,0 +1,48 @@
+"""Images and raw bytes as a net's inputs: one large array, perhaps memory-mapped, and which of its rows are meant."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+IMAGES = "images"
+BYTES = "bytes:"  # alone it names the contents of files, and before a column's name that column's text
+
+
+@dataclass(frozen=True, eq=False)
+class Images:
+    pixels: NDArray[np.uint8]  # (n, height, width, channels)
+    rows: NDArray[np.int64]
+
+    @classmethod
+    def of(cls, pixels: NDArray[np.uint8]) -> Self:
+        return cls(pixels, np.arange(len(pixels)))
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, rows: NDArray[np.int64] | slice) -> Self:
+        return replace(self, rows=self.rows[rows])
+
+
+@dataclass(frozen=True, eq=False)
+class Contents:
+    data: NDArray[np.uint8]
+    offsets: NDArray[np.int64]  # row i is data[offsets[i] : offsets[i + 1]]
+    rows: NDArray[np.int64]
+
+    @classmethod
+    def of(cls, contents: Sequence[bytes]) -> Self:
+        offsets = np.cumsum([0, *map(len, contents)], dtype=np.int64)
+        return cls(np.frombuffer(b"".join(contents), np.uint8), offsets, np.arange(len(contents)))
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, rows: NDArray[np.int64] | slice) -> Self:
+        return replace(self, rows=self.rows[rows])
+
+    def lengths(self) -> NDArray[np.int64]:
+        return self.offsets[self.rows + 1] - self.offsets[self.rows]
