@@ -1,0 +1,197 @@
+"""Turns folders and archives into a dataset: its profile, its parts, and its files decoded once."""
+
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from keirin import limits
+from keirin.data.files import findings, labelling, names, survey
+from keirin.data.files.catalogue import Catalogue, Mask, catalogued
+from keirin.data.files.decoding import decoded
+from keirin.data.files.images import Size
+from keirin.data.files.labelling import Labelled
+from keirin.data.files.members import MIB
+from keirin.data.files.pacing import Step, throttled
+from keirin.data.files.placing import Placement, place
+from keirin.data.files.skipping import Skipped, skip_litter
+from keirin.data.files.sources import Source
+from keirin.data.files.splitting import split
+from keirin.data.files.stored import Spool
+from keirin.data.options import FOLDER, DatasetOptions
+from keirin.data.profile import Profile
+from keirin.data.splits import Split
+from keirin.data.summary import Parts
+from keirin.errors import InputError
+
+
+@dataclass(frozen=True, kw_only=True)
+class PreparedFiles:
+    """Without `parts` there is too little to train on yet, and the profile's last warning says why."""
+
+    profile: Profile
+    parts: Parts | None
+    encoded: Path | None
+    test: Path | None  # for `stored_batches`
+    train_labels: NDArray[np.float64]  # of the first fold
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Reading:
+    profile: Profile
+    parts: Parts | None
+    labelled: Labelled
+    split: Split
+    size: Size | None
+    lengths: NDArray[np.int32]  # of what each catalogued file was decoded to
+
+
+def prepare_files(
+    sources: Sequence[Source], options: DatasetOptions, *, folder: Path, on_step: Callable[[], None]
+) -> PreparedFiles:
+    """Writes in `folder`. `on_step` is called a few times a second, and may raise to cancel."""
+    on_step = throttled(on_step)
+    with _catalogued(sources, options, folder, on_step) as catalogue, tempfile.TemporaryFile(dir=folder) as file:
+        read = _read(sources, catalogue, options, on_step, spool=(file, folder))
+        if read.parts is None:
+            return PreparedFiles(profile=read.profile, parts=None, encoded=None, test=None, train_labels=np.empty(0))
+        file.flush()
+        spool = Spool(file, read.lengths, read.size, on_step)
+        files, labels, tested = read.labelled.files, read.labelled.rows.labels, read.split.test
+        spool.write_encoded(encoded := folder / "encoded", files, labels, read.split, len(read.profile.classes))
+        if test := folder / "test" if len(tested) else None:
+            spool.write_test(test, files[tested], labels[tested], map(catalogue.name, map(int, files[tested])))
+    train_labels = labels[read.split.folds[0][0]].astype(np.float64)
+    return PreparedFiles(profile=read.profile, parts=read.parts, encoded=encoded, test=test, train_labels=train_labels)
+
+
+def describe_files(sources: Sequence[Source], options: DatasetOptions) -> tuple[Profile, Parts | None]:
+    """What `prepare_files` would find. Every file is decoded, and none is kept."""
+    with _catalogued(sources, options, None, lambda: None) as catalogue:
+        read = _read(sources, catalogue, options, lambda: None, spool=None)
+    return read.profile, read.parts
+
+
+@contextmanager
+def _catalogued(
+    sources: Sequence[Source], options: DatasetOptions, scratch: Path | None, on_step: Step
+) -> Iterator[Catalogue]:
+    def by_content(source: Source, name: str) -> bool:
+        """A file that has a class may be a sample that happens to be an archive, as a .docx is."""
+        has_class = source.label is not None or (source.is_loose and "/" in name)
+        if not has_class or options.read_as:
+            return not has_class or options.read_as == "images"
+        return not names.EXTENSION.search(name)
+
+    on_step()
+    with catalogued(sources, by_content=by_content, scratch=scratch, on_step=on_step) as catalogue:
+        yield catalogue
+
+
+def _read(
+    sources: Sequence[Source],
+    catalogue: Catalogue,
+    options: DatasetOptions,
+    on_step: Step,
+    *,
+    spool: tuple[IO[bytes], Path] | None,
+) -> _Reading:
+    source = findings.title(sources)
+    may_grow = any(given.label is not None for given in sources)
+    skipped = skip_litter(catalogue, even_named=True)
+    placement, of_images = _placed(sources, catalogue, skipped, options, on_step)
+    keys = labelling.shuffle_keys(catalogue, placement, options.seed, on_step)
+    size = survey.image_size(catalogue, placement, keys, options, on_step) if of_images else None
+    if spool and size:
+        _check_room(int(np.sum(skipped.kept & ~placement.is_side_car)), size, spool[1], source)
+    lengths, digests, lost_colour = _decode_all(catalogue, skipped, size, spool[0] if spool else None, on_step)
+    if not skipped.kept.any():
+        raise findings.nothing_readable(source, skipped)
+
+    labelled = labelling.label(
+        sources, catalogue, placement, skipped, keys=keys, digests=digests, no_test=options.no_test
+    )
+    findings.check_classes(len(labelled.classes), options.task, source, may_grow=may_grow)
+    on_step()
+    rows = split(labelled.rows, options)
+    on_step()
+    if (shortfall := findings.shortfall(labelled, rows, options, source)) and not may_grow:
+        raise InputError(" ".join([shortfall, *skipped.warnings()[:1]]))
+    duplicates, of_duplicates = findings.duplicates(catalogue, labelled, rows)
+    warnings = [*skipped.warnings(), *placement.warnings, *labelled.warnings, *of_duplicates]
+    warnings += [] if options.channels else findings.lost_colour(catalogue, lost_colour & skipped.kept)
+    warnings += [shortfall] if shortfall else findings.missing_classes(labelled, rows)
+    counts = np.bincount(labelled.rows.labels, minlength=len(labelled.classes)).tolist()
+    form = vars(size) if size else {"bytes": limits.CONTENT_BYTES}
+    profile = Profile(
+        kind="images" if of_images else "files",
+        rows=len(labelled.files),
+        unlabelled=0,
+        task="binary" if len(labelled.classes) <= 2 else "multiclass",
+        label=FOLDER,
+        classes=dict(zip(labelled.classes, counts, strict=False)),
+        columns=(),
+        format={"type": catalogue.containers[0].form or "folder", **form, "skipped": len(skipped)},
+        warnings=tuple(warnings),
+        skipped=skipped.listed(),
+        duplicates=duplicates,
+    )
+    parts = None if shortfall else _parts(labelled, rows, None if size else lengths)
+    return _Reading(profile=profile, parts=parts, labelled=labelled, split=rows, size=size, lengths=lengths)
+
+
+def _placed(
+    sources: Sequence[Source], catalogue: Catalogue, skipped: Skipped, options: DatasetOptions, on_step: Step
+) -> tuple[Placement, bool]:
+    """The files' places, and whether they are images, among which notes have no say in the layout."""
+    of_images = options.read_as == "images"
+    placement = place(catalogue, skipped.kept, of_images=of_images, on_step=on_step)
+    findings.refuse_without_classes(sources, catalogue, skipped.kept, placement)
+    if options.read_as is None and (of_images := survey.are_images(catalogue, placement, on_step)):
+        placement = place(catalogue, skipped.kept, of_images=True, on_step=on_step)
+        findings.refuse_without_classes(sources, catalogue, skipped.kept, placement)
+    options.check_kind("images" if of_images else "files", findings.title(sources))
+    placement.skip_the_rest(skipped, of_images=of_images)
+    return placement, of_images
+
+
+def _check_room(n_images: int, size: Size, folder: Path, source: str) -> None:
+    needed, free = 2 * n_images * size.n_bytes, shutil.disk_usage(folder).free
+    if needed > free:
+        raise InputError(
+            f"{source}: preparing {n_images:,} images of {size.width}x{size.height} takes {needed // MIB:,} MiB of "
+            f"disk, and {free // MIB:,} MiB are free. Pass a smaller --image-size, or make room."
+        )
+
+
+def _decode_all(
+    catalogue: Catalogue, skipped: Skipped, size: Size | None, spool: IO[bytes] | None, on_step: Step
+) -> tuple[NDArray[np.int32], NDArray[np.uint64], Mask]:
+    lengths, digests = np.zeros(len(catalogue), np.int32), np.zeros(len(catalogue), np.uint64)
+    lost_colour = np.zeros(len(catalogue), bool)
+    for file, result in decoded(catalogue, np.flatnonzero(skipped.kept), size, on_step, with_digest=True):
+        if isinstance(result, str):
+            skipped.add_unreadable(file, result)
+            continue
+        lengths[file], digests[file], lost_colour[file] = len(result.data), result.digest, result.lost_colour
+        if spool:
+            spool.write(result.data)
+    return lengths, digests, lost_colour
+
+
+def _parts(labelled: Labelled, rows: Split, lengths: NDArray[np.int32] | None) -> Parts:
+    validated = np.concatenate([validation for _, validation in rows.folds])
+    return Parts(
+        train=min(len(train) for train, _ in rows.folds),
+        validation=len(validated),
+        test=len(rows.test),
+        folds=len(rows.folds),
+        validation_varies=bool(np.ptp(labelled.rows.labels[validated])),
+        mean_bytes=0.0 if lengths is None else float(lengths[labelled.files[rows.folds[0][0]]].mean()),
+    )

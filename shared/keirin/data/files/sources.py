@@ -1,0 +1,50 @@
+"""What a set of files is given as, and how to tell one from a table."""
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from keirin.data.files import names, tars, zips
+from keirin.data.files.members import Allowance, Region
+from keirin.errors import InputError
+
+_OFFICE_PARTS = {"[Content_Types].xml", "xl/workbook.xml", "xl/workbook.bin", "content.xml"}
+_MOST_TABLES = 1000
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path  # a folder, an archive or one file
+    name: str  # for messages: a stored upload's path says nothing
+    label: str | None = None  # the class of everything in it
+    part: str | None = None  # the part of everything in it
+    is_loose: bool = False  # a tar from `pack_files`, whose members are each like a source
+
+
+def holds_files(path: Path) -> bool:
+    """Whether it is a set of files. Anything else, a damaged zip too, is for the table reader to read or refuse."""
+    try:
+        if not path.is_file():
+            return path.is_dir()
+        region = Region.of(path)
+        return _zip_holds_files(region) if region.read(0, 4) in zips.SIGNATURES else tars.form_of(region) is not None
+    except (OSError, InputError):
+        return False
+
+
+def _zip_holds_files(region: Region) -> bool:
+    notes: list[str] = []
+    data: list[str] = []
+    for entry in zips.entries(region, "", Allowance(region.size)):
+        name = entry.member.name.replace("\\", "/")
+        if name in _OFFICE_PARTS:
+            return False
+        if not entry.is_folder and not names.LITTER.search(name):
+            (notes if names.NOTES.search(name) else data).append(name)
+    data = data or notes
+    if len(data) > _MOST_TABLES or any(map(names.IMAGE.search, data)):
+        return True
+    in_folders = Counter(name.rpartition("/")[0] for name in data)
+    if len(in_folders) > 1 and len(data) > 2 * len(in_folders):
+        return True
+    return len(data) > 1 and not any(map(names.TABLE.search, data))
