@@ -19,10 +19,10 @@ if TYPE_CHECKING:
 NAME = "pretrained"
 RESOLUTIONS = (16, 518)
 
-_USUAL_RESOLUTIONS = (112, 224)
+_USUAL_RESOLUTIONS = (168, 224)  # even tiny images gain from being enlarged this far
 _NONE_ALLOWED = "No backbone is allowed here. The operator can list some in KEIRIN_BACKBONES."
-_FROZEN = {"lr": 0.001, "batch_size": 64, "weight_decay": 0.01, "schedule": "cosine"}
-_FINE_TUNED = {"lr": 0.001, "batch_size": 32, "weight_decay": 0.01, "warmup": 0.1, "clip_norm": 1.0}
+_FROZEN = {"lr": 0.001, "batch_size": 64, "weight_decay": 0.01, "epochs": 20}
+_FINE_TUNED = {"lr": 0.001, "batch_size": 32, "weight_decay": 0.01, "warmup": 0.1, "clip_norm": 1.0, "epochs": 5}
 
 
 class UnavailableError(InputError):

@@ -3,8 +3,8 @@
 import copy
 import json
 from collections.abc import Mapping
-from functools import lru_cache
-from math import sqrt
+from functools import lru_cache, partial
+from math import isqrt, sqrt
 from typing import Any, Self
 
 import torch
@@ -40,8 +40,10 @@ class Backbone(nn.Module):
         for name, parameter in net.named_parameters():
             # Resizing the positions has no deterministic backward pass on CUDA, and no patch is ever masked.
             parameter.requires_grad_(not name.endswith(("position_embeddings", "mask_token")))
-        self.register_state_dict_post_hook(_to_hub_names)
-        self.register_load_state_dict_pre_hook(_from_hub_names)
+        if self._has_tokens:
+            net.embeddings.interpolate_pos_encoding = partial(_positions, net.embeddings, self._unit)
+        self.register_state_dict_post_hook(_to_hub_names)  # type: ignore[no-untyped-call]
+        self.register_load_state_dict_pre_hook(_from_hub_names)  # type: ignore[no-untyped-call]
 
     def train(self, mode: bool = True) -> Self:
         """Batch norm keeps the statistics of pretraining, which small batches would spoil."""
@@ -56,10 +58,7 @@ class Backbone(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         """(n_rows, 1 or 3, height, width), from 0 to 1, to float32 (n_rows, d_features)."""
-        height, width = images.shape[2:]
-        if (size := self.size_for(height, width)) != (height, width):
-            shrinks = size[0] < height or size[1] < width
-            images = nn.functional.interpolate(images, size, mode="bicubic", antialias=shrinks).clamp(0, 1)
+        images = _resized(images, self.size_for(*images.shape[2:])).clamp(0, 1)
         pixels = ((images - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
         outputs = self.net(pixel_values=pixels, **self._options)
         if not self._has_tokens:
@@ -109,6 +108,22 @@ def _read(files: Files, _written: tuple[int, ...]) -> tuple[Any, dict[str, Any]]
         raise InputError(f"Its weights lack {quoted(min(missing))}. {remedy}")
     net._weight_conversions = None  # so that it names its weights as a rebuilt one does, whatever the file did
     return net, description
+
+
+def _positions(embeddings: Any, patch_size: int, _tokens: Tensor, height: int, width: int) -> Tensor:
+    """The library resizes them without antialiasing, which costs DINOv2 15 points on CIFAR-10 at 112 pixels."""
+    learnt: Tensor = embeddings.position_embeddings  # (1, one or two class tokens + side², d_token)
+    side = isqrt(embeddings.patch_embeddings.num_patches)
+    size = height // patch_size, width // patch_size
+    grid = learnt[:, -(side**2) :].mT.unflatten(2, (side, side))
+    return torch.cat([learnt[:, : -(side**2)], _resized(grid, size).flatten(2).mT], dim=1)
+
+
+def _resized(planes: Tensor, size: tuple[int, int]) -> Tensor:
+    height, width = planes.shape[2:]
+    if size == (height, width):
+        return planes
+    return nn.functional.interpolate(planes, size, mode="bicubic", antialias=size[0] < height or size[1] < width)
 
 
 def _to_hub_names(backbone: Backbone, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
