@@ -7,16 +7,18 @@ from keirin.families.byte_convnet import ByteConvnet
 from keirin.families.perceiver import Perceiver
 from keirin.plugins import ByteShape
 
+PLAIN = {"ngrams": 1, "kernel": 1, "patch": 1, "blocks": 0, "width": 6, "dropout": 0, "max_bytes": 50}
+UNEVEN = {"ngrams": 8, "buckets": 101, "kernel": 6, "patch": 11, "blocks": 2, "width": 16, "embedding": 3}
 FAMILIES = pytest.mark.parametrize("family", [Perceiver(), ByteConvnet()], ids=["perceiver", "byte_convnet"])
 NETS = pytest.mark.parametrize(
     ("family", "params"),
     [
         (Perceiver(), {}),
-        (Perceiver(), {"kernel": 1, "blocks": 0, "width": 6, "heads": 3, "latents": 1, "dropout": 0, "max_bytes": 50}),
-        (Perceiver(), {"kernel": 16, "blocks": 2, "embedding": 3, "width": 16}),
+        (Perceiver(), PLAIN | {"heads": 3, "latents": 1}),
+        (Perceiver(), UNEVEN),
         (ByteConvnet(), {}),
-        (ByteConvnet(), {"kernel": 1, "channels": [7], "dropout": 0, "max_bytes": 50}),
-        (ByteConvnet(), {"kernel": 4, "channels": [8, 5, 9], "embedding": 3}),
+        (ByteConvnet(), PLAIN),
+        (ByteConvnet(), UNEVEN),
     ],
 )
 LENGTHS = [0, 1, 2, 7, 8, 9, 23, 40]
@@ -109,7 +111,7 @@ def test_loaded_params_load_again_unchanged(family):
         (Perceiver(), {"width": 50, "heads": 4}, "4 does not divide the width, which is 50"),
         (Perceiver(), {"max_bytes": limits.CONTENT_BYTES + 1}, f"use 1 to {limits.CONTENT_BYTES}"),
         (ByteConvnet(), {"max_bytes": 0}, "0 is out of range"),
-        (ByteConvnet(), {"channels": []}, "List 1 to 8 convolutions"),
+        (ByteConvnet(), {"patches": 2}, 'Did you mean "patch"'),
     ],
 )
 def test_bad_params_are_refused(family, params, message):

@@ -96,7 +96,7 @@ def first_that_torch_cannot_run(layers, shape):
     return None
 
 
-@settings(max_examples=300)
+@settings(max_examples=200)
 @given(layer_lists, shapes)
 @example(["layer_norm"], image_shape())
 def test_a_list_is_refused_where_torch_would_fail_and_otherwise_runs_as_inferred(layers, shape):

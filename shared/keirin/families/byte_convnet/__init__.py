@@ -1,28 +1,20 @@
 """A small convnet over raw bytes, after Kim (2014): patterns of a few bytes, pooled over the whole row."""
 
 from collections.abc import Mapping
-from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
-from marshmallow import fields, validate
-
-from keirin.families.content import N_BYTE_VALUES, ContentSchema
+from keirin.families.content import ContentSchema, n_patch_parameters
 from keirin.plugins import ByteShape
-from keirin.spec.checks import number, whole
+from keirin.spec.checks import whole
 
 if TYPE_CHECKING:
     from torch.nn import Module
 
+PATCHES_PER_KERNEL = 3
+
 
 class ByteConvnetSchema(ContentSchema):
-    embedding = whole(1, 512, load_default=16)
-    channels = fields.List(
-        whole(1, 2048),
-        load_default=lambda: [64, 64],
-        validate=validate.Length(1, 8, error="List {min} to {max} convolutions."),
-    )
-    kernel = whole(1, 16, load_default=5)
-    dropout = number(least=0, below=1, load_default=0.1)
+    blocks = whole(0, 24, load_default=1)
 
 
 class ByteConvnet:
@@ -30,12 +22,12 @@ class ByteConvnet:
     schema = ByteConvnetSchema
 
     def training(self, params: Mapping[str, Any]) -> dict[str, Any]:
-        return {"lr": 0.003, "batch_size": 32, "weight_decay": 0.05, "warmup": 0.1, "clip_norm": 1.0, "epochs": 9}
+        return {"lr": 0.005, "batch_size": 32, "weight_decay": 0.05, "warmup": 0.1, "clip_norm": 1.0, "epochs": 8}
 
     def n_parameters(self, params: Mapping[str, Any], shape: ByteShape) -> int:
-        sizes = [params["embedding"], *params["channels"]]
-        of_convs = sum((d_in * params["kernel"] + 1) * d_out for d_in, d_out in pairwise(sizes))
-        return int(N_BYTE_VALUES * sizes[0] + of_convs + (2 * sizes[-1] + 1) * shape.d_out)
+        d = params["width"]
+        of_blocks = params["blocks"] * (PATCHES_PER_KERNEL * d + 1) * d
+        return n_patch_parameters(params, has_positions=False) + int(of_blocks + (2 * d + 1) * shape.d_out)
 
     def build(self, params: Mapping[str, Any], shape: ByteShape) -> "Module":
         from keirin.families.byte_convnet.net import ByteConvnetNet

@@ -4,20 +4,20 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from keirin.families.content import N_BYTE_VALUES
-from keirin.families.content_layers import ByteConv, presence
+from keirin.families.content_encoder import ContentEncoder
 from keirin.families.dropout import Dropout
 from keirin.plugins import ByteShape
+
+_UNSEEN = -1e30  # not -inf, which would leave an empty row nothing to share its attention between
 
 
 class PerceiverNet(nn.Module):
     def __init__(self, params: Mapping[str, Any], shape: ByteShape) -> None:
         super().__init__()
-        d, d_byte = params["width"], params["embedding"]
-        self.values = nn.Embedding(N_BYTE_VALUES, d_byte)
-        self.positions = nn.Parameter(torch.zeros(params["max_bytes"], d_byte))
-        self.neighbours = ByteConv(d_byte, d, params["kernel"])
-        self.latents = nn.Parameter(torch.randn(1, params["latents"], d))
+        d = params["width"]
+        self.patches = ContentEncoder(params, has_positions=True)
+        self.patch_norm = nn.LayerNorm(d)
+        self.latents = nn.Parameter(torch.randn(1, params["latents"], d) * 0.02)
         self.read = _Block(params)
         self.blocks = nn.Sequential(*(_Block(params) for _ in range(params["blocks"])))
         self.norm = nn.LayerNorm(d)
@@ -25,16 +25,14 @@ class PerceiverNet(nn.Module):
 
     def forward(self, content: Tensor, lengths: Tensor) -> Tensor:
         """(n_rows, n_bytes) and (n_rows,) to (n_rows, d_out)."""
-        content = content[:, : len(self.positions)]
-        present = presence(content, lengths)
-        embedded = (self.values(content) + self.positions[: content.shape[1]]) * present
-        latents = self.read(self.latents, self.neighbours(embedded).relu(), present)
-        outputs: Tensor = self.output(self.norm(self.blocks(latents)).mean(dim=1))
+        patches, mask = self.patches(content, lengths)
+        latents = self.blocks(self.read(self.latents, self.patch_norm(patches), mask))
+        outputs: Tensor = self.output(self.norm(latents).mean(dim=1))
         return outputs
 
 
 class _Block(nn.Module):
-    """The latents attend to a source, or else to each other, and then each passes through a small MLP."""
+    """The latents attend to the patches, or without any to each other. Then each passes through a small MLP."""
 
     def __init__(self, params: Mapping[str, Any]) -> None:
         super().__init__()
@@ -42,21 +40,24 @@ class _Block(nn.Module):
         self.norm = nn.LayerNorm(d)
         self.query, self.key, self.value, self.merge = (nn.Linear(d, d) for _ in range(4))
         self.mlp = nn.Sequential(nn.LayerNorm(d), nn.Linear(d, 2 * d), nn.GELU(), nn.Linear(2 * d, d))
-        self.dropout = Dropout(params["dropout"]) if params["dropout"] else nn.Identity()
+        self.dropout = Dropout(params["dropout"])
 
-    def forward(self, latents: Tensor, source: Tensor | None = None, present: Tensor | None = None) -> Tensor:
+    def forward(self, latents: Tensor, patches: Tensor | None = None, mask: Tensor | None = None) -> Tensor:
+        """(n_rows or 1, n_latents, width) to (n_rows, n_latents, width)."""
         normed = self.norm(latents)
-        source = normed if source is None else source
-        queries, keys, values = map(self._split, (self.query(normed), self.key(source), self.value(source)))
-        scores = (queries * queries.shape[3] ** -0.5) @ keys.mT
-        if present is None:
-            read = scores.softmax(dim=3) @ values
+        source = normed if patches is None else patches
+        queries, keys, values = map(self._by_head, (self.query(normed), self.key(source), self.value(source)))
+        # Not torch's fused attention, whose gradients on a GPU are not deterministic.
+        scores = (queries * queries.shape[3] ** -0.5) @ keys.transpose(2, 3)
+        if mask is None:
+            weights = scores.softmax(dim=3)
         else:
-            seen = present.mT.unsqueeze(1)
-            read = (scores.masked_fill(~seen, -1e30).softmax(dim=3) @ values) * seen[..., :1]
-        latents = latents + self.dropout(self.merge(read.transpose(1, 2).flatten(2)))
+            seen = mask.transpose(1, 2).unsqueeze(1)
+            weights = (scores + (1 - seen) * _UNSEEN).softmax(dim=3) * seen
+        latents = latents + self.dropout(self.merge((weights @ values).transpose(1, 2).flatten(2)))
         updated: Tensor = latents + self.dropout(self.mlp(latents))
         return updated
 
-    def _split(self, units: Tensor) -> Tensor:
+    def _by_head(self, units: Tensor) -> Tensor:
+        """(n_rows, n_places, width) to (n_rows, n_heads, n_places, width / n_heads)."""
         return torch.unflatten(units, 2, (self._n_heads, -1)).transpose(1, 2)
