@@ -126,6 +126,15 @@ def duplicates(catalogue: Catalogue, labelled: Labelled, split: Split) -> tuple[
     return tuple(map(names_in, by_first_file[is_listed[by_first_file]][:MOST_LISTED])), warnings
 
 
+def lost_classes(placement: Placement, kept: Mask) -> list[str]:
+    tried = zip(placement.places, placement.counts(~placement.is_side_car), strict=True)
+    used = {names.folded(place.label) for place, n in zip(placement.places, placement.counts(kept), strict=True) if n}
+    lost = sorted(
+        {place.label for place, n in tried if n and place.part <= TRAIN and names.folded(place.label) not in used}
+    )
+    return [f"A folder with no usable file is no class: {some(map(quoted, lost[:5]), len(lost))}."] if lost else []
+
+
 def lost_colour(catalogue: Catalogue, files: Mask) -> list[str]:
     if not len(found := np.flatnonzero(files)):
         return []

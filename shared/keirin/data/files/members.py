@@ -24,6 +24,10 @@ class UnreadableError(Exception):
     """One file cannot be used. The message goes on from its name: "is empty"."""
 
 
+class CrowdedError(InputError):
+    """A source has too many entries."""
+
+
 class Member(NamedTuple):
     name: str
     size: int
@@ -97,7 +101,7 @@ class Allowance:
 
     def expect(self, source: str, n_entries: int) -> None:
         if self._n_entries + n_entries > MOST_ENTRIES or self._n_name_bytes > MOST_NAME_BYTES:
-            raise InputError(
+            raise CrowdedError(
                 f"{source} holds too many files and folders: the limit is {MOST_ENTRIES:,}, with "
                 f"{MOST_NAME_BYTES // MIB} MiB of names. Use fewer files."
             )
@@ -116,3 +120,9 @@ class Allowance:
         if self._n_bytes > self._limit:
             problem = f"takes the unpacked size past {self._limit // MIB:,} MiB, the limit for an archive of this size"
             raise refusal(source, name, problem, _BOMB)
+
+
+def check_ratio(source: str, name: str, size: int, *, packed: int) -> None:
+    """For a stream, whose bomb should not have to be unpacked as far as the whole file's allowance."""
+    if size > max(ALWAYS_UNPACKED, TIGHTEST_ARCHIVE * packed):
+        raise refusal(source, name, f"unpacks to more than {TIGHTEST_ARCHIVE} times its packed size", _BOMB)

@@ -124,7 +124,8 @@ def _read(
     if (shortfall := findings.shortfall(labelled, rows, options, source)) and not may_grow:
         raise InputError(" ".join([shortfall, *skipped.warnings()[:1]]))
     duplicates, of_duplicates = findings.duplicates(catalogue, labelled, rows)
-    warnings = [*skipped.warnings(), *placement.warnings, *labelled.warnings, *of_duplicates]
+    warnings = [*skipped.warnings(), *findings.lost_classes(placement, skipped.kept), *placement.warnings]
+    warnings += [*labelled.warnings, *of_duplicates]
     warnings += [] if options.channels else findings.lost_colour(catalogue, lost_colour & skipped.kept)
     warnings += [shortfall] if shortfall else findings.missing_classes(labelled, rows)
     counts = np.bincount(labelled.rows.labels, minlength=len(labelled.classes)).tolist()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from keirin.data.files import names, tars, zips
-from keirin.data.files.members import Allowance, Region
+from keirin.data.files.members import Allowance, CrowdedError, Region
 from keirin.errors import InputError
 
 _OFFICE_PARTS = {"[Content_Types].xml", "xl/workbook.xml", "xl/workbook.bin", "content.xml"}
@@ -28,6 +28,8 @@ def holds_files(path: Path) -> bool:
             return path.is_dir()
         region = Region.of(path)
         return _zip_holds_files(region) if region.read(0, 4) in zips.SIGNATURES else tars.form_of(region) is not None
+    except CrowdedError:
+        return True
     except (OSError, InputError):
         return False
 
@@ -41,8 +43,10 @@ def _zip_holds_files(region: Region) -> bool:
             return False
         if not entry.is_folder and not names.LITTER.search(name):
             (notes if names.NOTES.search(name) else data).append(name)
+        if max(len(data), len(notes)) > _MOST_TABLES and not name.startswith("xl/"):
+            return True
     data = data or notes
-    if len(data) > _MOST_TABLES or any(map(names.IMAGE.search, data)):
+    if any(map(names.IMAGE.search, data)):
         return True
     in_folders = Counter(name.rpartition("/")[0] for name in data)
     if len(in_folders) > 1 and len(data) > 2 * len(in_folders):

@@ -69,7 +69,7 @@ def _fill(rows: Rows, among: Mask, part: int, quota: _Quota, *, n_groups_left: i
     free = among & (rows.parts < VALIDATION)
     chosen = _draw(rows, among, given, free & ~rows.is_pinned, quota, n_groups_left)
     if (free & rows.is_pinned).any() and not given.any() and len(np.unique(rows.labels[chosen])) < 2:
-        return _draw(rows, among, given, free, quota, n_groups_left)
+        chosen |= _draw(rows, among, given, free & rows.is_pinned, quota, n_groups_left)
     return chosen
 
 

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from typing import IO, Literal, cast
 
 from keirin.data.files import names
-from keirin.data.files.members import MIB, Allowance, Member, Region
+from keirin.data.files.members import MIB, Allowance, Member, Region, check_ratio
 from keirin.errors import InputError
 
 PACKED_FOLDER = tarfile.TarInfo.create_pax_global_header({"comment": "A folder, packed by Keirin"})
@@ -32,7 +32,7 @@ def form_of(region: Region) -> Literal["plain", "compressed"] | None:
     if _header(region.read(0, _BLOCK)):
         return "plain"
     try:
-        with _inflating(region) as stream:
+        with _inflating(region.open()) as stream:
             return "compressed" if _header(stream.read(_BLOCK)) else None
     except _READ_ERRORS:
         return None
@@ -51,12 +51,13 @@ def members(region: Region, source: str, allowance: Allowance) -> Iterator[Membe
 
 def spooled_members(region: Region, source: str, allowance: Allowance, spool: IO[bytes]) -> Iterator[Member]:
     """Of a compressed tar, which cannot be read out of order. The offsets are into `spool`."""
-    with _inflating(region) as stream:
+    with region.open() as packed, _inflating(packed) as stream:
         for name, size in _headers(stream, source, allowance, packed=region.size):
             allowance.spend(source, name, size, packed=region.size)
             yield Member(name, size, spool.tell())
             for start in range(0, size, MIB):
                 spool.write(_read(stream, min(MIB, size - start), source))
+                check_ratio(source, name, stream.tell(), packed=packed.tell())
                 allowance.on_step()
         try:
             stream.read(MIB)  # the checksum follows the padding
@@ -131,8 +132,9 @@ def _number(digits: bytes, source: str) -> int:
     return int(digits)
 
 
-def _inflating(region: Region) -> IO[bytes]:
-    head, stream = region.read(0, 6), region.open()
+def _inflating(stream: IO[bytes]) -> IO[bytes]:
+    head = stream.read(6)
+    stream.seek(0)
     if head.startswith(b"\x1f\x8b"):
         return cast(IO[bytes], gzip.GzipFile(fileobj=stream))
     if head.startswith(b"BZh"):

@@ -1,7 +1,6 @@
 """Unpacking gzip files, and zip files that hold one table."""
 
 import gzip
-import re
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -9,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import IO
 
+from keirin.data.files.names import LITTER, NOTES
 from keirin.data.reading.scratch import LARGEST_FILE, MIB, read_at, size_of, spool
 from keirin.errors import InputError, quoted
 
@@ -20,8 +20,6 @@ MOST_LAYERS = 3
 ZIP = (b"PK\x03\x04", b"PK\x05\x06")
 _GZIP = b"\x1f\x8b"
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
-_LITTER = re.compile(r"(?:^|/)(?:__MACOSX/|\.[^./]|~\$|thumbs\.db$|desktop\.ini$)|/$", re.IGNORECASE)
-_NOTES = re.compile(r"(?:^|/)(?:read_?me|licen[cs]e|copying)[^/]*$|\.(?:md|pdf|docx?|html?|names)$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -83,10 +81,11 @@ def _gunzip(file: IO[bytes], limit: int, source: str) -> Iterator[bytes]:
 
 def _only_table(archive: zipfile.ZipFile, source: str) -> tuple[zipfile.ZipInfo, list[zipfile.ZipInfo]]:
     """The table, and the notes that came with it."""
-    members = [member for member in archive.infolist() if not _LITTER.search(member.filename)]
+    files = [member for member in archive.infolist() if not member.filename.endswith("/")]
+    members = [member for member in files if not LITTER.search(member.filename)]
     if any(member.filename == "[Content_Types].xml" for member in members):
         raise InputError(f"{source} is an Office file, but no workbook. Save the table as a workbook or as CSV.")
-    tables = [member for member in members if not _NOTES.search(member.filename)] or members
+    tables = [member for member in members if not NOTES.search(member.filename)] or members
     if not tables:
         raise InputError(f"{source} is a zip archive with no file in it. Pack the table again.")
     if len(tables) > 1:

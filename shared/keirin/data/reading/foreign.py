@@ -5,7 +5,7 @@ import re
 from keirin.errors import InputError
 
 _EXPORT = "Save the table as CSV."
-_UNPACK = "Unpack it and give the CSV file inside."
+_UNPACK = "Unpack it and give the CSV file inside, or the folder of classes."
 _BINARY = (
     (rb"ARROW1\x00", "an Arrow file", _EXPORT),
     (rb"SQLite format 3\x00", "an SQLite database", _EXPORT),
@@ -13,9 +13,11 @@ _BINARY = (
     (rb"\x89HDF", "an HDF5 file", _EXPORT),
     (rb"\x80[\x02-\x05]", "a pickle", _EXPORT),
     (rb"%PDF-", "a PDF document", _EXPORT),
-    (rb"\x89PNG|\xff\xd8\xff|GIF8[79]a", "an image", "Give a CSV or TSV file."),
     (rb"BZh[1-9]1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!\x1a", "a compressed archive", _UNPACK),
-    (rb".{257}ustar[\x00 ]", "a tar archive", _UNPACK),
+)
+_TAR = re.compile(rb".{257}ustar[\x00 ]", re.DOTALL)
+_IMAGE = re.compile(
+    rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|BM.{4}\0{4}|II\*\0|MM\0\*|RIFF.{4}WEBP|.{4}ftyp(?:avif|hei[cx]|mif1)", re.DOTALL
 )
 _TEXT = (
     (rb"(?i)\s*<(?:\?xml|!doctype|html|table)\b", "an HTML or XML document", _EXPORT),
@@ -26,6 +28,12 @@ _CONTROL = re.compile(rb"[\x01-\x08\x0e-\x19\x1c-\x1f]")
 
 
 def refuse_foreign_bytes(content: bytes, source: str) -> None:
+    if _IMAGE.match(content):
+        raise InputError(
+            f"{source} is an image, not a table. To train on images, give a folder or zip with a folder for each class."
+        )
+    if _TAR.match(content):
+        raise InputError(f"{source} is a tar archive, not a table. Unpack it and give the file that holds the table.")
     _refuse(content[:4096], _BINARY, source)
 
 
