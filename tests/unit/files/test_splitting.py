@@ -101,6 +101,12 @@ def test_added_files_move_no_earlier_file(prepare, loose, texts, folders, part):
         assert len(set(getattr(after, name)) & set(added.values())) == (20 * (name == part) if part else n_drawn)
 
 
+def test_an_archive_added_to_the_test_part_keeps_the_test_part_that_was_drawn(prepare, zipped, loose, texts):
+    files, added = texts({"a": 10, "b": 10}), texts({"a": 2, "b": 2}, start=10)
+    after = prepare(files, loose({"more.zip": zipped(added).path.read_bytes()}, part="test"))
+    assert set(after.test) == {*prepare(files).test, *added.values()}
+
+
 def test_an_added_copy_joins_its_twin(prepare, loose, texts):
     files = texts({"a": 20, "b": 20})
     before = prepare(files, folds=1)

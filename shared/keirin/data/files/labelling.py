@@ -88,8 +88,8 @@ def _batches(sources: Sequence[Source]) -> list[int]:
     """Archives of whole parts that directly follow the first source came with it. Any other source was added later."""
     batches = [0]
     for source in sources[1:]:
-        came_with_first = not batches[-1] and source.label is None and source.part in ("validation", "test")
-        batches.append(0 if came_with_first else batches[-1] + 1)
+        is_whole_part = source.part in ("validation", "test") and source.label is None and not source.is_loose
+        batches.append(0 if is_whole_part and not batches[-1] else batches[-1] + 1)
     return batches
 
 

@@ -16,7 +16,7 @@ _T = TypeVar("_T")
 
 _MOST_THREADS = 8
 _TRIAL = 8  # files
-_WORTH_THREADS = 150e-6  # seconds a file. Quicker work is mostly Python, which threads only slow down
+_WORTH_THREADS = 400e-6  # seconds a file. Quicker work is mostly Python, which threads only slow down
 _TASK_SECONDS = 0.01
 _STEP_SECONDS = 0.2
 
