@@ -34,7 +34,7 @@ def keirin_loop(definition: Definition, data: ResidentFold) -> Epoch:
 def tutorial_loop(definition: Definition, data: ResidentFold) -> Epoch:
     torch.manual_seed(0)
     net = build_net(definition.family, definition.params, data.encoder.shape)
-    rows = TensorDataset(data.train_inputs["numeric"], data.train_inputs["categorical"], data.train_targets)
+    rows = TensorDataset(*data.feeds(definition)[0].tensors.values(), data.train_targets)
     loader = DataLoader(rows, batch_size=definition.training.batch_size, shuffle=True)
     optimiser = torch.optim.Adam(net.parameters(), lr=definition.training.lr)
     criterion = torch.nn.CrossEntropyLoss()

@@ -19,6 +19,7 @@ from keirin_worker.training.seeds import derive_seed
 
 class NoOpLearner:
     ran_out_of_memory = False
+    n_bytes = 0
     _weights: bytes | None = None  # of one real net, since every definition has the same shape
 
     def __init__(self, definition: Any, data: Any, **options: Any) -> None:
@@ -30,7 +31,7 @@ class NoOpLearner:
         self._epoch += 1
         return 1.0
 
-    def predict_validation(self) -> NDArray[np.float64]:
+    def predict_validation(self, on_step: Any) -> NDArray[np.float64]:
         guess = np.random.default_rng(derive_seed(self._name, self._epoch)).random(self._n_rows)
         return np.stack([guess, 1 - guess], axis=1)
 

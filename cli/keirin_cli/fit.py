@@ -13,11 +13,27 @@ from keirin_cli.signals import sigterm_interrupts
 if TYPE_CHECKING:
     from keirin.client import Client, Record
 
+_MOST_SKIPPED = 20
+_OF_THE_SPEC = ("time", "stop_at", "metric", "positive", "seed", "ensemble", "families", "start_from")
+_OF_THE_DATASET = (
+    "label",
+    "task",
+    "drop",
+    "weight",
+    "group",
+    "order_by",
+    "folds",
+    "no_test",
+    "read_as",
+    "image_size",
+    "channels",
+)
+
 
 @click.command()
 @click.argument("data")
 @options.label
-@click.option("--test", metavar="FILE", help="Your own test rows.  [default: a fifth of DATA]")
+@click.option("--test", metavar="FILE", help="Your own test data.  [default: a fifth of DATA]")
 @click.option("--no-test", is_flag=True, help="Hold back no test rows: more to train on, but no test score.")
 @options.drop
 @options.kind
@@ -25,6 +41,9 @@ if TYPE_CHECKING:
 @options.group
 @options.order_by
 @click.option("--folds", type=int, metavar="N", help="1 validates on one part.  [default: 5 for a small table, else 1]")
+@options.read_as
+@options.image_size
+@options.channels
 @options.out
 @click.option("--spec", metavar="FILE", help="A job spec, as YAML or JSON. Flags override it.")
 @click.option("--time", metavar="90s|5m", help="Pack the best so far after this long.")
@@ -33,28 +52,31 @@ if TYPE_CHECKING:
 @options.task
 @click.option("--positive", metavar="CLASS", help="A binary task's positive class.  [default: the rarer]")
 @click.option("--ensemble", is_flag=True, help="Pack a weighted mix of the best, not the winner alone.")
+@click.option("--family", "families", metavar="NAME", multiple=True, help="Race only this family. May be repeated.")
+@click.option("--start-from", metavar="MODEL", help="Start from an earlier model's weights: a folder or an id.")
 @options.workers
 @click.option("--seed", type=int, metavar="N", help="Seeds the training, not the split.  [default: 0]")
 @click.option("--fresh", is_flag=True, help="Start over, though an unfinished job could go on.")
 @options.server
 @options.as_json
 def fit(out: str, as_json: bool, **given: Any) -> None:
-    """Race models on DATA and save the winner."""
+    """Race models on DATA and save the winner.
+
+    DATA is a table, or a folder, zip or tar with a folder of images or other files for each class.
+    """
     from keirin.data.options import DatasetOptions, parse_kinds
     from keirin.fitting import FitOrder, carry_out, compose_spec
     from keirin_cli.progress import busy, follow_job
 
-    settings = {key: given.pop(key) for key in ("time", "stop_at", "metric", "positive", "seed", "ensemble")}
-    asked = {
-        key: given.pop(key) for key in ("label", "task", "drop", "weight", "group", "order_by", "folds", "no_test")
-    }
+    settings, asked = ({key: given.pop(key) for key in keys} for keys in (_OF_THE_SPEC, _OF_THE_DATASET))
     dataset_options = DatasetOptions.of(kinds=parse_kinds(given.pop("kinds")), **asked)
     order = FitOrder(spec=compose_spec(given.pop("spec"), **settings), options=dataset_options, out=Path(out), **given)
     spinner = ExitStack()
 
     def follow(client: "Client", dataset: "Record", job: "Record") -> "Record":
         spinner.close()
-        for line in texts.reading(dataset, source=dataset["name"], label_was_given=order.options.label is not None):
+        lines = texts.reading(dataset, source=dataset["name"], label_was_given=order.options.label is not None)
+        for line in (*lines, *texts.skipped(dataset, most=_MOST_SKIPPED)):
             click.echo(line, err=True)
         if order.server:
             unused = " --workers has no effect there." if order.workers else ""
@@ -64,7 +86,10 @@ def fit(out: str, as_json: bool, **given: Any) -> None:
                 f"Going on after {texts.counted(job['epochs_trained'], 'epoch')}; --fresh starts over.",
                 err=True,
             )
-        return follow_job(client, job)
+        job = follow_job(client, job)
+        for line in texts.bytes_read(client.definitions(job)):
+            click.echo(line, err=True)
+        return job
 
     try:
         with sigterm_interrupts(), spinner:
@@ -77,5 +102,7 @@ def fit(out: str, as_json: bool, **given: Any) -> None:
         if as_json:
             click.echo(texts.as_json(error.job))
         raise
-    example = order.data if Path(order.data).is_file() else "DATA"  # a pipe cannot be read again
+    example = (
+        order.data if Path(order.data).is_file() or Path(order.data).is_dir() else "DATA"
+    )  # a pipe cannot be read again
     click.echo(texts.as_json(job) if as_json else "\n".join([*texts.result(job), *texts.saved(out, example)]))

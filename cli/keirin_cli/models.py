@@ -2,18 +2,20 @@
 
 import csv
 import io
-import re
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
-from keirin.errors import InputError, warn_of
+from keirin.errors import InputError, printable, warn_of
 from keirin_cli import options, texts
 
 if TYPE_CHECKING:
+    from keirin.data.files.batches import FileBatch
+    from keirin.data.options import DatasetOptions
     from keirin.data.profile import Profile
     from keirin.data.table import Table
     from keirin.model.predictor import Predictor
@@ -26,25 +28,18 @@ if TYPE_CHECKING:
 @click.option("--keep", metavar="COL", multiple=True, help="A column to copy to the output. May be repeated.")
 @options.server
 def predict(model: str, data: str, out: str | None, keep: tuple[str, ...], server: str | None) -> None:
-    """Predict for each row of DATA, as CSV.
+    """Predict for each row or file of DATA, as CSV.
 
-    MODEL is a folder, which needs no server, or the id of a model on one.
+    MODEL is a folder, which needs no server, or the id of a model on one. For a model of images or files, DATA is
+    a file, a folder or an archive.
     """
     if out and Path(out).resolve() == Path(data).resolve():
         raise InputError(f"{out}: --out would overwrite the data. Choose another file.")
-    with _file(data) as path:
-        if _is_id(model):
-            classes, table, answers = _ask_server(server, model, path, needs_table=bool(keep))
-        else:
-            predictor = _open(model)
-            table = _read(path, data, like=predictor.profile)
-            warn_of(predictor.warnings(table), stacklevel=1)
-            classes, answers = predictor.classes, predictor.answers(table)
-    kept = [table.text(name) for name in keep] if table is not None else []
-    header = [*keep, "prediction", *(f"probability_{name}" for name in classes)]
+    asked = _ask_server(server, model, data, keep) if _is_id(model) else _ask_folder(model, data, keep)
+    header = [*asked.first, "prediction", *(f"probability_{name}" for name in asked.classes)]
     rows = (
-        [*cells, answer["prediction"], *(answer["probabilities"][name] for name in classes)]
-        for answer, *cells in zip(answers, *kept, strict=True)
+        [*cells, answer["prediction"], *(answer["probabilities"][name] for name in asked.classes)]
+        for cells, answer in asked.rows
     )
     _write_csv(out, header, rows)
 
@@ -56,16 +51,14 @@ def predict(model: str, data: str, out: str | None, keep: tuple[str, ...], serve
 @options.as_json
 def evaluate(model: str, data: str, server: str | None, as_json: bool) -> None:
     """Score MODEL, a folder or an id, on labelled DATA."""
-    with _file(data) as path:
-        if _is_id(model):
-            from keirin.client import Client
+    if _is_id(model):
+        from keirin.client import Client
 
-            scores = Client(server).evaluate(model, path)
-        else:
-            predictor = _open(model)
-            table = _read(path, data, like=predictor.profile)
-            warn_of(predictor.warnings(table), stacklevel=1)
-            scores = predictor.evaluate(table)
+        scores = Client(server).evaluate(model, data)
+    elif (predictor := _open(model)).profile.kind == "table":
+        scores = predictor.evaluate(_rows_for(predictor, data))
+    else:
+        scores = predictor.evaluation(*predictor.judged_files(_files_for(predictor, data, labelled=True)))
     if as_json:
         click.echo(texts.as_json(scores))
         return
@@ -85,36 +78,50 @@ def evaluate(model: str, data: str, server: str | None, as_json: bool) -> None:
 @options.weight
 @options.group
 @options.order_by
+@options.read_as
+@options.image_size
+@options.channels
 @options.as_json
 def inspect(data: str, kinds: tuple[str, ...], as_json: bool, **given: Any) -> None:
     """Show how DATA is read, without training."""
-    from keirin.data.describe import describe
     from keirin.data.options import DatasetOptions, parse_kinds
 
     asked = DatasetOptions.of(kinds=parse_kinds(kinds), **given)
     asked.check(has_test_file=False)
-    with _file(data) as path:
-        profile = describe(_read(path, data), **asked.reading()).to_json()
+    profile = _described(data, asked)
     if as_json:
         click.echo(texts.as_json(profile))
         return
     keys = ("name", "kind", "missing", "role")
-    table = texts.columns([keys, *([column[key] for key in keys] for column in profile["columns"])])
-    click.echo("\n".join([*texts.reading(profile, source=data, label_was_given=asked.label is not None), "", *table]))
+    if profile["kind"] == "table":
+        details = texts.columns([keys, *([column[key] for key in keys] for column in profile["columns"])])
+    else:
+        details = texts.columns([("class", profile["kind"]), *profile["classes"].items()]) + texts.skipped(profile)
+        details += [f"The same: {', '.join(map(printable, names))}" for names in profile["duplicates"]]
+    click.echo("\n".join([*texts.reading(profile, source=data, label_was_given=asked.label is not None), "", *details]))
 
 
 COMMANDS = [predict, evaluate, inspect]
 
 
+class _Answers(NamedTuple):
+    classes: Sequence[str]
+    first: Sequence[str]  # the names of the columns that come before the prediction
+    rows: Iterable[tuple[Sequence[str], dict[str, Any]]]  # their cells, and the answer
+
+
 def _is_id(model: str) -> bool:
-    return re.fullmatch(r"(mdl|job)_[0-9A-Z]{26}", model) is not None and not Path(model).exists()
+    from keirin.model.folder import is_model_id
+
+    return is_model_id(model)
 
 
 @contextmanager
 def _file(data: str) -> Iterator[Path]:
+    """A folder is read where it lies."""
     from keirin.uploads import as_file
 
-    with as_file(data) as path:
+    with nullcontext(Path(data)) if Path(data).is_dir() else as_file(data) as path:
         yield path
 
 
@@ -122,6 +129,22 @@ def _read(path: Path, source: str, *, like: "Profile | None" = None) -> "Table":
     from keirin.data.reading import read_table
 
     return read_table(path, source=source, like=like)
+
+
+def _described(data: str, asked: "DatasetOptions") -> dict[str, Any]:
+    from keirin.data.files.sources import Source, holds_files
+
+    with _file(data) as path:
+        if holds_files(path):
+            from keirin.data.files.prepared import describe_files
+
+            profile, parts = describe_files([Source(path, data)], asked)
+            sizes = {key: getattr(parts, key) for key in ("train", "validation", "test", "folds")}
+            return profile.to_json() | {"parts": sizes}
+        from keirin.data.describe import describe
+
+        asked.check_kind("table", data)
+        return describe(_read(path, data), **asked.reading()).to_json()
 
 
 def _open(model: str) -> "Predictor":
@@ -133,17 +156,60 @@ def _open(model: str) -> "Predictor":
     return Predictor(bundle)
 
 
-def _ask_server(
-    server: str | None, model: str, path: Path, *, needs_table: bool
-) -> tuple[list[str], "Table | None", list[dict[str, Any]]]:
+def _rows_for(predictor: "Predictor", data: str) -> "Table":
+    with _file(data) as path:
+        table = _read(path, data, like=predictor.profile)
+    warn_of(predictor.warnings(table), stacklevel=1)
+    return table
+
+
+def _files_for(predictor: "Predictor", data: str, *, labelled: bool) -> Iterator["FileBatch"]:
+    from keirin.data.files.batches import FileReader
+    from keirin.data.files.sources import Source
+
+    with _file(data) as path:
+        reader = FileReader([Source(path, data)], predictor.profile, labelled=labelled)
+        yield from reader
+    warn_of(reader.warnings, stacklevel=1)
+
+
+def _ask_folder(model: str, data: str, keep: Sequence[str]) -> _Answers:
+    predictor = _open(model)
+    if predictor.profile.kind != "table":
+        return _for_files(
+            predictor.classes, keep, lambda: predictor.answers_for_files(_files_for(predictor, data, labelled=False))
+        )
+    table = _rows_for(predictor, data)
+    return _for_rows(predictor.classes, keep, table, predictor.answers(table))
+
+
+def _ask_server(server: str | None, model: str, data: str, keep: Sequence[str]) -> _Answers:
     from keirin.client import Client
 
     client = Client(server)
-    model = client._model_id(model)
-    # Kept columns must be found as the worker finds them, which takes the training file's profile.
-    table = _read(path, str(path), like=client._bundle(model).profile()) if needs_table else None
-    answers = client.predict(model, path)
-    return client.get(model)["classes"], table, answers
+    record = client.get(client._model_id(model))
+    if record.get("kind", "table") != "table":
+        return _for_files(record["classes"], keep, lambda: client.predict(record, data))
+    with _file(data) as path:
+        # Kept columns must be found as the worker finds them, which takes the training file's profile.
+        table = _read(path, data, like=client._bundle(record).profile()) if keep else None
+        answers = client.predict(record, path)
+    return _for_rows(record["classes"], keep, table, answers)
+
+
+def _for_rows(
+    classes: Sequence[str], keep: Sequence[str], table: "Table | None", answers: list[dict[str, Any]]
+) -> _Answers:
+    kept = [table.text(name) for name in keep] if table is not None else []
+    return _Answers(classes, keep, ((cells, answer) for answer, *cells in zip(answers, *kept, strict=True)))
+
+
+def _for_files(classes: Sequence[str], keep: Sequence[str], ask: Callable[[], Iterable[dict[str, Any]]]) -> _Answers:
+    if keep:
+        raise InputError("--keep copies a table's columns, and this model takes files. Their names come first anyway.")
+    answers = iter(ask())
+    first = next(answers)  # so that what cannot be read is refused before --out is touched
+    return _Answers(classes, ["file"], (([answer["file"]], answer) for answer in chain([first], answers)))
 
 
 def _write_csv(out: str | None, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

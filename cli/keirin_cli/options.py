@@ -27,6 +27,11 @@ kind = click.option(
 weight = click.option("--weight", metavar="COL", help="The column that says how much each row counts.")
 group = click.option("--group", metavar="COL", help="Keep rows with the same value here in one part of the split.")
 order_by = click.option("--order-by", metavar="COL", help="Split by time: hold back the latest rows by this column.")
+read_as = click.option(
+    "--read-as", type=click.Choice(["images", "files"]), help="Decode files as images, or take their raw bytes."
+)
+image_size = click.option("--image-size", metavar="N|WxH", help="What images are scaled to.  [default: theirs, to 224]")
+channels = click.option("--channels", type=int, metavar="1|3", help="Read images as grey or as colour.")
 out = click.option("--out", metavar="DIR", default="model", show_default=True, help="The model's folder.")
 workers = click.option(
     "--workers",

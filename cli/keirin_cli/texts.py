@@ -3,7 +3,7 @@
 import json
 import shlex
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from keirin.errors import printable, quoted
@@ -39,6 +39,37 @@ def columns(rows: Sequence[Sequence[object]]) -> list[str]:
 
 def reading(profile: Record, *, source: str, label_was_given: bool) -> Iterator[str]:
     """How a file was read."""
+    if profile["kind"] == "table":
+        yield from _reading_of_table(profile, source, label_was_given)
+    else:
+        form, noun = profile["format"], profile["kind"].removesuffix("s")
+        if profile["kind"] == "images":
+            how = f"as {form['width']}x{form['height']} in {'grey' if form['channels'] == 1 else 'colour'}"
+        else:
+            how = f"as raw bytes, at most the first {form['bytes']:,} of each"
+        yield f"Read {printable(source)}: {counted(profile['rows'], noun)}, {how}."
+        yield f"The folders are the classes. Task: {profile['task']}{_classes(profile['classes'])}."
+    if parts := profile.get("parts"):
+        yield _rows(profile, parts)
+    yield from (f"Warning: {printable(warning)}" for warning in profile["warnings"])
+
+
+def skipped(profile: Record, *, most: int | None = None) -> list[str]:
+    """The files that were left out, each with the reason."""
+    listed = profile["skipped"][:most]
+    n_more = profile["format"].get("skipped", 0) - len(listed)
+    advice = "; `keirin inspect` lists more" if len(listed) < len(profile["skipped"]) else ""
+    lines = [f"Skipped {printable(entry['file'])}: {printable(entry['reason'])}" for entry in listed]
+    return lines + [f"Skipped {n_more:,} more{advice}."] * (n_more > 0)
+
+
+def bytes_read(definitions: Iterable[Record]) -> Iterator[str]:
+    for d in definitions:
+        if d.get("bytes_seen"):
+            yield f"{printable(d['name'])}: trained on {d['bytes_seen']:,} bytes, {d['bytes_per_second']:,} a second"
+
+
+def _reading_of_table(profile: Record, source: str, label_was_given: bool) -> Iterator[str]:
     size = f"{counted(profile['rows'], 'row')}, {counted(len(profile['columns']), 'column')}"
     yield f"Read {printable(source)}: {size} ({', '.join(_saved_as(profile['format']))})."
 
@@ -51,9 +82,6 @@ def reading(profile: Record, *, source: str, label_was_given: bool) -> Iterator[
     gaps = f"; {n_gappy} with missing values" if n_gappy else ""
     dropped = ", ".join(quoted(column["name"]) for column in profile["columns"] if column["role"] == "dropped")
     yield f"Features: {kinds}{gaps}." + (f" Dropped: {dropped}." if dropped else "")
-    if parts := profile.get("parts"):
-        yield _rows(profile, parts)
-    yield from (f"Warning: {printable(warning)}" for warning in profile["warnings"])
 
 
 def _saved_as(form: Record) -> Iterator[str]:
@@ -82,7 +110,8 @@ def _rows(profile: Record, parts: Mapping[str, int]) -> str:
         learning = f"{parts['train']:,} to train on, {parts['validation']:,} to validate"
     uses = {"group": "Grouped by", "order_by": "Ordered by", "weight": "Weighted by"}
     notes = "".join(f" {words} {quoted(profile[key])}." for key, words in uses.items() if profile.get(key))
-    return f"Rows: {learning}, {format(parts['test'], ',') if parts['test'] else 'none'} to test.{notes}"
+    noun = "Rows" if profile["kind"] == "table" else profile["kind"].capitalize()
+    return f"{noun}: {learning}, {format(parts['test'], ',') if parts['test'] else 'none'} to test.{notes}"
 
 
 def _classes(counts: Mapping[str, int]) -> str:

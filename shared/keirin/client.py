@@ -10,13 +10,14 @@ from pathlib import Path
 from typing import Any, Self
 from urllib.parse import quote
 
+from keirin import limits
 from keirin.connection import Connection
-from keirin.data.options import DatasetOptions
+from keirin.data.options import DatasetOptions, parse_image_size
 from keirin.errors import InputError, JobError, quoted, warn_of
 from keirin.model.bundle import Bundle
 from keirin.model.folder import check_destination, write_folder
 from keirin.settings import DEFAULT_PORT
-from keirin.uploads import as_file
+from keirin.uploads import as_file, as_paths
 
 Record = dict[str, Any]
 Subject = str | Mapping[str, Any]  # an id, or the record that has it
@@ -60,14 +61,18 @@ class Client:
         folds: int | None = None,
         folds_below: int | None = None,
         no_test: bool = False,
+        read_as: str | None = None,
+        image_size: int | str | Sequence[int] | None = None,
+        channels: int | None = None,
         seed: int | None = None,
         idempotency_key: str | None = None,
     ) -> Record:
-        """Make a dataset of a file or a DataFrame, and return it once it is ready."""
+        """Make a dataset of a file, a folder or a DataFrame, and return it once it is ready."""
         columns = {"label": label, "weight": weight, "group": group, "order_by": order_by}
         options = DatasetOptions.of(drop=drop, kinds=kinds)
         single = {**columns, "task": task, "no_test": "true" if no_test else None, "seed": seed}
-        single |= {"folds": folds, "folds_below": folds_below}
+        single |= {"folds": folds, "folds_below": folds_below, "read_as": read_as, "channels": channels}
+        single["image_size"] = None if image_size is None else "x".join(map(str, parse_image_size(image_size)))
         form = {key: str(value) for key, value in single.items() if value is not None}
         repeated = {"drop": list(options.drop), "kind": [f"{name}={kind}" for name, kind in options.kinds.items()]}
         with ExitStack() as opened:
@@ -82,6 +87,20 @@ class Client:
                 headers=_keyed(idempotency_key),
             )
         return self._once_ready(dataset)
+
+    def add_files(
+        self, dataset: Subject | None, files: Any, class_name: str | None = None, *, part: str | None = None
+    ) -> Record:
+        """Make a new dataset of an earlier one's files, if any, and these: a file, an archive, a folder, or a list.
+
+        Without `class_name`, they must hold a folder for each class.
+        """
+        if (paths := as_paths(files)) is None:
+            raise InputError(f"Expected a path or a list of paths, not {type(files).__name__}.")
+        form = {"from": dataset and _id(dataset), "class": class_name, "part": part}
+        with ExitStack() as opened:
+            given = {key: str(value) for key, value in form.items() if value is not None}
+            return self._once_ready(self._api.json("POST", "/v1/datasets", data=given, files=_parts(opened, paths)))
 
     def submit(
         self,
@@ -158,13 +177,21 @@ class Client:
         return self._once_ready(self._api.json("POST", _path("jobs", job, "models"), json=body))
 
     def predict(self, model: Subject, data: Any) -> list[Record]:
-        """For each row of a file, a DataFrame or a list of dicts: `prediction` and `probabilities`."""
+        """For each row of a file, a DataFrame or a list of dicts: `prediction` and `probabilities`.
+
+        A model of images or files takes a file, an archive, a folder or a list of them, and also gives `file`.
+        """
         predictions: list[Record] = self._ask(model, "predict", data)["predictions"]
         return predictions
 
     def evaluate(self, model: Subject, data: Any) -> Record:
         """Score the model on labelled rows: `rows`, `unlabelled`, `unseen` and `metrics`."""
         return self._ask(model, "evaluate", data)
+
+    def import_model(self, path: str | os.PathLike[str], *, idempotency_key: str | None = None) -> Record:
+        """Put a model's folder, or a zip of it, on the server."""
+        file = ("model.zip", Bundle.read(Path(path)).zip())
+        return self._api.json("POST", "/v1/models", files={"file": file}, headers=_keyed(idempotency_key))
 
     def download(self, model: Subject, out: str | os.PathLike[str] = "model") -> Path:
         """Write the model's folder, which `keirin.load` opens."""
@@ -190,12 +217,15 @@ class Client:
 
     def _ask(self, model: Subject, action: str, data: Any) -> Record:
         path = _path("models", self._model_id(model), action)
-        if isinstance(data, list | tuple | Mapping):
+        paths = as_paths(data)
+        if paths is None and isinstance(data, list | tuple | Mapping):
             rows = [data] if isinstance(data, Mapping) else data
             answer = self._api.json("POST", path, content=_encoded({"rows": rows}), headers=_JSON)
         else:
             with ExitStack() as opened:
-                answer = self._api.json("POST", path, files={"file": _part(opened, data)})
+                answer = self._api.json(
+                    "POST", path, files=_parts(opened, paths) if paths else {"file": _part(opened, data)}
+                )
         warn_of(answer.pop("warnings", ()), stacklevel=3)
         return answer
 
@@ -246,6 +276,16 @@ def _keyed(key: str | None) -> dict[str, str]:
 def _part(opened: ExitStack, data: Any) -> tuple[str, Any]:
     path = opened.enter_context(as_file(data))
     return os.fsencode(path.name).decode(errors="replace"), opened.enter_context(path.open("rb"))
+
+
+def _parts(opened: ExitStack, paths: Sequence[Path]) -> list[tuple[str, tuple[str, Any]]]:
+    """A folder's name gets the ending by which a model of any files tells an archive from a file to classify."""
+    if len(paths) > limits.FILES_PER_REQUEST:
+        raise InputError(
+            f"{len(paths):,} files are given, and one request takes {limits.FILES_PER_REQUEST}. Give a folder."
+        )
+    parts = ((path, *_part(opened, path)) for path in paths)
+    return [("file", (name + ".tar" * path.is_dir(), file)) for path, name, file in parts]
 
 
 def _encoded(document: Any) -> bytes:

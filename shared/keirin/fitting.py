@@ -16,7 +16,7 @@ from keirin.client import Client, Record
 from keirin.data.options import FOLDS_BELOW_FOR_ENSEMBLES, DatasetOptions
 from keirin.errors import InputError, JobError, KeirinError, warn_of
 from keirin.model.bundle import Bundle
-from keirin.model.folder import REPORT, check_destination, write_folder
+from keirin.model.folder import REPORT, check_destination, is_model_id, write_folder
 from keirin.settings import Settings
 from keirin.spec.files import parse_seconds, read_spec_file
 from keirin.spec.schemas import load_spec
@@ -53,6 +53,9 @@ def fit(
     order_by: str | None = None,
     folds: int | None = None,
     no_test: bool = False,
+    read_as: str | None = None,
+    image_size: int | str | Sequence[int] | None = None,
+    channels: int | None = None,
     task: str | None = None,
     spec: Mapping[str, Any] | str | os.PathLike[str] | None = None,
     time: float | str | None = None,
@@ -60,6 +63,8 @@ def fit(
     metric: str | None = None,
     positive: object = None,
     ensemble: bool = False,
+    families: Sequence[str] = (),
+    start_from: str | os.PathLike[str] | None = None,
     seed: int | None = None,
     workers: int | None = None,
     out: str | os.PathLike[str] | None = None,
@@ -67,7 +72,7 @@ def fit(
     server: str | None = None,
     on_event: Callable[[Record], object] | None = None,
 ) -> "Model":
-    """Race on a file or a DataFrame, and return the winner. The arguments are those of `keirin fit`.
+    """Race on a file, a folder or a DataFrame, and return the winner. The arguments are those of `keirin fit`.
 
     Bad input raises InputError before any training; a job that fails raises JobError. What the command prints as
     a warning, such as a column left out, is a Python warning here.
@@ -75,13 +80,15 @@ def fit(
     from keirin.model.estimator import Model
 
     columns = {"label": label, "weight": weight, "group": group, "order_by": order_by}
+    of_files = {"read_as": read_as, "image_size": image_size, "channels": channels}
+    settings = {"metric": metric, "seed": seed, "ensemble": ensemble, "families": families, "start_from": start_from}
     order = FitOrder(
         data=data,
         test=test,
-        options=DatasetOptions.of(task=task, drop=drop, kinds=kinds, folds=folds, no_test=no_test, **columns),
-        spec=compose_spec(
-            spec, time=time, stop_at=stop_at, metric=metric, positive=positive, seed=seed, ensemble=ensemble
+        options=DatasetOptions.of(
+            task=task, drop=drop, kinds=kinds, folds=folds, no_test=no_test, **columns, **of_files
         ),
+        spec=compose_spec(spec, time=time, stop_at=stop_at, positive=positive, **settings),
         out=None if out is None else Path(out),
         workers=workers,
         fresh=fresh,
@@ -113,6 +120,9 @@ def compose_spec(
     composed.pop("dataset", None)  # the data given to fit takes its place
     keys |= {"time": time, "positive": None if keys["positive"] is None else str(keys["positive"])}
     keys["ensemble"] = True if keys.get("ensemble") else None  # a flag left off does not overrule the spec
+    families, start_from = keys.get("families"), keys.get("start_from")
+    keys["families"] = [families] if isinstance(families, str) else list(families or ()) or None
+    keys["start_from"] = start_from and os.fspath(start_from)
     composed |= {key: value for key, value in keys.items() if value is not None}
     if isinstance(composed.get("time"), str):
         composed["time"] = parse_seconds(composed["time"])
@@ -132,10 +142,11 @@ def carry_out(order: FitOrder, follow: Follow) -> tuple[Record, Bundle]:
             check_destination(order.out)
         settings = Settings.from_environment()
         order.options.check(has_test_file=order.test is not None)
-        options = order.options.to_json()
+        options = {key: value for key, value in order.options.to_json().items() if key != "like"}
         if spec.ensemble:
             options["folds_below"] = FOLDS_BELOW_FOR_ENSEMBLES
-        what = [options, spec.to_json(), order.server, *map(_digest, files)]
+        earlier = _earlier_model(spec.start_from, order.server)
+        what = [options, spec.to_json(), order.server, earlier and earlier["files"], *map(_digest, files)]
         home = stack.enter_context(_run_folder(settings, what))
         abandoned = _start_over(home) if order.fresh else None
         if order.server:
@@ -147,9 +158,17 @@ def carry_out(order: FitOrder, follow: Follow) -> tuple[Record, Bundle]:
             n_workers = order.workers or min(default_workers(), len(spec.definitions or ()) or 99)
             client = stack.enter_context(_embedded(replace(settings, home=home), n_workers))
 
-        key = _request_key(home)
+        key, job_spec = _request_key(home), dict(order.spec)
+        if spec.start_from:
+            start = (
+                client.import_model(spec.start_from, idempotency_key=key)
+                if earlier
+                else _model(client, spec.start_from)
+            )
+            job_spec["start_from"] = start["id"]
+            options |= {key: value for key, value in _reading_of(start).items() if options[key] is None}
         dataset = client.upload(files[0], test=files[1], **options, idempotency_key=key)
-        job = _submit(client, dataset, order.spec, key)
+        job = _submit(client, dataset, job_spec, key)
         (home / _UNDER_WAY).write_text(job["id"])
         job = _race(client, dataset, job, follow)
         bundle = _keeping_text_classes(client._bundle(job), order.data)
@@ -159,6 +178,27 @@ def carry_out(order: FitOrder, follow: Follow) -> tuple[Record, Bundle]:
 
 
 _UNDER_WAY = "under-way"  # holds the job's id
+
+
+def _earlier_model(start_from: str | None, server: str | None) -> dict[str, Any] | None:
+    """The manifest of the model to start from, unless that is on the server."""
+    if start_from is None or (server and is_model_id(start_from)):
+        return None
+    if is_model_id(start_from):
+        raise InputError.at("start_from", f"{start_from} is on a server. Give --server, or the model's folder.")
+    return Bundle.read(Path(start_from)).manifest
+
+
+def _model(client: Client, model_or_job: str) -> Record:
+    return client.get(client._model_id(model_or_job))
+
+
+def _reading_of(model: Record) -> dict[str, Any]:
+    """The options with which files are read as the model's own were."""
+    options = {} if model.get("kind", "table") == "table" else {"read_as": model["kind"]}
+    if image := model.get("image"):
+        options |= {"image_size": [image["width"], image["height"]], "channels": image["channels"]}
+    return options
 
 
 def _submit(client: Client, dataset: Record, spec: Mapping[str, Any], key: str) -> Record:

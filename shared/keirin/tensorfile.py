@@ -19,7 +19,12 @@ from keirin.errors import InputError
 Arrays = dict[str, NDArray[Any]]
 
 _VERSIONS = {"dataset": 1, "files": 1, "features": 1, "checkpoint": 1, "weights": 1, "backbone": 1}
-_TYPES = {"U8": np.dtype("u1"), "I64": np.dtype("<i8"), "F32": np.dtype("<f4"), "F64": np.dtype("<f8")}
+_TYPES: dict[str, np.dtype[Any]] = {
+    "U8": np.dtype("u1"),
+    "I64": np.dtype("<i8"),
+    "F32": np.dtype("<f4"),
+    "F64": np.dtype("<f8"),
+}
 
 
 @dataclass(frozen=True)

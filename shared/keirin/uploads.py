@@ -3,33 +3,38 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from keirin.data.files.packing import pack_folder
 from keirin.errors import InputError
 
 
 @contextmanager
 def as_file(data: Any, *, name: str = "DataFrame") -> Iterator[Path]:
-    """`data` is a path, perhaps of a pipe, or a DataFrame."""
-    is_path = isinstance(data, str | os.PathLike)
-    if not is_path and not hasattr(data, "columns"):
+    """`data` is a path, perhaps of a pipe, or a DataFrame. A folder is packed into an archive of the same name."""
+    named = is_path(data)
+    if not named and not hasattr(data, "columns"):
         raise InputError(f"Expected a file's path or a DataFrame, not {type(data).__name__}.")
-    if is_path and Path(data).is_file():
+    if named and Path(data).is_file():
         yield _usable(Path(data), shown=data)
         return
     with tempfile.TemporaryDirectory(prefix="keirin-") as folder:
-        copy = Path(folder, (Path(data).name if is_path else name) or "data")
-        if is_path:
+        copy = Path(folder, (Path(data).name if named else name) or "data")
+        if named and Path(data).is_dir():
+            copy = Path(folder, Path(data).resolve().name or "data")
+            with _reading(data):
+                pack_folder(Path(data), copy)
+        elif named:
             with _reading(data), Path(data).open("rb") as source, copy.open("wb") as target:
                 shutil.copyfileobj(source, target)
         else:
             from keirin.data.reading import write_frame
 
             write_frame(data, copy)
-        yield _usable(copy, shown=data if is_path else name)
+        yield _usable(copy, shown=data if named else name)
 
 
 def _usable(path: Path, *, shown: object) -> Path:
@@ -45,7 +50,17 @@ def _reading(shown: object) -> Iterator[None]:
         yield
     except FileNotFoundError:
         raise InputError(f"{shown}: there is no such file.") from None
-    except IsADirectoryError:
-        raise InputError(f"{shown}: this is a folder. Give the table's file.") from None
     except OSError as error:
         raise InputError(f"{shown}: cannot read it: {error.strerror}.") from None
+
+
+def is_path(data: Any) -> bool:
+    return isinstance(data, str | os.PathLike)
+
+
+def as_paths(data: Any) -> list[Path] | None:
+    """None unless `data` is a path, or several."""
+    listed = [data] if is_path(data) else data
+    if isinstance(listed, Mapping) or hasattr(listed, "columns") or not isinstance(listed, Collection):
+        return None
+    return [Path(item) for item in listed] if len(listed) and all(map(is_path, listed)) else None

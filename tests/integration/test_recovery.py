@@ -120,12 +120,12 @@ def test_a_definition_that_fits_no_batch_fails_alone(api, monkeypatch):
 
 def test_the_first_worker_settles_the_precision_and_other_hardware_is_owned_up_to(api, monkeypatch):
     plain, asked = api.race(), api.race(small_spec() | {"precision": "bf16"})
-    assert plain["spec"]["precision"] == devices.best_precision(api.slot.device)
+    assert plain["spec"]["precision"] == devices.best_precision(api.slot.device, "table")
     assert asked["winner"]["test"]["auc"] == pytest.approx(plain["winner"]["test"]["auc"], abs=0.02)
     path = api.submit()
     with monkeypatch.context() as patch:
         patch.setattr(devices, "kind_of", lambda _: "a GPU")
-        patch.setattr(devices, "best_precision", lambda _: "bf16")
+        patch.setattr(devices, "best_precision", lambda *_: "bf16")
         api.deliver(TRAIN_CHUNK, api.take(TRAIN_CHUNK))
     api.run()
     mixed = api.get(path)

@@ -8,7 +8,7 @@ from keirin.data.summary import Parts
 from keirin.errors import InputError
 from keirin.spec.files import parse_seconds, read_spec_file
 from keirin.spec.planning import plan
-from keirin.spec.portfolio import portfolio
+from keirin.spec.portfolios.tables import portfolio
 from keirin.spec.records import JobSpec
 from keirin.spec.schemas import load_spec
 

@@ -6,6 +6,7 @@ from typing import IO, Any
 from flask import Flask, Request
 from flask.json.provider import DefaultJSONProvider
 from flask_smorest import Api
+from werkzeug.exceptions import RequestEntityTooLarge
 from werkzeug.routing import BaseConverter
 
 import keirin
@@ -17,11 +18,16 @@ from keirin_api.resources import datasets, definitions, events, health, jobs, mo
 
 
 class _Request(Request):
+    _n_files = 0
+
     @property  # type: ignore[misc]
     def max_content_length(self) -> int:  # type: ignore[override]
         return limits.UPLOAD_BYTES if self.mimetype == "multipart/form-data" else limits.JSON_BYTES
 
     def _get_file_stream(self, *_: Any, **__: Any) -> IO[bytes]:
+        self._n_files += 1
+        if self._n_files > limits.FILES_PER_REQUEST:
+            raise RequestEntityTooLarge(f"One request takes {limits.FILES_PER_REQUEST} files. Send more as a zip.")
         # In the home, because the system's temporary folder is often held in memory.
         return tempfile.TemporaryFile(dir=current_store().settings.folder("tmp"))
 

@@ -39,6 +39,11 @@ class PartsSchema(Schema):
     folds = fields.Integer()
 
 
+class SkippedSchema(Schema):
+    file = fields.String()
+    reason = fields.String()
+
+
 class DatasetSchema(_OwnedSchema):
     """The fields from `kind` on appear once the status is ready."""
 
@@ -57,6 +62,8 @@ class DatasetSchema(_OwnedSchema):
     order_by = _text()
     parts = fields.Nested(PartsSchema, allow_none=True)
     warnings = fields.List(fields.String())
+    skipped = fields.List(fields.Nested(SkippedSchema))
+    duplicates = fields.List(fields.List(fields.String()), metadata={"description": "Sets of equal files."})
 
 
 class MemberSchema(Schema):
@@ -100,6 +107,8 @@ class DefinitionRecordSchema(Schema):
     best_epoch = fields.Integer(allow_none=True)
     kept = fields.Boolean(metadata={"description": "Whether its weights can be packed."})
     seconds = fields.Float()
+    bytes_seen = fields.Integer(allow_none=True, metadata={"description": "In training, by a family of raw bytes."})
+    bytes_per_second = fields.Integer(allow_none=True)
     family = fields.String()
     params = fields.Dict()
     training = fields.Dict()
@@ -119,6 +128,8 @@ class ModelSchema(_ScoredSchema, _OwnedSchema):
     """All but `id`, `status`, `created_at`, `error` and `job` appear once the status is ready."""
 
     job = _text()
+    kind = fields.String()
+    image = fields.Dict(keys=fields.String(), values=fields.Integer(), allow_none=True)
     task = fields.String()
     label = fields.String()
     classes = fields.List(fields.String())
@@ -165,6 +176,8 @@ def definition_record(row: DefinitionRow) -> dict[str, Any]:
         "best_epoch": row.best_epoch or None,
         "kept": row.weights is not None,
         "seconds": round(row.seconds, 3),
+        "bytes_seen": row.n_bytes or None,
+        "bytes_per_second": round(row.n_bytes / row.seconds) if row.n_bytes else None,
     }
 
 

@@ -1,16 +1,21 @@
 """Makes a model of one or more candidates: weighs them, calibrates the mix and tunes its threshold, on validation."""
 
+import hashlib
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from keirin.data.samples import IMAGES
+from keirin.families import pretrained, traits
 from keirin.metrics.scoring import Values
 from keirin.model.bundle import ENCODERS, Bundle
 from keirin.model.calibration import calibrated, fit_calibration
-from keirin.model.members import open_member
+from keirin.model.members import Opener
+from keirin.model.net_members import backbone_file
 from keirin.spec.records import Definition, JobSpec
 from keirin_worker import ensembles
 from keirin_worker.judging import Validator
@@ -22,6 +27,7 @@ class Candidate:
     definition: Definition
     epoch: int
     weights: bytes
+    features: NDArray[np.float32] | None = None  # of a frozen one, if the job still has them
 
 
 def pack(
@@ -38,7 +44,8 @@ def pack(
         on_step()
         return validator.merit(predicted)
 
-    predictions = [_out_of_fold(candidate, data, on_step) for candidate in candidates]
+    described = [_described(candidate.definition) for candidate in candidates]
+    predictions = _out_of_fold(candidates, described, data, on_step)
     shares = ensembles.select(predictions, merit)
     mixed = np.sum([share * predictions[index] for index, share in shares.items()], axis=0)
     calibration = leanings = None
@@ -50,16 +57,19 @@ def pack(
     mixed = calibrated(mixed, calibration)
     leanings = validator.leanings(mixed) or leanings
 
-    # Warnings quote cells and file names, which have no place in a model that is passed around.
-    encoders = {"profile": {**profile, "warnings": []}, "encoders": [fold.encoder.to_json() for fold in data.folds]}
+    # These quote cells and file names, which have no place in a model that is passed around.
+    plain = {**profile, "warnings": [], "skipped": [], "duplicates": []}
+    encoders = {"profile": plain, "encoders": [fold.encoder.to_json() for fold in data.folds]}
     files, members = {ENCODERS: json.dumps(encoders).encode()}, []
     for place, (index, share) in enumerate(shares.items(), start=1):
         name, chosen = "weights.safetensors" if place == 1 else f"weights-{place}.safetensors", candidates[index]
         files[name] = chosen.weights
-        described = {key: value for key, value in asdict(chosen.definition).items() if key != "heat"}
-        members.append({**described, "epoch": chosen.epoch, "weight": share, "weights": name})
+        members.append({**described[index], "epoch": chosen.epoch, "weight": share, "weights": name})
+    files |= _backbones(members)
+    image = data.folds[0].encoder.image
     description = {
-        **{key: profile[key] for key in ("task", "label")},
+        **{key: profile[key] for key in ("kind", "task", "label")},
+        "image": image and {"width": image.width, "height": image.height, "channels": image.channels},
         "classes": list(profile["classes"]),
         **{key: getattr(plan, key) for key in ("positive", "metric", "seed")},
         "members": members,
@@ -70,8 +80,36 @@ def pack(
     return Bundle.create({**description, "test": {}, "baseline": {}}, files)
 
 
-def _out_of_fold(candidate: Candidate, data: ResidentDataset, on_step: Callable[[], None]) -> Values:
-    on_step()
-    runs = open_member(asdict(candidate.definition), candidate.weights, [fold.shape for fold in data.folds])
-    parts = [fold.encoder.predictions(run(fold.validation.inputs)) for run, fold in zip(runs, data.folds, strict=True)]
-    return np.concatenate(parts)
+def _described(definition: Definition) -> dict[str, Any]:
+    member = {key: getattr(definition, key) for key in ("name", "family", "params")}
+    if definition.family == pretrained.NAME:
+        digest = hashlib.sha256(definition.params["backbone"].encode()).hexdigest()[:8]
+        member["backbone"] = f"backbone-{digest}.safetensors"
+    return member | {"training": asdict(definition.training)}
+
+
+def _backbones(members: Sequence[Mapping[str, Any]]) -> dict[str, bytes]:
+    """A file for each backbone, however many members use it."""
+    frozen_last = sorted((m for m in members if "backbone" in m), key=lambda member: member["params"]["frozen"])
+    needs = {member["backbone"]: member["params"] for member in frozen_last}
+    return {name: backbone_file(params, with_weights=params["frozen"]) for name, params in needs.items()}
+
+
+def _out_of_fold(
+    candidates: Sequence[Candidate],
+    described: Sequence[Mapping[str, Any]],
+    data: ResidentDataset,
+    on_step: Callable[[], None],
+) -> list[Values]:
+    encoders, device = [fold.encoder for fold in data.folds], str(data.folds[0].device)
+    opener = Opener(_backbones(described), encoders, device=device, on_step=on_step)
+    by_fold, predictions = [dict(fold.validation.inputs) for fold in data.folds], []
+    for candidate, member in zip(candidates, described, strict=True):
+        on_step()
+        parts = []
+        for run, encoder, inputs in zip(opener.open(member, candidate.weights), encoders, by_fold, strict=True):
+            if candidate.features is not None:
+                inputs[traits.features_key(member["params"])] = candidate.features[inputs[IMAGES].rows]
+            parts.append(encoder.predictions(run(inputs)))
+        predictions.append(np.concatenate(parts))
+    return predictions

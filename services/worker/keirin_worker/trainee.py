@@ -1,84 +1,109 @@
 """Makes a stored definition's learner on a slot, as it was after any epoch, even if its blobs are lost."""
 
-import logging
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from functools import partial
 from typing import Any
 
-from keirin.families import trees
+import numpy as np
+from numpy.typing import NDArray
+
+from keirin.errors import InputError
+from keirin.families import traits, trees
+from keirin.model.bundle import Bundle
+from keirin.model.members import weights_by_fold
 from keirin.spec.records import Definition, JobSpec
-from keirin.store import Store
-from keirin.store.blobs import LostBlobError
+from keirin.store.tables import DatasetRow, JobRow
+from keirin_worker.frozen import Frozen
 from keirin_worker.slot import Slot
 from keirin_worker.training.batches import shard_sizes
 from keirin_worker.training.folds import FoldedLearner
-from keirin_worker.training.learner import Learner
+from keirin_worker.training.learner import Learner, from_storage
 from keirin_worker.training.net_learner import NetLearner
 from keirin_worker.training.ranks import RankedLearner
 from keirin_worker.training.seeds import derive_seed
 from keirin_worker.training.shards import AveragingLearner, Replica
 
-log = logging.getLogger(__name__)
+_Start = Callable[[NetLearner, int], None]  # gives a fold's learner its first weights
 
 
 class Trainee:
-    def __init__(self, slot: Slot, plan: JobSpec, definition: Definition, *, dataset_key: str) -> None:
-        self.data = slot.datasets.get(dataset_key)
-        self._slot, self._plan, self._definition, self._dataset_key = slot, plan, definition, dataset_key
+    """`on_step` is called at every sign of progress."""
+
+    def __init__(
+        self,
+        slot: Slot,
+        plan: JobSpec,
+        definition: Definition,
+        *,
+        job: JobRow,
+        dataset: DatasetRow,
+        on_step: Callable[[], None],
+    ) -> None:
+        assert dataset.encoded and dataset.parts and dataset.profile
+        self.data = slot.datasets.get(dataset.encoded)
+        self.frozen = Frozen(definition.params, plan, self.data, dataset.parts)
+        self._slot, self.plan, self.definition, self._job, self._on_step = slot, plan, definition, job, on_step
+        self._dataset_key, self.classes = dataset.encoded, list(dataset.profile["classes"])
+
+    def features(self) -> NDArray[np.float32] | None:
+        if not traits.is_frozen(self.definition.family, self.definition.params):
+            return None
+        with from_storage():
+            return self.frozen.gathered(self._slot.store, self._job.id, self._on_step)
 
     def learner(
-        self,
-        *,
-        epoch: int,
-        checkpoint: bytes | None,
-        on_step: Callable[[], None],
-        shard: int = 0,
-        replicas: Mapping[int, Replica] | None = None,
+        self, *, epoch: int, checkpoint: bytes | None, shard: int = 0, replicas: Mapping[int, Replica] | None = None
     ) -> Learner:
         """Without a checkpoint, the epochs so far are trained again, which gives the same bits.
 
         `replicas` holds, by shard, those that have been trained for the next epoch.
         """
-        n_shards = self._definition.training.shards
+        new = partial(self._new, start=None if checkpoint else self._start())
+        n_shards = self.definition.training.shards
         if n_shards == 1:
-            learner = self._new(0)
+            learner = new(0)
         else:
             ready = {(epoch + 1, number): replica for number, replica in (replicas or {}).items()}
-            learner = AveragingLearner(self._new, shard_sizes(len(self.data.folds[0].train.labels), n_shards), ready)
+            learner = AveragingLearner(new, shard_sizes(len(self.data.folds[0].train.labels), n_shards), ready)
         if checkpoint:
             learner.restore(checkpoint)
         else:
             for _ in range(epoch):
-                learner.train_epoch(on_step)
+                learner.train_epoch(self._on_step)
         if shard:
-            checkpoint, learner = learner.checkpoint(), self._new(shard)
+            checkpoint, learner = learner.checkpoint(), self._new(shard, None)
             learner.restore(checkpoint)
         return learner
 
-    def _new(self, shard: int) -> Learner:
-        learners = [self._new_for_fold(fold, shard) for fold in range(len(self.data.folds))]
+    def _start(self) -> _Start | None:
+        if self.definition.starts_from is None:
+            return None
+        if self._job.start_bundle is None:
+            raise InputError("its weights are lost, and the job no longer holds the model that it started from")
+        with from_storage(), self._slot.store.blobs.open(self._job.start_bundle) as file:
+            bundle = Bundle.unzip(file, "the model to start from")
+        member = next(m for m in bundle.manifest["members"] if m["name"] == self.definition.starts_from)
+        folds, earlier = weights_by_fold(bundle.files[member["weights"]]), bundle.manifest["classes"]
+        known = {index: earlier.index(name) for index, name in enumerate(self.classes) if name in earlier}
+        return lambda learner, fold: learner.start_from(folds[fold % len(folds)], known)
+
+    def _new(self, shard: int, start: _Start | None) -> Learner:
+        learners = [self._new_for_fold(fold, shard, start) for fold in range(len(self.data.folds))]
         return learners[0] if len(learners) == 1 else FoldedLearner(learners)
 
-    def _new_for_fold(self, fold: int, shard: int) -> Learner:
-        plan, definition, data = self._plan, self._definition, self.data.folds[fold]
+    def _new_for_fold(self, fold: int, shard: int, start: _Start | None) -> Learner:
+        plan, definition, data = self.plan, self.definition, self.data.folds[fold]
         options: dict[str, Any] = {"seed": derive_seed(plan.seed, fold) if fold else plan.seed, "threads": plan.threads}
         if definition.family == trees.NAME:
             from keirin_worker.training.tree_learner import TreeLearner  # LightGBM takes a second to import
 
             return TreeLearner(definition, data, **options)
         options |= {"precision": plan.precision or "fp32", "shard": shard}
-        own = NetLearner(definition, data, **options)
+        own = NetLearner(definition, data, features=self.features(), **options)
+        if start:
+            start(own, fold)
         if definition.training.devices == 1:
             return own
         order = {"definition": asdict(definition), "options": options, "dataset": self._dataset_key, "fold": fold}
         return RankedLearner(own, self._slot.ranks, order, partial(self._slot.store.blobs.local, self._dataset_key))
-
-
-def unless_lost(store: Store, key: str | None) -> bytes | None:
-    """For blobs that training can make again."""
-    try:
-        return store.blobs.get(key) if key else None
-    except LostBlobError as error:
-        log.warning("training again what was lost: %s", error)
-        return None

@@ -12,6 +12,8 @@ from keirin.data.calendar_parts import calendar_part
 from keirin.data.encoded import Inputs
 from keirin.data.encoder import CategoricalColumn, Encoder, NumericColumn, TextColumn
 from keirin.data.ngrams import N_BUCKETS, Texts
+from keirin.data.samples import BYTES, Contents
+from keirin.data.text_bytes import contents_of
 
 # Per column: float64 with NaN for gaps, datetime64 with NaT, Texts, or Arrow categories with nulls.
 # Looking a column up may parse it, so each is looked up once and let go before the next.
@@ -22,12 +24,26 @@ Rows = NDArray[np.int64]
 def encode_parts(parts: Sequence[tuple[Encoder, Rows | None]], cells: Cells) -> list[Inputs]:
     """For each encoder the given rows, or all of them, in one pass over the columns."""
     writers: list[_Writer] = []
+    contents: dict[str, list[Contents]] = {}
     for name in cells:
         column = cells[name]
         writers = writers or [_Writer(encoder, len(column if rows is None else rows)) for encoder, rows in parts]
         for writer, (_, rows) in zip(writers, parts, strict=True):
             writer.write(name, column if rows is None else column.take(rows))
-    return [{"numeric": writer.numeric, "categorical": writer.categorical} for writer in writers]
+        if isinstance(column, Texts):
+            contents[BYTES + name] = _contents(column, [rows for _, rows in parts])
+    return [
+        {"numeric": writer.numeric, "categorical": writer.categorical, **{key: c[i] for key, c in contents.items()}}
+        for i, writer in enumerate(writers)
+    ]
+
+
+def _contents(texts: Texts, parts: Sequence[Rows | None]) -> list[Contents]:
+    """They share one array, which holds no row that is in none of the parts."""
+    chosen = [np.arange(len(texts)) if rows is None else rows for rows in parts]
+    used = np.unique(np.concatenate(chosen))
+    shared = contents_of(texts.take(used))
+    return [shared.take(np.searchsorted(used, rows)) for rows in chosen]
 
 
 def numbers_in(column: Any, part: str) -> NDArray[np.float64]:

@@ -24,17 +24,18 @@ _BLOCK = 500_000  # characters hashed at a time
 @dataclass(frozen=True, eq=False)
 class Texts:
     cells: pa.Array  # folded and cut short; empty for a gap
+    written: pa.Array  # as the file has them
 
     @classmethod
     def of(cls, cells: pa.Array) -> Self:
         plain = pc.utf8_slice_codeunits(plain_texts(cells), 0, _LONGEST)
-        return cls(pc.if_else(pc.is_in(plain, pa.array(MISSING | {"na"}, pa.string())), "", plain))
+        return cls(pc.if_else(pc.is_in(plain, pa.array(MISSING | {"na"}, pa.string())), "", plain), cells)
 
     def __len__(self) -> int:
         return len(self.cells)
 
     def take(self, rows: NDArray[np.int64]) -> Self:
-        return type(self)(self.cells.take(rows))
+        return type(self)(self.cells.take(rows), self.written.take(rows))
 
     def lengths(self) -> NDArray[np.int64]:
         return np.asarray(pc.utf8_length(self.cells).to_numpy(), np.int64)

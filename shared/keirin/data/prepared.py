@@ -10,6 +10,7 @@ from keirin.data.encoder_fitting import fit_encoders
 from keirin.data.encoding import encode_parts
 from keirin.data.options import FOLDS_BELOW
 from keirin.data.profile import Profile
+from keirin.data.samples import Contents
 from keirin.data.splits import Split, split, split_by_group, split_by_time
 from keirin.data.strangers import unknown_categories
 from keirin.data.summary import Parts
@@ -66,6 +67,9 @@ def prepare(
         test=0 if test is None else len(test),
         folds=len(folds),
         validation_varies=bool(np.ptp(counted)),
+        mean_bytes=next(
+            (float(c.lengths().mean()) for c in folds[0].train.inputs.values() if isinstance(c, Contents)), 0
+        ),
     )
     return PreparedDataset(
         profile=replace(profile, warnings=(*profile.warnings, *warnings)),

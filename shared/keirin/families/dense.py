@@ -8,11 +8,11 @@ from torch import nn
 
 from keirin.families.dropout import Dropout
 
-_ACTIVATIONS = {"relu": nn.ReLU, "gelu": nn.GELU, "silu": nn.SiLU, "tanh": nn.Tanh}
+ACTIVATIONS = {"relu": nn.ReLU, "gelu": nn.GELU, "silu": nn.SiLU, "tanh": nn.Tanh}
 
 
 def activation_and_dropout(params: Mapping[str, Any]) -> list[nn.Module]:
-    activation = _ACTIVATIONS[params.get("activation", "relu")]()
+    activation = ACTIVATIONS[params.get("activation", "relu")]()
     return [activation, Dropout(params["dropout"])] if params["dropout"] else [activation]
 
 

@@ -82,7 +82,7 @@ class Bundle:
 
         try:
             manifest = load_manifest(_parse(content_of(MANIFEST)))
-            needed = {ENCODERS, *(member["weights"] for member in manifest["members"])}
+            needed = {ENCODERS, *(m[key] for m in manifest["members"] for key in ("weights", "backbone") if key in m)}
             if unlisted := needed - manifest["files"].keys():
                 raise InputError(f"{MANIFEST} does not list {min(unlisted)}.")
             files = {name: content_of(name) for name in manifest["files"]}

@@ -1,6 +1,7 @@
 """A model as Python users hold it, with scikit-learn's names."""
 
 import os
+from collections.abc import Iterator
 from copy import deepcopy
 from functools import cached_property
 from pathlib import Path
@@ -9,11 +10,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from keirin.errors import warn_of
+from keirin.errors import InputError, warn_of
 from keirin.model.bundle import Bundle
 from keirin.model.folder import write_folder
+from keirin.uploads import as_paths
 
 if TYPE_CHECKING:
+    from keirin.data.files.batches import FileBatch
     from keirin.data.table import Table
     from keirin.model.predictor import Predictor
 
@@ -22,7 +25,8 @@ class Model:
     """Made by `keirin.fit` and `keirin.load`.
 
     `data` is a file's path, a DataFrame, a list of dicts, one dict, or a 2-D array of the training file's
-    columns in their order.
+    columns in their order. For a model of images or files it is a path, or a list of paths, of files, folders
+    and archives.
     """
 
     def __init__(self, bundle: Bundle) -> None:
@@ -51,18 +55,30 @@ class Model:
 
     def predict(self, data: Any) -> NDArray[Any]:
         """A class or a quantity for each row: (n_rows,)."""
-        predicted = self._predictor.predict(self._table(data))
+        predicted = self._predict(data)
         return predicted if predicted.ndim == 1 else self.classes_[self._predictor.choices(predicted)]
 
     def predict_proba(self, data: Any) -> NDArray[np.float64]:
         """Each class's probability for each row: (n_rows, n_classes)."""
         n_classes = len(self.classes_)
-        return self._predictor.predict(self._table(data)).reshape(-1, n_classes)
+        return self._predict(data).reshape(-1, n_classes)
 
     def evaluate(self, data: Any) -> dict[str, float]:
         """Each metric's value on the labelled rows of `data`."""
-        metrics: dict[str, float] = self._predictor.evaluate(self._table(data))["metrics"]
+        predictor = self._predictor
+        judged = (
+            predictor.judged(self._table(data))
+            if self._is_of_table
+            else predictor.judged_files(self._files(data, labelled=True))
+        )
+        metrics: dict[str, float] = predictor.evaluation(*judged)["metrics"]
         return metrics
+
+    def predict_files(self, data: Any) -> list[dict[str, Any]]:
+        """For each file that can be read: its name as `file`, its `prediction` and its `probabilities`."""
+        if self._is_of_table:
+            raise InputError("This model takes rows of a table, not files. Use predict.")
+        return list(self._predictor.answers_for_files(self._files(data, labelled=False)))
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         write_folder(Path(folder), self._bundle.all_files())
@@ -73,7 +89,26 @@ class Model:
 
         return Predictor(self._bundle)
 
-    def _table(self, data: Any) -> "Table":
+    @property
+    def _is_of_table(self) -> bool:
+        return bool(self._bundle.manifest["kind"] == "table")
+
+    def _predict(self, data: Any) -> NDArray[np.float64]:
+        if self._is_of_table:
+            return self._predictor.predict(self._table(data, stacklevel=4))
+        return np.concatenate([self._predictor.predict_files(batch) for batch in self._files(data, labelled=False)])
+
+    def _files(self, data: Any, *, labelled: bool) -> Iterator["FileBatch"]:
+        from keirin.data.files.batches import FileReader
+        from keirin.data.files.sources import Source
+
+        if (paths := as_paths(data)) is None:
+            raise InputError(f"This model takes {self._bundle.manifest['kind']}. Give a path, or a list of paths.")
+        reader = FileReader([Source(path, str(path)) for path in paths], self._predictor.profile, labelled=labelled)
+        yield from reader
+        warn_of(reader.warnings, stacklevel=5)
+
+    def _table(self, data: Any, *, stacklevel: int = 3) -> "Table":
         from keirin.data.reading import read_table, table_from_records
 
         profile = self._predictor.profile
@@ -81,7 +116,7 @@ class Model:
             table = read_table(Path(data), like=profile)
         else:
             table = table_from_records([data] if isinstance(data, dict) else data, like=profile)
-        warn_of(self._predictor.warnings(table), stacklevel=3)
+        warn_of(self._predictor.warnings(table), stacklevel=stacklevel)
         return table
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Mapping
@@ -73,3 +74,8 @@ def _model_files(folder: Path) -> set[str] | None:
     except (OSError, ValueError):
         return None
     return {MANIFEST, REPORT, *manifest.get("files", ())} if is_manifest(manifest) else None
+
+
+def is_model_id(text: str) -> bool:
+    """Whether it names a model on a server, or a job that stands for its winner, rather than a folder."""
+    return re.fullmatch(r"(mdl|job)_[0-9A-Z]{26}", text) is not None and not Path(text).exists()

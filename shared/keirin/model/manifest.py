@@ -4,6 +4,7 @@ from typing import Any
 
 from marshmallow import EXCLUDE, Schema, ValidationError, fields, validate
 
+from keirin.data.options import FILE_KINDS, LARGEST_SIDE
 from keirin.data.profile import TASKS
 from keirin.errors import InputError
 from keirin.spec.checks import input_error
@@ -24,6 +25,13 @@ class _MemberSchema(Schema):
     params = fields.Dict(required=True)
     training = fields.Dict(required=True)
     weights = fields.String(required=True)
+    backbone = fields.String()
+
+
+class _ImageSchema(Schema):
+    width = fields.Integer(required=True, validate=validate.Range(1, LARGEST_SIDE))
+    height = fields.Integer(required=True, validate=validate.Range(1, LARGEST_SIDE))
+    channels = fields.Integer(required=True, validate=validate.OneOf([1, 3]))
 
 
 class _CalibrationSchema(Schema):
@@ -34,6 +42,8 @@ class _CalibrationSchema(Schema):
 class ManifestSchema(Schema):
     format = fields.String(required=True)
     format_version = fields.Integer(required=True)
+    kind = fields.String(required=True, validate=validate.OneOf(["table", *FILE_KINDS]))
+    image = fields.Nested(_ImageSchema, required=True, allow_none=True)
     task = fields.String(required=True, validate=validate.OneOf(TASKS))
     label = fields.String(required=True)
     classes = fields.List(fields.String(), required=True)

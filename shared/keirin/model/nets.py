@@ -1,6 +1,6 @@
 """Builds, saves, restores and runs a net. Validation and prediction share this, so their scores agree."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,13 +10,12 @@ from torch import Tensor, nn
 
 from keirin import limits, registry
 from keirin.errors import InputError
-from keirin.plugins import TableShape
+from keirin.model.feeds import Feed
+from keirin.plugins.family import Shape
 from keirin.tensorfile import Arrays
 
-ROWS_PER_BATCH = 2048
 
-
-def build_net(family_name: str, params: Mapping[str, Any], shape: TableShape) -> nn.Module:
+def build_net(family_name: str, params: Mapping[str, Any], shape: Shape) -> nn.Module:
     family = registry.families.create(family_name)
     if (count := family.n_parameters(params, shape)) > limits.PARAMETERS:
         raise InputError(f"it has {count:,} parameters, and the limit is {limits.PARAMETERS:,}")
@@ -31,9 +30,16 @@ def load_weights(net: nn.Module, arrays: Arrays) -> None:
     net.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})
 
 
-def run_net(net: nn.Module, inputs: Mapping[str, Tensor], rows_per_batch: int = ROWS_PER_BATCH) -> NDArray[np.float32]:
+def run_net(
+    net: nn.Module, feed: Feed, *, rows_per_batch: int | None = None, on_step: Callable[[], None] = lambda: None
+) -> NDArray[np.float32]:
     """The net's outputs (n_rows, d_out) in evaluation mode."""
     net.eval()
-    batches = zip(*(tensor.split(rows_per_batch) for tensor in inputs.values()), strict=True)
+    order = np.arange(feed.n_rows) if feed.lengths is None else np.argsort(feed.lengths, kind="stable")
+    batches = []
     with torch.inference_mode():
-        return torch.cat([net(**dict(zip(inputs, batch, strict=True))) for batch in batches]).cpu().numpy()
+        for rows in torch.from_numpy(order).to(feed.rows_device).split(rows_per_batch or feed.rows_per_batch):
+            on_step()
+            batches.append(net(**feed.take(rows)))
+        outputs = torch.cat(batches).float().cpu().numpy()
+    return outputs if feed.lengths is None else outputs[np.argsort(order)]

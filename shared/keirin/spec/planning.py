@@ -3,6 +3,7 @@
 The result is stored with the job, so that no later default and no worker's hardware can change a race.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from keirin import registry
@@ -10,16 +11,27 @@ from keirin.data.names import folded
 from keirin.data.profile import Profile
 from keirin.data.summary import Parts
 from keirin.errors import InputError, quoted, suggest
-from keirin.spec.portfolio import portfolio
+from keirin.spec import suiting, warm_start
+from keirin.spec.portfolios import portfolio
 from keirin.spec.records import Definition, JobSpec, Race
 
 _DEFAULT_METRICS = {"binary": "auc", "multiclass": "accuracy", "regression": "rmse"}
 _DEFAULT_MARGIN = 0.2
 
 
-def plan(spec: JobSpec, profile: Profile, parts: Parts) -> JobSpec:
+def plan(
+    spec: JobSpec,
+    profile: Profile,
+    parts: Parts | None,
+    *,
+    start: warm_start.Manifest | None = None,
+    warn: Callable[[str], None] = lambda _: None,
+) -> JobSpec:
+    """`start` is the manifest of the model in `start_from`."""
+    if parts is None:
+        raise InputError.at("dataset", f"It cannot be trained on yet. {profile.warnings[-1]}")
     metric = _metric(spec.metric, profile, parts)
-    definitions = spec.definitions or portfolio(parts, n_classes=len(profile.classes), ensemble=spec.ensemble)
+    definitions = _entrants(spec, profile, parts, start, warn)
     favours_rare = metric == "f1" and _is_imbalanced(profile)
     if spec.tune_threshold and not profile.classes:
         raise InputError.at("tune_threshold", "A regression has no threshold.")
@@ -34,6 +46,24 @@ def plan(spec: JobSpec, profile: Profile, parts: Parts) -> JobSpec:
             for place, definition in enumerate(definitions)
         ),
     )
+
+
+def _entrants(
+    spec: JobSpec, profile: Profile, parts: Parts, start: warm_start.Manifest | None, warn: Callable[[str], None]
+) -> list[Definition]:
+    earlier = [] if start is None else warm_start.members(start, profile)
+    if spec.definitions:
+        listed = list(warm_start.matched(spec.definitions, earlier) if earlier else spec.definitions)
+        if earlier and not any(definition.starts_from for definition in listed):
+            raise warm_start.nothing_matches(earlier)
+    else:
+        listed = portfolio(spec, profile, parts, earlier=earlier, warn=warn)
+    settled = []
+    for place, definition in enumerate(listed):
+        suiting.check_family(definition.family, profile, f"definitions[{place}].family")
+        params = suiting.settled_params(definition.family, definition.params, profile, f"definitions[{place}].params")
+        settled.append(replace(definition, params=params))
+    return settled
 
 
 def _metric(asked: str | None, profile: Profile, parts: Parts) -> str:

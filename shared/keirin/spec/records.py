@@ -1,6 +1,6 @@
 """The job spec as frozen records. The defaults stand here, once."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
@@ -15,6 +15,7 @@ class Training:
     nesterov: bool = False
     dampening: float = 0.0
     schedule: str = "cosine"
+    warmup: float = 0.0
     min_lr: float = 0.0
     step_size: int = 10
     gamma: float = 0.1
@@ -25,6 +26,9 @@ class Training:
     steps_per_epoch: int | None = None
     patience: int | None = None
     class_weights: str | None = None  # None until the job is planned: it follows the metric and the classes
+    crop: float = 0.0
+    flip: bool = False
+    cutout: float = 0.0
     shards: int = 1
     devices: int = 1
 
@@ -36,6 +40,7 @@ class Definition:
     params: Mapping[str, Any]
     training: Training
     heat: str | None = None
+    starts_from: str | None = None  # the member of the model in `start_from` whose weights it takes
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
@@ -63,6 +68,8 @@ class JobSpec:
     positive: str | None = None
     seed: int = 0
     definitions: tuple[Definition, ...] | None = None
+    families: Sequence[str] | None = None  # that the portfolio is narrowed to
+    start_from: str | None = None
     race: Race = field(default_factory=Race)
     time: float | None = None
     ensemble: bool = False

@@ -9,7 +9,7 @@ from marshmallow import ValidationError, fields, post_load, pre_load, validate
 
 from keirin import limits, registry
 from keirin.errors import quoted
-from keirin.families import trees
+from keirin.families import traits, trees
 from keirin.plugins import TableShape
 from keirin.spec.checks import StrictSchema, choice, input_error, number, plain_text, registered, whole
 from keirin.spec.records import Definition, JobSpec, Race, Training
@@ -24,10 +24,25 @@ _TRAINING_SCOPES = {
     "momentum": ("optimizer", ("sgd", "rmsprop")),
     "nesterov": ("optimizer", ("sgd",)),
     "dampening": ("optimizer", ("sgd",)),
-    "min_lr": ("schedule", ("cosine",)),
+    "min_lr": ("schedule", ("cosine", "linear")),
     "step_size": ("schedule", ("step",)),
     "gamma": ("schedule", ("step",)),
 }
+
+
+class _Share(fields.Float):
+    """`false` switches it off, as 0 does."""
+
+    def __init__(self, most: float, *, doc: str) -> None:
+        problem = f"{{input}} is out of range: give a share of the side, from 0 to {most:g}."
+        super().__init__(
+            validate=validate.Range(0, most, error=problem),
+            error_messages={"invalid": "Expected a share of the side, such as 0.125, or false."},
+            metadata={"description": doc},
+        )
+
+    def _deserialize(self, value: Any, *arguments: Any, **options: Any) -> float:
+        return super()._deserialize(0 if value is False else value, *arguments, **options)
 
 
 class TrainingSchema(StrictSchema):
@@ -38,8 +53,9 @@ class TrainingSchema(StrictSchema):
     momentum = number(least=0, below=1)
     nesterov = fields.Boolean()
     dampening = number(least=0, most=1)
-    schedule = choice(["constant", "cosine", "step"])
-    min_lr = number(least=0, doc="The cosine schedule's floor.")
+    schedule = choice(["constant", "cosine", "linear", "step"])
+    warmup = number(least=0, below=1, doc="The share of all steps over which the rate first rises to lr.")
+    min_lr = number(least=0, doc="The floor of the cosine and linear schedules.")
     step_size = whole(doc="Epochs between two steps of the step schedule.")
     gamma = number(above=0, most=1, doc="What each step multiplies the learning rate by.")
     clip_value = number(above=0, allow_none=True)
@@ -49,6 +65,9 @@ class TrainingSchema(StrictSchema):
     steps_per_epoch = whole(allow_none=True)
     patience = whole(allow_none=True, doc="Stop after this many epochs without a better score.")
     class_weights = choice(["none", "balanced"], allow_none=True)
+    crop = _Share(0.5, doc="Images are shifted by up to this share of their side.")
+    flip = fields.Boolean(metadata={"description": "Half of the images are mirrored, left to right."})
+    cutout = _Share(1, doc="A hole with this share of their side is cut out of images.")
     shards = whole(1, limits.SHARDS, doc="Replicas that train on a share of the rows each, averaged every epoch.")
     devices = whole(1, limits.DEVICES, doc="Devices of one worker that share each batch.")
 
@@ -80,7 +99,8 @@ class DefinitionSchema(StrictSchema):
             params = family.schema().load(given["params"])
         except ValidationError as error:
             raise ValidationError({"params": error.messages}) from None
-        if (count := family.n_parameters(params, _SMALLEST_TABLE)) > limits.PARAMETERS:
+        is_for_tables = traits.takes(given["family"]) == "table"  # others are counted once the data is known
+        if is_for_tables and (count := family.n_parameters(params, _SMALLEST_TABLE)) > limits.PARAMETERS:
             raise ValidationError(f"At least {count:,} parameters, and the limit is {limits.PARAMETERS:,}.", "params")
         name = given.get("name", "")
         if name and any(segment in ("", ".", "..") for segment in name.split("/")):
@@ -88,6 +108,7 @@ class DefinitionSchema(StrictSchema):
         training = given.get("training", Training())
         if given["family"] == trees.NAME:
             _check_for_trees(training)
+        _check_for_images(given["family"], params, training)
         return Definition(name=name, family=given["family"], params=params, training=training, heat=given.get("heat"))
 
 
@@ -98,6 +119,27 @@ def _check_for_trees(training: Training) -> None:
             raise ValidationError({"training": {key: [f"Applies to nets, not to trees.{advice}"]}})
     if training.loss not in (None, *trees.OBJECTIVES):
         raise ValidationError({"training": {"loss": [f"Trees take only {', '.join(trees.OBJECTIVES)}."]}})
+
+
+def _check_for_images(family: str, params: Mapping[str, Any], training: Training) -> None:
+    is_frozen = traits.is_frozen(family, params)
+    for key in ("crop", "flip", "cutout"):
+        if getattr(training, key) and not traits.sees_pixels(family, params):
+            why = "A frozen backbone sees each image only once." if is_frozen else f"{family} takes no images."
+            raise ValidationError({"training": {key: [f"Nothing is augmented here. {why}"]}})
+    if is_frozen and training.devices > 1:
+        raise ValidationError({"training": {"devices": ["A frozen backbone's head trains on one device."]}})
+
+
+def _with_defaults(definition: Definition, given: Mapping[str, Any], *, has_max_epochs: bool) -> Definition:
+    """Lay the family's own training settings under those that are given."""
+    defaults, left_out = traits.training_defaults(definition.family, definition.params), {*given}
+    if "optimizer" in given and given["optimizer"] != defaults.get("optimizer", Training.optimizer):
+        left_out |= {"lr", "weight_decay"}  # they mean something else to another optimiser
+    if has_max_epochs:
+        left_out.add("epochs")
+    kept = {key: value for key, value in defaults.items() if key not in left_out}
+    return replace(definition, training=replace(definition.training, **kept))
 
 
 class RaceSchema(StrictSchema):
@@ -144,6 +186,15 @@ class JobSpecSchema(StrictSchema):
             validate.Length(max=limits.DEFINITIONS),
         ],
     )
+    families = fields.List(
+        fields.String(validate=registered(registry.families)),
+        allow_none=True,
+        validate=validate.Length(1, 100, error="Name {min} to {max} families, or leave the key out."),
+        metadata={"description": "Narrows the portfolio to these."},
+    )
+    start_from = fields.String(
+        validate=plain_text, allow_none=True, metadata={"description": "A model whose weights training starts from."}
+    )
     race = fields.Nested(RaceSchema)
     time = number(above=0, most=1e9, allow_none=True, doc="Seconds until the best so far is packed.")
     ensemble = fields.Boolean(metadata={"description": "Pack a weighted mix of the best definitions."})
@@ -159,12 +210,19 @@ class JobSpecSchema(StrictSchema):
             raise ValidationError(f"{len(listed):,} were sent, and a job takes {limits.DEFINITIONS:,}.", "definitions")
         return given
 
-    @post_load
-    def _make(self, given: dict[str, Any], **_: Any) -> JobSpec:
+    @post_load(pass_original=True)
+    def _make(self, given: dict[str, Any], original: Mapping[str, Any], **_: Any) -> JobSpec:
+        if given.get("families") and (other := next(filter(given.get, ("definitions", "start_from")), None)):
+            raise ValidationError(f"It narrows the portfolio, which does not race beside {other}.", "families")
         if given.get("definitions"):
+            has_max_epochs = "max_epochs" in original.get("race", {})
+            filled = (
+                _with_defaults(definition, written.get("training", {}), has_max_epochs=has_max_epochs)
+                for definition, written in zip(given["definitions"], original["definitions"], strict=True)
+            )
             named = tuple(
                 replace(definition, name=definition.name or f"{definition.family}-{place}")
-                for place, definition in enumerate(given["definitions"], start=1)
+                for place, definition in enumerate(filled, start=1)
             )
             name, count = Counter(definition.name for definition in named).most_common(1)[0]
             if count > 1:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from sqlalchemy import select
 
 from keirin.statuses import LIVE_DEFINITION, DefinitionStatus, TaskStatus
-from keirin.store import events, replicas
+from keirin.store import events, features, replicas
 from keirin.store.database import Transaction
 from keirin.store.tables import DefinitionRow, JobRow, TaskRow
 
@@ -67,6 +67,7 @@ def set_status(
         tx.release(definition.checkpoint)
         definition.checkpoint = None
         replicas.clear(tx, definition)
+        features.stop_computing(tx, definition)
     if status == DefinitionStatus.FAILED:
         drop_weights(tx, job, definition)
     events.record(

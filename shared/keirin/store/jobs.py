@@ -5,7 +5,7 @@ from sqlalchemy import delete, select
 from keirin.broker import TRAIN_CHUNK
 from keirin.errors import ConflictError
 from keirin.statuses import ENDED_JOB, LIVE_DEFINITION, DefinitionStatus, JobStatus, ModelStatus, TaskStatus
-from keirin.store import definitions, dispatch, events, models, replicas
+from keirin.store import definitions, dispatch, events, features, models, replicas
 from keirin.store.database import Transaction
 from keirin.store.garbage import blob_keys
 from keirin.store.tables import DefinitionRow, JobRow, ModelRow, TaskRow
@@ -88,6 +88,7 @@ def end(tx: Transaction, job: JobRow, status: JobStatus, *, error: str | None = 
         models.remove(tx, tx.get_one(ModelRow, job.model_id))
         job.model_id = None
     definitions.keep_only_best(tx, job)
+    _release_inputs(tx, job)
     stop_clock(job, tx.now)
     job.error, job.ended_at, job.schedule_owed_at = error, tx.now, None
     set_status(tx, job, status)
@@ -101,8 +102,15 @@ def remove(tx: Transaction, job: JobRow) -> None:
     for definition in definitions.of_job(tx, job.id):
         replicas.clear(tx, definition)
         tx.release(*blob_keys(definition))
+    _release_inputs(tx, job)
     tx.flush()
     tx.delete(job)
+
+
+def _release_inputs(tx: Transaction, job: JobRow) -> None:
+    features.clear(tx, job)
+    tx.release(job.start_bundle)
+    job.start_bundle = None
 
 
 def _drop_chunks(tx: Transaction, job: JobRow, *statuses: TaskStatus) -> None:

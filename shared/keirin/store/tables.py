@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from sqlalchemy import (
     JSON,
+    BigInteger,
     CheckConstraint,
     Double,
     Enum,
@@ -90,12 +91,23 @@ class DatasetRow(OwnedRow):
     profile: Mapped[Json | None]
     parts: Mapped[Json | None]
     baseline: Mapped[Json | None]  # what a model that ignores its input would predict
-    upload: Mapped[BlobKey]  # the files as sent, until they are parsed
+    upload: Mapped[BlobKey]  # the files as sent. A table's are kept only until they are parsed
     test_upload: Mapped[BlobKey]
     table: Mapped[BlobKey]  # the files as parsed, shared with derived datasets
     test_table: Mapped[BlobKey]
     encoded: Mapped[BlobKey]  # the train and validation parts
     test_part: Mapped[BlobKey]
+
+
+class AdditionRow(Row):
+    """Files that were added to a set of files. A dataset has those of the one it was made from, and its own."""
+
+    __tablename__ = "additions"
+    dataset_id: Mapped[str] = _belongs_to("datasets", primary_key=True)
+    position: Mapped[int] = mapped_column(primary_key=True)
+    upload: Mapped[BlobKey]  # a tar of the files of one request
+    label: Mapped[str | None]
+    part: Mapped[str | None]
 
 
 class JobRow(OwnedRow):
@@ -106,6 +118,8 @@ class JobRow(OwnedRow):
     dataset_id: Mapped[str | None] = _belongs_to("datasets", on_delete="SET NULL")
     spec: Mapped[Json] = mapped_column(deferred=True)  # as submitted, with defaults
     plan: Mapped[Json | None]  # the spec with every choice settled, less its definitions
+    start_manifest: Mapped[Json | None] = mapped_column(deferred=True)  # of the model in `start_from`
+    start_bundle: Mapped[BlobKey]  # likewise, until the job ends
     task: Mapped[str | None]
     hardware: Mapped[str | None]  # the kind of device that took the first chunk
     irreproducible: Mapped[str | None]  # why the result depends on the clock or the machine
@@ -142,6 +156,7 @@ class DefinitionRow(Row):
     score: Mapped[float | None]
     best_merits: Mapped[list[float]] = mapped_column(default=list)  # the curve as a policy sees it
     seconds: Mapped[float] = mapped_column(default=0.0)
+    n_bytes: Mapped[int] = mapped_column(BigInteger, default=0)  # that a family of raw bytes has trained on
     checkpoint: Mapped[BlobKey]  # after `epoch`
     weights: Mapped[BlobKey]  # after `best_epoch`
     changed_at: Mapped[Count]  # the job's n_events when this row last changed
@@ -156,6 +171,16 @@ class ReplicaRow(Row):
     checkpoint: Mapped[BlobKey]
     train_loss: Mapped[float]
     seconds: Mapped[float]
+
+
+class FeaturesRow(Row):
+    """A frozen backbone's features for one piece of a job's images, until the job ends."""
+
+    __tablename__ = "features"
+    job_id: Mapped[str] = _belongs_to("jobs", primary_key=True)
+    key: Mapped[str] = mapped_column(primary_key=True)
+    piece: Mapped[int] = mapped_column(primary_key=True)
+    content: Mapped[BlobKey]
 
 
 class EpochRow(Row):
@@ -226,6 +251,7 @@ class TaskRow(Row):
     to_epoch: Mapped[int | None]
     seconds_before: Mapped[float | None]  # for which the definition had trained
     shard: Mapped[Count]  # from 1; 0 is the whole definition
+    features: Mapped[str | None]  # if set, the chunk computes piece `shard` of these features, and trains nothing
     caption: Mapped[str | None]  # what a monitor shows of its message
     sent_at: Mapped[float | None]  # None while its message is held back
     fence: Mapped[Count]  # rises with every claim; only the latest holder can commit

@@ -10,7 +10,7 @@ from keirin.data.prepared import prepare
 from keirin.data.reading import read_table
 from keirin.families.dropout import Dropout
 from keirin.metrics.scoring import Judge
-from keirin.model.members import open_member
+from keirin.model.members import Opener
 from keirin.plugins import TableShape
 from keirin.spec.planning import plan
 from keirin.spec.schemas import load_spec
@@ -103,7 +103,7 @@ def test_every_family_learns_and_its_packed_weights_predict_what_it_validated(tm
     losses = train(learner, 8)
     scores = Judge(data.validation.labels, task).scores(learner.predict_validation())
     assert scores.get("auc", 1) > 0.85 and scores.get("r2", 1) > 0.5 and losses[-1] < losses[0]
-    (run,) = open_member(definition, learner.weights(), [data.shape])
+    (run,) = Opener({}, [data.encoder]).open(definition, learner.weights())
     packed = data.encoder.predictions(run(data.validation.inputs))
     assert packed == pytest.approx(learner.predict_validation(), rel=1e-5, abs=1e-5)
 

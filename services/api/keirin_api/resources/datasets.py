@@ -1,6 +1,7 @@
 """/v1/datasets"""
 
 import os
+from contextlib import nullcontext
 from typing import Any
 
 from flask import request
@@ -10,18 +11,19 @@ from sqlalchemy import select
 from werkzeug.datastructures import FileStorage
 
 from keirin.broker import PREPARE_DATASET
-from keirin.data.options import MOST_FOLDS, DatasetOptions, parse_kinds
+from keirin.data.options import FILE_KINDS, FILE_PARTS, MOST_FOLDS, DatasetOptions, parse_image_size, parse_kinds
 from keirin.data.profile import TASKS
 from keirin.errors import ConflictError, InputError, NotFoundError
 from keirin.spec.checks import StrictSchema, choice, plain_text, whole
 from keirin.statuses import ENDED_JOB, DatasetStatus, ModelStatus
-from keirin.store import dispatch
+from keirin.store import additions, dispatch
 from keirin.store.database import Transaction
 from keirin.store.garbage import blob_keys
 from keirin.store.ids import new_id
-from keirin.store.tables import DatasetRow, JobRow, ModelRow
+from keirin.store.tables import AdditionRow, DatasetRow, JobRow, ModelRow
 from keirin_api import idempotency
 from keirin_api.context import current_owner, current_store, owned
+from keirin_api.packing import packed
 from keirin_api.paging import PageQuerySchema, newest_first, page_schema
 from keirin_api.parsing import MULTIPART, Blueprint, a_file, upload_name
 from keirin_api.records import DatasetSchema, accepted, dataset_record
@@ -32,8 +34,18 @@ _SECONDS_FOR_A_VERDICT = 5
 blueprint = Blueprint("datasets", __name__, url_prefix="/v1/datasets")
 
 
+def _class_name(name: str) -> None:
+    plain_text(name)
+    if not name.strip():
+        raise ValidationError("A class needs a name.")
+
+
 class NewDatasetSchema(StrictSchema):
-    file = Upload(validate=a_file)
+    file = fields.List(Upload(validate=a_file), metadata={"description": "A table or an archive; with `class`, any."})
+    of_class = fields.String(
+        data_key="class", validate=_class_name, metadata={"description": "The class of all the files sent."}
+    )
+    part = choice(FILE_PARTS)
     test = Upload(validate=a_file, metadata={"description": "Left out: a fifth of the rows is held back."})
     label = fields.String(metadata={"description": "Left out: the last column."})
     task = choice([*TASKS, "classification"])
@@ -46,14 +58,25 @@ class NewDatasetSchema(StrictSchema):
     folds_below = whole(0, strict=False, doc="The rows below which a table counts as small.")
     no_test = fields.Boolean(metadata={"description": "Hold back no test part."})
     seed = whole(0, 2**32 - 1, strict=False, doc="Of the split.")
+    read_as = choice(FILE_KINDS)
+    image_size = fields.String(metadata={"description": "Such as 64 or 64x48. Left out: it follows the images."})
+    channels = whole(1, 3, strict=False, doc="1 for grey, 3 for colour. Left out: it follows the images.")
     parent = fields.String(
-        data_key="from", validate=plain_text, metadata={"description": "A dataset whose rows to use."}
+        data_key="from", validate=plain_text, metadata={"description": "A dataset whose rows or files to use."}
     )
 
     @validates_schema
     def _one_source(self, given: dict[str, Any], **_: Any) -> None:
-        if ("file" in given) == ("parent" in given):
-            raise ValidationError("Send either a file, or `from` with the id of a dataset.", "file")
+        if "file" not in given and ("parent" not in given or "of_class" in given or "part" in given):
+            raise ValidationError("Send a file, or `from` with the id of a dataset.", "file")
+        if len(given.get("file", ())) > 1 and not _adds_files(given):
+            raise ValidationError("Given more than once. Several files need a `class`.", "file")
+        if "part" in given and not _adds_files(given):
+            raise ValidationError("Applies to files that are sent with `class` or `from`.", "part")
+
+
+def _adds_files(given: dict[str, Any]) -> bool:
+    return "file" in given and ("parent" in given or "of_class" in given)
 
 
 @blueprint.post("")
@@ -61,40 +84,49 @@ class NewDatasetSchema(StrictSchema):
 @blueprint.arguments(NewDatasetSchema, location="form", content_type=MULTIPART)
 @blueprint.response(202, DatasetSchema)
 def create_dataset(given: dict[str, Any]) -> Any:
-    """Upload a table, or derive a dataset from another.
+    """Upload a table or an archive of files, add files to a dataset, or derive one from another.
 
     The answer waits a few seconds for the file to be read, so that most bad input is refused here.
     `Prefer: respond-async` skips the wait.
     """
-    file, test = given.pop("file", None), given.pop("test", None)
-    for field, upload in (("file", file), ("test", test)):
+    adds_files = _adds_files(given)
+    files, test = given.pop("file", []), given.pop("test", None)
+    for field, upload in (("file", files[0] if len(files) == 1 else None), ("test", test)):
         _refuse_if_empty(field, upload)
     # An empty field takes back what the dataset in `from` has.
     given |= {key: None for key in ("weight", "group", "order_by") if given.get(key) == ""}
     given |= {key: list(filter(None, given[key])) for key in ("drop", "kind") if key in given}
     if "kind" in given:
         given["kinds"] = parse_kinds(given.pop("kind"))
+    if "image_size" in given:
+        given["image_size"] = parse_image_size(given["image_size"])
+    options = {key: value for key, value in given.items() if key not in ("parent", "of_class", "part")}
 
     def create(tx: Transaction, file_key: str | None, test_key: str | None) -> DatasetRow:
-        if file is None:
-            row = _derived(tx, given, has_new_test=test is not None)
+        added = [AdditionRow(upload=file_key, label=given.get("of_class"), part=given.get("part"))] * adds_files
+        if "parent" in given:
+            parent = _parent(tx, given["parent"], adds_files=adds_files)
+            row, added = (
+                _derived(parent, options, has_new_test=test is not None),
+                [*additions.of(tx, parent.id), *added],
+            )
+        elif adds_files:
+            row = DatasetRow(name="the added files", options=DatasetOptions(**options).to_json())
         else:
-            row = DatasetRow(name=upload_name(file), upload=file_key, options=DatasetOptions(**given).to_json())
+            row = DatasetRow(name=upload_name(files[0]), upload=file_key, options=DatasetOptions(**options).to_json())
         if test is not None:
             row.test_name, row.test_upload, row.test_table = upload_name(test), test_key, None
         DatasetOptions(**row.options).check(has_test_file=row.test_name is not None)
-        row.id, row.owner, row.created_at, row.status = (
-            new_id("ds"),
-            current_owner(),
-            tx.now,
-            DatasetStatus.PREPARING,
-        )
+        row.id, row.owner, row.created_at = new_id("ds"), current_owner(), tx.now
+        row.status = DatasetStatus.PREPARING
         tx.add(row)
         tx.flush()
+        additions.give(tx, row.id, added)
         dispatch.owe(tx, PREPARE_DATASET, dataset_id=row.id)
         return row
 
-    row = idempotency.create_once(DatasetRow, given, create, [file, test])
+    with packed(files) if adds_files else nullcontext(next(iter(files), None)) as file:
+        row = idempotency.create_once(DatasetRow, given, create, [file, test])
     if "respond-async" not in request.headers.get("Prefer", ""):
         row = _await_verdict(row)
     return accepted(dataset_record(row), "datasets")
@@ -131,19 +163,32 @@ def _refuse_if_empty(field: str, upload: FileStorage | None) -> None:
         raise InputError(message, fields={field: message})
 
 
-def _derived(tx: Transaction, given: dict[str, Any], *, has_new_test: bool) -> DatasetRow:
+def _parent(tx: Transaction, dataset_id: str, *, adds_files: bool) -> DatasetRow:
     try:
-        parent = owned(tx, DatasetRow, given["parent"], lock=True)
+        parent = owned(tx, DatasetRow, dataset_id, lock=True)
     except NotFoundError as error:
         raise InputError.at("from", str(error)) from None
+    if adds_files and parent.table:
+        raise InputError.at("file", f"Dataset {parent.id} is a table, so no files can be added. Send a file or `from`.")
+    return parent
+
+
+def _derived(parent: DatasetRow, given: dict[str, Any], *, has_new_test: bool) -> DatasetRow:
     overruled: dict[str, Any] = {"task": None} if "label" in given else {}
+    overruled |= {"image_size": None, "channels": None} if given.get("read_as") == "files" else {}
+    overruled |= {"like": _image_of(parent)}
     overruled |= {"order_by": None} if given.get("group") else {}
     overruled |= {"group": None, "folds": None} if given.get("order_by") else {}
     overruled |= {"no_test": False} if has_new_test else {}
     options = parent.options | overruled | given
-    del options["parent"]
     shared = ["name", "upload", "table", *(() if given.get("no_test") else ("test_name", "test_upload", "test_table"))]
     return DatasetRow(options=options, **{column: getattr(parent, column) for column in shared})
+
+
+def _image_of(dataset: DatasetRow) -> dict[str, int] | None:
+    if not (dataset.parts and dataset.profile and dataset.profile["kind"] == "images"):
+        return dataset.options["like"] and dict(dataset.options["like"])
+    return {key: dataset.profile["format"][key] for key in ("width", "height", "channels")}
 
 
 def _await_verdict(row: DatasetRow) -> DatasetRow:
@@ -168,5 +213,6 @@ def _user_of(tx: Transaction, row: DatasetRow) -> str | None:
 def _remove(tx: Transaction, row: DatasetRow) -> None:
     if job_id := _user_of(tx, row):
         raise ConflictError(f"Job {job_id} still needs dataset {row.id}. Wait for it, or cancel it.")
+    additions.clear(tx, row.id)
     tx.release(*blob_keys(row))
     tx.delete(row)

@@ -25,6 +25,8 @@ _REPORT_COLUMNS = (
     "best_epoch",
     "epoch",
     "seconds",
+    "bytes_seen",
+    "bytes_per_second",
     "reason",
     "family",
     "params",

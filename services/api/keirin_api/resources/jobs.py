@@ -5,7 +5,7 @@ from typing import Any
 
 from keirin.data.profile import Profile
 from keirin.data.summary import Parts
-from keirin.errors import InputError, NotFoundError
+from keirin.errors import ConflictError, InputError, NotFoundError
 from keirin.spec.planning import plan
 from keirin.spec.records import JobSpec
 from keirin.spec.schemas import JobSpecSchema
@@ -13,12 +13,13 @@ from keirin.statuses import DatasetStatus, JobStatus
 from keirin.store import dispatch, jobs
 from keirin.store.database import Transaction
 from keirin.store.ids import new_id
-from keirin.store.tables import DatasetRow, JobRow
+from keirin.store.tables import DatasetRow, JobRow, ModelRow
 from keirin_api import idempotency
 from keirin_api.context import current_owner, current_store, owned
 from keirin_api.paging import PageQuerySchema, newest_first, page_schema
 from keirin_api.parsing import Blueprint
 from keirin_api.records import JobSchema, accepted, job_record
+from keirin_api.resources.models import ready_bundle
 
 blueprint = Blueprint("jobs", __name__, url_prefix="/v1/jobs")
 
@@ -32,7 +33,10 @@ def create_job(spec: JobSpec) -> Any:
     stored = spec.to_json()
 
     def create(tx: Transaction) -> JobRow:
-        _check_against_dataset(tx, spec)
+        dataset, start = _usable_dataset(tx, spec), _start_model(tx, spec)
+        if dataset.profile:
+            parts = Parts(**dataset.parts) if dataset.parts else None
+            plan(spec, Profile.from_json(dataset.profile), parts, start=start.manifest if start else None)
         job = JobRow(
             id=new_id("job"),
             owner=current_owner(),
@@ -40,6 +44,8 @@ def create_job(spec: JobSpec) -> Any:
             status=JobStatus.QUEUED,
             dataset_id=spec.dataset,
             spec=stored,
+            start_manifest=start.manifest if start else None,
+            start_bundle=start.bundle if start else None,
             time_limit=spec.time,
             irreproducible=None if spec.time is None else "`time` makes the result depend on the clock",
         )
@@ -109,12 +115,22 @@ def _change(job_id: str, change: Callable[[Transaction, JobRow], None]) -> dict[
         return job_record(job, tx.now)
 
 
-def _check_against_dataset(tx: Transaction, spec: JobSpec) -> None:
+def _usable_dataset(tx: Transaction, spec: JobSpec) -> DatasetRow:
     try:
         dataset = owned(tx, DatasetRow, spec.dataset, lock=True)
     except NotFoundError as error:
         raise InputError.at("dataset", str(error)) from None
     if dataset.status == DatasetStatus.FAILED:
         raise InputError.at("dataset", f"It could not be prepared. {dataset.error}")
-    if dataset.profile and dataset.parts:
-        plan(spec, Profile.from_json(dataset.profile), Parts(**dataset.parts))
+    return dataset
+
+
+def _start_model(tx: Transaction, spec: JobSpec) -> ModelRow | None:
+    if spec.start_from is None:
+        return None
+    try:
+        model = owned(tx, ModelRow, spec.start_from, lock=True)
+        ready_bundle(tx, model.id)
+    except (NotFoundError, ConflictError) as error:
+        raise InputError.at("start_from", str(error)) from None
+    return model

@@ -12,8 +12,9 @@ from keirin.broker import PREDICT
 from keirin.errors import InputError, NotFoundError
 from keirin.spec.checks import StrictSchema, input_error
 from keirin.store.ids import new_id
-from keirin.store.tables import PredictionRow
+from keirin.store.tables import ModelRow, PredictionRow
 from keirin_api.context import current_store
+from keirin_api.packing import packed
 from keirin_api.parsing import MULTIPART, Blueprint, json_body, upload_name
 from keirin_api.resources.models import ready_bundle
 from keirin_api.waiting import polls
@@ -34,6 +35,7 @@ class RowsSchema(StrictSchema):
 
 
 class PredictionSchema(Schema):
+    file = fields.String(metadata={"description": "Only from a model of images or files."})
     prediction = fields.Raw(metadata={"type": ["string", "number"]})
     probabilities = fields.Dict(keys=fields.String(), values=fields.Float(), allow_none=True)
 
@@ -56,7 +58,7 @@ class EvaluationSchema(_AnswerSchema):
 _FILE = {
     "type": "object",
     "required": ["file"],
-    "properties": {"file": {"type": "string", "format": "binary"}},
+    "properties": {"file": {"type": "array", "items": {"type": "string", "format": "binary"}}},
 }
 _BODY = {
     "required": True,
@@ -68,7 +70,7 @@ _BODY = {
 @blueprint.doc(requestBody=_BODY)
 @blueprint.response(200, PredictionsSchema)
 def predict(model_id: str) -> Response:
-    """Predict from raw rows, sent as JSON or as a file."""
+    """Predict from raw rows, sent as JSON or as a file; or from images or files, sent one by one or as an archive."""
     return _ask(model_id, evaluates=False)
 
 
@@ -76,7 +78,7 @@ def predict(model_id: str) -> Response:
 @blueprint.doc(requestBody=_BODY)
 @blueprint.response(200, EvaluationSchema)
 def evaluate(model_id: str) -> Response:
-    """Score the model on labelled rows, sent as JSON or as a file."""
+    """Score the model on labelled rows, sent as JSON or as a file, or on an archive with a folder for each class."""
     return _ask(model_id, evaluates=True)
 
 
@@ -84,7 +86,9 @@ def _ask(model_id: str, *, evaluates: bool) -> Response:
     store = current_store()
     with store.read() as tx:
         ready_bundle(tx, model_id)
-    asked = {"id": new_id("pred"), "model_id": model_id, "evaluates": evaluates, **_question()}
+        kind = (tx.get_one(ModelRow, model_id).manifest or {})["kind"]
+    question = _rows() if kind == "table" else _files(kind)
+    asked = {"id": new_id("pred"), "model_id": model_id, "evaluates": evaluates, **question}
     try:
         with store.write() as tx:
             ready_bundle(tx, model_id)
@@ -100,7 +104,16 @@ def _ask(model_id: str, *, evaluates: bool) -> Response:
     return Response(answer + b"\n", mimetype="application/json")
 
 
-def _question() -> dict[str, Any]:
+def _files(kind: str) -> dict[str, Any]:
+    files = request.files.getlist("file") if request.mimetype == MULTIPART else []
+    if not files:
+        raise InputError.at("file", f"This model takes {kind}. Send them as `curl -F file=@one -F file=@two` does.")
+    with packed(files) as upload:
+        name = upload_name(files[0] if len(files) == 1 else upload)
+        return {"upload": current_store().blobs.put(upload.stream), "upload_name": name}
+
+
+def _rows() -> dict[str, Any]:
     if request.mimetype == MULTIPART:
         files = request.files.getlist("file")
         if len(files) != 1:

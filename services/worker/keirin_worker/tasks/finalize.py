@@ -8,13 +8,14 @@ import torch
 from keirin.metrics.baseline import baseline_predictions
 from keirin.model.bundle import Bundle
 from keirin.spec.records import Definition, JobSpec
-from keirin.statuses import JobStatus, ModelStatus
-from keirin.store import Store, jobs, models
+from keirin.statuses import ENDED_JOB, JobStatus, ModelStatus
+from keirin.store import jobs, models
 from keirin.store.tables import DatasetRow, DefinitionRow, JobRow, ModelRow
 from keirin_worker.lease import Lease
+from keirin_worker.lost import unless_lost
 from keirin_worker.packing import Candidate, pack
 from keirin_worker.slot import Slot
-from keirin_worker.trainee import Trainee, unless_lost
+from keirin_worker.trainee import Trainee
 from keirin_worker.training import devices
 
 
@@ -39,33 +40,36 @@ def _pack(slot: Slot, lease: Lease, job: JobRow, model_id: str) -> Bundle:
     with store.read() as tx:
         dataset = tx.get_one(DatasetRow, job.dataset_id)
         members = [(tx.get_one(DefinitionRow, member.definition_id), member) for member in models.members(tx, model_id)]
-    assert job.plan and dataset.profile and dataset.encoded
+    assert job.plan and dataset.profile
     plan, candidates = JobSpec.from_json(job.plan), []
     torch.set_num_threads(plan.threads)
     for row, member in sorted(members, key=lambda pair: pair[0].position):
-        definition = Definition.from_json(row.spec)
-        trainee = Trainee(slot, plan, definition, dataset_key=dataset.encoded)
-        weights = unless_lost(store, member.weights)
-        if weights is None:
-            weights = trainee.learner(epoch=member.epoch, checkpoint=None, on_step=lease.check).weights()
-        candidates.append(Candidate(definition, member.epoch, weights))
+        trainee = Trainee(slot, plan, Definition.from_json(row.spec), job=job, dataset=dataset, on_step=lease.check)
+        weights = unless_lost(store, member.weights) or trainee.learner(epoch=member.epoch, checkpoint=None).weights()
+        features = None if job.status in ENDED_JOB else trainee.features()  # after that, they are not kept
+        candidates.append(Candidate(trainee.definition, member.epoch, weights, features))
     bundle = pack(candidates, plan, trainee.data, dataset.profile, lease.check)
     if dataset.test_part is None:
         return bundle
-    return replace(bundle, manifest=bundle.manifest | _test_scores(store, dataset, bundle))
+    return replace(bundle, manifest=bundle.manifest | _test_scores(slot, lease, dataset, bundle))
 
 
-def _test_scores(store: Store, dataset: DatasetRow, bundle: Bundle) -> dict[str, Any]:
+def _test_scores(slot: Slot, lease: Lease, dataset: DatasetRow, bundle: Bundle) -> dict[str, Any]:
     # Imported here: the parsers are of no use to a slot until a race is over.
     from keirin.data.table import Table
     from keirin.model.predictor import Predictor
 
     assert dataset.test_part and dataset.baseline
-    predictor = Predictor(bundle)
-    with store.blobs.local(dataset.test_part) as path:
-        test = Table.load(path)
-        baseline = predictor.judge(test)[0].scores(baseline_predictions(dataset.baseline, len(test)))
-        return {"test": predictor.evaluate(test)["metrics"], "baseline": baseline}
+    predictor = Predictor(bundle, device=str(slot.device), on_step=lease.check)
+    with slot.store.blobs.local(dataset.test_part) as path:
+        if predictor.profile.kind == "table":
+            judge, predicted = predictor.judged(Table.load(path))
+        else:
+            from keirin.data.files.batches import stored_batches
+
+            judge, predicted = predictor.judged_files(stored_batches(path))
+    baseline = judge.scores(baseline_predictions(dataset.baseline, len(predicted)))
+    return {"test": predictor.evaluation(judge, predicted)["metrics"], "baseline": baseline}
 
 
 def _winner(manifest: dict[str, Any]) -> dict[str, Any]:

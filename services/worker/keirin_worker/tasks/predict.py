@@ -35,7 +35,7 @@ def predict(slot: Slot, prediction_id: str) -> None:
         return
     try:
         predictor = _predictor(slot.store, model.bundle)
-        status, answer = 200, json.dumps(_answer(slot.store, request, predictor), allow_nan=False)
+        status, answer = 200, json.dumps(_answer(slot, request, predictor), allow_nan=False)
     except InputError as error:
         status, answer = 413 if isinstance(error, _TooManyRowsError) else 422, str(error)
     except OSError as error:
@@ -60,7 +60,25 @@ def _predictor(store: Store, key: str) -> "Predictor":
         return Predictor(Bundle.unzip(file, "the stored model"))
 
 
-def _answer(store: Store, request: PredictionRow, predictor: "Predictor") -> dict[str, Any]:
+def _answer(slot: Slot, request: PredictionRow, predictor: "Predictor") -> dict[str, Any]:
+    if predictor.profile.kind == "table":
+        return _answer_for_rows(slot.store, request, predictor)
+    from keirin.data.files.batches import FileReader
+    from keirin.data.files.sources import Source
+
+    assert request.upload and request.upload_name
+    with slot.store.blobs.local(request.upload) as path:
+        sent = [Source(path, request.upload_name, is_loose=True)]
+        reader = FileReader(sent, predictor.profile, labelled=request.evaluates, on_step=slot.plan.pulse.beat)
+        if request.evaluates:
+            answer = predictor.evaluation(*predictor.judged_files(reader))
+        else:
+            _refuse_if_too_many(reader.n_files, request.upload_name, "files")
+            answer = {"predictions": list(predictor.answers_for_files(reader))}
+    return answer | ({"warnings": reader.warnings} if reader.warnings else {})
+
+
+def _answer_for_rows(store: Store, request: PredictionRow, predictor: "Predictor") -> dict[str, Any]:
     from keirin.data.reading import read_table, table_from_records
 
     if request.upload:
@@ -71,9 +89,13 @@ def _answer(store: Store, request: PredictionRow, predictor: "Predictor") -> dic
     remarks = {"warnings": warnings} if (warnings := predictor.warnings(table)) else {}
     if request.evaluates:
         return predictor.evaluate(table) | remarks
-    if len(table) > limits.PREDICTION_ROWS:
+    _refuse_if_too_many(len(table), table.source, "rows")
+    return {"predictions": predictor.answers(table), **remarks}
+
+
+def _refuse_if_too_many(count: int, source: str, noun: str) -> None:
+    if count > limits.PREDICTION_ROWS:
         raise _TooManyRowsError(
-            f"{table.source} has {len(table):,} rows, and one request takes {limits.PREDICTION_ROWS:,}. "
+            f"{source} has {count:,} {noun}, and one request takes {limits.PREDICTION_ROWS:,}. "
             "Send it in parts, or download the model and predict offline."
         )
-    return {"predictions": predictor.answers(table), **remarks}

@@ -1,24 +1,34 @@
 """prepare_dataset: reads, checks and splits an upload."""
 
 import tempfile
+from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
 from sqlalchemy import select
 
 from keirin.data.describe import describe
 from keirin.data.encoded import EncodedDataset
+from keirin.data.files.sources import Source, holds_files
 from keirin.data.options import DatasetOptions
 from keirin.data.prepared import prepare
 from keirin.data.profile import Profile
 from keirin.data.reading import read_table
+from keirin.data.summary import Parts
 from keirin.data.table import Table
+from keirin.errors import InputError
 from keirin.metrics.baseline import baseline_of
 from keirin.statuses import DatasetStatus, JobStatus
-from keirin.store import Store, dispatch, jobs
+from keirin.store import Store, additions, dispatch, jobs
 from keirin.store.tables import DatasetRow, JobRow
 from keirin_worker.lease import Lease
 from keirin_worker.slot import Slot
+
+_ADDED = "the added files"
 
 
 def prepare_dataset(slot: Slot, task_id: str) -> None:
@@ -32,7 +42,46 @@ def prepare_dataset(slot: Slot, task_id: str) -> None:
 def _prepare(store: Store, lease: Lease) -> None:
     with store.read() as tx:
         row = tx.get_one(DatasetRow, lease.task.dataset_id)
+        added = additions.of(tx, row.id)
     options = DatasetOptions(**row.options)
+    with ExitStack() as opened:
+
+        def local(key: str | None) -> Path:
+            assert key is not None
+            return opened.enter_context(store.blobs.local(key))
+
+        sources = [Source(local(row.upload), row.name)] if row.upload else []
+        if row.table or (sources and not holds_files(sources[0].path)):
+            if added:
+                raise InputError(f"{row.name} is a table, so no files can be added to it.")
+            outcome = _from_table(store, lease, row, options)
+        else:
+            sources += [Source(local(row.test_upload), row.test_name, part="test")] if row.test_name else []
+            sources += [Source(local(a.upload), _ADDED, label=a.label, part=a.part, is_loose=True) for a in added]
+            outcome = _from_files(store, lease, sources, options)
+    with lease.commit() as (tx, _):
+        row = tx.get_one(DatasetRow, row.id)
+        tx.release(row.upload, row.test_upload)
+        for column, value in outcome.items():
+            setattr(row, column, value)
+        row.status = DatasetStatus.READY
+
+
+def _from_files(store: Store, lease: Lease, sources: Sequence[Source], options: DatasetOptions) -> dict[str, Any]:
+    """The uploads are kept, for datasets that are made from this one."""
+    from keirin.data.files.prepared import prepare_files
+
+    with tempfile.TemporaryDirectory(dir=store.settings.folder("tmp")) as folder:
+        dataset = prepare_files(sources, options, folder=Path(folder), on_step=lease.check)
+        if dataset.parts is None:
+            return {"profile": dataset.profile.to_json()}
+        blobs = {"encoded": dataset.encoded, "test_part": dataset.test}
+        keys = {column: _put_file(lease, path) for column, path in blobs.items() if path}
+    return keys | _findings(dataset.profile, dataset.parts, dataset.train_labels)
+
+
+def _from_table(store: Store, lease: Lease, row: DatasetRow, options: DatasetOptions) -> dict[str, Any]:
+    options.check_kind("table", row.name)
     table = _open(store, row.name, parsed=row.table, upload=row.upload)
     lease.check()
     profile = describe(table, **options.reading())
@@ -50,25 +99,20 @@ def _prepare(store: Store, lease: Lease) -> None:
         no_test=options.no_test,
     )
 
-    blobs = {
+    return {
         "table": row.table or _put(store, lease, table),
         "test_table": None if test is None else row.test_table or _put(store, lease, test),
         "test_part": None if dataset.test is None else _put(store, lease, dataset.test),
         "encoded": _put(store, lease, dataset.encoded),
         "upload": None,
         "test_upload": None,
+        **_findings(dataset.profile, dataset.parts, dataset.encoded.folds[0].train.labels),
     }
-    with lease.commit() as (tx, _):
-        row = tx.get_one(DatasetRow, row.id)
-        tx.release(row.upload, row.test_upload)
-        for column, key in blobs.items():
-            setattr(row, column, key)
-        row.status, row.profile, row.parts = (
-            DatasetStatus.READY,
-            dataset.profile.to_json(),
-            asdict(dataset.parts),
-        )
-        row.baseline = baseline_of(dataset.encoded.folds[0].train.labels, n_classes=len(profile.classes))
+
+
+def _findings(profile: Profile, parts: Parts, train_labels: NDArray[np.float64]) -> dict[str, Any]:
+    baseline = baseline_of(train_labels, n_classes=len(profile.classes))
+    return {"profile": profile.to_json(), "parts": asdict(parts), "baseline": baseline}
 
 
 def _open(store: Store, name: str, *, parsed: str | None, upload: str | None, like: Profile | None = None) -> Table:
@@ -81,8 +125,12 @@ def _open(store: Store, name: str, *, parsed: str | None, upload: str | None, li
 def _put(store: Store, lease: Lease, content: Table | EncodedDataset) -> str:
     with tempfile.NamedTemporaryFile(dir=store.settings.folder("tmp")) as file:
         content.save(Path(file.name))
-        with Path(file.name).open("rb") as written:
-            return lease.put(written)
+        return _put_file(lease, Path(file.name))
+
+
+def _put_file(lease: Lease, path: Path) -> str:
+    with path.open("rb") as file:
+        return lease.put(file)
 
 
 def _wake_jobs(store: Store, dataset_id: str | None) -> None:

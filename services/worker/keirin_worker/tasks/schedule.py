@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import asdict, replace
+from functools import partial
 
 from sqlalchemy.exc import SQLAlchemyError
 
@@ -13,7 +14,7 @@ from keirin.plugins import RaceState
 from keirin.spec.planning import plan
 from keirin.spec.records import JobSpec, Race
 from keirin.statuses import ENDED_JOB, DatasetStatus, DefinitionStatus, JobStatus
-from keirin.store import definitions, dispatch, events, jobs
+from keirin.store import definitions, dispatch, events, features, jobs
 from keirin.store.database import Transaction
 from keirin.store.ids import new_id
 from keirin.store.tables import DatasetRow, DefinitionRow, JobRow
@@ -55,10 +56,12 @@ def _plan(tx: Transaction, job: JobRow) -> bool:
     dataset = tx.get_one(DatasetRow, job.dataset_id)
     if dataset.status == DatasetStatus.FAILED:
         raise InputError(f"The dataset could not be prepared. {dataset.error}")
-    if dataset.profile is None or dataset.parts is None:
+    if dataset.profile is None:
         return False
-    profile = Profile.from_json(dataset.profile)
-    spec = plan(JobSpec.from_json(job.spec), profile, Parts(**dataset.parts))
+    profile, parts = Profile.from_json(dataset.profile), Parts(**dataset.parts) if dataset.parts else None
+    spec = plan(
+        JobSpec.from_json(job.spec), profile, parts, start=job.start_manifest, warn=partial(events.warn, tx, job)
+    )
     job.plan, job.task = replace(spec, definitions=None).to_json(), profile.task
     tx.add_all(
         DefinitionRow(
@@ -105,7 +108,7 @@ def _owe_chunks(tx: Transaction, job: JobRow, race: Race, standings: Standings, 
         raise InputError(f"Policy {race.policy} lets no definition go on, and ends none.")
     idle = standings.live - busy - ruling.pruned.keys()
     for row in definitions.at(tx, job, idle & (ruling.train.keys() | standings.training)):
-        if row.position in ruling.train:
+        if row.position in ruling.train and not features.must_wait(tx, job, row):
             dispatch.owe_chunk(tx, row, to_epoch=min(row.epoch + _chunk_epochs(row, race), ruling.train[row.position]))
         else:
             definitions.set_status(tx, job, row, DefinitionStatus.WAITING)

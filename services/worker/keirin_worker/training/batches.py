@@ -1,11 +1,13 @@
 """Which rows make up the batch of each step."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import torch
 from torch import Tensor
 
 from keirin_worker.training.seeds import derive_seed
+
+_BATCHES_PER_POOL = 16  # sorting all rows at once would give the same batches in every pass
 
 
 class Batches:
@@ -15,9 +17,17 @@ class Batches:
     """
 
     def __init__(
-        self, n_rows: int, batch_size: int, *, seed: int, device: torch.device, among: Tensor | None = None
+        self,
+        n_rows: int,
+        batch_size: int,
+        *,
+        seed: int,
+        device: torch.device,
+        among: Tensor | None = None,
+        lengths: Tensor | None = None,
     ) -> None:
-        """With `among`, the rows are the `n_rows` that it lists."""
+        """With `among`, the rows are the `n_rows` that it lists. With `lengths`, a batch holds rows of like length."""
+        self._lengths, self._pool = lengths, _BATCHES_PER_POOL * batch_size
         n_full, n_left = divmod(n_rows, batch_size)
         self._sizes = [batch_size] * n_full
         if n_left == 1 and n_full:
@@ -33,10 +43,15 @@ class Batches:
             n_pass, offset = divmod(start, self.steps_per_pass)
             generator = torch.Generator().manual_seed(derive_seed(self._seed, "pass", n_pass))
             shuffled = torch.randperm(self._n_rows, generator=generator)
-            shuffled = (shuffled if self._among is None else self._among[shuffled]).to(self._device)
-            batches = shuffled.split(self._sizes)[offset : offset + stop - start]
-            yield from batches
-            start += len(batches)
+            shuffled = shuffled if self._among is None else self._among[shuffled]
+            order: Sequence[int] = range(self.steps_per_pass)
+            if self._lengths is not None:
+                pools = shuffled.split(self._pool)
+                shuffled = torch.cat([pool[self._lengths[pool].argsort(stable=True)] for pool in pools])
+                order = torch.randperm(self.steps_per_pass, generator=generator).tolist()
+            batches, order = shuffled.to(self._device).split(self._sizes), order[offset : offset + stop - start]
+            yield from (batches[place] for place in order)
+            start += len(order)
 
 
 def shard_rows(n_rows: int, *, shard: int, n_shards: int, seed: int) -> Tensor:

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keirin.errors import InputError, printable
+from keirin.families.pretrained import UnavailableError
 from keirin.spec.records import Training
 from keirin.statuses import DefinitionStatus
 from keirin_worker.scale import Scale
@@ -41,6 +42,7 @@ class Epoch:
     validation: dict[str, float]
     is_best: bool
     seconds: float
+    n_bytes: int = 0
 
 
 @dataclass(kw_only=True)
@@ -48,9 +50,11 @@ class Outcome:
     epochs: list[Epoch] = field(default_factory=list)
     weights: bytes | None = None  # of the best epoch, if that is one of these
     checkpoint: bytes | None = None  # unless the definition has ended
+    features: bytes | None = None  # of a chunk that computed a piece of them instead
     ending: tuple[DefinitionStatus, str] | None = None
     ran_out_of_memory: bool = False
     lacked_devices: bool = False
+    lacked_backbone: str | None = None  # why
 
 
 class _DivergedError(Exception):
@@ -86,6 +90,7 @@ def run_chunk(
                     validation=validation,
                     is_best=best_epoch == number,
                     seconds=seconds,
+                    n_bytes=learner.n_bytes,
                 )
             )
             if reason := _reason_to_stop(chunk, number, best_epoch, best_merit):
@@ -97,7 +102,7 @@ def run_chunk(
     except Exception as error:
         if isinstance(error, _DivergedError):
             stage = f"diverged in epoch {chunk.from_epoch + len(outcome.epochs) + 1}"
-        _fail(outcome, stage, error)
+        fail(outcome, stage, error)
     return outcome
 
 
@@ -117,16 +122,17 @@ def run_shard(chunk: Chunk, make_learner: Callable[[], Learner], *, on_step: Cal
         )
         outcome.checkpoint, outcome.ran_out_of_memory = learner.checkpoint(), learner.ran_out_of_memory
     except Exception as error:
-        _fail(outcome, stage, error)
+        fail(outcome, stage, error)
     return outcome
 
 
-def _fail(outcome: Outcome, stage: str, error: Exception) -> None:
+def fail(outcome: Outcome, stage: str, error: Exception) -> None:
     if isinstance(error, WorkerError):
         raise error
     outcome.weights, outcome.ending = None, (DefinitionStatus.FAILED, f"{stage}: {in_words(error)}")
     outcome.ran_out_of_memory |= in_words(error) == _OUT_OF_MEMORY
     outcome.lacked_devices = isinstance(error, TooFewDevicesError)
+    outcome.lacked_backbone = str(error) if isinstance(error, UnavailableError) else None
 
 
 def _train_and_validate(
@@ -138,7 +144,7 @@ def _train_and_validate(
     loss = learner.train_epoch(on_step)
     if not math.isfinite(loss):
         raise _DivergedError(_LOSS_IS_NOT_FINITE)
-    predicted = learner.predict_validation()
+    predicted = learner.predict_validation(on_step)
     if not np.isfinite(predicted).all():
         raise _DivergedError("its predictions are NaN or infinite; try a lower lr")
     validation = score(predicted)

@@ -1,5 +1,7 @@
 """The base of learners that have their epochs trained elsewhere, and keep the result in a learner of their own."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -15,8 +17,12 @@ class Delegating:
     def ran_out_of_memory(self) -> bool:
         return self._others_ran_out_of_memory or self._own.ran_out_of_memory
 
-    def predict_validation(self) -> NDArray[np.float64]:
-        return self._own.predict_validation()
+    @property
+    def n_bytes(self) -> int:
+        return self._own.n_bytes
+
+    def predict_validation(self, on_step: Callable[[], None] = lambda: None) -> NDArray[np.float64]:
+        return self._own.predict_validation(on_step)
 
     def weights(self) -> bytes:
         return self._own.weights()

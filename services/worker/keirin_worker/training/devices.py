@@ -35,12 +35,21 @@ def kind_of(device: torch.device) -> str:
     """Devices of one kind give the same bits."""
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
-    return f"CPU ({torch.backends.cpu.get_cpu_capability()})" if device.type == "cpu" else device.type
+    if device.type == "cpu":
+        return f"CPU ({torch.backends.cpu.get_cpu_capability()}{', bf16' * has_bf16(device)})"
+    return device.type
 
 
-def best_precision(device: torch.device) -> str:
-    """On a CPU, casting costs a small net more than it saves, so bf16 is used there only if asked for."""
-    return "bf16" if device.type == "cuda" and can_autocast(device) else "fp32"
+def best_precision(device: torch.device, data_kind: str) -> str:
+    """On a CPU, casting costs a small net more than it saves, so there only images get bf16 unasked."""
+    return "bf16" if has_bf16(device) and (device.type == "cuda" or data_kind == "images") else "fp32"
+
+
+def has_bf16(device: torch.device) -> bool:
+    """Whether it has instructions for it. Emulated, it is slower than fp32."""
+    if device.type == "cpu":
+        return torch.cpu._is_avx512_bf16_supported()
+    return device.type == "cuda" and can_autocast(device)
 
 
 def can_autocast(device: torch.device) -> bool:

@@ -18,11 +18,15 @@ class FoldedLearner:
     def ran_out_of_memory(self) -> bool:
         return any(learner.ran_out_of_memory for learner in self._learners)
 
+    @property
+    def n_bytes(self) -> int:
+        return sum(learner.n_bytes for learner in self._learners)
+
     def train_epoch(self, on_step: Callable[[], None]) -> float:
         return sum(learner.train_epoch(on_step) for learner in self._learners) / len(self._learners)
 
-    def predict_validation(self) -> NDArray[np.float64]:
-        return np.concatenate([learner.predict_validation() for learner in self._learners])
+    def predict_validation(self, on_step: Callable[[], None] = lambda: None) -> NDArray[np.float64]:
+        return np.concatenate([learner.predict_validation(on_step) for learner in self._learners])
 
     def weights(self) -> bytes:
         return self._together("weights", [learner.weights() for learner in self._learners])
@@ -42,4 +46,4 @@ class FoldedLearner:
         for fold, content in enumerate(contents):
             ours, header = tensorfile.loads(kind, content)
             arrays |= {f"fold{fold}.{name}": array for name, array in ours.items()}
-        return tensorfile.dumps(kind, arrays, **header)
+        return tensorfile.dumps(kind, arrays, **header, folds=len(contents))

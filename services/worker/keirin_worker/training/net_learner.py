@@ -1,17 +1,24 @@
-"""The learner that all nets share: resident tensors sliced by index, fused steps, one sync an epoch."""
+"""The learner that all nets share: batches taken by index, fused steps, one sync an epoch."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 
 from keirin import registry, tensorfile
-from keirin.model.nets import ROWS_PER_BATCH, build_net, load_weights, run_net, to_arrays
+from keirin.data.encoder import Encoder
+from keirin.families import traits
+from keirin.model.feeds import ImageFeed
+from keirin.model.nets import build_net, load_weights, run_net, to_arrays
 from keirin.spec.records import Definition
+from keirin.tensorfile import Arrays
+from keirin_worker.training.augmentation import Augmenter
 from keirin_worker.training.batches import Batches, shard_rows
+from keirin_worker.training.carrying import carried_over
 from keirin_worker.training.devices import can_autocast, free_memory, is_out_of_memory
 from keirin_worker.training.optimisers import Optimiser
 from keirin_worker.training.resident import ResidentFold
@@ -33,8 +40,9 @@ class NetLearner:
         precision: str = "fp32",
         shard: int = 0,
         team: Team | None = None,
+        features: NDArray[np.float32] | None = None,
     ) -> None:
-        """A `shard`, counted from 1, trains on its own share of the rows."""
+        """A `shard`, counted from 1, trains on its own share of the rows. With `features`, only a head trains."""
         training = definition.training
         assert training.loss is not None
         torch.set_num_threads(threads)
@@ -45,21 +53,44 @@ class NetLearner:
         self._epoch = 0
         self._seed = derive_seed(seed, definition.name)
         self._reseed()
-        self._net = build_net(definition.family, definition.params, data.shape).to(data.device)
+        self._net = _new_net(definition, data.encoder, features).to(data.device)
+        self._feed, self._validation = data.feeds(definition, features)
+        self._take = self._feed.take
+        if isinstance(self._feed, ImageFeed) and data.encoder.image:
+            self._take = partial(self._feed.take, augment=Augmenter(training, data.encoder.image, data.device))
         self._loss = registry.losses.create(training.loss)
         weights = data.train_weights(training.class_weights)
         self._weights = None if weights is None else torch.tensor(weights, dtype=torch.float32, device=data.device)
-        self._optimiser = Optimiser(dict(self._net.named_parameters()), training)
+        self._optimiser = Optimiser(dict(self._net.named_parameters()), training, getattr(self._net, "lr_factor", None))
 
         n_rows, among, steps = len(data.train_targets), None, training.steps_per_epoch
         if shard:
             among = shard_rows(n_rows, shard=shard, n_shards=training.shards, seed=self._seed)
             n_rows, steps = len(among), steps and -(-steps // training.shards)
             self._seed = derive_seed(self._seed, "shard", shard)
-        self._batches = Batches(n_rows, training.batch_size, seed=self._seed, device=data.device, among=among)
+        self._lengths = None if self._feed.lengths is None else torch.from_numpy(self._feed.lengths)
+        self._batches = Batches(
+            n_rows,
+            training.batch_size,
+            seed=self._seed,
+            device=self._feed.rows_device,
+            among=among,
+            lengths=self._lengths,
+        )
         self._steps_per_epoch = steps or self._batches.steps_per_pass
         if team:  # the ranks share the weights and the batches, but not dropout's masks
             self._seed = derive_seed(self._seed, "rank", team.rank)
+
+    @property
+    def n_bytes(self) -> int:
+        if self._lengths is None:
+            return 0
+        steps = ((self._epoch - 1) * self._steps_per_epoch, self._epoch * self._steps_per_epoch)
+        return int(self._lengths[torch.cat(list(self._batches.between(*steps)))].sum())
+
+    def start_from(self, arrays: Arrays, known: Mapping[int, int]) -> None:
+        """Take an earlier net's weights. `known` maps a class's index here to its index there."""
+        load_weights(self._net, carried_over(arrays, to_arrays(self._net.state_dict()), known))
 
     def train_epoch(self, on_step: Callable[[], None]) -> float:
         first_step = self._epoch * self._steps_per_epoch
@@ -80,9 +111,9 @@ class NetLearner:
             team.end_epoch(self._net, total)
         return total.item() / n_rows
 
-    def predict_validation(self) -> NDArray[np.float64]:
-        inputs, n_rows = self._data.validation_inputs, ROWS_PER_BATCH
-        while (outputs := self._unless_too_large(n_rows > 1, run_net, self._net, inputs, n_rows)) is None:
+    def predict_validation(self, on_step: Callable[[], None] = lambda: None) -> NDArray[np.float64]:
+        run, n_rows = partial(run_net, self._net, self._validation, on_step=on_step), self._validation.rows_per_batch
+        while (outputs := self._unless_too_large(n_rows > 1, partial(run, rows_per_batch=n_rows))) is None:
             n_rows //= 2
         with np.errstate(invalid="ignore"):  # the caller reports outputs that are not finite
             return self._data.encoder.predictions(outputs)
@@ -126,7 +157,7 @@ class NetLearner:
                 self._accumulate(piece, weight * len(piece) / len(rows), 1) for piece in rows.tensor_split(n_pieces)
             ]
             return torch.stack(of_pieces).sum()
-        inputs = {name: tensor.index_select(0, rows) for name, tensor in self._data.train_inputs.items()}
+        inputs, rows = self._take(rows), rows.to(self._data.device)
         if self._is_bf16:
             with torch.autocast(self._data.device.type, torch.bfloat16):
                 outputs = self._net(**inputs).float()
@@ -153,3 +184,11 @@ class NetLearner:
         self._net.zero_grad()
         free_memory(self._data.device)
         return None
+
+
+def _new_net(definition: Definition, encoder: Encoder, features: NDArray[np.float32] | None) -> nn.Module:
+    if features is None:
+        return build_net(definition.family, definition.params, encoder.shape_for(traits.takes(definition.family)))
+    from keirin.families.pretrained.net import Head
+
+    return Head(definition.params, features.shape[1], encoder.n_classes)

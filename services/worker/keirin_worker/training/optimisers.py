@@ -19,9 +19,13 @@ Slots = Mapping[str, list[Tensor]]  # per kind of running value, one tensor for 
 
 
 class Optimiser:
-    def __init__(self, parameters: Mapping[str, Tensor], training: Training) -> None:
+    def __init__(
+        self, parameters: Mapping[str, Tensor], training: Training, lr_factor: Callable[[str], float] | None = None
+    ) -> None:
         self._training = training
-        self._parameters = dict(parameters)
+        self._groups: dict[float, dict[str, Tensor]] = {}
+        for name, parameter in parameters.items():
+            self._groups.setdefault(lr_factor(name) if lr_factor else 1.0, {})[name] = parameter
         self._update, kinds = _METHODS[training.optimizer]
         self._slots = {
             kind: {name: torch.zeros_like(parameter) for name, parameter in parameters.items()} for kind in kinds
@@ -34,14 +38,19 @@ class Optimiser:
     @torch.no_grad()
     def step(self, *, lr: float, step: int) -> None:
         """Apply and clear the gradients. `step` counts from 0."""
-        used = {name: (p, p.grad) for name, p in self._parameters.items() if p.grad is not None}
-        parameters = [parameter for parameter, _ in used.values()]
-        gradients = [gradient for _, gradient in used.values()]
-        slots = {kind: [slot[name] for name in used] for kind, slot in self._slots.items()}
-        _clip(gradients, self._training)
-        self._update(parameters, gradients, slots, self._training, lr, step)
-        for parameter in parameters:
-            parameter.grad = None
+        used = {
+            factor: {name: (p, p.grad) for name, p in group.items() if p.grad is not None}
+            for factor, group in self._groups.items()
+        }
+        _clip([gradient for group in used.values() for _, gradient in group.values()], self._training)
+        for factor, group in used.items():
+            parameters = [parameter for parameter, _ in group.values()]
+            gradients = [gradient for _, gradient in group.values()]
+            slots = {kind: [slot[name] for name in group] for kind, slot in self._slots.items()}
+            if parameters:
+                self._update(parameters, gradients, slots, self._training, lr * factor, step)
+            for parameter in parameters:
+                parameter.grad = None
 
 
 def _clip(gradients: list[Tensor], training: Training) -> None:

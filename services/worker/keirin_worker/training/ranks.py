@@ -22,9 +22,8 @@ import torch
 
 from keirin import lifeline
 from keirin.errors import InputError
-from keirin.store.blobs import LostBlobError
 from keirin_worker.training.delegating import Delegating
-from keirin_worker.training.learner import Learner, StorageError, TooFewDevicesError, WorkerError
+from keirin_worker.training.learner import Learner, StorageError, TooFewDevicesError, WorkerError, from_storage
 
 LocalFile = Callable[[], AbstractContextManager[Path]]
 
@@ -42,15 +41,10 @@ class Ranks:
         """Return the epoch's `loss` and `ran_out_of_memory`, and the checkpoint after it."""
         size, pinned = order["definition"]["training"]["devices"], ExitStack()
         try:
-            if size != len(self._pipes):
-                self._start(size)
-            path = "" if order["dataset"] == self._dataset_key else pinned.enter_context(dataset())
-        except OSError as error:
-            self.stop()
-            raise StorageError(error.errno, error.strerror) from None
-        except LostBlobError as error:
-            raise WorkerError(str(error)) from None
-        try:
+            with from_storage():
+                if size != len(self._pipes):
+                    self._start(size)
+                path = "" if order["dataset"] == self._dataset_key else pinned.enter_context(dataset())
             with pinned:
                 for pipe in self._pipes:
                     for part in (json.dumps(order).encode(), os.fsencode(path), checkpoint):
@@ -59,7 +53,7 @@ class Ranks:
                 return self._await_results(on_step)
         except BaseException as error:
             self.stop()  # the others are somewhere in the middle of the epoch
-            if isinstance(error, EOFError | OSError):
+            if isinstance(error, EOFError | OSError) and not isinstance(error, StorageError):
                 raise WorkerError("a process of its devices died, perhaps out of memory") from None
             raise
 

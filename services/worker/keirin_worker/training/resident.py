@@ -1,6 +1,7 @@
 """An encoded dataset, held on a slot's device between chunks."""
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -8,26 +9,39 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from keirin.data.encoded import EncodedDataset, Fold, Part
+from keirin.data.encoded import EncodedDataset, Fold
+from keirin.data.samples import IMAGES
+from keirin.families import traits
+from keirin.model.feeds import ArrayFeed, Feed, feed_of
+from keirin.spec.records import Definition
+
+_SHARE_OF_A_GPU = 0.25  # of its free memory, that images may take. More of them are read from disk a batch at a time
+_MOST_FEATURES_KEPT = 4
 
 
 class ResidentFold:
-    def __init__(self, fold: Fold, device: torch.device) -> None:
+    def __init__(self, fold: Fold, device: torch.device, held: Callable[[], Tensor | None] = lambda: None) -> None:
         self.device, self.encoder, self.train, self.validation = device, fold.encoder, fold.train, fold.validation
         self.shape = fold.encoder.shape
         self.for_trees: dict[object, Any] = {}  # what their learner keeps between chunks
-
-    @cached_property
-    def train_inputs(self) -> dict[str, Tensor]:
-        return self._inputs(self.train)
+        self._held = held
+        self._feeds: dict[object, list[Feed]] = {}
 
     @cached_property
     def train_targets(self) -> Tensor:
         return torch.tensor(self.encoder.targets(self.train.labels), device=self.device)
 
-    @cached_property
-    def validation_inputs(self) -> dict[str, Tensor]:
-        return self._inputs(self.validation)
+    def feeds(self, definition: Definition, features: NDArray[np.float32] | None = None) -> list[Feed]:
+        """Of the train part and the validation part. `features` has a row for each of the dataset's images."""
+        family, params, parts = definition.family, definition.params, (self.train, self.validation)
+        if features is not None:
+            return [ArrayFeed({"features": features[part.inputs[IMAGES].rows]}, self.device) for part in parts]
+        takes = traits.takes(family)
+        if takes == "bytes":  # which follow the params, and hold next to nothing
+            return [feed_of(family, params, part.inputs, self.device) for part in parts]
+        if takes not in self._feeds:
+            self._feeds[takes] = [feed_of(family, params, part.inputs, self.device, self._held()) for part in parts]
+        return self._feeds[takes]
 
     def train_weights(self, class_weights: str | None) -> NDArray[np.float64] | None:
         """The rows' own weights and their classes' together, with a mean of 1. None if all are 1."""
@@ -40,15 +54,26 @@ class ResidentFold:
         balanced /= balanced.mean()
         return balanced
 
-    def _inputs(self, part: Part) -> dict[str, Tensor]:
-        # Copied even on the CPU: torch aligns its own memory, and a sum's last bit can follow alignment.
-        return {name: torch.tensor(array, device=self.device) for name, array in part.inputs.items()}
-
 
 class ResidentDataset:
     def __init__(self, dataset: EncodedDataset, device: torch.device) -> None:
-        self.folds = [ResidentFold(fold, device) for fold in dataset.folds]
+        self.pixels = images.pixels if (images := dataset.folds[0].train.inputs.get(IMAGES)) else None
+        held = cache(partial(_held, self.pixels, device))
+        self.folds = [ResidentFold(fold, device, held) for fold in dataset.folds]
         parts = [fold.validation for fold in dataset.folds]
         self.validation_labels = np.concatenate([part.labels for part in parts])
         weights = [part.weights for part in parts if part.weights is not None]
         self.validation_weights = np.concatenate(weights) if weights else None
+        self.features: dict[tuple[str, str], NDArray[np.float32]] = {}  # by job and backbone
+
+    def keep_features(self, key: tuple[str, str], features: NDArray[np.float32]) -> None:
+        self.features = dict([*self.features.items(), (key, features)][-_MOST_FEATURES_KEPT:])
+
+
+def _held(pixels: NDArray[np.uint8] | None, device: torch.device) -> Tensor | None:
+    if pixels is None or device.type != "cuda" or pixels.nbytes > _SHARE_OF_A_GPU * torch.cuda.mem_get_info(device)[0]:
+        return None
+    held = torch.empty(pixels.shape, dtype=torch.uint8, device=device)
+    for start in range(0, len(pixels), step := max(2**26 // pixels[0].nbytes, 1)):
+        held[start : start + step] = torch.tensor(pixels[start : start + step])
+    return held

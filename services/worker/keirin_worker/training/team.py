@@ -33,8 +33,8 @@ class Team:
     def end_epoch(self, net: nn.Module, total_loss: Tensor) -> None:
         """Sum the loss, and average the buffers, which each rank has taken from its own rows."""
         _sum(total_loss)
-        weights = dict(net.named_parameters(remove_duplicate=False))
-        buffers = [t for name, t in net.state_dict().items() if name not in weights and t.is_floating_point()]
+        stored = {tensor.data_ptr() for tensor in net.state_dict().values()}
+        buffers = [buffer for buffer in net.buffers() if buffer.data_ptr() in stored and buffer.is_floating_point()]
         for buffer, total in zip(buffers, _summed(buffers) if buffers else (), strict=True):
             buffer.copy_(total / self.size)
 

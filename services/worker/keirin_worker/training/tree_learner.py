@@ -22,6 +22,7 @@ _MOST_BINNINGS_KEPT = 3
 
 class TreeLearner:
     ran_out_of_memory = False
+    n_bytes = 0
 
     def __init__(self, definition: Definition, data: ResidentFold, *, seed: int, threads: int = 1) -> None:
         self._definition, self._data = definition, data
@@ -48,7 +49,7 @@ class TreeLearner:
             self._margins[name] = (self._margins[name] + forest.margins(booster, columns, self._threads)).astype("f")
         return self._train_loss()
 
-    def predict_validation(self) -> NDArray[np.float64]:
+    def predict_validation(self, on_step: Callable[[], None] = lambda: None) -> NDArray[np.float64]:
         return self._data.encoder.predictions(forest.as_outputs(self._margins["validation"], self._data.shape))
 
     def weights(self) -> bytes:

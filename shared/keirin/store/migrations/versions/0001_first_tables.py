@@ -62,6 +62,8 @@ def upgrade() -> None:
         sa.Column("dataset_id", sa.Text()),
         sa.Column("spec", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("plan", sa.JSON(none_as_null=True)),
+        sa.Column("start_manifest", sa.JSON(none_as_null=True)),
+        sa.Column("start_bundle", sa.Text()),
         sa.Column("task", sa.Text()),
         sa.Column("hardware", sa.Text()),
         sa.Column("irreproducible", sa.Text()),
@@ -88,7 +90,31 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_jobs_dataset_id"), "jobs", ["dataset_id"])
     op.create_index(op.f("ix_jobs_owner_id"), "jobs", ["owner", "id"])
+    op.create_index(op.f("ix_jobs_start_bundle"), "jobs", ["start_bundle"])
     op.create_index(op.f("ix_jobs_status"), "jobs", ["status"])
+    op.create_table(
+        "additions",
+        sa.Column("dataset_id", sa.Text(), nullable=False),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("upload", sa.Text()),
+        sa.Column("label", sa.Text()),
+        sa.Column("part", sa.Text()),
+        sa.ForeignKeyConstraint(
+            ["dataset_id"], ["datasets.id"], name=op.f("fk_additions_dataset_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("dataset_id", "position", name=op.f("pk_additions")),
+    )
+    op.create_index(op.f("ix_additions_upload"), "additions", ["upload"])
+    op.create_table(
+        "features",
+        sa.Column("job_id", sa.Text(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("piece", sa.Integer(), nullable=False),
+        sa.Column("content", sa.Text()),
+        sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], name=op.f("fk_features_job_id"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("job_id", "key", "piece", name=op.f("pk_features")),
+    )
+    op.create_index(op.f("ix_features_content"), "features", ["content"])
     op.create_table(
         "definitions",
         sa.Column("id", sa.Text(), nullable=False),
@@ -103,6 +129,7 @@ def upgrade() -> None:
         sa.Column("score", sa.Double()),
         sa.Column("best_merits", sa.JSON(), nullable=False),
         sa.Column("seconds", sa.Double(), nullable=False),
+        sa.Column("n_bytes", sa.BigInteger(), nullable=False),
         sa.Column("checkpoint", sa.Text()),
         sa.Column("weights", sa.Text()),
         sa.Column("changed_at", sa.Integer(), nullable=False),
@@ -225,6 +252,7 @@ def upgrade() -> None:
         sa.Column("to_epoch", sa.Integer()),
         sa.Column("seconds_before", sa.Double()),
         sa.Column("shard", sa.Integer(), nullable=False),
+        sa.Column("features", sa.Text()),
         sa.Column("caption", sa.Text()),
         sa.Column("sent_at", sa.Double()),
         sa.Column("fence", sa.Integer(), nullable=False),

@@ -1,4 +1,4 @@
-"""The definitions that race when a job lists none. docs/models.md gives the reasons."""
+"""The portfolio for a table. docs/models.md gives the reasons."""
 
 import math
 from collections.abc import Iterator

@@ -1,0 +1,19 @@
+"""A residual net (He et al., 2016): each stage is a convolution and a pool, and then blocks that add to their input."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from keirin.families.stages import Staged, StagesSchema
+from keirin.spec.checks import whole
+
+
+class ResnetSchema(StagesSchema):
+    blocks = whole(1, 16, load_default=1, doc="Residual blocks of two convolutions in each stage.")
+
+
+class Resnet(Staged):
+    schema = ResnetSchema
+    is_residual = True
+
+    def n_convolutions(self, params: Mapping[str, Any]) -> int:
+        return int(2 * params["blocks"])

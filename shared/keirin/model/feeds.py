@@ -1,0 +1,95 @@
+"""Turns chosen rows into a net's arguments. Training, validation and prediction all take their batches here."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from keirin.data.encoded import Inputs
+from keirin.data.samples import BYTES, IMAGES, Contents, Images
+from keirin.families import traits
+
+CPU = torch.device("cpu")
+
+_PIXELS_PER_BATCH = {"cpu": 2**17}  # small batches stay in a CPU's cache
+_BYTES_PER_BATCH = 2**16
+
+
+class Feed(Protocol):
+    n_rows: int
+    rows_device: torch.device  # where `take` wants its indices
+    rows_per_batch: int  # when predicting
+    lengths: NDArray[np.int64] | None  # in bytes, if the rows have any. Rows of like length waste the least padding
+
+    def take(self, rows: Tensor) -> dict[str, Tensor]: ...
+
+
+class ArrayFeed:
+    """Whole arrays, held on the device."""
+
+    rows_per_batch = 2048
+    lengths: NDArray[np.int64] | None = None
+
+    def __init__(self, arrays: Mapping[str, NDArray[Any]], device: torch.device) -> None:
+        # Copied even on the CPU: torch aligns its own memory, and a sum's last bit can follow alignment.
+        self.tensors = {name: torch.tensor(array, device=device) for name, array in arrays.items()}
+        self.n_rows, self.rows_device = len(next(iter(arrays.values()))), device
+
+    def take(self, rows: Tensor) -> dict[str, Tensor]:
+        return {name: tensor.index_select(0, rows) for name, tensor in self.tensors.items()}
+
+
+class ImageFeed:
+    """Reads each batch from the mapped file, unless `held` has all of `images.pixels` on the device."""
+
+    lengths: NDArray[np.int64] | None = None
+
+    def __init__(self, images: Images, device: torch.device, held: Tensor | None = None) -> None:
+        self._images, self._device, self._held = images, device, held
+        self.n_rows, self.rows_device = len(images), CPU if held is None else device
+        self._rows = torch.tensor(images.rows, device=self.rows_device)
+        _, height, width, _ = images.pixels.shape
+        self.rows_per_batch = min(max(_PIXELS_PER_BATCH.get(device.type, 2**22) // (height * width), 8), 1024)
+
+    def take(self, rows: Tensor, augment: Callable[[Tensor], Tensor] = lambda pixels: pixels) -> dict[str, Tensor]:
+        """`augment` gets and returns uint8 (n_rows, height, width, channels)."""
+        chosen = self._rows.index_select(0, rows)
+        if self._held is None:
+            pixels = torch.from_numpy(self._images.pixels[chosen.numpy()]).to(self._device)
+        else:
+            pixels = self._held.index_select(0, chosen)
+        return {"images": augment(pixels).float().div_(255).permute(0, 3, 1, 2)}
+
+
+class ByteFeed:
+    """Pads a batch to its longest row, in whole eights."""
+
+    rows_device = CPU
+
+    def __init__(self, contents: Contents, max_bytes: int, device: torch.device) -> None:
+        self._data, self._starts, self._device = contents.data, contents.offsets[contents.rows], device
+        self._lengths = np.minimum(contents.lengths(), max_bytes)
+        self.lengths: NDArray[np.int64] | None = self._lengths
+        self.n_rows, self.rows_per_batch = len(contents), _BYTES_PER_BATCH // max(max_bytes, 256)
+
+    def take(self, rows: Tensor) -> dict[str, Tensor]:
+        lengths = self._lengths[rows.numpy()]
+        places = np.arange(max(-(-lengths.max(initial=0) // 8) * 8, 8))
+        inside = places < lengths[:, None]
+        content = np.zeros(inside.shape, np.int64)
+        content[inside] = self._data[(self._starts[rows.numpy(), None] + places)[inside]]
+        return {name: torch.from_numpy(a).to(self._device) for name, a in (("content", content), ("lengths", lengths))}
+
+
+def feed_of(
+    family: str, params: Mapping[str, Any], inputs: Inputs, device: torch.device, held: Tensor | None = None
+) -> Feed:
+    match traits.takes(family):
+        case "images":
+            return ImageFeed(inputs[IMAGES], device, held)
+        case "bytes":
+            return ByteFeed(inputs[BYTES + (params["column"] or "")], params["max_bytes"], device)
+    return ArrayFeed({name: inputs[name] for name in ("numeric", "categorical")}, device)

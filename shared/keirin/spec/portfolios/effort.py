@@ -1,0 +1,46 @@
+"""How much a net of images or bytes gets to train. It follows the data and the spec, never the workers."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+from keirin.data.summary import Parts
+from keirin.spec.records import JobSpec
+
+_MULTIPLICATIONS = 4e12  # forward, over all of one net's training: a few minutes of one core
+_FULL_FROM = 4000  # rows. Fewer get less, in proportion
+_USUAL_SECONDS = 600  # a `time` that leaves the effort as it is
+_FEWEST_PASSES = 3
+_FEWEST_STEPS = 20  # of an epoch, so that validating and storing stay small beside it
+_LONGEST_EPOCH = 30_000  # rows, so that a crash or a deadline costs little
+
+
+@dataclass(frozen=True)
+class Effort:
+    parts: Parts
+    max_epochs: int
+    scale: float | None  # what `time` makes of it
+
+    @classmethod
+    def of(cls, spec: JobSpec, parts: Parts) -> Self:
+        return cls(parts, spec.race.max_epochs, spec.time and spec.time / _USUAL_SECONDS)
+
+    @property
+    def multiplications(self) -> float:
+        """For one net in one fold."""
+        return _MULTIPLICATIONS * (self.scale or min(self.parts.train / _FULL_FROM, 1)) / self.parts.folds
+
+    def most_rows(self, batch_size: int) -> int:
+        """That `max_epochs` can show a net."""
+        return self.max_epochs * max(self.parts.train, _FEWEST_STEPS * batch_size)
+
+    def pace(self, n_rows: float, batch_size: int) -> dict[str, Any]:
+        """The training settings with which a net sees about so many rows."""
+        n_train = self.parts.train
+        n_rows = min(max(n_rows, 0 if self.scale else _FEWEST_PASSES * n_train), self.most_rows(batch_size))
+        of_epoch = max(min(n_train, _LONGEST_EPOCH, n_rows / _FEWEST_PASSES), _FEWEST_STEPS * batch_size)
+        epochs = min(max(round(n_rows / of_epoch), 1), self.max_epochs)
+        steps = max(round(n_rows / epochs / batch_size), 1)
+        return {"batch_size": batch_size, "epochs": epochs, "steps_per_epoch": steps}
+
+    def batch_size(self, most: int) -> int:
+        return min(max(1 << (self.parts.train // 64).bit_length(), 16), most)

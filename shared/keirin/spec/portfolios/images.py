@@ -1,0 +1,88 @@
+"""The portfolio for images. docs/images.md gives the reasons."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from keirin.families import pretrained
+from keirin.families.convnet import Convnet, ConvnetSchema
+from keirin.families.resnet import Resnet, ResnetSchema
+from keirin.plugins import ImageShape
+from keirin.spec.entries import entry
+from keirin.spec.portfolios.effort import Effort
+from keirin.spec.records import Definition
+
+_WIDTHS = (8, 12, 16, 24, 32, 48, 64, 96, 128)
+_SIZE_PER_ROW = 70  # a net learns most when its multiplications are about so many times the rows that it sees
+_FAMILIES: dict[str, Any] = {"convnet": (Convnet(), ConvnetSchema()), "resnet": (Resnet(), ResnetSchema())}
+
+_RESOLUTIONS = (224, 168, 140, 112)
+_PER_PIXEL = 115_000  # multiplications of the default backbone
+_FOR_FEATURES = 4.5e13  # in all
+_FOR_FINEST_FEATURES = 6e12
+
+
+def portfolio(
+    shape: ImageShape, effort: Effort, wanted: Sequence[str], warn: Callable[[str], None]
+) -> list[Definition]:
+    """Each net has a heat to itself: under a falling rate and augmentation, an early score says little of the last."""
+    from_scratch = [
+        _sized("convnet", "convnet", shape, effort, share=1, flip=True),
+        _sized("resnet", "resnet", shape, effort, share=1, flip=True),
+        _sized("convnet-unmirrored", "convnet", shape, effort, share=0.25, flip=False),  # b is not d
+    ]
+    if wanted and pretrained.NAME not in wanted:
+        return from_scratch
+    return _pretrained(effort, warn, is_wanted=bool(wanted)) + from_scratch
+
+
+def _sized(name: str, family: str, shape: ImageShape, effort: Effort, *, share: float, flip: bool) -> Definition:
+    sizer, schema = _FAMILIES[family]
+    budget, batch_size = share * effort.multiplications, effort.batch_size(64)
+    best = max(math.sqrt(_SIZE_PER_ROW * budget), budget / effort.most_rows(batch_size))
+    costs = {w: sizer.n_multiplications(sizer.settle(schema.load({"width": w}), shape), shape) for w in _WIDTHS}
+    width = min(costs, key=lambda width: abs(math.log(costs[width] / best)))
+    pace = effort.pace(budget / costs[width], batch_size)
+    return entry(name, family, {"width": width, "mirror_average": flip}, heat=name, flip=flip, **pace)
+
+
+def _pretrained(effort: Effort, warn: Callable[[str], None], *, is_wanted: bool) -> list[Definition]:
+    parts = effort.parts
+    n_images = parts.validation + parts.test + (parts.train if parts.folds == 1 else 0)
+    cheapest = n_images * _PER_PIXEL * _RESOLUTIONS[-1] ** 2
+    if not is_wanted and (reason := _why_not(n_images, cheapest / (effort.scale or 1))):
+        warn(f"No pretrained backbone is in the race: {reason}")
+        return []
+    resolution = _resolution(n_images, effort.scale or 1)
+    frozen = {"resolution": resolution}
+    batch_size = 64
+    pace = effort.pace(20 * max(parts.train, 40 * batch_size), batch_size)
+    heads = {"pretrained": ({"dropout": 0.5}, 0.001, 0.1), "pretrained-decayed": ({"dropout": 0.3}, 0.003, 1.0)}
+    listed = [
+        entry(name, pretrained.NAME, frozen | params, heat=name, lr=lr, weight_decay=weight_decay, **pace)
+        for name, (params, lr, weight_decay) in heads.items()
+    ]
+    n_rows = effort.multiplications / (_PER_PIXEL * resolution**2)
+    if n_rows >= 3 * parts.train:
+        pace = effort.pace(min(n_rows, 10 * parts.train), 32)
+        listed.append(entry("fine-tuned", pretrained.NAME, frozen | {"frozen": False}, heat="fine-tuned", **pace))
+    return listed
+
+
+def _why_not(n_images: int, cost: float) -> str | None:
+    if not pretrained.allowed():
+        return "KEIRIN_BACKBONES allows none."
+    if not pretrained.is_installed():
+        return "that needs Keirin's `pretrained` extra, which is not installed."
+    if cost > _FOR_FEATURES:
+        return f"on a CPU, its features of {n_images:,} images would take too long. --family pretrained asks for one."
+    return None
+
+
+def _resolution(n_images: int, scale: float) -> int:
+    """A backbone does better near the size that it learnt at, even on images that are far smaller."""
+    for resolution in _RESOLUTIONS:
+        allowance = _FOR_FINEST_FEATURES if resolution == _RESOLUTIONS[0] else _FOR_FEATURES
+        if n_images * _PER_PIXEL * resolution**2 <= scale * allowance:
+            return resolution
+    return _RESOLUTIONS[-1]

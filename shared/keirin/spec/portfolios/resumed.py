@@ -1,0 +1,28 @@
+"""The portfolio of a job that starts from an earlier model: its main member, at a brisk rate and at a gentle one."""
+
+from dataclasses import replace
+
+from keirin import registry
+from keirin.families.stages import Staged
+from keirin.plugins import ImageShape
+from keirin.spec.portfolios.effort import Effort
+from keirin.spec.records import Definition
+
+_RATES = {"brisk": 0.5, "gentle": 0.1}  # of the family's own
+_PASSES = 9
+
+
+def portfolio(member: Definition, effort: Effort, shape: ImageShape | None) -> list[Definition]:
+    family, batch_size = registry.families.create(member.family), effort.batch_size(member.training.batch_size)
+    n_rows = float(_PASSES * max(effort.parts.train, 20 * batch_size))
+    if shape and isinstance(family, Staged):
+        n_rows = min(
+            n_rows, effort.multiplications / family.n_multiplications(family.settle(member.params, shape), shape)
+        )
+    training = replace(member.training, **effort.pace(n_rows, batch_size))
+    return [
+        replace(
+            member, name=name, heat=name, starts_from=member.name, training=replace(training, lr=rate * training.lr)
+        )
+        for name, rate in _RATES.items()
+    ]
