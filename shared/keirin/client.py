@@ -279,13 +279,11 @@ def _part(opened: ExitStack, data: Any) -> tuple[str, Any]:
 
 
 def _parts(opened: ExitStack, paths: Sequence[Path]) -> list[tuple[str, tuple[str, Any]]]:
-    """A folder's name gets the ending by which a model of any files tells an archive from a file to classify."""
     if len(paths) > limits.FILES_PER_REQUEST:
         raise InputError(
             f"{len(paths):,} files are given, and one request takes {limits.FILES_PER_REQUEST}. Give a folder."
         )
-    parts = ((path, *_part(opened, path)) for path in paths)
-    return [("file", (name + ".tar" * path.is_dir(), file)) for path, name, file in parts]
+    return [("file", _part(opened, path)) for path in paths]
 
 
 def _encoded(document: Any) -> bytes:

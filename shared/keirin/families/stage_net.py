@@ -34,11 +34,6 @@ class StageNet(nn.Module):
             return nn.Conv2d(d_in, width, 3, padding=1, bias=False)
 
         self.stages, d_in = nn.Sequential(), shape.channels
-        if (patch := params["patch"]) > 1:
-            d_in = params["widths"][0]
-            if shape.width % patch or shape.height % patch:
-                self.stages.append(nn.ZeroPad2d((0, -shape.width % patch, 0, -shape.height % patch)))
-            self.stages.extend([nn.Conv2d(shape.channels, d_in, patch, patch, bias=False), *normed(d_in)])
         for width in params["widths"]:
             # Pooling first leaves the norm and the activation, which wait on memory, a quarter of the work.
             self.stages.extend([convolved(d_in, width), nn.MaxPool2d(2, ceil_mode=True), *normed(width)])

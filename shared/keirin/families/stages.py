@@ -1,4 +1,4 @@
-"""What `convnet` and `resnet` share: a stem, and stages that each halve the image and widen it. Needs no torch."""
+"""What `convnet` and `resnet` share: stages that each halve the image and widen it. Needs no torch."""
 
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -11,7 +11,7 @@ from keirin.spec.checks import StrictSchema, choice, number, whole
 if TYPE_CHECKING:
     from torch.nn import Module
 
-_LARGEST_SIDE = 64  # that a stage is given; the stem shrinks anything larger
+USUAL_RESOLUTION = 64  # on a CPU, more pixels cost a net from scratch more than they teach it
 _LAST_SIDE = 4
 _NARROWEST = 16
 
@@ -21,7 +21,7 @@ class StagesSchema(StrictSchema):
     widths = fields.List(
         whole(1, 4096), load_default=None, validate=validate.Length(1, 10, error="Give {min} to {max} stages.")
     )
-    patch = whole(1, 32, load_default=None, doc="The stem turns each square of this side into one point.")
+    resolution = whole(4, 1024, load_default=None, doc="Larger images are shrunk until this is their longer side.")
     activation = choice(["relu", "gelu", "silu"], load_default="silu")
     dropout = number(least=0, below=1, load_default=0.0)
     mirror_average = fields.Boolean(load_default=False)
@@ -46,12 +46,15 @@ class Staged:
 
     def settle(self, params: Mapping[str, Any], shape: ImageShape) -> dict[str, Any]:
         """Larger images get more stages, the added ones narrower, so that the last sees the whole image."""
-        side = max(shape.height, shape.width)
-        patch = params["patch"] or 1 << ((side - 1) // _LARGEST_SIDE).bit_length()
-        n_stages = max(((-(-side // patch) - 1) // _LAST_SIDE).bit_length(), 1)
+        resolution = min(params["resolution"] or USUAL_RESOLUTION, max(shape.height, shape.width))
+        n_stages = max(((resolution - 1) // _LAST_SIDE).bit_length(), 1)
         narrowest = min(_NARROWEST, params["width"])
         widths = [max(4 * params["width"] >> from_end, narrowest) for from_end in reversed(range(n_stages))]
-        return {**params, "patch": patch, "widths": params["widths"] or widths}
+        return {**params, "resolution": resolution, "widths": params["widths"] or widths}
+
+    def size_seen(self, params: Mapping[str, Any], height: int, width: int) -> tuple[int, int]:
+        factor = min(params["resolution"] / max(height, width), 1)
+        return max(round(height * factor), 1), max(round(width * factor), 1)
 
     def n_parameters(self, params: Mapping[str, Any], shape: ImageShape) -> int:
         of_stages = sum(conv.n_weights + 2 * conv.n_channels for conv in self._convolutions(params, shape))
@@ -67,11 +70,7 @@ class Staged:
         return StageNet(params, shape, n_convolutions=self.n_convolutions(params), is_residual=self.is_residual)
 
     def _convolutions(self, params: Mapping[str, Any], shape: ImageShape) -> Iterator[Convolution]:
-        patch, d_in = params["patch"], shape.channels
-        height, width = -(-shape.height // patch), -(-shape.width // patch)
-        if patch > 1:
-            yield Convolution(d_in * patch**2 * params["widths"][0], params["widths"][0], height * width)
-            d_in = params["widths"][0]
+        (height, width), d_in = self.size_seen(params, shape.height, shape.width), shape.channels
         for d_out in params["widths"]:
             yield Convolution(9 * d_in * d_out, d_out, height * width)
             height, width, d_in = -(-height // 2), -(-width // 2), d_out

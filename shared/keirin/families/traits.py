@@ -5,6 +5,7 @@ from typing import Any
 
 from keirin import registry
 from keirin.families import pretrained
+from keirin.families.stages import Staged
 from keirin.plugins.family import Shape
 
 _AUGMENTED = {"crop": 0.06, "flip": True, "cutout": 0.25}
@@ -38,3 +39,9 @@ def training_defaults(family: str, params: Mapping[str, Any]) -> dict[str, Any]:
 
 def settled(family: str, params: Mapping[str, Any], shape: Shape) -> dict[str, Any]:
     return dict(getattr(registry.families.create(family), "settle", lambda *_: params)(params, shape))
+
+
+def size_seen(family: str, params: Mapping[str, Any], height: int, width: int) -> tuple[int, int]:
+    """`convnet` and `resnet` have their batches shrunk first, since that is cheapest while pixels are bytes."""
+    plugin = registry.families.create(family)
+    return plugin.size_seen(params, height, width) if isinstance(plugin, Staged) else (height, width)

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn.functional import interpolate
 
 from keirin.data.encoded import Inputs
 from keirin.data.samples import BYTES, IMAGES, Contents, Images
@@ -47,11 +48,14 @@ class ImageFeed:
 
     lengths: NDArray[np.int64] | None = None
 
-    def __init__(self, images: Images, device: torch.device, held: Tensor | None = None) -> None:
+    def __init__(
+        self, images: Images, device: torch.device, held: Tensor | None = None, size: tuple[int, int] | None = None
+    ) -> None:
+        """`size` is the height and width to shrink the images to."""
         self._images, self._device, self._held = images, device, held
         self.n_rows, self.rows_device = len(images), CPU if held is None else device
         self._rows = torch.tensor(images.rows, device=self.rows_device)
-        _, height, width, _ = images.pixels.shape
+        height, width = self.size = size or images.pixels.shape[1:3]
         self.rows_per_batch = min(max(_PIXELS_PER_BATCH.get(device.type, 2**22) // (height * width), 8), 1024)
 
     def take(self, rows: Tensor, augment: Callable[[Tensor], Tensor] = lambda pixels: pixels) -> dict[str, Tensor]:
@@ -61,7 +65,17 @@ class ImageFeed:
             pixels = torch.from_numpy(self._images.pixels[chosen.numpy()]).to(self._device)
         else:
             pixels = self._held.index_select(0, chosen)
-        return {"images": augment(pixels).float().div_(255).permute(0, 3, 1, 2)}
+        return {"images": augment(self._shrunk(pixels)).float().div_(255).permute(0, 3, 1, 2)}
+
+    def _shrunk(self, pixels: Tensor) -> Tensor:
+        if pixels.shape[1:3] == self.size:
+            return pixels
+        planes = pixels.permute(0, 3, 1, 2)
+        if self._device == CPU:  # the only device that scales bytes, and it does so several times faster than floats
+            planes = interpolate(planes, self.size, mode="bilinear", antialias=True)
+        else:
+            planes = interpolate(planes.float(), self.size, mode="bilinear", antialias=True).round_().byte()
+        return planes.permute(0, 2, 3, 1).contiguous()
 
 
 class ByteFeed:
@@ -89,7 +103,9 @@ def feed_of(
 ) -> Feed:
     match traits.takes(family):
         case "images":
-            return ImageFeed(inputs[IMAGES], device, held)
+            return ImageFeed(
+                inputs[IMAGES], device, held, traits.size_seen(family, params, *inputs[IMAGES].pixels.shape[1:3])
+            )
         case "bytes":
             return ByteFeed(inputs[BYTES + (params["column"] or "")], params["max_bytes"], device)
     return ArrayFeed({name: inputs[name] for name in ("numeric", "categorical")}, device)

@@ -74,6 +74,7 @@ def _train(store: Store, lease: Lease, trainee: Trainee, row: DefinitionRow) -> 
     assert job and job.task and task.to_epoch
     with store.read() as tx:
         stored = [] if task.shard else replicas.of(tx, row)
+        best = tx.get(EpochRow, (row.id, row.best_epoch))
         deadline = math.inf if job.time_limit is None else time.monotonic() + jobs.seconds_left(job, tx.now)
     found = ((replica, unless_lost(store, replica.checkpoint)) for replica in stored)
     make_learner = partial(
@@ -91,6 +92,7 @@ def _train(store: Store, lease: Lease, trainee: Trainee, row: DefinitionRow) -> 
         to_epoch=task.to_epoch,
         best_epoch=row.best_epoch,
         best_merit=row.best_merits[-1] if row.best_merits else -math.inf,
+        best_log_loss=best.validation.get("log_loss", math.inf) if best else math.inf,
         deadline=deadline,
     )
     if task.shard:

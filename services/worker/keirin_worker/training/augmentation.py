@@ -1,21 +1,21 @@
 """Varies a whole batch of images at once, on its device, before the pixels are widened to floats."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 
-from keirin.plugins import ImageShape
 from keirin.spec.records import Training
 
 
 class Augmenter:
     """It draws on the device's global generator, which the learner seeds for every epoch."""
 
-    def __init__(self, training: Training, shape: ImageShape, device: torch.device) -> None:
-        sides = (shape.height, shape.width)
+    def __init__(self, training: Training, sides: Sequence[int], means: Sequence[float], device: torch.device) -> None:
         self._margins = [min(max(round(training.crop * side), 1), side - 1) if training.crop else 0 for side in sides]
         self._hole = [training.cutout * side for side in sides]
         self._flips = training.flip
-        self._fill = torch.tensor([round(255 * mean) for mean in shape.mean], dtype=torch.uint8, device=device)
+        self._fill = torch.tensor([round(255 * mean) for mean in means], dtype=torch.uint8, device=device)
 
     def __call__(self, pixels: Tensor) -> Tensor:
         """uint8 (n_rows, height, width, channels)."""

@@ -32,6 +32,7 @@ class Chunk:
     to_epoch: int
     best_epoch: int = 0
     best_merit: float = -math.inf
+    best_log_loss: float = math.inf  # of the best epoch
     deadline: float = math.inf  # on time.monotonic()
 
 
@@ -72,7 +73,7 @@ def run_chunk(
     """Whatever goes wrong is this definition's own failure, and the epochs before it stand."""
     outcome = Outcome()
     stage = "could not be built"
-    best_epoch, best_merit = chunk.best_epoch, chunk.best_merit
+    best_epoch, best_merit, best_log_loss = chunk.best_epoch, chunk.best_merit, chunk.best_log_loss
     try:
         learner = make_learner()
         for number in range(chunk.from_epoch + 1, chunk.to_epoch + 1):
@@ -80,8 +81,10 @@ def run_chunk(
             loss, validation = _train_and_validate(learner, chunk.scale.metric, score, on_step)
             outcome.ran_out_of_memory = learner.ran_out_of_memory
             merit = chunk.scale.sign * validation[chunk.scale.metric]
-            if merit > best_merit:
-                best_epoch, best_merit, outcome.weights = number, merit, learner.weights()
+            # A few rows are soon all right, long before the net has settled, so the log loss breaks a tie.
+            log_loss = validation.get("log_loss", math.inf)
+            if (merit, -log_loss) > (best_merit, -best_log_loss):
+                best_epoch, best_merit, best_log_loss, outcome.weights = number, merit, log_loss, learner.weights()
             seconds = time.monotonic() - started
             outcome.epochs.append(
                 Epoch(

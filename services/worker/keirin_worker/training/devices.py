@@ -1,14 +1,17 @@
 """Finds the device that a slot trains on, and what it can do."""
 
+import ctypes
 import gc
 import logging
 import os
+import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
 
 _OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "ALLOC_FAILED", "bad_alloc")
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 log = logging.getLogger(__name__)
 
@@ -26,9 +29,18 @@ def claim_device(slot: int, wanted: str | None = None) -> torch.device:
         torch.use_deterministic_algorithms(True, warn_only=True)
         torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
         torch.cuda.set_device(device)
-    if device.type != "cpu":
+    if device.type == "cpu":
+        _keep_freed_memory()
+    else:
         gc.freeze()  # so that `free_memory` need not walk all that has been imported
     return device
+
+
+def _keep_freed_memory() -> None:
+    """Left to itself, glibc gives every step's activations back to the system, and faults them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        for option, n_bytes in ((_M_MMAP_THRESHOLD, 32 << 20), (_M_TRIM_THRESHOLD, 512 << 20)):
+            ctypes.CDLL(None).mallopt(option, n_bytes)
 
 
 def kind_of(device: torch.device) -> str:

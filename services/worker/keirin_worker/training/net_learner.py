@@ -57,7 +57,8 @@ class NetLearner:
         self._feed, self._validation = data.feeds(definition, features)
         self._take = self._feed.take
         if isinstance(self._feed, ImageFeed) and data.encoder.image:
-            self._take = partial(self._feed.take, augment=Augmenter(training, data.encoder.image, data.device))
+            augmenter = Augmenter(training, self._feed.size, data.encoder.image.mean, data.device)
+            self._take = partial(self._feed.take, augment=augmenter)
         self._loss = registry.losses.create(training.loss)
         weights = data.train_weights(training.class_weights)
         self._weights = None if weights is None else torch.tensor(weights, dtype=torch.float32, device=data.device)

@@ -25,7 +25,7 @@ class ResidentFold:
         self.shape = fold.encoder.shape
         self.for_trees: dict[object, Any] = {}  # what their learner keeps between chunks
         self._held = held
-        self._feeds: dict[object, list[Feed]] = {}
+        self._of_table: list[Feed] = []
 
     @cached_property
     def train_targets(self) -> Tensor:
@@ -36,12 +36,10 @@ class ResidentFold:
         family, params, parts = definition.family, definition.params, (self.train, self.validation)
         if features is not None:
             return [ArrayFeed({"features": features[part.inputs[IMAGES].rows]}, self.device) for part in parts]
-        takes = traits.takes(family)
-        if takes == "bytes":  # which follow the params, and hold next to nothing
-            return [feed_of(family, params, part.inputs, self.device) for part in parts]
-        if takes not in self._feeds:
-            self._feeds[takes] = [feed_of(family, params, part.inputs, self.device, self._held()) for part in parts]
-        return self._feeds[takes]
+        if traits.takes(family) != "table":  # these follow the params, and hold next to nothing
+            return [feed_of(family, params, part.inputs, self.device, self._held()) for part in parts]
+        self._of_table = self._of_table or [feed_of(family, params, part.inputs, self.device) for part in parts]
+        return self._of_table
 
     def train_weights(self, class_weights: str | None) -> NDArray[np.float64] | None:
         """The rows' own weights and their classes' together, with a mean of 1. None if all are 1."""

@@ -4,7 +4,7 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
 
@@ -106,6 +106,8 @@ def _read(
     may_grow = any(given.label is not None for given in sources)
     skipped = skip_litter(catalogue, even_named=True)
     placement, of_images = _placed(sources, catalogue, skipped, options, on_step)
+    if of_images and (like := options.like):
+        options = replace(options, image_size=options.image_size or [like["width"], like["height"]])
     keys = labelling.shuffle_keys(catalogue, placement, options.seed, on_step)
     size = survey.image_size(catalogue, placement, keys, options, on_step) if of_images else None
     if spool and size:

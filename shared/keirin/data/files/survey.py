@@ -48,8 +48,9 @@ def are_images(catalogue: Catalogue, placement: Placement, on_step: Step) -> boo
 def image_size(
     catalogue: Catalogue, placement: Placement, order: NDArray[np.uint64], options: DatasetOptions, on_step: Step
 ) -> Size:
-    if options.image_size and options.channels:
-        return Size(options.image_size[0], options.image_size[1], options.channels)
+    channels = options.channels or (options.like and options.like["channels"])
+    if options.image_size and channels:
+        return Size(options.image_size[0], options.image_size[1], channels)
 
     def measure(file: int, step: Step) -> Size | None:
         try:
