@@ -1,7 +1,10 @@
 """The real API and the real tasks in one process, with the test deciding when each message is delivered."""
 
 import io
+import json
+import re
 from importlib import import_module
+from pathlib import Path
 
 from keirin import broker
 from keirin.store import Store, tokens
@@ -61,6 +64,38 @@ class Inline:
         }
         return self.http.post("/v1/datasets", data=data, headers={"Prefer": "respond-async", **(headers or {})})
 
+    def post_files(self, *files, **form):
+        """Each is a path, or a name and a content."""
+        named = [(file.name, file.read_bytes()) if isinstance(file, Path) else file for file in files]
+        sent = {"file": [(io.BytesIO(content), name) for name, content in named]} if files else {}
+        path = form.pop("to", "/v1/datasets")
+        return self.http.post(path, data=sent | form, headers={"Prefer": "respond-async"})
+
+    def dataset_of_files(self, *files, **form):
+        response = self.post_files(*files, **form)
+        assert response.status_code == 202, response.json
+        self.run()
+        return self.get(response.headers["Location"])
+
+    def start(self, dataset, **spec):
+        response = self.http.post("/v1/jobs", json={"dataset": dataset["id"], **spec})
+        assert response.status_code == 202, response.json
+        return response.headers["Location"]
+
+    def race_on(self, dataset, **spec):
+        location = self.start(dataset, **spec)
+        self.run()
+        return self.get(location)
+
+    def refusal(self, dataset, **spec):
+        response = self.http.post("/v1/jobs", json={"dataset": dataset["id"], **spec})
+        assert response.status_code == 422, response.json
+        return response.json["detail"]
+
+    def warnings(self, job):
+        stream = self.http.get(f"/v1/jobs/{job['id']}/events?follow=false").text
+        return [json.loads(data)["message"] for data in re.findall(r"^event: job.warning\ndata: (.+)$", stream, re.M)]
+
     def dataset(self, table=None, **form):
         location = self.post_table(table, **form).headers["Location"]
         self.run()
@@ -90,7 +125,9 @@ class Inline:
     def outcome(self, path):
         """All that must not depend on timing: statuses, reasons, curves, and the model to the byte."""
         job = self.get(path)
-        definitions = {name: d | {"seconds": None} for name, d in self.definitions(path).items()}
+        definitions = {
+            name: d | {"seconds": None, "bytes_per_second": None} for name, d in self.definitions(path).items()
+        }
         return (
             job["winner"],
             job["epochs_trained"],

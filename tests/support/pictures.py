@@ -156,3 +156,9 @@ def kinds_folder(folder, name="kinds", **options):
 
 def odd_zip(folder, name="odd.zip", **options):
     return write_zip(folder / name, oddities(**options))
+
+
+def small_net(name="net", family="convnet", **training):
+    """It learns `images` within a second."""
+    settings = {"epochs": 3, "steps_per_epoch": 15, "batch_size": 16, "lr": 0.01, **training}
+    return {"name": name, "family": family, "params": {"widths": [8, 16]}, "training": settings}

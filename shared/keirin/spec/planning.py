@@ -11,8 +11,10 @@ from keirin.data.names import folded
 from keirin.data.profile import Profile
 from keirin.data.summary import Parts
 from keirin.errors import InputError, quoted, suggest
+from keirin.families import traits
 from keirin.spec import suiting, warm_start
 from keirin.spec.portfolios import portfolio
+from keirin.spec.portfolios.effort import FEWEST_STEPS
 from keirin.spec.records import Definition, JobSpec, Race
 
 _DEFAULT_METRICS = {"binary": "auc", "multiclass": "accuracy", "regression": "rmse"}
@@ -126,4 +128,13 @@ def _definition(
         raise InputError.at(f"definitions[{place}].training.class_weights", "A regression has no classes.")
     class_weights = training.class_weights or ("balanced" if favours_rare else "none")
     epochs = training.epochs or race.max_epochs
+    training = replace(training, steps_per_epoch=training.steps_per_epoch or _steps_for_few_rows(definition, parts))
     return replace(definition, training=replace(training, loss=loss, epochs=epochs, class_weights=class_weights))
+
+
+def _steps_for_few_rows(definition: Definition, parts: Parts) -> int | None:
+    """A family's own few epochs are meant for many rows, and over a small folder would be a handful of steps."""
+    training, own = definition.training, traits.training_defaults(definition.family, definition.params)
+    has_own_pace = (training.epochs, training.batch_size) == (own.get("epochs"), own.get("batch_size"))
+    is_short = training.epochs is not None and parts.train < FEWEST_STEPS * training.batch_size
+    return FEWEST_STEPS if has_own_pace and is_short else None

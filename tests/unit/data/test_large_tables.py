@@ -11,6 +11,7 @@ import psutil
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from safetensors.numpy import load_file
 
 from keirin.data import stored
 from keirin.data.describe import describe
@@ -126,10 +127,13 @@ def test_a_table_on_disk_gives_the_same_dataset_and_leaves_nothing_behind(read, 
     assert list((home / "tmp").iterdir()) == []
 
 
-def test_an_encoded_dataset_is_saved_as_the_bytes_that_it_dumps(read, tmp_path):
+def test_an_encoded_dataset_is_saved_as_safetensors_that_the_library_reads(read, tmp_path):
     table = read(FRAME[:100].to_csv(index=False))
     encoded = prepare(table, describe(table), test=None, seed=0).encoded
     encoded.save(tmp_path / "encoded")
-    assert (tmp_path / "encoded").read_bytes() == stored_bytes(encoded)
+    arrays, train = load_file(tmp_path / "encoded"), encoded.folds[0].train
+    assert arrays["0.train.labels"].tolist() == train.labels.tolist()
+    for name in ("numeric", "categorical"):
+        assert arrays[f"0.train.inputs.{name}"].tolist() == train.inputs[name].tolist()
     with pytest.raises(OSError, match="No such file"):
         encoded.save(tmp_path / "absent" / "encoded")

@@ -20,13 +20,9 @@ from keirin_worker.training.net_learner import NetLearner
 from keirin_worker.training.resident import ResidentFold
 from keirin_worker.training.tree_learner import TreeLearner
 from tests.support import samples
+from tests.support.devices import DEVICES
 
 CPU = torch.device("cpu")
-DEVICES = [
-    "cpu",
-    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")),
-    pytest.param("mps", marks=pytest.mark.skipif(not torch.backends.mps.is_available(), reason="no MPS device")),
-]
 
 
 def learners(folder, definition, task="binary", device="cpu"):

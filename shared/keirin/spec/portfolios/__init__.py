@@ -31,7 +31,7 @@ def portfolio(
         listed = list(tables.portfolio(parts, n_classes=len(profile.classes), ensemble=spec.ensemble))
         # A net of bytes reads one column, so beside others it would be at a loss.
         if suiting.text_columns(profile) and (wanted or len(profile.features) == 1):
-            listed += contents.portfolio(effort, is_rival=not wanted)
+            listed += contents.portfolio(effort)
     if not wanted:
         return listed
     absent = [family for family in dict.fromkeys(wanted) if all(d.family != family for d in listed)]

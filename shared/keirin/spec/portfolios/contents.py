@@ -1,13 +1,25 @@
-"""The portfolio for raw bytes: those of files, or of a table's text."""
+"""The portfolio for raw bytes: those of files, or of a table's text. docs/bytes.md gives the reasons."""
+
+from typing import Any
 
 from keirin.spec.entries import entry
 from keirin.spec.portfolios.effort import Effort
 from keirin.spec.records import Definition
 
+_PASSES = 7
+_PER_BYTE = 50_000  # the multiplications of a convnet that take as long
+_NETS: dict[str, tuple[str, dict[str, Any]]] = {
+    "byte-convnet": ("byte_convnet", {"blocks": 0, "max_bytes": 1024}),
+    "perceiver": ("perceiver", {"max_bytes": 1024}),
+    "byte-convnet-long": ("byte_convnet", {"blocks": 0, "max_bytes": 4096, "patch": 8, "width": 32}),
+}
 
-def portfolio(effort: Effort, *, is_rival: bool = False) -> list[Definition]:
-    """With `is_rival` they race beside a table's own portfolio, and only the cheap one does."""
-    batch_size = effort.batch_size(32)
-    pace = effort.pace(9 * max(effort.parts.train, 20 * batch_size), batch_size)
-    families = ["byte_convnet"] if is_rival else ["byte_convnet", "perceiver"]
-    return [entry(family, family, {}, heat=family, **pace) for family in families]
+
+def portfolio(effort: Effort) -> list[Definition]:
+    batch_size, mean_bytes, listed = effort.batch_size(32), effort.parts.mean_bytes, []
+    for name, (family, params) in _NETS.items():
+        if params["max_bytes"] <= max(2 * mean_bytes, 1024):
+            affordable = effort.most_multiplications / (_PER_BYTE * max(min(mean_bytes, params["max_bytes"]), 100))
+            pace = effort.pace(min(_PASSES * effort.epoch_rows(batch_size), affordable), batch_size)
+            listed.append(entry(name, family, params, heat=name, **pace))
+    return listed

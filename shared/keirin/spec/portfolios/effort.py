@@ -10,7 +10,7 @@ _MULTIPLICATIONS = 4e12  # forward, over all of one net's training: a few minute
 _FULL_FROM = 4000  # rows. Fewer get less, in proportion
 _USUAL_SECONDS = 600  # a `time` that leaves the effort as it is
 _FEWEST_PASSES = 3
-_FEWEST_STEPS = 20  # of an epoch, so that validating and storing stay small beside it
+FEWEST_STEPS = 20  # of an epoch, so that validating and storing stay small beside it
 _LONGEST_EPOCH = 30_000  # rows, so that a crash or a deadline costs little
 
 
@@ -25,19 +25,27 @@ class Effort:
         return cls(parts, spec.race.max_epochs, spec.time and spec.time / _USUAL_SECONDS)
 
     @property
-    def multiplications(self) -> float:
+    def most_multiplications(self) -> float:
         """For one net in one fold."""
-        return _MULTIPLICATIONS * (self.scale or min(self.parts.train / _FULL_FROM, 1)) / self.parts.folds
+        return _MULTIPLICATIONS * (self.scale or 1) / self.parts.folds
+
+    @property
+    def multiplications(self) -> float:
+        """As many of those as the data is worth."""
+        return self.most_multiplications * min(self.parts.train / _FULL_FROM * max(self.scale or 1, 1), 1)
+
+    def epoch_rows(self, batch_size: int) -> int:
+        return max(self.parts.train, FEWEST_STEPS * batch_size)
 
     def most_rows(self, batch_size: int) -> int:
         """That `max_epochs` can show a net."""
-        return self.max_epochs * max(self.parts.train, _FEWEST_STEPS * batch_size)
+        return self.max_epochs * self.epoch_rows(batch_size)
 
     def pace(self, n_rows: float, batch_size: int) -> dict[str, Any]:
         """The training settings with which a net sees about so many rows."""
         n_train = self.parts.train
         n_rows = min(max(n_rows, 0 if self.scale else _FEWEST_PASSES * n_train), self.most_rows(batch_size))
-        of_epoch = max(min(n_train, _LONGEST_EPOCH, n_rows / _FEWEST_PASSES), _FEWEST_STEPS * batch_size)
+        of_epoch = max(min(n_train, _LONGEST_EPOCH, n_rows / _FEWEST_PASSES), FEWEST_STEPS * batch_size)
         epochs = min(max(round(n_rows / of_epoch), 1), self.max_epochs)
         steps = max(round(n_rows / epochs / batch_size), 1)
         return {"batch_size": batch_size, "epochs": epochs, "steps_per_epoch": steps}

@@ -56,7 +56,7 @@ def _pretrained(effort: Effort, warn: Callable[[str], None], *, is_wanted: bool)
     resolution = _resolution(n_images, effort.scale or 1)
     frozen = {"resolution": resolution}
     batch_size = 64
-    pace = effort.pace(12 * max(parts.train, 40 * batch_size), batch_size)
+    pace = effort.pace(15 * effort.epoch_rows(batch_size), batch_size)
     heads = {"pretrained": ({"dropout": 0.5}, 0.001, 0.1), "pretrained-decayed": ({"dropout": 0.3}, 0.003, 1.0)}
     listed = [
         entry(name, pretrained.NAME, frozen | params, heat=name, lr=lr, weight_decay=weight_decay, **pace)

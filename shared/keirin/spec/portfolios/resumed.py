@@ -14,7 +14,7 @@ _PASSES = 9
 
 def portfolio(member: Definition, effort: Effort, shape: ImageShape | None) -> list[Definition]:
     family, batch_size = registry.families.create(member.family), effort.batch_size(member.training.batch_size)
-    n_rows = float(_PASSES * max(effort.parts.train, 20 * batch_size))
+    n_rows = float(_PASSES * effort.epoch_rows(batch_size))
     if shape and isinstance(family, Staged):
         n_rows = min(
             n_rows, effort.multiplications / family.n_multiplications(family.settle(member.params, shape), shape)
