@@ -20,6 +20,8 @@ import yaml
 import keirin
 from keirin import limits, plugins, registry, tensorfile
 from keirin.data import table
+from keirin.families import traits
+from keirin.families.layers import schema as layers_schema
 from keirin.model.manifest import FORMAT_VERSION
 from keirin.settings import Settings
 from keirin.spec.files import read_spec_file
@@ -155,7 +157,10 @@ def test_the_command_examples_run(server, clone):
     assert list(read_csv(clone / "predictions.csv")[0]) == ["age", "prediction", *(f"probability_{c}" for c in CLASSES)]
     assert read_json(clone / "scores.json")["rows"] == N_ROWS
     named = {name for name in spans(sections("docs/architecture.md")["Stored formats"]) if "." in name}
-    assert {path.name for path in (clone / "model").iterdir()} == named - {"weights-2.safetensors"} | {"report.csv"}
+    assert {path.name for path in (clone / "model").iterdir()} == named - {
+        "weights-2.safetensors",
+        "backbone-….safetensors",
+    } | {"report.csv"}
 
 
 def test_the_python_examples_give_one_model_with_and_without_a_server(server, clone):
@@ -198,7 +203,11 @@ def test_the_example_plugins_race_through_their_entry_points(clone, tmp_path):
     assert (loser["status"], loser["epoch"], loser["reason"]) == ("pruned", "2", "lost the audition")
 
 
-@pytest.mark.parametrize("example", blocks("docs/job-spec.md", "yaml") + blocks("docs/models.md", "yaml"), ids=len)
+@pytest.mark.parametrize(
+    "example",
+    [b for name in ("job-spec", "models", "images", "bytes") for b in blocks(f"docs/{name}.md", "yaml")],
+    ids=len,
+)
 def test_a_spec_example_loads(example, tmp_path):
     (tmp_path / "spec.yaml").write_text(example)
     given = read_spec_file(tmp_path / "spec.yaml")
@@ -231,11 +240,41 @@ def test_every_spec_key_is_documented_with_its_default_and_choices(heading, sche
 
 @pytest.mark.parametrize("family", registry.families.names())
 def test_every_parameter_of_a_family_is_documented_with_its_default(family):
-    text, schema = sections("docs/models.md"), registry.families.create(family).schema()
-    shared = "" if family in ("trees", "field_mlp") else text["Nets"]
+    text = sections("docs/models.md") | sections("docs/images.md") | sections("docs/bytes.md")
+    groups = {"Nets": "mlp tabm resnet_mlp", "Generated nets": "convnet resnet", "Patches": "perceiver byte_convnet"}
+    shared = "".join(text[heading] for heading, names in groups.items() if family in names.split())
     documented = {key: cells[0] for key, cells in rows(shared + text[f"`{family}`"]).items() if len(cells) == 2}
-    defaults = {key: None if cell == "none" else yaml.safe_load(cell.strip("`")) for key, cell in documented.items()}
-    assert defaults == schema.load({})
+    actual = registry.families.create(family).schema().load({})
+    if family == "layers":
+        assert {name for key in documented for name in spans(f"`{key}`")} == {*actual, *layers_schema._SCHEMAS}
+        return
+    assert {
+        key: None if cell == "none" else yaml.safe_load(cell.strip("`")) for key, cell in documented.items()
+    } == actual
+
+
+def test_the_families_own_training_settings_are_documented():
+    header, *lines = re.findall(
+        r"^\| (family|[a-z_, -]+) \|((?:[^|\n]*\|){7})$", page("docs/job-spec.md"), re.MULTILINE
+    )
+    keys, seen = [cell.strip(" `") for cell in header[1].split("|")[:-1]], set()
+    augmentation = {
+        key: yaml.safe_load(cells[0].strip("`"))
+        for key, cells in rows(sections("docs/images.md")["Augmentation"]).items()
+    }
+    for names, cells in lines:
+        stated = {
+            key: yaml.safe_load(cell) for key, cell in zip(keys, cells.split("|")[:-1], strict=True) if cell.strip()
+        }
+        for name in names.split(", "):
+            family = name.split()[-1]
+            params = registry.families.create(family).schema().load({"frozen": False} if "fine-tuned" in name else {})
+            assert (
+                traits.training_defaults(family, params)
+                == (augmentation if traits.sees_pixels(family, params) else {}) | stated
+            ), name
+            seen.add(family)
+    assert seen == {name for name in registry.families.names() if traits.takes(name) != "table"}
 
 
 def test_every_built_in_plugin_is_documented():

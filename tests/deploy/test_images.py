@@ -12,6 +12,7 @@ NOT_FOR_THE_API = {
     "charset-normalizer",
     "httpx",
     "lightgbm",
+    "pillow",
     "pyarrow",
     "python-calamine",
     "pyyaml",

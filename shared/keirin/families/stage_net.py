@@ -52,5 +52,5 @@ class StageNet(nn.Module):
 
     def _once(self, images: Tensor) -> Tensor:
         maps = self.stages((images - self.mean) / self.std)
-        outputs: Tensor = self.output(self.dropout(maps.mean(dim=(2, 3))))
+        outputs: Tensor = self.output(self.dropout(maps.amax(dim=(2, 3))))
         return outputs

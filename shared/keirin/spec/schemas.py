@@ -46,7 +46,7 @@ class _Share(fields.Float):
 
 
 class TrainingSchema(StrictSchema):
-    optimizer = choice(["adamw", "adam", "sgd", "rmsprop"])
+    optimizer = choice(["adamw", "adam", "muon", "sgd", "rmsprop"])
     lr = number(above=0)
     batch_size = whole()
     weight_decay = number(least=0)

@@ -24,7 +24,7 @@ def test_steps_equal_those_of_torch_optim(name, reference, options, clip):
     for _ in range(2):
         torch.manual_seed(0)
         nets.append(torch.nn.Sequential(torch.nn.Linear(5, 7), torch.nn.Tanh(), torch.nn.Linear(7, 1)))
-    ours = Optimiser(dict(nets[0].named_parameters()), Training(optimizer=name, **options, **clip))
+    ours = Optimiser(nets[0], Training(optimizer=name, **options, **clip))
     theirs = reference(nets[1].parameters(), lr=0.01, **options)
     for step in range(12):
         rows = torch.randn(16, 5)
@@ -38,6 +38,38 @@ def test_steps_equal_those_of_torch_optim(name, reference, options, clip):
         theirs.step()
         theirs.zero_grad()
     torch.testing.assert_close(nets[0].state_dict(), nets[1].state_dict())
+
+
+@pytest.mark.parametrize("width", [3, 9])
+def test_muon_steps_as_torch_optims_does_and_leaves_the_rest_to_adamw(width):
+    nets = []
+    for _ in range(2):
+        torch.manual_seed(0)
+        nets.append(torch.nn.Sequential(torch.nn.Linear(5, width), torch.nn.Tanh(), torch.nn.Linear(width, 2)))
+    ours = Optimiser(nets[0], Training(optimizer="muon", weight_decay=0.1), is_bf16=True)
+    hidden, *rest = nets[1].parameters()
+    theirs = [
+        torch.optim.Muon([hidden], lr=0.01, weight_decay=0.1, momentum=0.9, ns_steps=3, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.AdamW(rest, lr=0.01, weight_decay=0.1),
+    ]
+    for step in range(12):
+        rows = torch.randn(16, 5)
+        for net in nets:
+            (net(rows) - 1).square().mean().backward()
+        ours.step(lr=0.01, step=step)
+        for optimiser in theirs:
+            optimiser.step()
+            optimiser.zero_grad()
+    torch.testing.assert_close(nets[0].state_dict(), nets[1].state_dict(), atol=1e-4, rtol=0)
+
+
+def test_a_nets_own_factors_scale_the_rates_of_its_parameters():
+    net = torch.nn.Linear(1, 1)
+    net.lr_factor = {"weight": 0.1, "bias": 1.0}.get
+    before = [parameter.item() for parameter in net.parameters()]
+    net(torch.ones(1)).backward()
+    Optimiser(net, Training(optimizer="sgd")).step(lr=1.0, step=0)
+    assert [old - new.item() for old, new in zip(before, net.parameters(), strict=True)] == pytest.approx([0.1, 1])
 
 
 @pytest.mark.parametrize(

@@ -62,7 +62,7 @@ class NetLearner:
         self._loss = registry.losses.create(training.loss)
         weights = data.train_weights(training.class_weights)
         self._weights = None if weights is None else torch.tensor(weights, dtype=torch.float32, device=data.device)
-        self._optimiser = Optimiser(dict(self._net.named_parameters()), training, getattr(self._net, "lr_factor", None))
+        self._optimiser = Optimiser(self._net, training, is_bf16=self._is_bf16)
 
         n_rows, among, steps = len(data.train_targets), None, training.steps_per_epoch
         if shard:

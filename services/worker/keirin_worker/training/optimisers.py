@@ -1,35 +1,42 @@
-"""AdamW, Adam, SGD and RMSProp, each step a single fused or multi-tensor call.
+"""AdamW, Adam, Muon, SGD and RMSProp, with fused or multi-tensor calls.
 
 These call the kernels that torch.optim calls, and the tests hold them to its results. torch.optim itself
 imports the compiler on first use, which would add seconds to every worker's start.
 """
 
 from collections.abc import Callable, Mapping
+from functools import partial
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from keirin.spec.records import Training
 
 _EPS = 1e-8
 _ADAM_BETAS = (0.9, 0.999)
 _RMSPROP_ALPHA = 0.99
+_MUON_MOMENTUM, _MUON_STEPS = 0.9, 3
+_NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)
 
 Slots = Mapping[str, list[Tensor]]  # per kind of running value, one tensor for each parameter
+_Update = Callable[..., None]
 
 
 class Optimiser:
-    def __init__(
-        self, parameters: Mapping[str, Tensor], training: Training, lr_factor: Callable[[str], float] | None = None
-    ) -> None:
+    """A net may have a method `lr_factor(parameter_name)`, which scales the rate of that parameter."""
+
+    def __init__(self, net: nn.Module, training: Training, *, is_bf16: bool = False) -> None:
         self._training = training
-        self._groups: dict[float, dict[str, Tensor]] = {}
-        for name, parameter in parameters.items():
-            self._groups.setdefault(lr_factor(name) if lr_factor else 1.0, {})[name] = parameter
-        self._update, kinds = _METHODS[training.optimizer]
-        self._slots = {
-            kind: {name: torch.zeros_like(parameter) for name, parameter in parameters.items()} for kind in kinds
-        }
+        self._groups: dict[tuple[_Update, float], dict[str, Tensor]] = {}
+        self._slots: dict[str, dict[str, Tensor]] = {}
+        lr_factor = getattr(net, "lr_factor", lambda _: 1.0)
+        hidden = _hidden_weights(net) if training.optimizer == "muon" else set()
+        for_hidden = (partial(_muon, dtype=torch.bfloat16 if is_bf16 else torch.float32), ("mean",))
+        for name, parameter in net.named_parameters():
+            update, kinds = for_hidden if name in hidden else _METHODS[training.optimizer]
+            self._groups.setdefault((update, lr_factor(name)), {})[name] = parameter
+            for kind in kinds:
+                self._slots.setdefault(kind, {})[name] = torch.zeros_like(parameter)
 
     def state(self) -> dict[str, Tensor]:
         """The running values themselves, not copies: copying into them restores the optimiser."""
@@ -39,18 +46,24 @@ class Optimiser:
     def step(self, *, lr: float, step: int) -> None:
         """Apply and clear the gradients. `step` counts from 0."""
         used = {
-            factor: {name: (p, p.grad) for name, p in group.items() if p.grad is not None}
-            for factor, group in self._groups.items()
+            key: {name: (p, p.grad) for name, p in group.items() if p.grad is not None}
+            for key, group in self._groups.items()
         }
         _clip([gradient for group in used.values() for _, gradient in group.values()], self._training)
-        for factor, group in used.items():
+        for (update, factor), group in used.items():
             parameters = [parameter for parameter, _ in group.values()]
             gradients = [gradient for _, gradient in group.values()]
-            slots = {kind: [slot[name] for name in group] for kind, slot in self._slots.items()}
+            slots = {kind: [slot[name] for name in group if name in slot] for kind, slot in self._slots.items()}
             if parameters:
-                self._update(parameters, gradients, slots, self._training, lr * factor, step)
+                update(parameters, gradients, slots, self._training, lr * factor, step)
             for parameter in parameters:
                 parameter.grad = None
+
+
+def _hidden_weights(net: nn.Module) -> set[str]:
+    """Those of every convolution and linear layer but the last."""
+    layers = [name for name, module in net.named_modules() if isinstance(module, nn.Linear | nn.Conv1d | nn.Conv2d)]
+    return {f"{name}.weight" for name in layers[:-1]}
 
 
 def _clip(gradients: list[Tensor], training: Training) -> None:
@@ -65,7 +78,7 @@ def _clip(gradients: list[Tensor], training: Training) -> None:
 def _adam(
     parameters: list[Tensor], gradients: list[Tensor], slots: Slots, training: Training, lr: float, step: int
 ) -> None:
-    kernel = torch._fused_adamw_ if training.optimizer == "adamw" else torch._fused_adam_
+    kernel = torch._fused_adam_ if training.optimizer == "adam" else torch._fused_adamw_
     count = torch.full((), step + 1, dtype=torch.float32, device=parameters[0].device)
     kernel(
         parameters,
@@ -82,6 +95,37 @@ def _adam(
         amsgrad=False,
         maximize=False,
     )
+
+
+def _muon(
+    parameters: list[Tensor],
+    gradients: list[Tensor],
+    slots: Slots,
+    training: Training,
+    lr: float,
+    step: int,
+    *,
+    dtype: torch.dtype,
+) -> None:
+    """Muon (Jordan et al., 2024), its steps scaled to the size of AdamW's (Liu et al., 2025): one rate serves."""
+    torch._foreach_lerp_(slots["mean"], gradients, 1 - _MUON_MOMENTUM)
+    torch._foreach_lerp_(gradients, slots["mean"], _MUON_MOMENTUM)
+    torch._foreach_mul_(parameters, 1 - lr * training.weight_decay)
+    for parameter, gradient in zip(parameters, gradients, strict=True):
+        matrix = _orthogonalised(gradient.reshape(len(gradient), -1).to(dtype))
+        parameter.add_(matrix.reshape(parameter.shape), alpha=-0.2 * lr * max(matrix.shape) ** 0.5)
+
+
+def _orthogonalised(matrix: Tensor) -> Tensor:
+    """Newton-Schulz steps, which bring all its singular values near 1."""
+    if matrix.shape[0] > matrix.shape[1]:
+        return _orthogonalised(matrix.T).T
+    a, b, c = _NEWTON_SCHULZ
+    matrix = matrix / matrix.norm().clamp(min=1e-7)
+    for _ in range(_MUON_STEPS):
+        gram = matrix @ matrix.T
+        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=b, alpha=c), matrix, beta=a)
+    return matrix
 
 
 def _sgd(
@@ -115,9 +159,10 @@ def _rmsprop(
     torch._foreach_add_(parameters, slots["velocity"], alpha=-lr)
 
 
-_METHODS: dict[str, tuple[Callable[..., None], tuple[str, ...]]] = {
+_METHODS: dict[str, tuple[_Update, tuple[str, ...]]] = {
     "adamw": (_adam, ("mean", "square")),
     "adam": (_adam, ("mean", "square")),
+    "muon": (_adam, ("mean", "square")),  # for all but the hidden weights
     "sgd": (_sgd, ("velocity",)),
     "rmsprop": (_rmsprop, ("square", "velocity")),
 }

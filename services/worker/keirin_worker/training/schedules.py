@@ -7,8 +7,7 @@ from keirin.spec.records import Training
 
 def learning_rate(training: Training, *, step: int, steps_per_epoch: int) -> float:
     """The rate for a step, counted from 0."""
-    assert training.epochs is not None
-    n_steps = training.epochs * steps_per_epoch
+    n_steps = (training.epochs or 0) * steps_per_epoch
     n_warmup = int(training.warmup * n_steps)
     if step < n_warmup:
         return training.lr * (step + 1) / n_warmup

@@ -1,0 +1,91 @@
+"""Time to a good model on images, files and text: `keirin fit` with two workers, as a user runs it.
+
+See docs/benchmarks.md.
+"""
+
+import argparse
+import csv
+import gzip
+import json
+import random
+import subprocess
+import sys
+import sysconfig
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+SCRATCH = ["--family", "convnet", "--family", "resnet"]
+FASHION = Path("/usr/share/datasets/fashion-mnist")
+GARMENTS = ["top", "trouser", "pullover", "dress", "coat", "sandal", "shirt", "sneaker", "bag", "boot"]
+KINDS = {"python": "*.py", "stub": "*.pyi", "header": "*.h", "bytecode": "*.pyc", "library": "*.so"}
+
+
+def fashion_mnist(_: Path, folder: Path) -> Path:
+    def numbers(name: str, offset: int) -> np.ndarray:
+        return np.frombuffer(gzip.decompress((FASHION / f"{name}-ubyte.gz").read_bytes()), np.uint8, offset=offset)
+
+    for part, prefix in (("train", "train"), ("test", "t10k")):
+        for garment in GARMENTS:
+            (folder / part / garment).mkdir(parents=True)
+        images = numbers(f"{prefix}-images-idx3", 16).reshape(-1, 28, 28)
+        for number, (image, label) in enumerate(zip(images, numbers(f"{prefix}-labels-idx1", 8), strict=True)):
+            Image.fromarray(image).save(folder / part / GARMENTS[label] / f"{number:05}.png")
+    return folder
+
+
+def kinds_of_files(_: Path, folder: Path) -> Path:
+    """Up to 200 files of each kind from this environment's packages, with numbers for names."""
+    packages = Path(sysconfig.get_path("platlib"))
+    for kind, pattern in KINDS.items():
+        found = sorted(path for path in packages.rglob(pattern) if 200 < path.stat().st_size < 2**21)
+        (folder / kind).mkdir(parents=True)
+        for number, path in enumerate(random.Random(0).sample(found, min(len(found), 200))):
+            (folder / kind / str(number)).write_bytes(path.read_bytes())
+    return folder
+
+
+def shared(name: str) -> Callable[[Path, Path], Path]:
+    return lambda data, _: data / name
+
+
+CASES = {
+    "fashion-mnist": (fashion_mnist, SCRATCH),
+    "cifar-scratch": (shared("images/cifar10-10k.zip"), SCRATCH),
+    "cifar": (shared("images/cifar10-10k.zip"), []),
+    "ants-bees": (shared("images/ants-bees.zip"), []),
+    "sms-perceiver": (shared("text/sms-spam.tsv"), ["--label", "column_1", "--family", "perceiver"]),
+    "five-kinds": (kinds_of_files, []),
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder that holds images/ and text/")
+    parser.add_argument("--case", choices=CASES, action="append", help="left out: all")
+    options, passed_on = parser.parse_known_args()
+
+    print(
+        "| case | winner | test accuracy | seconds | best validation score of each definition |\n" + "| --- " * 5 + "|"
+    )
+    for name in options.case or CASES:
+        make, flags = CASES[name]
+        with tempfile.TemporaryDirectory() as folder:
+            data, model = make(options.data, Path(folder, name)), Path(folder, "model")
+            command = [sys.executable, "-m", "keirin_cli", "fit", data, *flags, "--workers", "2", *passed_on]
+            started = time.monotonic()
+            done = subprocess.run([*command, "--out", model, "--json"], stdout=subprocess.PIPE, check=True)
+            seconds, winner = time.monotonic() - started, json.loads(done.stdout)["winner"]
+            report = csv.DictReader((model / "report.csv").read_text().splitlines())
+            scores = ", ".join(f"{row['name']} {float(row['score']):.4f}" for row in report if row["score"])
+        print(
+            f"| {name} | {winner['name']} | {winner['test']['accuracy']:.4f} | {seconds:.0f} | {scores} |", flush=True
+        )
+
+
+if __name__ == "__main__":
+    main()
