@@ -42,7 +42,7 @@ class Staged:
         raise NotImplementedError
 
     def training(self, params: Mapping[str, Any]) -> dict[str, Any]:
-        return {"optimizer": "muon", "lr": 0.008, "batch_size": 64, "weight_decay": 0.1, "warmup": 0.1}
+        return {"optimizer": "muon", "lr": 0.01, "batch_size": 64, "weight_decay": 0.1, "warmup": 0.1}
 
     def settle(self, params: Mapping[str, Any], shape: ImageShape) -> dict[str, Any]:
         """Larger images get more stages, the added ones narrower, so that the last sees the whole image."""

@@ -14,6 +14,7 @@ from keirin.spec.records import Definition
 
 _WIDTHS = (8, 12, 16, 24, 32, 48, 64, 96, 128)
 _SIZE_PER_ROW = 70  # a net learns most when its multiplications are about so many times the rows that it sees
+_PASSES_TO_OVERFIT = 8  # in fewer, shifts and holes only slow the learning
 _FAMILIES: dict[str, Any] = {"convnet": (Convnet(), ConvnetSchema()), "resnet": (Resnet(), ResnetSchema())}
 
 _RESOLUTIONS = (224, 168, 140, 112)
@@ -38,11 +39,13 @@ def portfolio(
 
 def _sized(name: str, family: str, shape: ImageShape, effort: Effort, *, share: float, flip: bool) -> Definition:
     sizer, schema = _FAMILIES[family]
-    budget, batch_size = share * effort.multiplications, effort.batch_size(64)
+    budget, batch_size = share * effort.multiplications, effort.batch_size(128)
     best = max(math.sqrt(_SIZE_PER_ROW * budget), budget / effort.most_rows(batch_size))
     costs = {w: sizer.n_multiplications(sizer.settle(schema.load({"width": w}), shape), shape) for w in _WIDTHS}
     width = min(costs, key=lambda width: abs(math.log(costs[width] / best)))
     pace = effort.pace(budget / costs[width], batch_size)
+    if pace["epochs"] * pace["steps_per_epoch"] * batch_size < _PASSES_TO_OVERFIT * effort.parts.train:
+        pace |= {"crop": 0.0, "cutout": 0.0}
     return entry(name, family, {"width": width, "mirror_average": flip}, heat=name, flip=flip, **pace)
 
 
