@@ -19,6 +19,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from benchmarks.steal import Steal
+
 SCRATCH = ["--family", "convnet", "--family", "resnet"]
 FASHION = Path("/usr/share/datasets/fashion-mnist")
 GARMENTS = ["top", "trouser", "pullover", "dress", "coat", "sandal", "shirt", "sneaker", "bag", "boot"]
@@ -70,20 +72,28 @@ def main() -> None:
     options, passed_on = parser.parse_known_args()
 
     print(
-        "| case | winner | test accuracy | seconds | best validation score of each definition |\n" + "| --- " * 5 + "|"
+        "| case | winner | test accuracy | seconds | stolen | best validation score of each definition |\n"
+        + "| --- " * 6
+        + "|"
     )
     for name in options.case or CASES:
         make, flags = CASES[name]
         with tempfile.TemporaryDirectory() as folder:
             data, model = make(options.data, Path(folder, name)), Path(folder, "model")
             command = [sys.executable, "-m", "keirin_cli", "fit", data, *flags, "--workers", "2", *passed_on]
-            started = time.monotonic()
+            started, steal = time.monotonic(), Steal()
             done = subprocess.run([*command, "--out", model, "--json"], stdout=subprocess.PIPE, check=True)
             seconds, winner = time.monotonic() - started, json.loads(done.stdout)["winner"]
+            stolen = f"{steal.share():.0%}"
             report = csv.DictReader((model / "report.csv").read_text().splitlines())
-            scores = ", ".join(f"{row['name']} {float(row['score']):.4f}" for row in report if row["score"])
+            scores = ", ".join(
+                f"{row['name']} {float(row['score']):.4f} in {float(row['seconds']):.0f} s"
+                for row in report
+                if row["score"]
+            )
         print(
-            f"| {name} | {winner['name']} | {winner['test']['accuracy']:.4f} | {seconds:.0f} | {scores} |", flush=True
+            f"| {name} | {winner['name']} | {winner['test']['accuracy']:.4f} | {seconds:.0f} | {stolen} | {scores} |",
+            flush=True,
         )
 
 

@@ -7,7 +7,7 @@ from keirin.spec.portfolios.effort import Effort
 from keirin.spec.records import Definition
 
 _PASSES = 7
-_PER_BYTE = 50_000  # the multiplications of a convnet that take as long
+_PER_BYTE = 60_000  # the multiplications of a convnet that take as long
 _NETS: dict[str, tuple[str, dict[str, Any]]] = {
     "byte-convnet": ("byte_convnet", {"blocks": 0, "max_bytes": 1024}),
     "perceiver": ("perceiver", {"max_bytes": 1024}),

@@ -6,7 +6,7 @@ from typing import Any, Self
 from keirin.data.summary import Parts
 from keirin.spec.records import JobSpec
 
-_MULTIPLICATIONS = 4e12  # forward, over all of one net's training: a few minutes of one core
+_MULTIPLICATIONS = 5e12  # forward, over all of one net's training: a few minutes of one core
 _FULL_FROM = 4000  # rows. Fewer get less, in proportion
 _USUAL_SECONDS = 600  # a `time` that leaves the effort as it is
 _FEWEST_PASSES = 3

@@ -1,19 +1,22 @@
 """The portfolio for images. docs/images.md gives the reasons."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from keirin.families import pretrained
 from keirin.families.convnet import Convnet, ConvnetSchema
 from keirin.families.resnet import Resnet, ResnetSchema
+from keirin.families.stages import Staged
 from keirin.plugins import ImageShape
 from keirin.spec.entries import entry
 from keirin.spec.portfolios.effort import Effort
 from keirin.spec.records import Definition
 
 _WIDTHS = (8, 12, 16, 24, 32, 48, 64, 96, 128)
-_SIZE_PER_ROW = 70  # a net learns most when its multiplications are about so many times the rows that it sees
+_PER_STEP, _PER_PIXEL_SEEN, _PER_PIXEL_STORED = 2e8, 3000, 100
+_LEAST_SHARE = 0.2
+_SIZE_PER_ROW = 55  # a net learns most when its multiplications are about so many times the rows that it sees
 _PASSES_TO_OVERFIT = 8  # in fewer, shifts and holes only slow the learning
 _FAMILIES: dict[str, Any] = {"convnet": (Convnet(), ConvnetSchema()), "resnet": (Resnet(), ResnetSchema())}
 
@@ -27,23 +30,33 @@ def portfolio(
     shape: ImageShape, effort: Effort, wanted: Sequence[str], warn: Callable[[str], None]
 ) -> list[Definition]:
     """Each net has a heat to itself: under a falling rate and augmentation, an early score says little of the last."""
-    from_scratch = [
-        _sized("convnet", "convnet", shape, effort, share=1, flip=True),
-        _sized("resnet", "resnet", shape, effort, share=1, flip=True),
-        _sized("convnet-unmirrored", "convnet", shape, effort, share=0.25, flip=False),  # b is not d
+    is_unwanted = wanted and pretrained.NAME not in wanted
+    with_backbone = [] if is_unwanted else _pretrained(effort, warn, is_wanted=bool(wanted))
+    # On a few images they will hardly beat a backbone, so only without one do they get more than those are worth.
+    budget = max(effort.multiplications, 0 if with_backbone else _LEAST_SHARE * effort.most_multiplications)
+    return [
+        *with_backbone,
+        _sized("convnet", "convnet", shape, effort, budget, flip=True),
+        _sized("resnet", "resnet", shape, effort, budget, flip=True),
+        _sized("convnet-unmirrored", "convnet", shape, effort, budget / 4, flip=False),  # b is not d
     ]
-    if wanted and pretrained.NAME not in wanted:
-        return from_scratch
-    return _pretrained(effort, warn, is_wanted=bool(wanted)) + from_scratch
 
 
-def _sized(name: str, family: str, shape: ImageShape, effort: Effort, *, share: float, flip: bool) -> Definition:
+def cost_of_row(family: Staged, params: Mapping[str, Any], shape: ImageShape, batch_size: int) -> float:
+    """In multiplications, with what else takes time counted as those that take as long."""
+    params = family.settle(params, shape)
+    of_pixels = _PER_PIXEL_SEEN * math.prod(family.size_seen(params, shape.height, shape.width))
+    of_pixels += _PER_PIXEL_STORED * shape.height * shape.width
+    return family.n_multiplications(params, shape) + of_pixels + _PER_STEP / batch_size
+
+
+def _sized(name: str, family: str, shape: ImageShape, effort: Effort, budget: float, *, flip: bool) -> Definition:
     sizer, schema = _FAMILIES[family]
-    budget, batch_size = share * effort.multiplications, effort.batch_size(128)
+    batch_size = effort.batch_size(128)
     best = max(math.sqrt(_SIZE_PER_ROW * budget), budget / effort.most_rows(batch_size))
-    costs = {w: sizer.n_multiplications(sizer.settle(schema.load({"width": w}), shape), shape) for w in _WIDTHS}
-    width = min(costs, key=lambda width: abs(math.log(costs[width] / best)))
-    pace = effort.pace(budget / costs[width], batch_size)
+    choices = {width: sizer.settle(schema.load({"width": width}), shape) for width in _WIDTHS}
+    width = min(choices, key=lambda width: abs(math.log(sizer.n_multiplications(choices[width], shape) / best)))
+    pace = effort.pace(budget / cost_of_row(sizer, choices[width], shape, batch_size), batch_size)
     if pace["epochs"] * pace["steps_per_epoch"] * batch_size < _PASSES_TO_OVERFIT * effort.parts.train:
         pace |= {"crop": 0.0, "cutout": 0.0}
     return entry(name, family, {"width": width, "mirror_average": flip}, heat=name, flip=flip, **pace)

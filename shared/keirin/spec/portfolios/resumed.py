@@ -6,6 +6,7 @@ from keirin import registry
 from keirin.families.stages import Staged
 from keirin.plugins import ImageShape
 from keirin.spec.portfolios.effort import Effort
+from keirin.spec.portfolios.images import cost_of_row
 from keirin.spec.records import Definition
 
 _RATES = {"brisk": 0.5, "gentle": 0.1}  # of the family's own
@@ -16,9 +17,7 @@ def portfolio(member: Definition, effort: Effort, shape: ImageShape | None) -> l
     family, batch_size = registry.families.create(member.family), effort.batch_size(member.training.batch_size)
     n_rows = float(_PASSES * effort.epoch_rows(batch_size))
     if shape and isinstance(family, Staged):
-        n_rows = min(
-            n_rows, effort.multiplications / family.n_multiplications(family.settle(member.params, shape), shape)
-        )
+        n_rows = min(n_rows, effort.most_multiplications / cost_of_row(family, member.params, shape, batch_size))
     training = replace(member.training, **effort.pace(n_rows, batch_size))
     return [
         replace(
