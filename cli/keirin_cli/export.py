@@ -1,0 +1,36 @@
+"""keirin export"""
+
+from pathlib import Path
+
+import click
+
+from keirin.errors import printable
+from keirin_cli import options
+
+
+@click.command()
+@click.argument("model")
+@click.option("--onnx", "file", metavar="FILE", required=True, help="Where to write the graph.")
+@options.server
+def export(model: str, file: str, server: str | None) -> None:
+    """Save MODEL as one ONNX graph, which predicts without Keirin.
+
+    MODEL is a folder or a zip, which needs no server, or the id of a model or job on one. FILE.json is written too,
+    and describes the graph's inputs.
+    """
+    from keirin.model.bundle import Bundle
+    from keirin.model.export import files, refusals
+    from keirin.model.folder import REPORT, is_model_id
+
+    if is_model_id(model):
+        from keirin.client import Client
+
+        bundle = Client(server)._bundle(model)
+    else:
+        bundle = Bundle.read(Path(model))
+    refusals.check_bundle(bundle)
+    files.check_destination(Path(file), [Path(model), *(Path(model, name) for name in (*bundle.all_files(), REPORT))])
+    from keirin.model.export import whole  # last, so that all else is refused before torch is loaded
+
+    files.write_files(Path(file), *whole.export(bundle))
+    click.echo(printable(f"The graph is in {file}, and {files.description_path(Path(file))} describes its inputs."))

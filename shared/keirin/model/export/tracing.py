@@ -1,0 +1,128 @@
+"""Turns a member's nets into graphs, and checks that each does what its net does.
+
+This is torch's tracing exporter. The one built on `torch.export` takes seconds for each net and needs onnxscript.
+"""
+
+import io
+import sys
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+import onnx
+import torch
+from torch import Tensor, nn
+
+from keirin import registry
+from keirin.data.encoder import Encoder
+from keirin.errors import InputError
+from keirin.families import traits
+from keirin.model.export.graph import OPSET
+from keirin.model.export.probes import probe
+from keirin.model.export.refusals import title
+from keirin.model.export.sessions import Session
+from keirin.model.members import weights_by_fold
+from keirin.model.nets import build_net, load_weights
+from keirin.tensorfile import Arrays
+
+_N_ROWS_TRACED, _N_ROWS_CHECKED = 3, (1, 5)
+_TOLERANCE = 1e-3  # of the largest output. It tells a wrong trace from rounding, on rows unlike any real one
+
+
+class Traced(NamedTuple):
+    graph: onnx.ModelProto  # from the net's own arguments to its outputs (n_rows, d_out)
+    session: Session
+
+
+def params_of(member: Mapping[str, Any]) -> dict[str, Any]:
+    return dict(registry.families.create(member["family"]).schema().load(member["params"]))
+
+
+def traced_folds(member: Mapping[str, Any], weights: bytes, encoders: Sequence[Encoder]) -> Iterator[Traced]:
+    try:
+        params = params_of(member)
+        for encoder, arrays in zip(encoders, weights_by_fold(weights), strict=True):
+            # Building draws weights; the caller's stream must not move.
+            with torch.random.fork_rng(devices=[]), torch.no_grad(), warnings.catch_warnings(action="ignore"):
+                traced = _checked(member["family"], params, encoder, arrays)
+            yield traced
+    except Exception as error:  # a family's code may come from any package
+        reason = (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(". ")
+        raise InputError(
+            f"{title(member)} cannot be exported to ONNX: {reason}. Use a net of another family than "
+            f"{member['family']}, or have that family mended."
+        ) from error
+
+
+def _checked(family: str, params: Mapping[str, Any], encoder: Encoder, arrays: Arrays) -> Traced:
+    shape = encoder.shape_for(traits.takes(family))
+    net = build_net(family, params, shape).eval()
+    load_weights(net, arrays)
+    graph = _trace(net, probe(family, params, shape, _N_ROWS_TRACED))
+    session = Session(graph)
+    for n_rows in _N_ROWS_CHECKED:
+        arguments = probe(family, params, shape, n_rows)
+        found = session({name: tensor.numpy() for name, tensor in arguments.items()})
+        expected = net(**arguments).numpy()
+        within = _TOLERANCE * np.abs(expected).max(initial=1)
+        if found.shape != expected.shape or not np.allclose(found, expected, rtol=0, atol=within):
+            raise InputError("its graph answers otherwise than its net, as happens if `forward` branches on its input")
+    return Traced(graph, session)
+
+
+def _trace(net: nn.Module, arguments: Mapping[str, Tensor]) -> onnx.ModelProto:
+    axes = {name: {0: "n_rows", **({1: "n_bytes"} if name == "content" else {})} for name in (*arguments, "outputs")}
+    file = io.BytesIO()
+    with _traceable_len(net):
+        torch.onnx.export(
+            _Positional(net, list(arguments)).eval(),
+            tuple(arguments.values()),
+            file,  # type: ignore[arg-type]
+            input_names=list(arguments),
+            output_names=["outputs"],
+            dynamic_axes=axes,
+            opset_version=OPSET,
+            dynamo=False,
+        )
+    traced = onnx.load_model_from_string(file.getvalue())
+    if not all(tensor.numel() for tensor in arguments.values()):
+        _allow_empty_sizes(traced.graph)
+    return traced
+
+
+def _allow_empty_sizes(graph: onnx.GraphProto) -> None:
+    """Reshape reads a size of 0 as "unchanged". The exporter means that only in the shapes that it writes out whole."""
+    computed = {name for node in graph.node if node.op_type == "Concat" for name in node.output}
+    for node in graph.node:
+        if node.op_type == "Reshape" and node.input[1] in computed:
+            node.ClearField("attribute")
+            node.attribute.append(onnx.helper.make_attribute("allowzero", 1))
+
+
+class _Positional(nn.Module):
+    """The exporter gives arguments by position, and a net takes them by name."""
+
+    def __init__(self, net: nn.Module, names: Sequence[str]) -> None:
+        super().__init__()
+        self.net, self._names = net, names
+
+    def forward(self, *tensors: Tensor) -> Tensor:
+        outputs: Tensor = self.net(**dict(zip(self._names, tensors, strict=True)))
+        return outputs.float()
+
+
+@contextmanager
+def _traceable_len(net: nn.Module) -> Iterator[None]:
+    """Python's `len` makes a plain int of a traced size, which would fix the number of rows in the graph."""
+    names = {type(layer).__module__ for layer in net.modules()} & sys.modules.keys()
+    scopes = [vars(sys.modules[name]) for name in names if name.partition(".")[0] != "torch"]
+    scopes = [scope for scope in scopes if "len" not in scope]
+    for scope in scopes:
+        scope["len"] = lambda sized: sized.shape[0] if isinstance(sized, Tensor) else len(sized)
+    try:
+        yield
+    finally:
+        for scope in scopes:
+            del scope["len"]
