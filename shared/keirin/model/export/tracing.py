@@ -1,6 +1,6 @@
 """Turns a member's nets into graphs, and checks that each does what its net does.
 
-This is torch's tracing exporter. The one built on `torch.export` takes seconds for each net and needs onnxscript.
+This is torch's tracing exporter. The one built on `torch.export` is about ten times slower, and needs onnxscript.
 """
 
 import io
