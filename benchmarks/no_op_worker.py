@@ -20,6 +20,7 @@ from keirin_worker.training.seeds import derive_seed
 class NoOpLearner:
     ran_out_of_memory = False
     n_bytes = 0
+    hidden_row_seconds = 0.0
     _weights: bytes | None = None  # of one real net, since every definition has the same shape
 
     def __init__(self, definition: Any, data: Any, **options: Any) -> None:

@@ -1,12 +1,13 @@
 """keirin fit"""
 
+import time
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from keirin.errors import JobError
+from keirin.errors import JobError, quoted
 from keirin_cli import options, texts
 from keirin_cli.signals import sigterm_interrupts
 
@@ -46,7 +47,7 @@ _OF_THE_DATASET = (
 @options.channels
 @options.out
 @click.option("--spec", metavar="FILE", help="A job spec, as YAML or JSON. Flags override it.")
-@click.option("--time", metavar="90s|5m", help="Pack the best so far after this long.")
+@click.option("--time", metavar="90s|5m", help="Search for this long, start-up and packing included.")
 @click.option("--stop-at", type=float, metavar="X", help="The first to reach this validation score wins.")
 @click.option("--metric", metavar="M", help="accuracy, auc, log_loss, f1, rmse, mae or r2.")
 @options.task
@@ -64,13 +65,20 @@ def fit(out: str, as_json: bool, **given: Any) -> None:
 
     DATA is a table, or a folder, zip or tar with a folder of images or other files for each class.
     """
+    started = time.monotonic() - time.process_time()  # the interpreter's start counts too
     from keirin.data.options import DatasetOptions, parse_kinds
-    from keirin.fitting import FitOrder, carry_out, compose_spec
+    from keirin.fitting import FitOrder, carry_out, compose_spec, follow_tree
     from keirin_cli.progress import busy, follow_job
 
     settings, asked = ({key: given.pop(key) for key in keys} for keys in (_OF_THE_SPEC, _OF_THE_DATASET))
     dataset_options = DatasetOptions.of(kinds=parse_kinds(given.pop("kinds")), **asked)
-    order = FitOrder(spec=compose_spec(given.pop("spec"), **settings), options=dataset_options, out=Path(out), **given)
+    order = FitOrder(
+        spec=compose_spec(given.pop("spec"), **settings),
+        options=dataset_options,
+        out=Path(out),
+        started=started,
+        **given,
+    )
     spinner = ExitStack()
 
     def follow(client: "Client", dataset: "Record", job: "Record") -> "Record":
@@ -86,15 +94,21 @@ def fit(out: str, as_json: bool, **given: Any) -> None:
                 f"Going on after {texts.counted(job['epochs_trained'], 'epoch')}; --fresh starts over.",
                 err=True,
             )
+        return follow_tree(client, job, lambda one: follow_race(client, one))
+
+    def follow_race(client: "Client", job: "Record") -> "Record":
+        if job["parent"]:
+            click.echo(f"Job {job['id']}, a part of {job['parent']}:", err=True)
         job = follow_job(client, job)
-        for line in texts.bytes_read(client.definitions(job)):
+        listed, front = client.definitions(job), client.pareto(job) if job["spec"]["objectives"] else []
+        for line in (*texts.bytes_read(listed), *texts.findings(job, listed, front)):
             click.echo(line, err=True)
         return job
 
     try:
         with sigterm_interrupts(), spinner:
             spinner.enter_context(busy(f"Reading {Path(order.data).name}…"))
-            job, _ = carry_out(order, follow)
+            job, winners = carry_out(order, follow)
     except KeyboardInterrupt:
         click.echo("\nStopped. The same command goes on from here.", err=True)
         raise
@@ -105,4 +119,9 @@ def fit(out: str, as_json: bool, **given: Any) -> None:
     example = (
         order.data if Path(order.data).is_file() or Path(order.data).is_dir() else "DATA"
     )  # a pipe cannot be read again
-    click.echo(texts.as_json(job) if as_json else "\n".join([*texts.result(job), *texts.saved(out, example)]))
+    if as_json:
+        click.echo(texts.as_json(job))
+        return
+    for winner in winners:
+        heading = [] if winner.job is job else [f"For {quoted(winner.job['label'])}:"]
+        click.echo("\n".join([*heading, *texts.result(winner.job), *texts.saved(str(winner.folder), example)]))

@@ -58,6 +58,8 @@ def status(job: str, server: str | None, as_json: bool) -> None:
         click.echo(texts.as_json(record))
         return
     click.echo(printable(f"{record['id']}: {record['status']}. {record['error'] or ''}".strip()))
+    if record["children"]:
+        click.echo(f"Its parts: {', '.join(record['children'])}.")
     rows = [["definition", "epoch", record["metric"] or "score", "status", "reason"]]
     for d in best_first(client.definitions(job), record["metric"]):
         rows.append([d["name"], d["epoch"], texts.figure(d["score"]), d["status"], d["reason"] or ""])
@@ -71,12 +73,16 @@ def status(job: str, server: str | None, as_json: bool) -> None:
 @options.server
 def watch(job: str, server: str | None) -> None:
     """Follow a job until it ends. Ctrl-C leaves it running."""
+    from keirin.fitting import follow_tree
     from keirin_cli.progress import follow_job
 
     client = _client(server)
     with sigterm_interrupts():
-        record = follow_job(client, client._job(job))
-    click.echo("\n".join([*texts.result(record), f"Model: {record['model'] or 'deleted'}"]))
+        record = follow_tree(client, client._job(job), lambda one: follow_job(client, one))
+    if record["winner"]:
+        click.echo("\n".join([*texts.result(record), f"Model: {record['model'] or 'deleted'}"]))
+    else:
+        click.echo(f"Each of its parts has a winner: {', '.join(record['children'])}.")
 
 
 @click.command()

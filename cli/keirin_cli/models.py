@@ -132,10 +132,12 @@ def _read(path: Path, source: str, *, like: "Profile | None" = None) -> "Table":
 
 
 def _described(data: str, asked: "DatasetOptions") -> dict[str, Any]:
+    from zipfile import is_zipfile
+
     from keirin.data.files.sources import Source, holds_files
 
     with _file(data) as path:
-        if holds_files(path):
+        if holds_files(path) or (asked.read_as and is_zipfile(path)):
             from keirin.data.files.prepared import describe_files
 
             profile, parts = describe_files([Source(path, data)], asked)

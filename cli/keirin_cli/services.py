@@ -93,13 +93,14 @@ def api(host: str, port: int, processes: int) -> None:
 @options.workers
 def worker(queues: str, workers: int | None) -> None:
     """Run workers alone: a process for each queue, and --workers for train."""
+    from keirin.spec.search_schemas import EVALUATING_QUEUE
     from keirin.stack import QUEUES, default_workers
     from keirin_worker.supervisor import serve
 
     names = list(dict.fromkeys(name.strip() for name in queues.split(",")))
     for name in names:
-        if name not in QUEUES:
-            raise InputError(f"There is no queue {quoted(name)}. {suggest(name, QUEUES)}")
+        if name not in QUEUES and not EVALUATING_QUEUE.fullmatch(name):
+            raise InputError(f"There is no queue {quoted(name)}. {suggest(name, [*QUEUES, 'evaluate-NAME'])}")
     serve(Settings.from_environment(), queues=names, n_slots=workers or default_workers())
 
 

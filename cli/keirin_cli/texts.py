@@ -69,6 +69,27 @@ def bytes_read(definitions: Iterable[Record]) -> Iterator[str]:
             yield f"{printable(d['name'])}: trained on {d['bytes_seen']:,} bytes, {d['bytes_per_second']:,} a second"
 
 
+def findings(job: Record, definitions: Sequence[Record], front: Sequence[Record]) -> Iterator[str]:
+    """What the search screened, the Pareto front, and what the evaluators measured."""
+    if (searched := job["searched"]) and searched["screened"]:
+        yield f"Screened {searched['screened']:,} proposals, of which {searched['refused']:,} were refused."
+    if front:
+        objectives = job["spec"]["objectives"]
+        rows = [[d["name"], figure(d["score"]), *(f"{d['measures'][name]:,}" for name in objectives)] for d in front]
+        yield from columns([["Pareto front", job["metric"], *objectives], *rows])
+    rows = [
+        [
+            d["name"],
+            e["runtime"],
+            e["queue"],
+            *(["failed", e["error"]] if e["error"] else [e["latency"], figure(e["score"])]),
+        ]
+        for d in definitions
+        for e in d["evaluations"]
+    ]
+    yield from columns([["Finalist", "runtime", "queue", "ms a row", job["metric"]], *rows]) if rows else ()
+
+
 def _reading_of_table(profile: Record, source: str, label_was_given: bool) -> Iterator[str]:
     size = f"{counted(profile['rows'], 'row')}, {counted(len(profile['columns']), 'column')}"
     yield f"Read {printable(source)}: {size} ({', '.join(_saved_as(profile['format']))})."

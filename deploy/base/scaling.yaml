@@ -17,7 +17,7 @@ spec:
         # Not the queue's length, which leaves out running chunks and all but two of each job's waiting ones.
         query: >-
           SELECT count(*) FROM tasks
-          WHERE status IN ('owed', 'leased') AND name IN ('train_chunk', 'finalize_job')
+          WHERE status IN ('owed', 'leased') AND name != 'prepare_dataset' AND queue IS NULL
         targetQueryValue: "1" # tasks for each pod: its --workers
 ---
 apiVersion: keda.sh/v1alpha1

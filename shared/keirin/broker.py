@@ -12,6 +12,8 @@ from keirin.settings import Settings
 PREPARE_DATASET = "prepare_dataset"
 SCHEDULE_JOB = "schedule_job"
 TRAIN_CHUNK = "train_chunk"
+SCREEN_CANDIDATES = "screen_candidates"
+EVALUATE_FINALIST = "evaluate_finalist"
 FINALIZE_JOB = "finalize_job"
 PREDICT = "predict"
 
@@ -20,7 +22,9 @@ QUEUES = {
     PREDICT: "predict",
     PREPARE_DATASET: "prepare",
     TRAIN_CHUNK: "train",
+    SCREEN_CANDIDATES: "train",
     FINALIZE_JOB: "train",
+    EVALUATE_FINALIST: "train",  # or an evaluator's own
 }
 
 log = logging.getLogger(__name__)
@@ -34,7 +38,6 @@ class Broker:
             task_ignore_result=True,
             task_publish_retry=False,
             task_reject_on_worker_lost=False,  # it would redeliver without limit; the store counts crashes
-            task_routes={name: {"queue": queue} for name, queue in QUEUES.items()},
             worker_prefetch_multiplier=1,
             # Celery warns at every outage otherwise. A slot runs no task at the moment when it notices one.
             worker_cancel_long_running_tasks_on_connection_loss=True,
@@ -51,10 +54,12 @@ class Broker:
         self._errors: tuple[type[Exception], ...] = (OperationalError, ChannelError, OSError)
         self._errors += self.app.connection_for_write().connection_errors
 
-    def send(self, task: str, subject_id: str, caption: str | None = None) -> bool:
+    def send(self, task: str, subject_id: str, caption: str | None = None, queue: str | None = None) -> bool:
         """Call this after the commit. False if the message cannot be sent, which leaves it to the sweeper."""
         try:
-            self.app.send_task(task, (subject_id,), argsrepr=caption or subject_id, ignore_result=True)
+            self.app.send_task(
+                task, (subject_id,), queue=queue or QUEUES[task], argsrepr=caption or subject_id, ignore_result=True
+            )
         except self._errors as error:
             log.warning("The broker did not take %s for %s: %s", task, subject_id, error)
             return False

@@ -112,8 +112,7 @@ class Client:
     ) -> Record:
         """Start a job. Its spec is `spec` and `keys` together; a whole spec may stand in for `dataset`."""
         named = dataset if isinstance(dataset, Mapping) and "id" not in dataset else {"dataset": _id(dataset)}
-        body = _encoded({**(spec or {}), **named, **keys})
-        return self._api.json("POST", "/v1/jobs", content=body, headers=_keyed(idempotency_key) | _JSON)
+        return self._submit({**(spec or {}), **named, **keys}, _keyed(idempotency_key))
 
     def wait(self, job: Subject, on_event: Callable[[Record], object] | None = None) -> Record:
         """Return the job once it has succeeded; raise JobError if it fails or is cancelled."""
@@ -158,6 +157,10 @@ class Client:
         """One definition, with its `curve`."""
         return self._api.json("GET", _path("jobs", job, "definitions", name))
 
+    def pareto(self, job: Subject) -> list[Record]:
+        """The definitions that no other beats in score and every objective."""
+        return self._api.json("GET", _path("jobs", job, "pareto"))["items"]  # type: ignore[no-any-return]
+
     def report(self, job: Subject) -> str:
         """The job's report, as CSV."""
         return self._api.request("GET", _path("jobs", job, "report.csv")).text
@@ -198,6 +201,9 @@ class Client:
         check_destination(Path(out))
         write_folder(Path(out), self._bundle(model).all_files())
         return Path(out)
+
+    def _submit(self, spec: Mapping[str, Any], headers: Mapping[str, str]) -> Record:
+        return self._api.json("POST", "/v1/jobs", content=_encoded(spec), headers={**headers, **_JSON})
 
     def _job(self, job: Subject) -> Record:
         return self._api.json("GET", _path("jobs", job))

@@ -10,15 +10,19 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
+from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 from keirin.client import Client, Record
+from keirin.data.files.sources import holds_files
 from keirin.data.options import FOLDS_BELOW_FOR_ENSEMBLES, DatasetOptions
 from keirin.errors import InputError, JobError, KeirinError, warn_of
+from keirin.homecoming import Winner, bring_home
 from keirin.model.bundle import Bundle
-from keirin.model.folder import REPORT, check_destination, is_model_id, write_folder
+from keirin.model.folder import check_destination, is_model_id
 from keirin.settings import Settings
 from keirin.spec.files import parse_seconds, read_spec_file
+from keirin.spec.reports import read_report
 from keirin.spec.schemas import load_spec
 from keirin.stack import Stack, default_workers, exclusive
 from keirin.uploads import as_file
@@ -39,6 +43,7 @@ class FitOrder:
     workers: int | None = None
     fresh: bool = False
     server: str | None = None
+    started: float | None = None  # on time.monotonic(): from when `time` counts
 
 
 def fit(
@@ -97,15 +102,17 @@ def fit(
 
     def follow(client: Client, dataset: Record, job: Record) -> Record:
         warn_of(dataset["warnings"], stacklevel=5)
-        return client.wait(job, note)
+        return follow_tree(client, job, lambda one: client.wait(one, note))
 
     def note(event: Record) -> None:
         if event["event"] == "job.warning":
-            warn_of([event["data"]["message"]], stacklevel=7)
+            warn_of([event["data"]["message"]], stacklevel=9)
         if on_event:
             on_event(event)
 
-    return Model(carry_out(order, follow)[1])
+    if order.spec.get("labels") or order.spec.get("datasets"):
+        raise InputError("This returns one model. For several labels or datasets, use the command or a Client.")
+    return Model(carry_out(order, follow)[1][0].bundle)
 
 
 def compose_spec(
@@ -116,7 +123,7 @@ def compose_spec(
     **keys: Any,
 ) -> dict[str, Any]:
     """A spec, from a file or as given, with single settings laid over it."""
-    composed = read_spec_file(Path(spec)) if isinstance(spec, str | os.PathLike) else dict(spec or {})
+    composed: dict[str, Any] = read_spec_file(Path(spec)) if isinstance(spec, str | os.PathLike) else dict(spec or {})
     composed.pop("dataset", None)  # the data given to fit takes its place
     keys |= {"time": time, "positive": None if keys["positive"] is None else str(keys["positive"])}
     keys["ensemble"] = True if keys.get("ensemble") else None  # a flag left off does not overrule the spec
@@ -124,25 +131,42 @@ def compose_spec(
     keys["families"] = [families] if isinstance(families, str) else list(families or ()) or None
     keys["start_from"] = start_from and os.fspath(start_from)
     composed |= {key: value for key, value in keys.items() if value is not None}
-    if isinstance(composed.get("time"), str):
-        composed["time"] = parse_seconds(composed["time"])
+    composed = dict(_as_the_api_takes_it(composed))
     if stop_at is not None and isinstance(composed.get("race", {}), Mapping):
         composed["race"] = {**composed.get("race", {}), "stop_at": stop_at}
     return composed
 
 
-def carry_out(order: FitOrder, follow: Follow) -> tuple[Record, Bundle]:
-    """Return the finished job and its model. If this is interrupted, the same order goes on from there."""
+def _as_the_api_takes_it(spec: Any) -> Any:
+    """Here a time may be text such as 5m, and a report a file. What has another shape is left for the schema."""
+    if not isinstance(spec, Mapping):
+        return spec
+    spec = dict(spec)
+    if isinstance(spec.get("time"), str):
+        spec["time"] = parse_seconds(spec["time"])
+    for key, inner in (("from_report", "report"), ("search", "affinity")):
+        report = spec[key].get(inner) if isinstance(spec.get(key), Mapping) else None
+        if isinstance(report, str | os.PathLike) and not is_model_id(os.fspath(report)):
+            spec[key] = {**spec[key], inner: read_report(Path(report))}
+    if isinstance(spec.get("stages"), list):
+        spec["stages"] = list(map(_as_the_api_takes_it, spec["stages"]))
+    return spec
+
+
+def carry_out(order: FitOrder, follow: Follow) -> tuple[Record, list[Winner]]:
+    """Return the finished job and its models. If this is interrupted, the same order goes on from there."""
+    started = order.started or monotonic()
     with ExitStack() as stack:
         files = [None if given is None else stack.enter_context(as_file(given)) for given in (order.data, order.test)]
         spec = load_spec({**order.spec, "dataset": "-"})
         if order.workers is not None and (not isinstance(order.workers, int) or order.workers < 1):
             raise InputError(f"workers is {order.workers!r}. Give a whole number, at least 1.")
-        if order.out is not None:
+        if order.out is not None and not (spec.labels or spec.datasets):
             check_destination(order.out)
         settings = Settings.from_environment()
         order.options.check(has_test_file=order.test is not None)
-        options = {key: value for key, value in order.options.to_json().items() if key != "like"}
+        options = {key: value for key, value in order.options.to_json().items() if key not in ("parent", "like")}
+        options["label"] = options["label"] or next(iter(spec.labels), None)
         if spec.ensemble:
             options["folds_below"] = FOLDS_BELOW_FOR_ENSEMBLES
         earlier = _earlier_model(spec.start_from, order.server)
@@ -155,7 +179,7 @@ def carry_out(order: FitOrder, follow: Follow) -> tuple[Record, Bundle]:
                 with suppress(KeirinError):  # it may have ended, or be gone
                     client.cancel(abandoned)
         else:
-            n_workers = order.workers or min(default_workers(), len(spec.definitions or ()) or 99)
+            n_workers = order.workers or min(default_workers(), (not spec.search and len(spec.definitions or ())) or 99)
             client = stack.enter_context(_embedded(replace(settings, home=home), n_workers))
 
         key, job_spec = _request_key(home), dict(order.spec)
@@ -166,15 +190,23 @@ def carry_out(order: FitOrder, follow: Follow) -> tuple[Record, Bundle]:
                 else _model(client, spec.start_from)
             )
             job_spec["start_from"] = start["id"]
-            options |= {key: value for key, value in _reading_of(start).items() if options[key] is None}
+            if files[0] and holds_files(files[0]):
+                options |= {key: value for key, value in _reading_of(start).items() if options[key] is None}
         dataset = client.upload(files[0], test=files[1], **options, idempotency_key=key)
-        job = _submit(client, dataset, job_spec, key)
+        job = _submit(client, dataset, job_spec, key, monotonic() - started)
         (home / _UNDER_WAY).write_text(job["id"])
         job = _race(client, dataset, job, follow)
-        bundle = _keeping_text_classes(client._bundle(job), order.data)
-        if order.out is not None:
-            write_folder(order.out, bundle.all_files() | {REPORT: client.report(job).encode()})
-        return job, bundle
+        return job, bring_home(client, job, order.data, order.out)
+
+
+def follow_tree(client: Client, job: Record, follow: Callable[[Record], Record]) -> Record:
+    """Follow each race of a job in turn. If one fails, the job's own error says which."""
+    for child in job["children"]:
+        try:
+            follow_tree(client, client.get(child), follow)
+        except JobError:
+            break
+    return client.wait(job) if job["children"] else follow(job)
 
 
 _UNDER_WAY = "under-way"  # holds the job's id
@@ -201,10 +233,11 @@ def _reading_of(model: Record) -> dict[str, Any]:
     return options
 
 
-def _submit(client: Client, dataset: Record, spec: Mapping[str, Any], key: str) -> Record:
+def _submit(client: Client, dataset: Record, spec: Mapping[str, Any], key: str, seconds_spent: float) -> Record:
     """The job that an earlier run made, unless someone has since cancelled it or deleted its model."""
-    jobs = (client.submit(dataset, spec, idempotency_key=f"{key}-{dataset['id']}-{attempt}") for attempt in count())
-    return next(job for job in jobs if job["status"] not in ("cancelled", "succeeded") or job["model"])
+    whole, spent = {**spec, "dataset": dataset["id"]}, {"Keirin-Seconds-Spent": f"{seconds_spent:.3f}"}
+    jobs = (client._submit(whole, {"Idempotency-Key": f"{key}-{dataset['id']}-{n}", **spent}) for n in count())
+    return next(job for job in jobs if job["status"] != "cancelled" and (job["model"] or not job["winner"]))
 
 
 def _race(client: Client, dataset: Record, job: Record, follow: Follow) -> Record:
@@ -270,13 +303,3 @@ def _digest(path: Path | None) -> str | None:
         return None
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _keeping_text_classes(bundle: Bundle, data: Any) -> Bundle:
-    """A file cannot tell the text "1" from the number, but a DataFrame can, and should get back what it gave."""
-    if isinstance(data, str | os.PathLike):
-        return bundle
-    for name in data.columns:
-        if str(name).strip() == bundle.manifest["label"] and any(isinstance(value, str) for value in data[name]):
-            return replace(bundle, manifest=bundle.manifest | {"text_classes": True})
-    return bundle

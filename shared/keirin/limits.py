@@ -13,3 +13,5 @@ EVENT_STREAMS = 48
 SHARDS = 256
 DEVICES = 16
 CONTENT_BYTES = 4096  # of a file or a text cell: no model sees what follows
+CANDIDATES = 100_000  # that a filter scores
+CHILD_JOBS = 64

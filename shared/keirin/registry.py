@@ -1,4 +1,4 @@
-"""Finds families, policies, metrics and losses by name, through entry points. Built-in ones are no exception."""
+"""Finds plugins of every kind by name, through entry points. Built-in ones are no exception."""
 
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from keirin.errors import InputError, quoted, suggest
 
 if TYPE_CHECKING:
-    from keirin.plugins import Family, Loss, Metric, Policy  # noqa: F401
+    from keirin.plugins import Family, Loss, Metric, Policy, Sampler, Score  # noqa: F401
 
 T = TypeVar("T")
 
@@ -46,3 +46,5 @@ families = Registry["Family[Any]"]("family", "keirin.families")
 policies = Registry["Policy"]("policy", "keirin.policies")
 metrics = Registry["Metric"]("metric", "keirin.metrics")
 losses = Registry["Loss"]("loss", "keirin.losses")
+samplers = Registry["Sampler"]("algorithm", "keirin.samplers")
+scores = Registry["Score"]("score", "keirin.scores")

@@ -24,8 +24,12 @@ from keirin.families import traits
 from keirin.families.layers import schema as layers_schema
 from keirin.model.manifest import FORMAT_VERSION
 from keirin.settings import Settings
+from keirin.spec.definition_schema import DefinitionSchema
 from keirin.spec.files import read_spec_file
-from keirin.spec.schemas import DefinitionSchema, JobSpecSchema, RaceSchema, TrainingSchema, load_spec
+from keirin.spec.records import Evaluator, FromReport, Search
+from keirin.spec.schemas import JobSpecSchema, RaceSchema, load_spec
+from keirin.spec.search_schemas import EvaluatorSchema, FromReportSchema, LimitsSchema, SearchSchema
+from keirin.spec.training_schema import TrainingSchema
 from keirin.store.migrate import HEAD
 from keirin_api import records
 from keirin_api.resources import datasets, predictions, workers
@@ -205,7 +209,11 @@ def test_the_example_plugins_race_through_their_entry_points(clone, tmp_path):
 
 @pytest.mark.parametrize(
     "example",
-    [b for name in ("job-spec", "models", "images", "bytes") for b in blocks(f"docs/{name}.md", "yaml")],
+    [
+        b
+        for name in ("job-spec", "models", "images", "bytes", "search", "pipelines")
+        for b in blocks(f"docs/{name}.md", "yaml")
+    ],
     ids=len,
 )
 def test_a_spec_example_loads(example, tmp_path):
@@ -251,6 +259,24 @@ def test_every_parameter_of_a_family_is_documented_with_its_default(family):
     assert {
         key: None if cell == "none" else yaml.safe_load(cell.strip("`")) for key, cell in documented.items()
     } == actual
+
+
+@pytest.mark.parametrize(
+    ("name", "heading", "schema", "record"),
+    [
+        ("search", "Keys", SearchSchema, Search()),
+        ("search", "Limits", LimitsSchema, None),
+        ("pipelines", "Starting from a report", FromReportSchema, FromReport()),
+        ("pipelines", "Evaluators", EvaluatorSchema, Evaluator()),
+    ],
+)
+def test_every_key_of_a_search_or_a_pipeline_is_documented(name, heading, schema, record):
+    documented = rows(sections(f"docs/{name}.md")[heading])
+    assert documented.keys() == schema().fields.keys()
+    for key, (default, _) in documented.items():
+        if default.startswith("`"):
+            assert yaml.safe_load(default.strip("`")) == getattr(record, key), key
+    assert {*registry.samplers.names(), *registry.scores.names()} <= rows(page("docs/search.md")).keys()
 
 
 def test_the_families_own_training_settings_are_documented():
@@ -300,7 +326,7 @@ def test_the_table_of_routes_is_that_of_the_server(server):
     [
         ("Datasets", [datasets.NewDatasetSchema, records.DatasetSchema, records.ColumnSchema, records.PartsSchema]),
         ("Jobs", [records.JobSchema, records.WinnerSchema, records.MemberSchema]),
-        ("Definitions", [records.DefinitionWithCurveSchema, records.EpochSchema]),
+        ("Definitions", [records.DefinitionWithCurveSchema, records.EpochSchema, records.EvaluatedSchema]),
         ("Models", [records.ModelSchema]),
         ("Workers", [workers.WorkerSchema]),
         ("Predictions", [predictions.PredictionsSchema, predictions.PredictionSchema, predictions.EvaluationSchema]),

@@ -12,6 +12,7 @@ NOT_FOR_THE_API = {
     "charset-normalizer",
     "httpx",
     "lightgbm",
+    "optuna",
     "pillow",
     "pyarrow",
     "python-calamine",

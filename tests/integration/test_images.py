@@ -1,11 +1,16 @@
 """Images, from an upload to a prediction, through the API and the real tasks."""
 
+import gc
 import io
+import weakref
 
+import numpy as np
 import pytest
+from sqlalchemy import delete
 
 import keirin
 from keirin import broker, limits
+from keirin.store.tables import PredictionRow
 from tests.support import pictures
 from tests.support.pictures import picture, saved, small_net
 
@@ -218,3 +223,53 @@ def test_preparing_files_twice_gives_the_same_dataset_and_leaves_nothing_behind(
     own = dict.fromkeys(["id", "created_at"])
     assert api.get(location) | own == dataset | own
     assert list(api.store.settings.folder("tmp").iterdir()) == []
+
+
+def test_a_worker_stops_on_files_that_nobody_waits_for_any_more(api, dataset, monkeypatch):
+    job, sizes = api.race_on(dataset, definitions=[small_net(epochs=1, steps_per_epoch=1)]), []
+
+    def give_up(_, batch):
+        sizes.append(len(batch.names))
+        with api.store.write() as tx:
+            tx.execute(delete(PredictionRow))
+        return np.full((len(batch.names), 3), 1 / 3)
+
+    monkeypatch.setattr("keirin_worker.tasks.predict._SECONDS_BETWEEN_LOOKS", 0)
+    monkeypatch.setattr("keirin.model.predictor.Predictor.predict_files", give_up)
+    api.post_files(*of_class("down", n=100), to=f"/v1/models/{job['model']}/predict")
+    assert sizes == [32]
+
+
+def test_added_images_keep_the_size_of_a_dataset_that_was_still_being_prepared(api, tmp_path):
+    first = api.post_files(pictures.image_zip(tmp_path, n_each=5), folds=1).json
+    large = [(f"{seed}.png", saved(picture("other", seed, (40, 40)))) for seed in range(60)]
+    second = api.post_files(*large, **{"class": "other", "from": first["id"]}).json
+    earlier, later = api.messages
+    for message in (later, earlier, later):
+        api.deliver(*message)
+    assert api.get(f"/v1/datasets/{second['id']}")["format"]["width"] == 16
+
+
+def test_the_spec_that_trained_a_model_starts_from_it_and_mirrors_only_if_it_flips(api, dataset):
+    net = small_net(epochs=1, steps_per_epoch=1, min_lr=0.002)
+    del net["training"]["lr"]
+    net["params"]["mirror_average"] = True
+    model = api.race_on(dataset, definitions=[net])["model"]
+    again = api.race_on(
+        dataset,
+        start_from=model,
+        definitions=[net, {"name": "upright", "family": "convnet", "training": {"flip": False, "epochs": 1}}],
+    )
+    assert [(d["params"]["widths"], d["params"]["mirror_average"]) for d in api.definitions(again).values()] == [
+        ([8, 16], True),
+        ([8, 16], False),
+    ]
+
+
+def test_a_slot_lets_go_of_a_dataset_that_it_has_not_used_for_a_while(api, dataset):
+    api.race_on(dataset, definitions=[small_net(epochs=1, steps_per_epoch=1)])
+    (kept,) = (weakref.ref(kept.data) for kept in api.slot.datasets._kept.values())
+    for seconds, is_kept in ((300, True), (0, False)):
+        api.slot.datasets.drop_unused(seconds)
+        gc.collect()
+        assert (kept() is not None) == is_kept

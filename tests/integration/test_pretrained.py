@@ -71,7 +71,7 @@ def test_lost_features_and_a_pause_change_nothing(api, tmp_path, pieces):
     api.http.post(f"{path}/pause")
     api.run()
     with api.store.read() as tx:
-        (stored,) = tx.scalars(select(FeaturesRow.content))
+        (stored,) = tx.scalars(select(FeaturesRow.content).where(FeaturesRow.piece == 1))
     api.store.blobs.delete(stored)
     api.http.post(f"{path}/resume")
     api.run()
@@ -91,6 +91,16 @@ def test_the_model_predicts_with_no_backbone_in_reach(api, tmp_path, backbone, m
     shutil.rmtree(backbone)
     monkeypatch.setenv("KEIRIN_BACKBONES", "none")
     assert keirin.load(tmp_path / "model.zip").evaluate(tested) == pytest.approx(job["winner"]["test"], abs=1e-4)
+
+
+@pytest.mark.parametrize("frozen", [True, False])
+def test_the_worker_that_packs_needs_no_hub(api, tmp_path, backbone, frozen):
+    path = api.start(prepared(api, tmp_path), definitions=[head("a", frozen)])
+    task = api.take(broker.FINALIZE_JOB)
+    shutil.rmtree(backbone)
+    api.slot = api.new_slot("another")
+    api.deliver(broker.FINALIZE_JOB, task)
+    assert api.get(path)["status"] == "succeeded"
 
 
 def test_a_kept_head_is_packed_after_the_job_has_let_its_features_go(api, tmp_path):

@@ -3,6 +3,7 @@
 import io
 import json
 import re
+from collections import defaultdict
 from importlib import import_module
 from pathlib import Path
 
@@ -18,8 +19,11 @@ class Inline:
     def __init__(self, settings):
         self.store = Store(settings)
         self.messages = []
+        self.elsewhere = defaultdict(list)  # by queue, the messages for evaluators' own workers
         self.store.broker.send = self._send
-        self.store.broker.depth = lambda queue: sum(broker.QUEUES[task] == queue for task, _ in self.messages)
+        self.store.broker.depth = lambda queue: (
+            sum(broker.QUEUES[task] == queue for task, _ in self.messages) + len(self.elsewhere[queue])
+        )
         self.app = create_app(self.store)
         self.slot = self.new_slot("first")
         self.http = self.client_of("ada")
@@ -35,8 +39,10 @@ class Inline:
         client.token = token
         return client
 
-    def _send(self, task, subject, caption=None):
-        if task == broker.PREDICT:  # the request is waiting for it, on this very thread
+    def _send(self, task, subject, caption=None, queue=None):
+        if queue:
+            self.elsewhere[queue].append((task, subject))
+        elif task == broker.PREDICT:  # the request is waiting for it, on this very thread
             self.deliver(task, subject)
         else:
             self.messages.append((task, subject))

@@ -73,3 +73,16 @@ def one_of_each_family():
     }
     listed = [definition(family) | {"family": family, "params": params} for family, params in nets.items()]
     return [*listed, {"name": "trees", "family": "trees", "params": trees}]
+
+
+def search_spec(algorithm, **search):
+    """Twelve small nets. Its space has a list, a condition and a grid of 36 points."""
+    space = {
+        "widths": {"each": [4, 12], "length": [1, 2]},
+        "optimizer": ["adamw", "sgd"],
+        "momentum": {"choice": [0.0, 0.9], "when": {"optimizer": "sgd"}},
+        "lr": [0.003, 0.05] if algorithm == "grid" else {"float": [0.001, 0.1], "log": True},
+        "batch_size": 128,
+    }
+    size = {"count": 4, "interval": 1} if algorithm == "pbt" else {"count": 12, "batch": 4}
+    return {"search": {"algorithm": algorithm, "space": space, **size, **search}, "race": {"max_epochs": 4}}

@@ -1,5 +1,4 @@
 import json
-from dataclasses import asdict
 
 import pytest
 
@@ -158,4 +157,4 @@ def test_the_portfolio_has_nets_and_trees_in_separate_heats_and_is_a_valid_spec(
     listed = portfolio(parts, n_classes=n_classes, ensemble=ensemble)
     of_trees, of_nets = ({d.heat for d in listed if (d.family == "trees") == wanted} for wanted in (True, False))
     assert of_trees and of_nets and not of_trees & of_nets
-    assert load(definitions=[asdict(d) for d in listed]).definitions == listed
+    assert load(definitions=[d.to_json() for d in listed]).definitions == listed

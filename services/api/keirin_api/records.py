@@ -7,7 +7,11 @@ from marshmallow import Schema, fields
 
 from keirin.statuses import JobStatus
 from keirin.store import jobs
+from keirin.store.database import Transaction
 from keirin.store.tables import DatasetRow, DefinitionRow, JobRow, ModelRow, OwnedRow
+
+_SEARCHED = {"definitions": "made", "screened": "screened", "refused": "refused"}
+_NOT_SETTLED = ("definitions", "from_report", "stages", "labels", "datasets")
 
 
 def _text(doc: str | None = None) -> fields.String:
@@ -94,8 +98,20 @@ class JobSchema(_OwnedSchema):
     stop_at_reached = fields.Boolean(allow_none=True)
     model = _text()
     winner = fields.Nested(WinnerSchema, allow_none=True)
+    label = _text()
+    searched = fields.Dict(keys=fields.String(), values=fields.Integer(), allow_none=True)
     parent = _text()
+    children = fields.List(fields.String())
     spec = fields.Dict(allow_none=True, metadata={"description": "As settled, less the definitions."})
+
+
+class EvaluatedSchema(Schema):
+    runtime = fields.String()
+    queue = fields.String()
+    host = _text()
+    latency = fields.Float(allow_none=True)
+    score = fields.Float(allow_none=True)
+    error = _text()
 
 
 class DefinitionRecordSchema(Schema):
@@ -109,6 +125,11 @@ class DefinitionRecordSchema(Schema):
     seconds = fields.Float()
     bytes_seen = fields.Integer(allow_none=True, metadata={"description": "In training, by a family of raw bytes."})
     bytes_per_second = fields.Integer(allow_none=True)
+    generation = fields.Integer()
+    parent = _text("The definition whose checkpoint it went on from.")
+    forked_at = fields.Integer(allow_none=True)
+    measures = fields.Dict(keys=fields.String(), values=fields.Raw(metadata={"type": "number"}))
+    evaluations = fields.List(fields.Nested(EvaluatedSchema))
     family = fields.String()
     params = fields.Dict()
     training = fields.Dict()
@@ -148,21 +169,26 @@ def dataset_record(row: DatasetRow) -> dict[str, Any]:
     return {**(row.profile or {}), **_owned(row, row.status), **known}
 
 
-def job_record(row: JobRow, now: float) -> dict[str, Any]:
+def job_record(tx: Transaction, row: JobRow) -> dict[str, Any]:
+    last, has_succeeded = jobs.last_stage(tx, row), row.status == JobStatus.SUCCEEDED
+    search = (last.plan or {}).get("search") and last.search
     return {
         **_owned(row, row.status),
         "dataset": row.dataset_id,
-        "task": row.task,
-        "metric": row.plan and row.plan["metric"],
+        "label": last.label,
+        "task": last.task,
+        "metric": last.plan and last.plan["metric"],
         "epochs_trained": row.epochs_trained,
-        "seconds": round(jobs.elapsed(row, now), 3),
+        "seconds": round(jobs.elapsed(row, tx.now), 3),
         "reproducible": row.irreproducible is None,
         "reproducible_reason": row.irreproducible,
-        "stop_at_reached": row.stop_at_reached,
-        "model": row.model_id if row.status == JobStatus.SUCCEEDED else None,
-        "winner": row.winner,
-        "parent": None,
-        "spec": row.plan and {key: value for key, value in row.plan.items() if key != "definitions"},
+        "stop_at_reached": last.stop_at_reached,
+        "model": last.model_id if has_succeeded else None,
+        "winner": last.winner if has_succeeded else None,
+        "searched": search and {key: search.get(f"n_{name}", 0) for key, name in _SEARCHED.items()},
+        "parent": row.parent_id,
+        "children": row.children,
+        "spec": last.plan and {key: value for key, value in last.plan.items() if key not in _NOT_SETTLED},
     }
 
 
@@ -176,6 +202,11 @@ def definition_record(row: DefinitionRow) -> dict[str, Any]:
         "best_epoch": row.best_epoch or None,
         "kept": row.weights is not None,
         "seconds": round(row.seconds, 3),
+        "generation": row.generation,
+        "parent": row.parent,
+        "forked_at": row.forked_at or None,
+        "measures": {name: value for name, value in (row.measures or {}).items() if name != "seconds"},
+        "evaluations": row.evaluations,
         "bytes_seen": row.n_bytes or None,
         "bytes_per_second": round(row.n_bytes / row.seconds) if row.n_bytes else None,
     }

@@ -26,6 +26,8 @@ _MODULES = {
     broker.PREPARE_DATASET: "prepare",
     broker.SCHEDULE_JOB: "schedule",
     broker.TRAIN_CHUNK: "train",
+    broker.SCREEN_CANDIDATES: "screen",
+    broker.EVALUATE_FINALIST: "evaluate",
     broker.FINALIZE_JOB: "finalize",
     broker.PREDICT: "predict",
 }
@@ -40,7 +42,9 @@ def consume(store: Store, plan: SlotPlan) -> int:
         with _despite_outage():  # the lease would run out anyway
             sweeper.reclaim_from(store, plan.predecessor.worker, plan.predecessor.cause)
     try:
-        for name in (name for name, queue in broker.QUEUES.items() if queue == plan.queue):
+        for name in [name for name, queue in broker.QUEUES.items() if queue == plan.queue] or [
+            broker.EVALUATE_FINALIST
+        ]:
             _register(slot, name, getattr(import_module(f"keirin_worker.tasks.{_MODULES[name]}"), name))
         if plan.queue == "train":
             log.info("training on %s", slot.device)

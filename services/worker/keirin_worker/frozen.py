@@ -1,5 +1,6 @@
 """Computes a frozen backbone's features, and gathers a job's pieces of them."""
 
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -38,6 +39,17 @@ class Frozen:
         with torch.autocast(device.type, torch.bfloat16, self.plan.precision == "bf16" and can_autocast(device)):
             computed = features_of(backbone, ImageFeed(Images(self.data.pixels, rows), device), on_step)
         return tensorfile.dumps("features", {"features": computed})
+
+    def predict_seconds(self) -> float:
+        """For one image, in fp32 as a model predicts."""
+        from keirin.families.pretrained.backbone import fetch
+
+        assert self.data.pixels is not None
+        device = self.data.folds[0].device
+        backbone = fetch(self.params["backbone"], self.params["resolution"]).to(device)
+        feed, started = ImageFeed(Images.of(self.data.pixels[:16]), device), time.monotonic()
+        features_of(backbone, feed, lambda: None)
+        return (time.monotonic() - started) / feed.n_rows
 
     def gathered(self, store: Store, job_id: str, on_step: Callable[[], None]) -> NDArray[np.float32]:
         """A row for each of the dataset's images. A piece that is lost is computed again."""

@@ -15,7 +15,6 @@ from keirin.metrics.scoring import Values
 from keirin.model.bundle import ENCODERS, Bundle
 from keirin.model.calibration import calibrated, fit_calibration
 from keirin.model.members import Opener
-from keirin.model.net_members import backbone_file
 from keirin.spec.records import Definition, JobSpec
 from keirin_worker import ensembles
 from keirin_worker.judging import Validator
@@ -28,6 +27,7 @@ class Candidate:
     epoch: int
     weights: bytes
     features: NDArray[np.float32] | None = None  # of a frozen one, if the job still has them
+    backbone: bytes | None = None  # of a pretrained one
 
 
 def pack(
@@ -44,8 +44,8 @@ def pack(
         on_step()
         return validator.merit(predicted)
 
-    described = [_described(candidate.definition) for candidate in candidates]
-    predictions = _out_of_fold(candidates, described, data, on_step)
+    records = [described(candidate.definition) for candidate in candidates]
+    predictions = _out_of_fold(candidates, records, data, on_step)
     shares = ensembles.select(predictions, merit)
     mixed = np.sum([share * predictions[index] for index, share in shares.items()], axis=0)
     calibration = leanings = None
@@ -64,8 +64,8 @@ def pack(
     for place, (index, share) in enumerate(shares.items(), start=1):
         name, chosen = "weights.safetensors" if place == 1 else f"weights-{place}.safetensors", candidates[index]
         files[name] = chosen.weights
-        members.append({**described[index], "epoch": chosen.epoch, "weight": share, "weights": name})
-    files |= _backbones(members)
+        members.append({**records[index], "epoch": chosen.epoch, "weight": share, "weights": name})
+    files |= backbones([candidates[index] for index in shares])
     image = data.folds[0].encoder.image
     description = {
         **{key: profile[key] for key in ("kind", "task", "label")},
@@ -80,7 +80,7 @@ def pack(
     return Bundle.create({**description, "test": {}, "baseline": {}}, files)
 
 
-def _described(definition: Definition) -> dict[str, Any]:
+def described(definition: Definition) -> dict[str, Any]:
     member = {key: getattr(definition, key) for key in ("name", "family", "params")}
     if definition.family == pretrained.NAME:
         digest = hashlib.sha256(definition.params["backbone"].encode()).hexdigest()[:8]
@@ -88,23 +88,22 @@ def _described(definition: Definition) -> dict[str, Any]:
     return member | {"training": asdict(definition.training)}
 
 
-def _backbones(members: Sequence[Mapping[str, Any]]) -> dict[str, bytes]:
-    """A file for each backbone, however many members use it."""
-    frozen_last = sorted((m for m in members if "backbone" in m), key=lambda member: member["params"]["frozen"])
-    needs = {member["backbone"]: member["params"] for member in frozen_last}
-    return {name: backbone_file(params, with_weights=params["frozen"]) for name, params in needs.items()}
+def backbones(candidates: Sequence[Candidate]) -> dict[str, bytes]:
+    """A file for each backbone, however many use it. A frozen one's is the larger, since it has the weights."""
+    by_size = sorted((c for c in candidates if c.backbone), key=lambda candidate: len(candidate.backbone or b""))
+    return {described(c.definition)["backbone"]: c.backbone or b"" for c in by_size}
 
 
 def _out_of_fold(
     candidates: Sequence[Candidate],
-    described: Sequence[Mapping[str, Any]],
+    records: Sequence[Mapping[str, Any]],
     data: ResidentDataset,
     on_step: Callable[[], None],
 ) -> list[Values]:
     encoders, device = [fold.encoder for fold in data.folds], str(data.folds[0].device)
-    opener = Opener(_backbones(described), encoders, device=device, on_step=on_step)
+    opener = Opener(backbones(candidates), encoders, device=device, on_step=on_step)
     by_fold, predictions = [dict(fold.validation.inputs) for fold in data.folds], []
-    for candidate, member in zip(candidates, described, strict=True):
+    for candidate, member in zip(candidates, records, strict=True):
         on_step()
         parts = []
         for run, encoder, inputs in zip(opener.open(member, candidate.weights), encoders, by_fold, strict=True):

@@ -44,6 +44,7 @@ def reported(slot: Slot) -> Iterator[None]:
         report(True)
         while not has_left.wait(period):
             report(True)
+            slot.tidy()
         report(False)
 
     thread = threading.Thread(target=keep_reporting, name="presence", daemon=True)

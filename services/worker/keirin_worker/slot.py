@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from keirin_worker.datasets import Datasets
     from keirin_worker.training.ranks import Ranks
 
+_SECONDS_TO_KEEP_DATASETS = 600
+
 
 @dataclass(frozen=True, kw_only=True)
 class Death:
@@ -35,6 +37,10 @@ class Slot:
         self.store = store
         self.plan = plan
         self.stop_by = math.inf  # on time.monotonic(), once it has been told to stop
+
+    def tidy(self) -> None:
+        if "datasets" in vars(self):
+            self.datasets.drop_unused(_SECONDS_TO_KEEP_DATASETS)
 
     @cached_property
     def device(self) -> "device":

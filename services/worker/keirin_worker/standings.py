@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from sqlalchemy import select
 
+from keirin.pareto import front_numbers
 from keirin.plugins import Runner
 from keirin.statuses import LIVE_DEFINITION, DefinitionStatus
 from keirin.store import Store
@@ -18,6 +19,7 @@ class Standings:
     def __init__(self) -> None:
         self.runners: dict[int, Runner] = {}  # by position, and in that order
         self.heats: dict[int, str] = {}
+        self.generations: dict[int, int] = {}
         self.live: set[int] = set()
         self.training: set[int] = set()
         self._ended_with_weights: set[int] = set()
@@ -26,17 +28,24 @@ class Standings:
     def refresh(self, tx: Transaction, job: JobRow) -> None:
         """Call this under the job's lock, before changing any definition: the change may yet be rolled back."""
         row = DefinitionRow
-        since = self._n_events if self._n_events <= job.n_events else 0  # else the database is from a backup
-        news = select(row.position, row.status, row.best_merits, row.weights.is_not(None), row.spec["heat"].as_string())
-        for position, status, merits, has_weights, heat in tx.execute(
-            news.where(row.job_id == job.id, row.changed_at >= since).order_by(row.position)
-        ).all():
+        if self._n_events > job.n_events:  # the database is from a backup, and may lack some definitions
+            vars(self).update(vars(Standings()))
+        since = self._n_events
+        objectives = (job.plan or {}).get("objectives", ())
+        columns = (row.position, row.status, row.best_merits, row.weights.is_not(None), row.spec["heat"].as_string())
+        news = select(*columns, row.generation, row.measures).where(row.job_id == job.id, row.changed_at >= since)
+        for position, status, merits, has_weights, heat, generation, measures in tx.execute(
+            news.order_by(row.position)
+        ):
             self.runners[position] = Runner(
                 order=position,
                 best=tuple(merits),
                 completed=status == DefinitionStatus.COMPLETED,
                 failed=status == DefinitionStatus.FAILED,
+                pruned=status == DefinitionStatus.PRUNED,
+                costs=tuple((measures or {})[name] for name in objectives) if merits else (),
             )
+            self.generations[position] = generation
             if heat is not None:
                 self.heats[position] = heat
             for group, belongs in (
@@ -48,9 +57,14 @@ class Standings:
         self._n_events = job.n_events
 
     def out_of_the_running(self, *, keep: int, stop_at: float | None) -> Iterator[int]:
-        """Those whose weights can never be kept, since `keep` better ones have ended and so cannot fail."""
+        """Those whose weights can never be kept, since better ones have ended and so cannot fail."""
         ranked = sorted((-self.runners[position].best[-1], position) for position in self._ended_with_weights)
-        return (position for negated, position in ranked[keep:] if stop_at is None or -negated < stop_at)
+        fronts = [1] * len(ranked)
+        if any(self.runners[position].costs for _, position in ranked):
+            fronts = front_numbers([(negated, *self.runners[position].costs) for negated, position in ranked])
+        for (negated, position), front in zip(ranked[keep:], fronts[keep:], strict=True):
+            if front and (stop_at is None or -negated < stop_at):
+                yield position
 
 
 @lru_cache(maxsize=256)

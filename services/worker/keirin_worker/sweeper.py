@@ -14,7 +14,7 @@ from sqlalchemy import ColumnElement, delete, func, select
 from keirin import logs
 from keirin.broker import QUEUES
 from keirin.statuses import JobStatus, TaskStatus
-from keirin.store import Store, dispatch, jobs, leases, workers
+from keirin.store import Store, dispatch, evaluations, jobs, leases, workers
 from keirin.store.database import Transaction, is_away
 from keirin.store.leases import Held
 from keirin.store.tables import EventRow, JobRow, TaskRow, WorkerRow
@@ -46,7 +46,7 @@ def start(store: Store) -> None:
 
 def sweep(store: Store, *, expires_leases: bool = True) -> bool:
     """False if the database was away."""
-    return _take(store, [*([_expire_leases] if expires_leases else []), _wake_jobs, _resend_tasks])
+    return _take(store, [*([_expire_leases] if expires_leases else []), _wake_jobs, _end_waiting, _resend_tasks])
 
 
 def _take(store: Store, steps: Sequence[Callable[[Store], None]]) -> bool:
@@ -113,6 +113,18 @@ def _wake_jobs(store: Store) -> None:
                 dispatch.owe_schedule(tx, job, again=True)
 
 
+def _end_waiting(store: Store) -> None:
+    """An evaluator whose queue nobody serves must not keep a job from ending."""
+    owed = select(TaskRow.id, TaskRow.shard, JobRow).join(JobRow, JobRow.id == TaskRow.job_id)
+    with store.read() as tx:
+        found = tx.execute(owed.where(TaskRow.status == TaskStatus.OWED, TaskRow.queue.is_not(None))).all()
+        overdue = [task_id for task_id, index, job in found if evaluations.is_overdue(tx, job, index)]
+    for task_id in overdue:
+        with store.write() as tx:
+            if (held := leases.lock(tx, task_id)) and held.task.status == TaskStatus.OWED:
+                leases.give_up(tx, held, f"no worker of the queue {held.task.queue} took it in time")
+
+
 def _resend_tasks(store: Store) -> None:
     """A long wait alone means nothing: workers may be busy. A queue shorter than the tables say has lost some."""
     sent = select(TaskRow).where(TaskRow.status == TaskStatus.OWED, TaskRow.sent_at.is_not(None))
@@ -120,7 +132,7 @@ def _resend_tasks(store: Store) -> None:
     with store.read() as tx:
         a_while_ago = tx.now - store.settings.sweep_seconds
         for task in tx.scalars(sent.order_by(TaskRow.id)):
-            by_queue[QUEUES[task.name]].append(task)
+            by_queue[task.queue or QUEUES[task.name]].append(task)
     for queue, tasks in by_queue.items():
         old = [task.id for task in tasks if (task.sent_at or 0) < a_while_ago]
         if old and store.broker.depth(queue) < len(tasks):

@@ -1,6 +1,7 @@
 """Makes a stored definition's learner on a slot, as it was after any epoch, even if its blobs are lost."""
 
 from collections.abc import Callable, Mapping
+from copy import copy
 from dataclasses import asdict
 from functools import partial
 from typing import Any
@@ -9,12 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keirin.errors import InputError
-from keirin.families import traits, trees
+from keirin.families import pretrained, traits, trees
 from keirin.model.bundle import Bundle
 from keirin.model.members import weights_by_fold
+from keirin.model.net_members import backbone_file
 from keirin.spec.records import Definition, JobSpec
+from keirin.store import definitions, features
 from keirin.store.tables import DatasetRow, JobRow
 from keirin_worker.frozen import Frozen
+from keirin_worker.lost import unless_lost
 from keirin_worker.slot import Slot
 from keirin_worker.training.batches import shard_sizes
 from keirin_worker.training.folds import FoldedLearner
@@ -52,6 +56,16 @@ class Trainee:
         with from_storage():
             return self.frozen.gathered(self._slot.store, self._job.id, self._on_step)
 
+    def backbone(self) -> bytes | None:
+        """A pretrained model's file of it. The job holds a copy, so that the worker that packs needs no hub."""
+        if self.definition.family != pretrained.NAME:
+            return None
+        params = self.definition.params
+        with self._slot.store.read() as tx:
+            stored = features.of(tx, self._job.id, features.backbone_key(params))
+        content = unless_lost(self._slot.store, stored[0].content) if stored else None
+        return content or backbone_file(params, with_weights=params["frozen"])
+
     def learner(
         self, *, epoch: int, checkpoint: bytes | None, shard: int = 0, replicas: Mapping[int, Replica] | None = None
     ) -> Learner:
@@ -59,6 +73,10 @@ class Trainee:
 
         `replicas` holds, by shard, those that have been trained for the next epoch.
         """
+        if epoch and not checkpoint and (forked := self._as_forked(epoch)):
+            checkpoint, n_trained = forked
+        else:
+            n_trained = epoch if checkpoint else 0
         new = partial(self._new, start=None if checkpoint else self._start())
         n_shards = self.definition.training.shards
         if n_shards == 1:
@@ -68,13 +86,23 @@ class Trainee:
             learner = AveragingLearner(new, shard_sizes(len(self.data.folds[0].train.labels), n_shards), ready)
         if checkpoint:
             learner.restore(checkpoint)
-        else:
-            for _ in range(epoch):
-                learner.train_epoch(self._on_step)
+        for _ in range(n_trained, epoch):
+            learner.train_epoch(self._on_step)
         if shard:
             checkpoint, learner = learner.checkpoint(), self._new(shard, None)
             learner.restore(checkpoint)
         return learner
+
+    def _as_forked(self, epoch: int) -> tuple[bytes, int] | None:
+        """Its parent's checkpoint as it was copied, or at an earlier `epoch`; and the epoch of that."""
+        with self._slot.store.read() as tx:
+            row = definitions.named(tx, self._job.id, self.definition.name)
+            parent = definitions.named(tx, self._job.id, row.parent) if row and row.parent else None
+        if row is None or parent is None:
+            return None
+        forebear, epoch = copy(self), min(epoch, row.forked_at)
+        forebear.definition = Definition.from_json(parent.spec)
+        return forebear.learner(epoch=epoch, checkpoint=None).checkpoint(), epoch
 
     def _start(self) -> _Start | None:
         if self.definition.starts_from is None:

@@ -36,8 +36,9 @@ class DatasetOptions:
     read_as: str | None = None  # "images" or "files". None: as the files' contents suggest
     image_size: Sequence[int] | None = None  # width and height
     channels: int | None = None  # 1 or 3
-    # The width, height and channels of the dataset that this is made from. Images keep them, so that a model of
-    # that dataset can go on with this one.
+    # The dataset that this is made from and, once that is prepared, its images' width, height and channels. Images
+    # keep them, so that a model of that dataset can go on with this one.
+    parent: str | None = None
     like: Mapping[str, int] | None = None
 
     @classmethod

@@ -11,3 +11,8 @@ class Parts:
     folds: int
     validation_varies: bool  # whether the validation rows hold more than one label
     mean_bytes: float = 0.0  # of a training file, or of a cell of the first text column, up to the cap
+
+    @property
+    def n_learnt(self) -> int:
+        """The rows that train or validate."""
+        return self.validation + (self.train if self.folds == 1 else 0)

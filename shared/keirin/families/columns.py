@@ -13,6 +13,13 @@ D_EMBEDDING = 16
 N_FREQUENCIES = 16
 D_PERIODIC = 6
 
+NET_SPACE = {
+    "dropout": [0.0, 0.05, 0.1, 0.2, 0.3, 0.5],
+    "numeric_encoding": ["standard", "robust", "piecewise_linear", "tree_bins", "periodic"],
+    "lr": {"float": [0.0005, 0.02], "log": True},
+    "weight_decay": {"float": [0.001, 0.5], "log": True},
+}
+
 _MOST_ONE_HOT_CODES = 64  # up to here, a wider first layer costs less than an embedding's backward pass
 
 

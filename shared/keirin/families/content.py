@@ -13,6 +13,13 @@ from keirin import limits
 from keirin.spec.checks import StrictSchema, number, whole
 
 N_BYTE_VALUES = 256
+CONTENT_SPACE = {
+    "width": [32, 64, 128],
+    "ngrams": [3, 4, 5],
+    "patch": [2, 4, 8],
+    "dropout": [0.1, 0.2, 0.4],
+    "lr": {"float": [0.001, 0.01], "log": True},
+}
 
 
 class ContentSchema(StrictSchema):

@@ -1,9 +1,9 @@
 """A plain convolutional net: each stage is a convolution and a pool, and then more convolutions."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
-from keirin.families.stages import Staged, StagesSchema
+from keirin.families.stages import STAGES_SPACE, Staged, StagesSchema
 from keirin.spec.checks import whole
 
 
@@ -13,6 +13,7 @@ class ConvnetSchema(StagesSchema):
 
 class Convnet(Staged):
     schema = ConvnetSchema
+    space: ClassVar[Mapping[str, Any]] = {"depth": [1, 2, 3], **STAGES_SPACE}
     is_residual = False
 
     def n_convolutions(self, params: Mapping[str, Any]) -> int:

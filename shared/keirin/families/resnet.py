@@ -1,9 +1,9 @@
 """A residual net (He et al., 2016): each stage is a convolution and a pool, and then blocks that add to their input."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
-from keirin.families.stages import Staged, StagesSchema
+from keirin.families.stages import STAGES_SPACE, Staged, StagesSchema
 from keirin.spec.checks import whole
 
 
@@ -13,6 +13,7 @@ class ResnetSchema(StagesSchema):
 
 class Resnet(Staged):
     schema = ResnetSchema
+    space: ClassVar[Mapping[str, Any]] = {"blocks": [1, 2], **STAGES_SPACE}
     is_residual = True
 
     def n_convolutions(self, params: Mapping[str, Any]) -> int:

@@ -12,6 +12,14 @@ if TYPE_CHECKING:
     from torch.nn import Module
 
 USUAL_RESOLUTION = 64  # on a CPU, more pixels cost a net from scratch more than they teach it
+STAGES_SPACE = {
+    "width": [16, 24, 32, 48],
+    "lr": {"float": [0.003, 0.03], "log": True},
+    "weight_decay": {"float": [0.02, 0.4], "log": True},
+    "crop": [0.0, 0.06, 0.125],
+    "cutout": [0.0, 0.25, 0.4],
+    "flip": [True, False],
+}
 _LAST_SIDE = 4
 _NARROWEST = 16
 

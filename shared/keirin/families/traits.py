@@ -9,6 +9,7 @@ from keirin.families.stages import Staged
 from keirin.plugins.family import Shape
 
 _AUGMENTED = {"crop": 0.06, "flip": True, "cutout": 0.25}
+_SPACE = {"lr": {"float": [0.0003, 0.02], "log": True}, "weight_decay": {"float": [0.001, 0.5], "log": True}}
 
 
 def takes(family: str) -> str:
@@ -45,3 +46,7 @@ def size_seen(family: str, params: Mapping[str, Any], height: int, width: int) -
     """`convnet` and `resnet` have their batches shrunk first, since that is cheapest while pixels are bytes."""
     plugin = registry.families.create(family)
     return plugin.size_seen(params, height, width) if isinstance(plugin, Staged) else (height, width)
+
+
+def default_space(family: str) -> dict[str, Any]:
+    return dict(getattr(registry.families.create(family), "space", _SPACE))

@@ -11,7 +11,7 @@ from torch.nn.functional import interpolate
 
 from keirin.data.encoded import Inputs
 from keirin.data.samples import BYTES, IMAGES, Contents, Images
-from keirin.families import traits
+from keirin.families import pretrained, traits
 
 CPU = torch.device("cpu")
 
@@ -56,7 +56,7 @@ class ImageFeed:
         self.n_rows, self.rows_device = len(images), CPU if held is None else device
         self._rows = torch.tensor(images.rows, device=self.rows_device)
         height, width = self.size = size or images.pixels.shape[1:3]
-        self.rows_per_batch = min(max(_PIXELS_PER_BATCH.get(device.type, 2**22) // (height * width), 8), 1024)
+        self.rows_per_batch = images_per_batch(height * width, device)
 
     def take(self, rows: Tensor, augment: Callable[[Tensor], Tensor] = lambda pixels: pixels) -> dict[str, Tensor]:
         """`augment` gets and returns uint8 (n_rows, height, width, channels)."""
@@ -98,14 +98,21 @@ class ByteFeed:
         return {name: torch.from_numpy(a).to(self._device) for name, a in (("content", content), ("lengths", lengths))}
 
 
+def images_per_batch(n_pixels: int, device: torch.device) -> int:
+    return min(max(_PIXELS_PER_BATCH.get(device.type, 2**22) // n_pixels, 8), 1024)
+
+
 def feed_of(
     family: str, params: Mapping[str, Any], inputs: Inputs, device: torch.device, held: Tensor | None = None
 ) -> Feed:
     match traits.takes(family):
         case "images":
-            return ImageFeed(
+            feed = ImageFeed(
                 inputs[IMAGES], device, held, traits.size_seen(family, params, *inputs[IMAGES].pixels.shape[1:3])
             )
+            if family == pretrained.NAME:  # which enlarges small images
+                feed.rows_per_batch = images_per_batch(params["resolution"] ** 2, device)
+            return feed
         case "bytes":
             return ByteFeed(inputs[BYTES + (params["column"] or "")], params["max_bytes"], device)
     return ArrayFeed({name: inputs[name] for name in ("numeric", "categorical")}, device)

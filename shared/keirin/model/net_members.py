@@ -13,15 +13,13 @@ from keirin.data.encoded import Inputs
 from keirin.data.encoder import Encoder
 from keirin.data.samples import IMAGES
 from keirin.families import pretrained, traits
-from keirin.model.feeds import ArrayFeed, ImageFeed, feed_of
+from keirin.model.feeds import ArrayFeed, ImageFeed, feed_of, images_per_batch
 from keirin.model.nets import build_net, load_weights, run_net, to_arrays
 from keirin.tensorfile import Arrays
 
 if TYPE_CHECKING:
     from keirin.families.pretrained.backbone import Backbone
     from keirin.model.members import Run
-
-_PIXELS_PER_BATCH = {"cpu": 16 * 112**2}  # as the backbone sees them
 
 
 def backbone_file(params: Mapping[str, Any], *, with_weights: bool) -> bytes:
@@ -34,8 +32,7 @@ def backbone_file(params: Mapping[str, Any], *, with_weights: bool) -> bytes:
 
 
 def features_of(backbone: "Backbone", feed: ImageFeed, on_step: Callable[[], None]) -> NDArray[np.float32]:
-    device = next(backbone.parameters()).device
-    n_rows = max(_PIXELS_PER_BATCH.get(device.type, 128 * 224**2) // backbone.resolution**2, 1)
+    n_rows = images_per_batch(backbone.resolution**2, next(backbone.parameters()).device)
     return run_net(backbone, feed, rows_per_batch=n_rows, on_step=on_step)
 
 

@@ -1,12 +1,15 @@
-"""The interfaces behind which a package adds a family, policy, metric or loss. See docs/plugins.md."""
+"""The interfaces behind which a package adds a family, policy, sampler, score, metric or loss. See docs/plugins.md."""
 
 from keirin.plugins.family import ByteShape, Family, ImageShape, TableShape
 from keirin.plugins.loss import Loss
 from keirin.plugins.metric import Metric
 from keirin.plugins.policy import Continue, Decision, Policy, Prune, RaceState, Runner
+from keirin.plugins.sampler import Choice, Range, Sampler, Space, Trial
+from keirin.plugins.score import Score
 
 __all__ = [
     "ByteShape",
+    "Choice",
     "Continue",
     "Decision",
     "Family",
@@ -16,6 +19,11 @@ __all__ = [
     "Policy",
     "Prune",
     "RaceState",
+    "Range",
     "Runner",
+    "Sampler",
+    "Score",
+    "Space",
     "TableShape",
+    "Trial",
 ]

@@ -66,6 +66,7 @@ class Family(Protocol[_ShapeT]):
 
     - `takes`: "images" or "bytes". Without it, it takes a table.
     - `training(params)`: training settings that suit it, for the keys that a definition leaves out.
+    - `space`: what a search of it varies by default, written as in a spec.
     - `settle(params, shape)`: the params with what depends on the data filled in. It raises marshmallow's
       ValidationError for those that do not fit the data.
     """

@@ -15,6 +15,10 @@ class Runner:
     best: tuple[float, ...] = ()  # best[i] is its best merit up to epoch i + 1
     completed: bool = False  # it trains no further, and competes with the merit that it has
     failed: bool = False  # it trains no further, and competes only at the epochs that it finished
+    pruned: bool = False  # it trains no further, whatever is decided
+    costs: tuple[
+        float, ...
+    ] = ()  # one for each of the job's `objectives`, lower being better. Known with its first merit
 
     @property
     def epoch(self) -> int:
@@ -58,5 +62,5 @@ class Policy(Protocol):
         """Return only the decisions that no result still to come can overturn.
 
         A runner's last decision in the list counts. One that has none, or has reached its `until`, waits.
-        Decisions about completed and failed runners are ignored.
+        Decisions about completed, failed and pruned runners are ignored.
         """

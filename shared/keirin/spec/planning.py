@@ -5,6 +5,7 @@ The result is stored with the job, so that no later default and no worker's hard
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from keirin import registry
 from keirin.data.names import folded
@@ -12,10 +13,11 @@ from keirin.data.profile import Profile
 from keirin.data.summary import Parts
 from keirin.errors import InputError, quoted, suggest
 from keirin.families import traits
-from keirin.spec import suiting, warm_start
+from keirin.spec import reports, suiting, warm_start
 from keirin.spec.portfolios import portfolio
 from keirin.spec.portfolios.effort import FEWEST_STEPS
 from keirin.spec.records import Definition, JobSpec, Race
+from keirin.spec.searching import settled_search
 
 _DEFAULT_METRICS = {"binary": "auc", "multiclass": "accuracy", "regression": "rmse"}
 _DEFAULT_MARGIN = 0.2
@@ -33,20 +35,54 @@ def plan(
     if parts is None:
         raise InputError.at("dataset", f"It cannot be trained on yet. {profile.warnings[-1]}")
     metric = _metric(spec.metric, profile, parts)
-    definitions = _entrants(spec, profile, parts, start, warn)
-    favours_rare = metric == "f1" and _is_imbalanced(profile)
     if spec.tune_threshold and not profile.classes:
         raise InputError.at("tune_threshold", "A regression has no threshold.")
-    return replace(
+    spec = replace(
         spec,
-        tune_threshold=favours_rare if spec.tune_threshold is None else spec.tune_threshold,
+        tune_threshold=_favours_rare(metric, profile) if spec.tune_threshold is None else spec.tune_threshold,
         metric=metric,
         positive=_positive(spec.positive, profile),
         race=_race(spec.race, metric),
-        definitions=tuple(
-            _definition(definition, place, profile.task, parts, spec.race, favours_rare)
-            for place, definition in enumerate(definitions)
-        ),
+    )
+    fit = partial(fitted, spec, profile, parts)
+    entrants = _entrants(spec, profile, parts, start, warn)
+    definitions = tuple(fit(definition, f"definitions[{place}]") for place, definition in enumerate(entrants))
+    return replace(spec, definitions=definitions, search=settled_search(spec, profile, fit))
+
+
+def fitted(spec: JobSpec, profile: Profile, parts: Parts, definition: Definition, field: str) -> Definition:
+    """The definition with all that the dataset settles. `spec` has its metric, and `field` is what errors call it."""
+    suiting.check_family(definition.family, profile, f"{field}.family")
+    params = suiting.settled_params(definition.family, definition.params, profile, f"{field}.params")
+    training, task = definition.training, profile.task
+    if params.get("mirror_average") and not training.flip:
+        params = {**params, "mirror_average": False}
+    if training.min_lr > training.lr:
+        raise InputError.at(f"{field}.training.min_lr", f"{training.min_lr} is above lr, which is {training.lr}.")
+    loss = training.loss or ("mse" if task == "regression" else "cross_entropy")
+    if task not in registry.losses.create(loss).tasks:
+        raise InputError.at(f"{field}.training.loss", f"{quoted(loss)} does not suit a {task} task.")
+    if training.shards > max(parts.train // 2, 1):
+        message = f"{training.shards} is too many for {parts.train} training rows: each shard needs two."
+        raise InputError.at(f"{field}.training.shards", message)
+    if training.class_weights == "balanced" and task == "regression":
+        raise InputError.at(f"{field}.training.class_weights", "A regression has no classes.")
+    training = replace(
+        training,
+        loss=loss,
+        epochs=training.epochs or spec.race.max_epochs,
+        steps_per_epoch=training.steps_per_epoch or _steps_for_few_rows(definition, parts),
+        class_weights=training.class_weights or ("balanced" if _favours_rare(spec.metric, profile) else "none"),
+    )
+    return replace(definition, params=params, training=training)
+
+
+def awaits_pace(spec: JobSpec, profile: Profile) -> bool:
+    """Whether the portfolio is sized only once a worker has measured its speed."""
+    return (
+        spec.time is not None
+        and profile.kind != "table"
+        and not (spec.definitions or spec.from_report or spec.start_from)
     )
 
 
@@ -54,18 +90,19 @@ def _entrants(
     spec: JobSpec, profile: Profile, parts: Parts, start: warm_start.Manifest | None, warn: Callable[[str], None]
 ) -> list[Definition]:
     earlier = [] if start is None else warm_start.members(start, profile)
-    if spec.definitions:
-        listed = list(warm_start.matched(spec.definitions, earlier) if earlier else spec.definitions)
-        if earlier and not any(definition.starts_from for definition in listed):
+    listed = [*(spec.definitions or ()), *(reports.best_of(spec.from_report) if spec.from_report else ())]
+    if len({definition.name for definition in listed}) < len(listed):
+        raise InputError.at("from_report", "Two definitions have the same name. Rename the one that is listed.")
+    if listed and earlier:
+        listed = list(warm_start.matched(listed, earlier, profile))
+        if not any(definition.starts_from for definition in listed):
             raise warm_start.nothing_matches(earlier)
-    else:
-        listed = portfolio(spec, profile, parts, earlier=earlier, warn=warn)
-    settled = []
-    for place, definition in enumerate(listed):
-        suiting.check_family(definition.family, profile, f"definitions[{place}].family")
-        params = suiting.settled_params(definition.family, definition.params, profile, f"definitions[{place}].params")
-        settled.append(replace(definition, params=params))
-    return settled
+    if listed or spec.from_report or (spec.search and spec.time is None and not earlier and not spec.families):
+        return listed
+    if awaits_pace(spec, profile):
+        portfolio(spec, profile, parts, earlier=(), warn=lambda _: None)  # to refuse bad `families` now
+        return []
+    return portfolio(spec, profile, parts, earlier=earlier, warn=warn)
 
 
 def _metric(asked: str | None, profile: Profile, parts: Parts) -> str:
@@ -81,8 +118,8 @@ def _metric(asked: str | None, profile: Profile, parts: Parts) -> str:
     return name
 
 
-def _is_imbalanced(profile: Profile) -> bool:
-    return 2 * min(profile.classes.values()) < max(profile.classes.values())
+def _favours_rare(metric: str | None, profile: Profile) -> bool:
+    return metric == "f1" and 2 * min(profile.classes.values()) < max(profile.classes.values())
 
 
 def _positive(asked: str | None, profile: Profile) -> str | None:
@@ -112,24 +149,6 @@ def _race(race: Race, metric_name: str) -> Race:
             replace(race, margin=_DEFAULT_MARGIN) if metric.maximize else replace(race, relative_margin=_DEFAULT_MARGIN)
         )
     return race
-
-
-def _definition(
-    definition: Definition, place: int, task: str, parts: Parts, race: Race, favours_rare: bool
-) -> Definition:
-    training = definition.training
-    loss = training.loss or ("mse" if task == "regression" else "cross_entropy")
-    if task not in registry.losses.create(loss).tasks:
-        raise InputError.at(f"definitions[{place}].training.loss", f"{quoted(loss)} does not suit a {task} task.")
-    if training.shards > max(parts.train // 2, 1):
-        message = f"{training.shards} is too many for {parts.train} training rows: each shard needs two."
-        raise InputError.at(f"definitions[{place}].training.shards", message)
-    if training.class_weights == "balanced" and task == "regression":
-        raise InputError.at(f"definitions[{place}].training.class_weights", "A regression has no classes.")
-    class_weights = training.class_weights or ("balanced" if favours_rare else "none")
-    epochs = training.epochs or race.max_epochs
-    training = replace(training, steps_per_epoch=training.steps_per_epoch or _steps_for_few_rows(definition, parts))
-    return replace(definition, training=replace(training, loss=loss, epochs=epochs, class_weights=class_weights))
 
 
 def _steps_for_few_rows(definition: Definition, parts: Parts) -> int | None:

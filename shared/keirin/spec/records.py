@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
+MEASURES = ("parameters", "size", "flops", "latency")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Training:
@@ -42,6 +44,9 @@ class Definition:
     heat: str | None = None
     starts_from: str | None = None  # the member of the model in `start_from` whose weights it takes
 
+    def to_json(self) -> dict[str, Any]:
+        return {key: value for key, value in asdict(self).items() if key != "starts_from" or value}
+
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
         return cls(**{**stored, "training": Training(**stored["training"])})
@@ -61,6 +66,38 @@ class Race:
     require_stop_at: bool = False
 
 
+# An earlier job's definitions, best first, each a name, family, params and training. Until the job is stored it may
+# also be that job's id.
+Report = Sequence[Mapping[str, Any]] | str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Search:
+    algorithm: str = "tpe"
+    family: str | None = None  # still None once planned: it follows the leader
+    space: Mapping[str, Any] | None = None
+    count: int | None = None  # still None once planned: it follows `time`
+    batch: int = 9
+    interval: int = 3
+    filter: str | None = None
+    candidates: int | None = None  # still None once planned: it follows `time`
+    affinity: Report | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class FromReport:
+    report: Report | None = None  # None: that of the stage before
+    top: int = 3
+    training: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evaluator:
+    runtime: str = "torch"
+    queue: str = "train"
+    wait: float = 600.0
+
+
 @dataclass(frozen=True, kw_only=True)
 class JobSpec:
     dataset: str
@@ -70,6 +107,14 @@ class JobSpec:
     definitions: tuple[Definition, ...] | None = None
     families: Sequence[str] | None = None  # that the portfolio is narrowed to
     start_from: str | None = None
+    search: Search | None = None
+    from_report: FromReport | None = None
+    limits: Mapping[str, float] = field(default_factory=dict)
+    objectives: Sequence[str] = ()
+    evaluators: tuple[Evaluator, ...] = ()
+    stages: "tuple[JobSpec, ...]" = ()
+    labels: Sequence[str] = ()
+    datasets: Sequence[str] = ()
     race: Race = field(default_factory=Race)
     time: float | None = None
     ensemble: bool = False
@@ -79,11 +124,29 @@ class JobSpec:
     precision: str | None = None  # None until a worker takes the first chunk: it follows that worker's device
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        return asdict(self) | {"definitions": self.definitions and [d.to_json() for d in self.definitions]}
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
         """Rebuild a spec that was checked before it was stored."""
-        listed = stored["definitions"]
-        definitions = listed and tuple(Definition.from_json(definition) for definition in listed)
-        return cls(**{**stored, "definitions": definitions, "race": Race(**stored["race"])})
+        listed, search, from_report = (stored[key] for key in ("definitions", "search", "from_report"))
+        nested = {
+            "definitions": listed and tuple(Definition.from_json(definition) for definition in listed),
+            "search": search and Search(**search),
+            "from_report": from_report and FromReport(**from_report),
+            "evaluators": tuple(Evaluator(**evaluator) for evaluator in stored["evaluators"]),
+            "stages": tuple(cls.from_json(stage) for stage in stored["stages"]),
+            "race": Race(**stored["race"]),
+        }
+        return cls(**{**stored, **nested})
+
+    @property
+    def measures(self) -> list[str]:
+        """What must be known of a definition before it trains, the cheapest first."""
+        return [name for name in MEASURES if name in self.limits or name in self.objectives]
+
+    @property
+    def only_evaluates(self) -> bool:
+        """As a later stage, such a spec takes over the finalists of the one before, and trains nothing."""
+        trains = self.definitions or self.search or self.from_report or self.families or self.start_from
+        return bool(self.evaluators) and not trains

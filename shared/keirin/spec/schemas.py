@@ -1,154 +1,44 @@
 """Checks a job spec, as far as that can be done without seeing the dataset."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 from marshmallow import ValidationError, fields, post_load, pre_load, validate
 
-from keirin import limits, registry
+from keirin import limits as stated
+from keirin import registry
 from keirin.errors import quoted
-from keirin.families import traits, trees
-from keirin.plugins import TableShape
 from keirin.spec.checks import StrictSchema, choice, input_error, number, plain_text, registered, whole
-from keirin.spec.records import Definition, JobSpec, Race, Training
+from keirin.spec.definition_schema import DefinitionSchema, with_defaults
+from keirin.spec.records import MEASURES, JobSpec, Race
+from keirin.spec.search_schemas import EvaluatorSchema, FromReportSchema, LimitsSchema, SearchSchema
 
-# What is too large even for this is refused at once. What only the real table makes too large fails alone.
-_SMALLEST_TABLE = TableShape(
-    bin_edges=((0.0, 1.0),), tree_edges=((0.0, 1.0),), medians=(0.0,), spreads=(1.0,), cardinalities=(), d_out=1
+# What a stage takes from the spec that lists it, unless it says otherwise. Every other key belongs in a stage.
+_INHERITED = (
+    "metric",
+    "positive",
+    "seed",
+    "limits",
+    "objectives",
+    "race",
+    "ensemble",
+    "tune_threshold",
+    "keep",
+    "threads",
+    "precision",
 )
-
-# A setting, and the choices under which it has an effect. Anywhere else it would be ignored in silence.
-_TRAINING_SCOPES = {
-    "momentum": ("optimizer", ("sgd", "rmsprop")),
-    "nesterov": ("optimizer", ("sgd",)),
-    "dampening": ("optimizer", ("sgd",)),
-    "min_lr": ("schedule", ("cosine", "linear")),
-    "step_size": ("schedule", ("step",)),
-    "gamma": ("schedule", ("step",)),
-}
-
-
-class _Share(fields.Float):
-    """`false` switches it off, as 0 does."""
-
-    def __init__(self, most: float, *, doc: str) -> None:
-        problem = f"{{input}} is out of range: give a share of the side, from 0 to {most:g}."
-        super().__init__(
-            validate=validate.Range(0, most, error=problem),
-            error_messages={"invalid": "Expected a share of the side, such as 0.125, or false."},
-            metadata={"description": doc},
-        )
-
-    def _deserialize(self, value: Any, *arguments: Any, **options: Any) -> float:
-        return super()._deserialize(0 if value is False else value, *arguments, **options)
-
-
-class TrainingSchema(StrictSchema):
-    optimizer = choice(["adamw", "adam", "muon", "sgd", "rmsprop"])
-    lr = number(above=0)
-    batch_size = whole()
-    weight_decay = number(least=0)
-    momentum = number(least=0, below=1)
-    nesterov = fields.Boolean()
-    dampening = number(least=0, most=1)
-    schedule = choice(["constant", "cosine", "linear", "step"])
-    warmup = number(least=0, below=1, doc="The share of all steps over which the rate first rises to lr.")
-    min_lr = number(least=0, doc="The floor of the cosine and linear schedules.")
-    step_size = whole(doc="Epochs between two steps of the step schedule.")
-    gamma = number(above=0, most=1, doc="What each step multiplies the learning rate by.")
-    clip_value = number(above=0, allow_none=True)
-    clip_norm = number(above=0, allow_none=True)
-    loss = fields.String(validate=registered(registry.losses), allow_none=True)
-    epochs = whole(1, limits.EPOCHS, allow_none=True, doc="What the schedule spans.")
-    steps_per_epoch = whole(allow_none=True)
-    patience = whole(allow_none=True, doc="Stop after this many epochs without a better score.")
-    class_weights = choice(["none", "balanced"], allow_none=True)
-    crop = _Share(0.5, doc="Images are shifted by up to this share of their side.")
-    flip = fields.Boolean(metadata={"description": "Half of the images are mirrored, left to right."})
-    cutout = _Share(1, doc="A hole with this share of their side is cut out of images.")
-    shards = whole(1, limits.SHARDS, doc="Replicas that train on a share of the rows each, averaged every epoch.")
-    devices = whole(1, limits.DEVICES, doc="Devices of one worker that share each batch.")
-
-    @post_load
-    def _make(self, given: dict[str, Any], **_: Any) -> Training:
-        training, default = Training(**given), Training()
-        for key, (owner, choices) in _TRAINING_SCOPES.items():
-            chosen = getattr(training, owner)
-            if getattr(training, key) != getattr(default, key) and chosen not in choices:
-                raise ValidationError(f"Applies to {owner} {' or '.join(choices)}, not to {chosen}.", key)
-        if training.nesterov and (training.momentum == 0 or training.dampening != 0):
-            raise ValidationError("Needs a momentum above 0 and no dampening.", "nesterov")
-        if training.min_lr > training.lr:
-            raise ValidationError(f"{training.min_lr} is above lr, which is {training.lr}.", "min_lr")
-        return training
-
-
-class DefinitionSchema(StrictSchema):
-    name = fields.String(validate=plain_text, metadata={"description": "Left out: family and place."})
-    family = fields.String(load_default="mlp", validate=registered(registry.families))
-    params = fields.Dict(load_default=dict)
-    training = fields.Nested(TrainingSchema)
-    heat = fields.String(validate=plain_text, allow_none=True, metadata={"description": "Whom it is pruned against."})
-
-    @post_load
-    def _make(self, given: dict[str, Any], **_: Any) -> Definition:
-        family = registry.families.create(given["family"])
-        try:
-            params = family.schema().load(given["params"])
-        except ValidationError as error:
-            raise ValidationError({"params": error.messages}) from None
-        is_for_tables = traits.takes(given["family"]) == "table"  # others are counted once the data is known
-        if is_for_tables and (count := family.n_parameters(params, _SMALLEST_TABLE)) > limits.PARAMETERS:
-            raise ValidationError(f"At least {count:,} parameters, and the limit is {limits.PARAMETERS:,}.", "params")
-        name = given.get("name", "")
-        if name and any(segment in ("", ".", "..") for segment in name.split("/")):
-            raise ValidationError(f"{quoted(name)} cannot be part of a URL. Choose another name.", "name")
-        training = given.get("training", Training())
-        if given["family"] == trees.NAME:
-            _check_for_trees(training)
-        _check_for_images(given["family"], params, training)
-        return Definition(name=name, family=given["family"], params=params, training=training, heat=given.get("heat"))
-
-
-def _check_for_trees(training: Training) -> None:
-    for key, default in vars(Training()).items():
-        if key not in trees.TRAINING_KEYS and getattr(training, key) != default:
-            advice = " Their rate is params.learning_rate." if key == "lr" else ""
-            raise ValidationError({"training": {key: [f"Applies to nets, not to trees.{advice}"]}})
-    if training.loss not in (None, *trees.OBJECTIVES):
-        raise ValidationError({"training": {"loss": [f"Trees take only {', '.join(trees.OBJECTIVES)}."]}})
-
-
-def _check_for_images(family: str, params: Mapping[str, Any], training: Training) -> None:
-    is_frozen = traits.is_frozen(family, params)
-    for key in ("crop", "flip", "cutout"):
-        if getattr(training, key) and not traits.sees_pixels(family, params):
-            why = "A frozen backbone sees each image only once." if is_frozen else f"{family} takes no images."
-            raise ValidationError({"training": {key: [f"Nothing is augmented here. {why}"]}})
-    if is_frozen and training.devices > 1:
-        raise ValidationError({"training": {"devices": ["A frozen backbone's head trains on one device."]}})
-
-
-def _with_defaults(definition: Definition, given: Mapping[str, Any], *, has_max_epochs: bool) -> Definition:
-    """Lay the family's own training settings under those that are given."""
-    defaults, left_out = traits.training_defaults(definition.family, definition.params), {*given}
-    if "optimizer" in given and given["optimizer"] != defaults.get("optimizer", Training.optimizer):
-        left_out |= {"lr", "weight_decay"}  # they mean something else to another optimiser
-    if has_max_epochs:
-        left_out.add("epochs")
-    kept = {key: value for key, value in defaults.items() if key not in left_out}
-    return replace(definition, training=replace(definition.training, **kept))
+_OF_THE_WHOLE = ("dataset", "stages", "labels", "datasets")
 
 
 class RaceSchema(StrictSchema):
     policy = fields.String(validate=registered(registry.policies))
     eta = whole(2, 100, doc="halving: one in eta survives each rung.")
-    min_epochs = whole(1, limits.EPOCHS, doc="halving: the first rung.")
-    max_epochs = whole(1, limits.EPOCHS)
-    epochs_per_chunk = whole(1, limits.EPOCHS, allow_none=True, doc="Never changes the result.")
-    round_epochs = whole(1, limits.EPOCHS, doc="margin: epochs between decisions.")
+    min_epochs = whole(1, stated.EPOCHS, doc="halving: the first rung.")
+    max_epochs = whole(1, stated.EPOCHS)
+    epochs_per_chunk = whole(1, stated.EPOCHS, allow_none=True, doc="Never changes the result.")
+    round_epochs = whole(1, stated.EPOCHS, doc="margin: epochs between decisions.")
     margin = number(least=0, allow_none=True, doc="margin: prune what trails the leader by more.")
     relative_margin = number(least=0, allow_none=True, doc="margin: as a share of the leader's score.")
     stop_at = number(allow_none=True, doc="The first definition to reach this score wins.")
@@ -183,7 +73,7 @@ class JobSpecSchema(StrictSchema):
         allow_none=True,
         validate=[
             validate.Length(min=1, error="The list is empty. Add one, or leave the key out for the portfolio."),
-            validate.Length(max=limits.DEFINITIONS),
+            validate.Length(max=stated.DEFINITIONS),
         ],
     )
     families = fields.List(
@@ -195,19 +85,31 @@ class JobSpecSchema(StrictSchema):
     start_from = fields.String(
         validate=plain_text, allow_none=True, metadata={"description": "A model whose weights training starts from."}
     )
+    search = fields.Nested(SearchSchema, allow_none=True)
+    from_report = fields.Nested(FromReportSchema, allow_none=True)
+    limits = fields.Nested(LimitsSchema)
+    objectives = fields.List(choice(MEASURES), metadata={"description": "What to keep low, beside the metric."})
+    evaluators = fields.List(fields.Nested(EvaluatorSchema), validate=validate.Length(max=8))
+    stages = fields.List(fields.Dict(), metadata={"description": "Specs that run one after another."})
+    labels = fields.List(fields.String(validate=plain_text), metadata={"description": "Each gets a winner."})
+    datasets = fields.List(fields.String(validate=plain_text), metadata={"description": "Further ones, likewise."})
     race = fields.Nested(RaceSchema)
     time = number(above=0, most=1e9, allow_none=True, doc="Seconds until the best so far is packed.")
     ensemble = fields.Boolean(metadata={"description": "Pack a weighted mix of the best definitions."})
     tune_threshold = fields.Boolean(allow_none=True, metadata={"description": "Choose classes so as to raise F1."})
-    keep = whole(1, limits.DEFINITIONS, doc="How many definitions keep their weights after the race.")
+    keep = whole(1, stated.DEFINITIONS, doc="How many definitions keep their weights after the race.")
     threads = whole(1, 256, doc="CPU threads for each chunk. Another count gives other last digits.")
     precision = choice(["fp32", "bf16"], allow_none=True)
+
+    def __init__(self, *, is_later_stage: bool = False, **options: Any) -> None:
+        super().__init__(**options)
+        self._is_later_stage = is_later_stage
 
     @pre_load
     def _count_first(self, given: Any, **_: Any) -> Any:
         listed = given.get("definitions") if isinstance(given, Mapping) else None
-        if isinstance(listed, list) and len(listed) > limits.DEFINITIONS:
-            raise ValidationError(f"{len(listed):,} were sent, and a job takes {limits.DEFINITIONS:,}.", "definitions")
+        if isinstance(listed, list) and len(listed) > stated.DEFINITIONS:
+            raise ValidationError(f"{len(listed):,} were sent, and a job takes {stated.DEFINITIONS:,}.", "definitions")
         return given
 
     @post_load(pass_original=True)
@@ -217,7 +119,7 @@ class JobSpecSchema(StrictSchema):
         if given.get("definitions"):
             has_max_epochs = "max_epochs" in original.get("race", {})
             filled = (
-                _with_defaults(definition, written.get("training", {}), has_max_epochs=has_max_epochs)
+                with_defaults(definition, written.get("training", {}), has_max_epochs=has_max_epochs)
                 for definition, written in zip(given["definitions"], original["definitions"], strict=True)
             )
             named = tuple(
@@ -228,7 +130,34 @@ class JobSpecSchema(StrictSchema):
             if count > 1:
                 raise ValidationError(f"{count} definitions are named {quoted(name)}.", "definitions")
             given["definitions"] = named
-        return JobSpec(**given)
+        if (search := given.get("search")) and search.algorithm == "bohb" and "policy" not in original.get("race", {}):
+            given["race"] = replace(given.get("race", Race()), policy="hyperband")
+        given |= {
+            key: tuple(dict.fromkeys(given.get(key, ()))) for key in ("objectives", "evaluators", "labels", "datasets")
+        }
+        given["stages"] = tuple(self._stages(original))
+        spec = JobSpec(**given)
+        n_jobs = max(len(spec.stages), 1) * max(len(spec.labels), 1) * (len(spec.datasets) + 1)
+        if n_jobs > stated.CHILD_JOBS:
+            raise ValidationError(
+                f"Its stages, labels and datasets make {n_jobs:,} jobs; the limit is {stated.CHILD_JOBS}."
+            )
+        if spec.from_report and spec.from_report.report is None and not self._is_later_stage:
+            raise ValidationError({"from_report": {"report": ["There is no stage before this one, so name a report."]}})
+        return spec
+
+    def _stages(self, whole_spec: Mapping[str, Any]) -> Iterator[JobSpec]:
+        stages = whole_spec.get("stages", ())
+        if stages and (stray := [key for key in whole_spec if key not in (*_INHERITED, *_OF_THE_WHOLE)]):
+            raise ValidationError("Beside `stages`, it belongs in one of them.", stray[0])
+        inherited = {key: whole_spec[key] for key in (*_INHERITED, "dataset") if key in whole_spec}
+        for place, stage in enumerate(stages[: stated.CHILD_JOBS + 1]):
+            try:
+                if stray := [key for key in stage if key in _OF_THE_WHOLE]:
+                    raise ValidationError({stray[0]: ["It belongs beside `stages`, not in one."]})
+                yield JobSpecSchema(is_later_stage=place > 0).load({**inherited, **stage})
+            except ValidationError as error:
+                raise ValidationError({"stages": {place: error.messages}}) from None
 
 
 def load_spec(given: Mapping[str, Any]) -> JobSpec:

@@ -1,6 +1,7 @@
 """`start_from`: which definitions take their first weights from which member of an earlier model."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -35,12 +36,13 @@ def members(manifest: Manifest, profile: Profile) -> list[Definition]:
     return [_definition(member) for member in usable]
 
 
-def matched(definitions: Sequence[Definition], earlier: Sequence[Definition]) -> Iterator[Definition]:
+def matched(definitions: Sequence[Definition], earlier: Sequence[Definition], profile: Profile) -> Iterator[Definition]:
     """A definition of a member's family starts from it if it has the member's params, or gives none."""
     for definition in definitions:
         blank = _blank_params(definition.family)
         kin = (member for member in earlier if member.family == definition.family)
-        if member := next((member for member in kin if definition.params in (member.params, blank)), None):
+        settled = _settled(definition, profile)
+        if member := next((member for member in kin if definition.params == blank or settled == member.params), None):
             yield replace(definition, params=member.params, starts_from=member.name)
         else:
             yield definition
@@ -50,6 +52,14 @@ def nothing_matches(earlier: Sequence[Definition]) -> InputError:
     family = quoted(earlier[0].family)
     advice = f"List one of family {family} with no params, or leave the definitions out."
     return InputError.at("start_from", f"No definition has the family and params of the model. {advice}")
+
+
+def _settled(definition: Definition, profile: Profile) -> Mapping[str, Any] | None:
+    """None for one that does not suit the dataset, which planning then refuses by its place."""
+    with suppress(InputError):
+        if suiting.suits(definition.family, profile):
+            return suiting.settled_params(definition.family, definition.params, profile, "")
+    return None
 
 
 def _known(family: str) -> str:

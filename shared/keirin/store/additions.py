@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sqlalchemy import select
 
 from keirin.store.database import Transaction
-from keirin.store.tables import AdditionRow
+from keirin.store.tables import AdditionRow, DatasetRow
 
 
 def of(tx: Transaction, dataset_id: str) -> Sequence[AdditionRow]:
@@ -27,3 +27,10 @@ def clear(tx: Transaction, dataset_id: str) -> None:
         tx.release(row.upload)
         tx.delete(row)
     tx.flush()
+
+
+def image_of(dataset: DatasetRow) -> dict[str, int] | None:
+    """What a dataset that is made from this one keeps of its images."""
+    if not (dataset.parts and dataset.profile and dataset.profile["kind"] == "images"):
+        return dataset.options["like"] and dict(dataset.options["like"])
+    return {key: dataset.profile["format"][key] for key in ("width", "height", "channels")}

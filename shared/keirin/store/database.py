@@ -22,7 +22,7 @@ class Transaction(Session):
 
     def __init__(self, engine: Engine, **options: Any) -> None:
         super().__init__(engine, **options)
-        self.outbox: list[tuple[str, str, str | None]] = []
+        self.outbox: list[tuple[str, str, str | None, str | None]] = []
         self.released: set[str] = set()
 
     @cached_property
@@ -33,8 +33,8 @@ class Transaction(Session):
         # Past the session, which would first flush a row that the caller is halfway through changing.
         return float(self.connection().execute(text("SELECT extract(epoch FROM clock_timestamp())")).scalar_one())
 
-    def send(self, task: str, subject_id: str, caption: str | None = None) -> None:
-        self.outbox.append((task, subject_id, caption))
+    def send(self, task: str, subject_id: str, caption: str | None = None, queue: str | None = None) -> None:
+        self.outbox.append((task, subject_id, caption, queue))
 
     def release(self, *keys: str | None) -> None:
         """Have these blobs deleted, unless some row still refers to them."""

@@ -2,13 +2,19 @@
 
 import math
 from collections.abc import Collection, Sequence
+from dataclasses import asdict
+from typing import Any
 
 from sqlalchemy import select
 
+from keirin.pareto import front_numbers
+from keirin.spec import reports
+from keirin.spec.records import Definition
 from keirin.statuses import LIVE_DEFINITION, DefinitionStatus, TaskStatus
 from keirin.store import events, features, replicas
 from keirin.store.database import Transaction
-from keirin.store.tables import DefinitionRow, JobRow, TaskRow
+from keirin.store.ids import new_id
+from keirin.store.tables import DefinitionRow, EpochRow, JobRow, TaskRow
 
 
 def of_job(tx: Transaction, job_id: str) -> Sequence[DefinitionRow]:
@@ -30,7 +36,7 @@ def at(tx: Transaction, job: JobRow, positions: Collection[int]) -> Sequence[Def
     return tx.scalars(rows.order_by(DefinitionRow.position)).all()
 
 
-def with_open_chunk(tx: Transaction, job: JobRow) -> set[int | None]:
+def with_open_chunk(tx: Transaction, job: JobRow) -> set[Any]:
     """Their positions."""
     is_open = TaskRow.status.in_([TaskStatus.OWED, TaskStatus.LEASED]) & TaskRow.position.is_not(None)
     return set(tx.scalars(select(TaskRow.position).where(TaskRow.job_id == job.id, is_open)))
@@ -47,10 +53,68 @@ def ranked(tx: Transaction, job: JobRow) -> list[DefinitionRow]:
     winner = job.winner and job.winner["name"]
 
     def rank(row: DefinitionRow) -> tuple[bool, float, int]:
-        competes = row.best_merits and row.status != DefinitionStatus.FAILED
-        return row.name != winner, -row.best_merits[-1] if competes else math.inf, row.position
+        return row.name != winner, -row.best_merits[-1] if is_ranked(row) else math.inf, row.position
 
     return sorted(of_job(tx, job.id), key=rank)
+
+
+def add(tx: Transaction, job: JobRow, position: int, definition: Definition, **columns: Any) -> DefinitionRow:
+    row = DefinitionRow(
+        id=new_id("def"),
+        job_id=job.id,
+        position=position,
+        name=definition.name,
+        spec=asdict(definition),
+        changed_at=job.n_events,
+        **{"status": DefinitionStatus.WAITING, **columns},
+    )
+    tx.add(row)
+    return row
+
+
+def copy_progress(tx: Transaction, source: DefinitionRow, target: DefinitionRow) -> None:
+    """The curve and the blobs, which the two then share."""
+    for column in (
+        "epoch",
+        "best_epoch",
+        "score",
+        "best_merits",
+        "checkpoint",
+        "weights",
+        "measures",
+        "predict_seconds",
+    ):
+        setattr(target, column, getattr(source, column))
+    tx.flush()
+    tx.add_all(
+        EpochRow(definition_id=target.id, epoch=e.epoch, train_loss=e.train_loss, validation=e.validation, seconds=0.0)
+        for e in tx.scalars(select(EpochRow).where(EpochRow.definition_id == source.id)).all()
+    )
+
+
+def is_ranked(definition: DefinitionRow) -> bool:
+    return bool(definition.best_merits) and definition.status != DefinitionStatus.FAILED
+
+
+def report_rows(tx: Transaction, job: JobRow) -> list[dict[str, Any]]:
+    return [{key: row.spec[key] for key in reports.KEYS} for row in ranked(tx, job) if is_ranked(row)]
+
+
+def pareto_front(job: JobRow, rows: Sequence[DefinitionRow]) -> list[DefinitionRow]:
+    """Those of the rows that no other beats in score and every objective. Empty if the job has no objectives."""
+    if not (objectives := job.plan and job.plan["objectives"]):
+        return []
+    rows = [row for row in rows if is_ranked(row) and row.measures]
+    vectors = [(-row.best_merits[-1], *((row.measures or {})[name] for name in objectives)) for row in rows]
+    return [row for row, number in zip(rows, front_numbers(vectors), strict=True) if number == 0]
+
+
+def finalists(tx: Transaction, job: JobRow) -> list[DefinitionRow]:
+    """The best `keep` and the Pareto front, best first."""
+    assert job.plan is not None
+    rows = ranked(tx, job)
+    chosen = {*rows[: job.plan["keep"]], *pareto_front(job, rows)}
+    return [row for row in rows if row in chosen and row.weights]
 
 
 def set_status(
@@ -89,8 +153,10 @@ def note_change(job: JobRow, definition: DefinitionRow) -> None:
 
 def keep_only_best(tx: Transaction, job: JobRow) -> None:
     if job.plan is not None:
-        for definition in ranked(tx, job)[job.plan["keep"] :]:
-            drop_weights(tx, job, definition)
+        kept = set(finalists(tx, job))
+        for definition in of_job(tx, job.id):
+            if definition not in kept:
+                drop_weights(tx, job, definition)
 
 
 def drop_weights(tx: Transaction, job: JobRow, definition: DefinitionRow) -> None:

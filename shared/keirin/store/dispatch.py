@@ -19,13 +19,27 @@ _CHUNKS_IN_BROKER = 2
 
 def send(tx: Transaction, task: TaskRow) -> None:
     task.sent_at = tx.now
-    tx.send(task.name, task.id, task.caption)
+    tx.send(task.name, task.id, task.caption, task.queue)
 
 
-def owe(tx: Transaction, name: str, **subject: str) -> None:
-    task = TaskRow(id=new_id("task"), name=name, caption=" ".join(subject.values()), **subject)
+def owe(tx: Transaction, name: str, *, shard: int = 0, queue: str | None = None, **subject: str) -> str:
+    """Return the task's id."""
+    task = TaskRow(
+        id=new_id("task"), name=name, caption=" ".join(subject.values()), shard=shard, queue=queue, **subject
+    )
     tx.add(task)
     send(tx, task)
+    return task.id
+
+
+def is_open(tx: Transaction, job: JobRow, name: str) -> bool:
+    """Whether any such task of the job is owed or under way."""
+    matching = (
+        TaskRow.job_id == job.id,
+        TaskRow.status.in_([TaskStatus.OWED, TaskStatus.LEASED]),
+        TaskRow.name == name,
+    )
+    return tx.scalar(select(TaskRow.id).where(*matching).limit(1)) is not None
 
 
 def owe_chunk(tx: Transaction, definition: DefinitionRow, *, to_epoch: int) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 from sqlalchemy import delete, select
 
 from keirin.broker import TRAIN_CHUNK
+from keirin.data.summary import Parts
 from keirin.families import traits
 from keirin.statuses import TaskStatus
 from keirin.store.database import Transaction
@@ -21,9 +22,14 @@ def key_of(definition: DefinitionRow) -> str | None:
     return traits.features_key(params) if traits.is_frozen(family, params) else None
 
 
+def backbone_key(params: Mapping[str, Any]) -> str:
+    """The backbone itself is kept beside the features, as piece 0 of this."""
+    return f"{'frozen' if params['frozen'] else 'tuned'} backbone {params['backbone']}"
+
+
 def n_pieces(params: Mapping[str, Any], parts: Mapping[str, Any]) -> int:
     """It follows the data alone, since an image's features may differ in their last bits from batch to batch."""
-    n_images = parts["validation"] + (parts["train"] if parts["folds"] == 1 else 0)
+    n_images = Parts(**parts).n_learnt
     return int(min(-(-n_images * params["resolution"] ** 2 // _PIXELS_PER_PIECE), _MOST_PIECES))
 
 

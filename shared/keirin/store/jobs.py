@@ -2,10 +2,10 @@
 
 from sqlalchemy import delete, select
 
-from keirin.broker import TRAIN_CHUNK
+from keirin.broker import EVALUATE_FINALIST, SCHEDULE_JOB, SCREEN_CANDIDATES, TRAIN_CHUNK
 from keirin.errors import ConflictError
 from keirin.statuses import ENDED_JOB, LIVE_DEFINITION, DefinitionStatus, JobStatus, ModelStatus, TaskStatus
-from keirin.store import definitions, dispatch, events, features, models, replicas
+from keirin.store import candidates, definitions, dispatch, evaluations, events, features, models, replicas
 from keirin.store.database import Transaction
 from keirin.store.garbage import blob_keys
 from keirin.store.tables import DefinitionRow, JobRow, ModelRow, TaskRow
@@ -33,11 +33,13 @@ def stop_clock(job: JobRow, at: float) -> None:
 def set_status(tx: Transaction, job: JobRow, status: JobStatus) -> None:
     job.status = status
     events.record(tx, job, "job.status", status=status, error=job.error)
+    if job.parent_id:
+        tx.send(SCHEDULE_JOB, job.parent_id)  # which is owed for as long as it has not ended
 
 
 def note_claim(tx: Transaction, job: JobRow) -> None:
     """The clock runs from when a worker takes a chunk, so waiting for one does not count."""
-    if job.clock_started_at is None:
+    if job.clock_started_at is None and job.status != JobStatus.PAUSED:
         job.clock_started_at = tx.now
     if job.status == JobStatus.QUEUED:
         set_status(tx, job, JobStatus.RUNNING)
@@ -50,6 +52,8 @@ def note_irreproducible(job: JobRow, reason: str) -> None:
 def pause(tx: Transaction, job: JobRow) -> None:
     """Chunks under way commit the epoch that they are in, and no other starts."""
     _require_unfinished(job, "paused")
+    for child in unfinished_children(tx, job):
+        pause(tx, child)
     if job.status != JobStatus.PAUSED:
         stop_clock(job, tx.now)
         _drop_chunks(tx, job, TaskStatus.OWED)
@@ -60,6 +64,8 @@ def pause(tx: Transaction, job: JobRow) -> None:
 
 def resume(tx: Transaction, job: JobRow) -> None:
     _require_unfinished(job, "resumed")
+    for child in unfinished_children(tx, job):
+        resume(tx, child)
     if job.status == JobStatus.PAUSED:
         set_status(tx, job, JobStatus.RUNNING if job.seconds else JobStatus.QUEUED)
         if definitions.with_open_chunk(tx, job):  # still in the epoch that it was paused in
@@ -77,16 +83,32 @@ def cancel(tx: Transaction, job: JobRow) -> None:
 def stop_training(tx: Transaction, job: JobRow, reason: str) -> None:
     """Cancel the definitions still in the race. Chunks under way lose their lease, and so change nothing."""
     _drop_chunks(tx, job, TaskStatus.OWED, TaskStatus.LEASED)
+    tx.execute(delete(TaskRow).where(TaskRow.job_id == job.id, TaskRow.name == SCREEN_CANDIDATES))
     live = select(DefinitionRow).where(DefinitionRow.job_id == job.id, DefinitionRow.status.in_(LIVE_DEFINITION))
     for definition in tx.scalars(live.order_by(DefinitionRow.position)).all():
         definitions.set_status(tx, job, definition, DefinitionStatus.CANCELLED, reason)
 
 
+def unfinished_children(tx: Transaction, job: JobRow) -> list[JobRow]:
+    """Locked. A parent is always locked before its children, and never by them."""
+    return [child for child_id in job.children if (child := lock(tx, child_id)) and child.status not in ENDED_JOB]
+
+
+def succeed_if_done(tx: Transaction, job: JobRow) -> None:
+    """Once the winner is packed and every evaluator has had its say."""
+    if job.winner and not dispatch.is_open(tx, job, EVALUATE_FINALIST):
+        end(tx, job, JobStatus.SUCCEEDED)
+
+
 def end(tx: Transaction, job: JobRow, status: JobStatus, *, error: str | None = None) -> None:
-    stop_training(tx, job, f"the job {'was cancelled' if status == JobStatus.CANCELLED else 'ended'}")
+    reason = f"the job {'was cancelled' if status == JobStatus.CANCELLED else 'ended'}"
+    for child in unfinished_children(tx, job):
+        end(tx, child, JobStatus.CANCELLED)
+    stop_training(tx, job, reason)
+    evaluations.abandon(tx, job, reason)
     if status != JobStatus.SUCCEEDED and job.model_id:
         models.remove(tx, tx.get_one(ModelRow, job.model_id))
-        job.model_id = None
+        job.model_id = job.winner = None
     definitions.keep_only_best(tx, job)
     _release_inputs(tx, job)
     stop_clock(job, tx.now)
@@ -96,6 +118,10 @@ def end(tx: Transaction, job: JobRow, status: JobStatus, *, error: str | None = 
 
 def remove(tx: Transaction, job: JobRow) -> None:
     """Models that are already packed outlive their job."""
+    for child_id in job.children:
+        if child := lock(tx, child_id):
+            remove(tx, child)
+    tx.flush()
     packing = select(ModelRow).where(ModelRow.job_id == job.id, ModelRow.status == ModelStatus.PACKING)
     for model in tx.scalars(packing).all():
         models.remove(tx, model)
@@ -109,6 +135,7 @@ def remove(tx: Transaction, job: JobRow) -> None:
 
 def _release_inputs(tx: Transaction, job: JobRow) -> None:
     features.clear(tx, job)
+    candidates.clear(tx, job)
     tx.release(job.start_bundle)
     job.start_bundle = None
 
@@ -122,3 +149,16 @@ def _drop_chunks(tx: Transaction, job: JobRow, *statuses: TaskStatus) -> None:
 def _require_unfinished(job: JobRow, action: str) -> None:
     if job.status in ENDED_JOB:
         raise ConflictError(f"Job {job.id} cannot be {action}: its status is already {job.status}.")
+
+
+def last_stage(tx: Transaction, job: JobRow) -> JobRow:
+    """The job that speaks for one with stages: the latest that has begun. Any other speaks for itself."""
+    if not job.children or not has_stages(job):
+        return job
+    stages = [tx.get_one(JobRow, child_id) for child_id in job.children]
+    return next((stage for stage in reversed(stages) if stage.plan), job)
+
+
+def has_stages(job: JobRow) -> bool:
+    """Whether its children run one after another."""
+    return bool(job.spec["stages"]) and not (job.spec["labels"] or job.spec["datasets"])

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from sqlalchemy import select, update
 
-from keirin.broker import FINALIZE_JOB, TRAIN_CHUNK
+from keirin.broker import EVALUATE_FINALIST, SCREEN_CANDIDATES, TRAIN_CHUNK
 from keirin.statuses import DatasetStatus, DefinitionStatus, JobStatus, ModelStatus, TaskStatus
-from keirin.store import definitions, dispatch, jobs, models
+from keirin.store import candidates, definitions, dispatch, evaluations, jobs, models
 from keirin.store.database import Transaction
 from keirin.store.tables import DatasetRow, DefinitionRow, JobRow, ModelRow, TaskRow
 
@@ -43,6 +43,8 @@ def claim(tx: Transaction, task_id: str, *, worker: str, seconds: float) -> Held
         return None
     task.status, task.worker, task.fence = TaskStatus.LEASED, worker, task.fence + 1
     task.started_at, task.leased_until = tx.now, tx.now + seconds
+    if job and task.name == SCREEN_CANDIDATES:
+        jobs.note_claim(tx, job)
     if job and task.name == TRAIN_CHUNK:
         jobs.note_claim(tx, job)
         definitions.set_status(tx, job, tx.get_one(DefinitionRow, task.definition_id), DefinitionStatus.TRAINING)
@@ -80,7 +82,7 @@ def note_crash(tx: Transaction, held: Held, cause: str) -> None:
     if held.task.crashes < MOST_CRASHES:
         hand_back(tx, held)
     else:
-        if held.job:
+        if held.job and held.task.name != EVALUATE_FINALIST:
             jobs.note_irreproducible(held.job, "workers kept crashing on a task, which was then given up")
         give_up(tx, held, f"{cause} ({MOST_CRASHES} times)")
 
@@ -92,7 +94,14 @@ def give_up(tx: Transaction, held: Held, reason: str) -> None:
     if job is None:
         dataset = tx.get_one(DatasetRow, task.dataset_id)
         dataset.status, dataset.error = DatasetStatus.FAILED, reason
-    elif task.name != FINALIZE_JOB:
+    elif task.name == SCREEN_CANDIDATES:
+        for candidate in candidates.of_task(tx, task.id):
+            candidate.refusal = reason
+        dispatch.owe_schedule(tx, job)
+    elif task.name == EVALUATE_FINALIST:
+        evaluations.record(tx, job, task, error=reason)
+        jobs.succeed_if_done(tx, job)
+    elif task.name == TRAIN_CHUNK:
         definitions.set_status(tx, job, tx.get_one(DefinitionRow, task.definition_id), DefinitionStatus.FAILED, reason)
         dispatch.owe_schedule(tx, job)
     elif task.model_id == job.model_id:

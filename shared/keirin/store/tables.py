@@ -42,6 +42,8 @@ class Row(DeclarativeBase):
         float: Double,
         Json: JSON(none_as_null=True),
         list[float]: JSON,
+        list[str]: JSON,
+        list[Json]: JSON,
         StrEnum: Enum(StrEnum, native_enum=False, length=16, values_callable=lambda kind: [s.value for s in kind]),
     }
 
@@ -120,6 +122,11 @@ class JobRow(OwnedRow):
     plan: Mapped[Json | None]  # the spec with every choice settled, less its definitions
     start_manifest: Mapped[Json | None] = mapped_column(deferred=True)  # of the model in `start_from`
     start_bundle: Mapped[BlobKey]  # likewise, until the job ends
+    parent_id: Mapped[str | None] = _belongs_to("jobs")
+    after_id: Mapped[str | None]  # the stage before
+    children: Mapped[list[str]] = mapped_column(default=list)  # a job that has any trains nothing itself
+    label: Mapped[str | None]
+    search: Mapped[Json | None]  # how far its search has come
     task: Mapped[str | None]
     hardware: Mapped[str | None]  # the kind of device that took the first chunk
     irreproducible: Mapped[str | None]  # why the result depends on the clock or the machine
@@ -127,7 +134,8 @@ class JobRow(OwnedRow):
     n_events: Mapped[Count]
     seconds: Mapped[float] = mapped_column(default=0.0)  # on the clock before clock_started_at
     clock_started_at: Mapped[float | None]  # None while the clock stands
-    time_limit: Mapped[float | None]
+    seconds_before: Mapped[float] = mapped_column(default=0.0)  # of its `time`, spent before it was submitted
+    time_limit: Mapped[float | None]  # on its clock: when racing must stop, for packing to end in time
     schedule_owed_at: Mapped[float | None]
     decided_at: Mapped[float | None]  # from here on, only packing the winner is left
     stop_at_reached: Mapped[bool | None]
@@ -149,6 +157,13 @@ class DefinitionRow(Row):
     position: Mapped[int]
     name: Mapped[str]
     spec: Mapped[Json]
+    generation: Mapped[Count]  # of the search; 0 if it was not proposed
+    point: Mapped[Json | None]  # in the search space
+    parent: Mapped[str | None]  # the name of the definition that it went on from, after epoch `forked_at`
+    forked_at: Mapped[Count]
+    measures: Mapped[Json | None]
+    evaluations: Mapped[list[Json]] = mapped_column(default=list)
+    predict_seconds: Mapped[float] = mapped_column(default=0.0)  # for one row
     status: Mapped[DefinitionStatus]
     reason: Mapped[str | None]
     epoch: Mapped[Count]
@@ -160,6 +175,20 @@ class DefinitionRow(Row):
     checkpoint: Mapped[BlobKey]  # after `epoch`
     weights: Mapped[BlobKey]  # after `best_epoch`
     changed_at: Mapped[Count]  # the job's n_events when this row last changed
+
+
+class CandidateRow(Row):
+    """A proposal that a worker measures or scores before it may become a definition. Kept until the job ends."""
+
+    __tablename__ = "candidates"
+    job_id: Mapped[str] = _belongs_to("jobs", primary_key=True)
+    number: Mapped[int] = mapped_column(primary_key=True)
+    task_id: Mapped[str] = mapped_column(index=True)
+    point: Mapped[Json | None]  # None for the net by which a worker's pace is measured
+    spec: Mapped[Json]
+    measures: Mapped[Json | None]
+    refusal: Mapped[str | None]
+    is_used: Mapped[bool] = mapped_column(default=False)
 
 
 class ReplicaRow(Row):
@@ -174,7 +203,7 @@ class ReplicaRow(Row):
 
 
 class FeaturesRow(Row):
-    """A frozen backbone's features for one piece of a job's images, until the job ends."""
+    """A frozen backbone's features for one piece of a job's images, or the backbone itself, until the job ends."""
 
     __tablename__ = "features"
     job_id: Mapped[str] = _belongs_to("jobs", primary_key=True)
@@ -222,7 +251,7 @@ class MemberRow(Row):
 
 
 class TaskRow(Row):
-    """Long work that is owed, under a lease or done: preparing a dataset, a chunk, or packing a model."""
+    """Long work that is owed, under a lease or done: preparing, screening, a chunk, packing or evaluating."""
 
     __tablename__ = "tasks"
     __table_args__ = (
@@ -252,6 +281,7 @@ class TaskRow(Row):
     seconds_before: Mapped[float | None]  # for which the definition had trained
     shard: Mapped[Count]  # from 1; 0 is the whole definition
     features: Mapped[str | None]  # if set, the chunk computes piece `shard` of these features, and trains nothing
+    queue: Mapped[str | None]  # if it is not the usual one for its name
     caption: Mapped[str | None]  # what a monitor shows of its message
     sent_at: Mapped[float | None]  # None while its message is held back
     fence: Mapped[Count]  # rises with every claim; only the latest holder can commit
@@ -287,5 +317,6 @@ class PredictionRow(Row):
     rows: Mapped[bytes | None]  # JSON
     upload: Mapped[BlobKey]
     upload_name: Mapped[str | None]
+    seen_at: Mapped[float | None]  # when a worker last showed that it is on a long one
     status_code: Mapped[int | None]
     answer: Mapped[bytes | None]  # JSON if the status is 200, else a message

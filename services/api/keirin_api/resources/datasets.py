@@ -10,19 +10,18 @@ from marshmallow import ValidationError, fields, validates_schema
 from sqlalchemy import select
 from werkzeug.datastructures import FileStorage
 
-from keirin.broker import PREPARE_DATASET
 from keirin.data.options import FILE_KINDS, FILE_PARTS, MOST_FOLDS, DatasetOptions, parse_image_size, parse_kinds
 from keirin.data.profile import TASKS
 from keirin.errors import ConflictError, InputError, NotFoundError
 from keirin.spec.checks import StrictSchema, choice, plain_text, whole
 from keirin.statuses import ENDED_JOB, DatasetStatus, ModelStatus
-from keirin.store import additions, dispatch
+from keirin.store import additions
 from keirin.store.database import Transaction
 from keirin.store.garbage import blob_keys
-from keirin.store.ids import new_id
 from keirin.store.tables import AdditionRow, DatasetRow, JobRow, ModelRow
 from keirin_api import idempotency
-from keirin_api.context import current_owner, current_store, owned
+from keirin_api.context import current_store, owned
+from keirin_api.deriving import derived, start_preparing
 from keirin_api.packing import packed
 from keirin_api.paging import PageQuerySchema, newest_first, page_schema
 from keirin_api.parsing import MULTIPART, Blueprint, a_file, upload_name
@@ -107,7 +106,7 @@ def create_dataset(given: dict[str, Any]) -> Any:
         if "parent" in given:
             parent = _parent(tx, given["parent"], adds_files=adds_files)
             row, added = (
-                _derived(parent, options, has_new_test=test is not None),
+                derived(parent, options, has_new_test=test is not None),
                 [*additions.of(tx, parent.id), *added],
             )
         elif adds_files:
@@ -116,14 +115,7 @@ def create_dataset(given: dict[str, Any]) -> Any:
             row = DatasetRow(name=upload_name(files[0]), upload=file_key, options=DatasetOptions(**options).to_json())
         if test is not None:
             row.test_name, row.test_upload, row.test_table = upload_name(test), test_key, None
-        DatasetOptions(**row.options).check(has_test_file=row.test_name is not None)
-        row.id, row.owner, row.created_at = new_id("ds"), current_owner(), tx.now
-        row.status = DatasetStatus.PREPARING
-        tx.add(row)
-        tx.flush()
-        additions.give(tx, row.id, added)
-        dispatch.owe(tx, PREPARE_DATASET, dataset_id=row.id)
-        return row
+        return start_preparing(tx, row, added)
 
     with packed(files) if adds_files else nullcontext(next(iter(files), None)) as file:
         row = idempotency.create_once(DatasetRow, given, create, [file, test])
@@ -171,24 +163,6 @@ def _parent(tx: Transaction, dataset_id: str, *, adds_files: bool) -> DatasetRow
     if adds_files and parent.table:
         raise InputError.at("file", f"Dataset {parent.id} is a table, so no files can be added. Send a file or `from`.")
     return parent
-
-
-def _derived(parent: DatasetRow, given: dict[str, Any], *, has_new_test: bool) -> DatasetRow:
-    overruled: dict[str, Any] = {"task": None} if "label" in given else {}
-    overruled |= {"image_size": None, "channels": None} if given.get("read_as") == "files" else {}
-    overruled |= {"like": _image_of(parent)}
-    overruled |= {"order_by": None} if given.get("group") else {}
-    overruled |= {"group": None, "folds": None} if given.get("order_by") else {}
-    overruled |= {"no_test": False} if has_new_test else {}
-    options = parent.options | overruled | given
-    shared = ["name", "upload", "table", *(() if given.get("no_test") else ("test_name", "test_upload", "test_table"))]
-    return DatasetRow(options=options, **{column: getattr(parent, column) for column in shared})
-
-
-def _image_of(dataset: DatasetRow) -> dict[str, int] | None:
-    if not (dataset.parts and dataset.profile and dataset.profile["kind"] == "images"):
-        return dataset.options["like"] and dict(dataset.options["like"])
-    return {key: dataset.profile["format"][key] for key in ("width", "height", "channels")}
 
 
 def _await_verdict(row: DatasetRow) -> DatasetRow:

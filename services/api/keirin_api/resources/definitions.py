@@ -1,4 +1,4 @@
-"""/v1/jobs/{id}/definitions and report.csv"""
+"""/v1/jobs/{id}/definitions, pareto and report.csv"""
 
 import csv
 import io
@@ -10,8 +10,9 @@ from sqlalchemy import select
 
 from keirin.errors import NotFoundError, quoted
 from keirin.spec.checks import whole
-from keirin.statuses import DefinitionStatus
-from keirin.store import definitions
+from keirin.spec.records import MEASURES
+from keirin.store import definitions, jobs
+from keirin.store.database import Transaction
 from keirin.store.tables import DefinitionRow, EpochRow, JobRow
 from keirin_api.context import current_store, owned
 from keirin_api.paging import PageQuerySchema, page, page_schema
@@ -28,10 +29,17 @@ _REPORT_COLUMNS = (
     "bytes_seen",
     "bytes_per_second",
     "reason",
+    "generation",
+    "parent",
+    "forked_at",
     "family",
     "params",
     "training",
 )
+
+_EVALUATED = ("latency", "score", "error")
+
+_PAGE = page_schema(DefinitionRecordSchema)
 
 blueprint = Blueprint("definitions", __name__, url_prefix="/v1/jobs/<id:job_id>")
 
@@ -42,11 +50,11 @@ class DefinitionQuerySchema(PageQuerySchema):
 
 @blueprint.get("/definitions")
 @blueprint.arguments(DefinitionQuerySchema, location="query")
-@blueprint.response(200, page_schema(DefinitionRecordSchema))
+@blueprint.response(200, _PAGE)
 def list_definitions(query: dict[str, Any], job_id: str) -> Any:
     """List a job's definitions, in the order submitted."""
     with current_store().read() as tx:
-        job = owned(tx, JobRow, job_id)
+        job = _racing(tx, job_id)
         rows = select(DefinitionRow).where(
             DefinitionRow.job_id == job.id, DefinitionRow.position > query.get("cursor", -1)
         )
@@ -59,11 +67,23 @@ def list_definitions(query: dict[str, Any], job_id: str) -> Any:
 def get_definition(job_id: str, name: str) -> Any:
     """Show a definition with its learning curve."""
     with current_store().read() as tx:
-        row = definitions.named(tx, owned(tx, JobRow, job_id).id, name)
+        row = definitions.named(tx, _racing(tx, job_id).id, name)
         if row is None:
             raise NotFoundError(f"Job {job_id} has no definition {quoted(name)}.")
         curve = select(EpochRow).where(EpochRow.definition_id == row.id, EpochRow.epoch <= row.epoch)
         return {**definition_record(row), "curve": tx.scalars(curve.order_by(EpochRow.epoch)).all()}
+
+
+@blueprint.get("/pareto")
+@blueprint.response(200, _PAGE)
+def get_pareto_front(job_id: str) -> Any:
+    """List the definitions that no other beats in score and every objective, best score first."""
+    with current_store().read() as tx:
+        job = _racing(tx, job_id)
+        return {
+            "items": list(map(definition_record, definitions.pareto_front(job, definitions.ranked(tx, job)))),
+            "next": None,
+        }
 
 
 @blueprint.get("/report.csv")
@@ -71,21 +91,28 @@ def get_definition(job_id: str, name: str) -> Any:
 def get_report(job_id: str) -> Response:
     """One row per definition, best first."""
     with current_store().read() as tx:
-        job = owned(tx, JobRow, job_id)
+        job = _racing(tx, job_id)
         rows = definitions.ranked(tx, job)
+    plan, front = job.plan or {}, set(definitions.pareto_front(job, rows))
+    evaluators = [f"{e['runtime']}_on_{e['queue']}" for e in plan.get("evaluators", ())]
+    of_evaluators = [f"{evaluator}_{key}" for evaluator in evaluators for key in _EVALUATED]
     text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(["rank", *_REPORT_COLUMNS, "metric"])
+    writer = csv.DictWriter(
+        text, ["rank", *_REPORT_COLUMNS, "metric", *MEASURES, "filter", "pareto", *of_evaluators], extrasaction="ignore"
+    )
+    writer.writeheader()
     for rank, row in enumerate(rows, start=1):
-        record = definition_record(row)
-        is_ranked = row.score is not None and row.status != DefinitionStatus.FAILED
-        cells = [
-            rank if is_ranked else None,
-            *(record[column] for column in _REPORT_COLUMNS),
-            (job.plan or {})["metric"],
-        ]
-        writer.writerow(map(_cell, cells))
+        cells = definition_record(row)
+        cells |= cells["measures"] | {"rank": rank if definitions.is_ranked(row) else None, "metric": plan["metric"]}
+        cells |= {"pareto": str(row in front).lower()} if plan["objectives"] else {}
+        for evaluator, evaluation in zip(evaluators, row.evaluations, strict=False):
+            cells |= {f"{evaluator}_{key}": evaluation[key] for key in _EVALUATED}
+        writer.writerow({key: _cell(value) for key, value in cells.items()})
     return Response(text.getvalue(), mimetype="text/csv")
+
+
+def _racing(tx: Transaction, job_id: str) -> JobRow:
+    return jobs.last_stage(tx, owned(tx, JobRow, job_id))
 
 
 def _cell(value: Any) -> Any:

@@ -60,7 +60,9 @@ class _Tables(Collector):
     def collect(self) -> Iterator[Metric]:
         with current_store().read() as tx:
             by_status = tx.execute(select(JobRow.status, func.count()).group_by(JobRow.status)).all()
-            open_tasks = select(TaskRow.name, TaskRow.status, func.count()).where(TaskRow.status.in_(_OPEN))
+            open_tasks = select(TaskRow.name, TaskRow.status, func.count()).where(
+                TaskRow.status.in_(_OPEN), TaskRow.queue.is_(None)
+            )
             by_task = tx.execute(open_tasks.group_by(TaskRow.name, TaskRow.status)).all()
             slots = Counter(row.queue for row in workers.present(tx))
             n_epochs = tx.scalar(select(func.sum(JobRow.epochs_trained))) or 0

@@ -9,7 +9,7 @@ from marshmallow import fields
 from keirin.errors import ConflictError, InputError, quoted, suggest
 from keirin.model.bundle import Bundle
 from keirin.spec.checks import StrictSchema
-from keirin.statuses import ModelStatus
+from keirin.statuses import ENDED_JOB, ModelStatus
 from keirin.store import definitions, jobs, models
 from keirin.store.database import Transaction
 from keirin.store.ids import new_id
@@ -39,11 +39,11 @@ def pack_model(given: dict[str, Any], job_id: str) -> Any:
     """Pack a kept definition, or the best so far, as a model."""
 
     def create(tx: Transaction) -> ModelRow:
-        dataset_id = owned(tx, JobRow, job_id).dataset_id
-        if dataset_id is None:
+        racing = jobs.last_stage(tx, owned(tx, JobRow, job_id))
+        if racing.dataset_id is None:
             raise ConflictError(f"The dataset of job {job_id} is deleted, and packing needs it.")
-        owned(tx, DatasetRow, dataset_id, lock=True)
-        job = owned(tx, JobRow, job_id, lock=True)
+        owned(tx, DatasetRow, racing.dataset_id, lock=True)
+        job = owned(tx, JobRow, racing.id, lock=True)
         return models.order(tx, job, _kept(tx, job, given.get("definition")))
 
     return accepted(model_record(idempotency.create_once(ModelRow, given, create)), "models")
@@ -93,7 +93,7 @@ def delete_model(model_id: str) -> None:
         job = jobs.lock(tx, owned(tx, ModelRow, model_id).job_id)
         model = owned(tx, ModelRow, model_id, lock=True)
         if job and job.model_id == model.id:
-            if model.status == ModelStatus.PACKING:
+            if job.status not in ENDED_JOB:
                 raise ConflictError(f"Job {job.id} is still packing model {model.id}. Wait for it, or cancel it.")
             job.model_id = None
         models.remove(tx, model)

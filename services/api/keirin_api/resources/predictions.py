@@ -141,4 +141,6 @@ def _await_answer(prediction_id: str) -> tuple[int, bytes]:
         if waited > resend_after:
             store.broker.send(PREDICT, prediction_id)
             resend_after *= 2
-    raise ServiceUnavailable(f"No predict worker answered within {_LONGEST_WAIT} seconds.")
+    raise ServiceUnavailable(
+        f"No predict worker answered within {_LONGEST_WAIT} seconds. Send less at a time, or predict offline."
+    )

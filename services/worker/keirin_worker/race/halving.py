@@ -7,6 +7,7 @@ are taken by results already in.
 
 from keirin.plugins import Continue, Decision, Prune, RaceState
 from keirin.spec.records import Race
+from keirin_worker.race.ranking import best_places
 
 
 class Halving:
@@ -15,6 +16,8 @@ class Halving:
         self._first_rung = settings.min_epochs
 
     def decide(self, race: RaceState) -> list[Decision]:
+        if any(runner.costs for runner in race.runners):
+            return self._by_fronts(race)
         decisions: list[Decision] = []
         entrants = list(race.runners)
         n_places = len(entrants)
@@ -33,5 +36,20 @@ class Halving:
             decisions += [Prune(order, reason) for _, order in ranked[n_places:]]
             entrants = [race.runners[order] for _, order in ranked[: max(n_places - n_to_come, 0)]]
             n_may_enter = min(n_places, len(ranked) + n_to_come) - len(entrants)
+            rung *= self._eta
+        return decisions + [Continue(runner.order, race.max_epochs) for runner in entrants]
+
+    def _by_fronts(self, race: RaceState) -> list[Decision]:
+        """One late result can move any runner to another front, so here every rung waits for all."""
+        decisions: list[Decision] = []
+        entrants, n_places, rung = list(race.runners), len(race.runners), self._first_rung
+        while rung < race.max_epochs:
+            decisions += [Continue(runner.order, rung) for runner in entrants]
+            if any(runner.merit_at(rung) is None and not runner.failed for runner in entrants):
+                return decisions
+            n_places = -(-n_places // self._eta)
+            entrants, losers = best_places(entrants, rung, n_places)
+            reason = f"dominated, and not among the best {len(entrants)} at epoch {rung}"
+            decisions += [Prune(runner.order, reason) for runner in losers]
             rung *= self._eta
         return decisions + [Continue(runner.order, race.max_epochs) for runner in entrants]

@@ -13,8 +13,11 @@ from keirin.plugins import Decision, Policy, Prune, RaceState, Runner
 class InHeats:
     """Asks the policy about each heat, as if that were the whole race. `heats` maps an order to its heat."""
 
-    def __init__(self, policy: Policy, heats: Mapping[int, str]) -> None:
-        self._policy, self._heats = policy, heats
+    def __init__(
+        self, policy: Policy, heats: Mapping[int, str], *, own: Mapping[str, Policy] | None = None, noun: str = "heat"
+    ) -> None:
+        """`own` has the policies of heats that follow another."""
+        self._policy, self._heats, self._own, self._noun = policy, heats, own or {}, noun
 
     def decide(self, race: RaceState) -> list[Decision]:
         if not self._heats:
@@ -25,8 +28,8 @@ class InHeats:
         decisions: list[Decision] = []
         for heat, runners in groups.items():
             renumbered = tuple(replace(runner, order=order) for order, runner in enumerate(runners))
-            for decision in self._policy.decide(replace(race, runners=renumbered)):
+            for decision in self._own.get(heat or "", self._policy).decide(replace(race, runners=renumbered)):
                 if isinstance(decision, Prune) and heat is not None:
-                    decision = replace(decision, reason=f"{decision.reason}, in heat {heat}")
+                    decision = replace(decision, reason=f"{decision.reason}, in {self._noun} {heat}")
                 decisions.append(replace(decision, order=runners[decision.order].order))
         return decisions

@@ -5,8 +5,9 @@ round is complete, or at once if even a perfect score could not prune it.
 """
 
 import math
+from operator import le
 
-from keirin.plugins import Continue, Decision, Prune, RaceState
+from keirin.plugins import Continue, Decision, Prune, RaceState, Runner
 from keirin.spec.records import Race
 
 _ROUNDING = 1e-12  # 0.9 - 0.7 exceeds 0.2 in floating point, and must not here
@@ -30,13 +31,23 @@ class Margin:
             if not known or all(runner.completed or runner.failed for runner in entrants):
                 return list(latest.values())
 
-            bar = self._bar(max(merit for merit, _ in known))
-            highest_bar = self._bar(race.perfect) if may_enter else bar
+            bars = self._bars(known)
+            highest_bar = self._bar(race.perfect) if may_enter else -math.inf
             reason = f"trailed the leader by more than {self._in_words()} at epoch {epoch}"
-            latest |= {runner.order: Prune(runner.order, reason) for merit, runner in known if merit < bar}
-            entrants = [runner for merit, runner in known if merit >= highest_bar]
+            latest |= {
+                runner.order: Prune(runner.order, reason) for merit, runner in known if merit < bars[runner.order]
+            }
+            entrants = [runner for merit, runner in known if merit >= max(highest_bar, bars[runner.order])]
         latest |= {runner.order: Continue(runner.order, race.max_epochs) for runner in entrants}
         return list(latest.values())
+
+    def _bars(self, known: list[tuple[float, Runner]]) -> dict[int, float]:
+        """With further objectives, a runner's leader is the best of those that cost no more."""
+        by_costs = {
+            costs: self._bar(max(merit for merit, other in known if all(map(le, other.costs, costs))))
+            for costs in {runner.costs for _, runner in known}
+        }
+        return {runner.order: by_costs[runner.costs] for _, runner in known}
 
     def _bar(self, leader: float) -> float:
         """The lowest merit that survives beside this leader. A better leader never lowers it."""

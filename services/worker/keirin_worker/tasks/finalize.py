@@ -8,7 +8,7 @@ import torch
 from keirin.metrics.baseline import baseline_predictions
 from keirin.model.bundle import Bundle
 from keirin.spec.records import Definition, JobSpec
-from keirin.statuses import ENDED_JOB, JobStatus, ModelStatus
+from keirin.statuses import ENDED_JOB, ModelStatus
 from keirin.store import jobs, models
 from keirin.store.tables import DatasetRow, DefinitionRow, JobRow, ModelRow
 from keirin_worker.lease import Lease
@@ -32,7 +32,7 @@ def finalize_job(slot: Slot, task_id: str) -> None:
             models.release_members(tx, model)
             if held.job and held.job.model_id == model.id:
                 held.job.winner = _winner(bundle.manifest)
-                jobs.end(tx, held.job, JobStatus.SUCCEEDED)
+                jobs.succeed_if_done(tx, held.job)
 
 
 def _pack(slot: Slot, lease: Lease, job: JobRow, model_id: str) -> Bundle:
@@ -47,7 +47,7 @@ def _pack(slot: Slot, lease: Lease, job: JobRow, model_id: str) -> Bundle:
         trainee = Trainee(slot, plan, Definition.from_json(row.spec), job=job, dataset=dataset, on_step=lease.check)
         weights = unless_lost(store, member.weights) or trainee.learner(epoch=member.epoch, checkpoint=None).weights()
         features = None if job.status in ENDED_JOB else trainee.features()  # after that, they are not kept
-        candidates.append(Candidate(trainee.definition, member.epoch, weights, features))
+        candidates.append(Candidate(trainee.definition, member.epoch, weights, features, trainee.backbone()))
     bundle = pack(candidates, plan, trainee.data, dataset.profile, lease.check)
     if dataset.test_part is None:
         return bundle

@@ -5,6 +5,9 @@ It takes no lease. Answering twice does no harm, and the API asks again while it
 
 import json
 import logging
+import time
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +21,12 @@ from keirin.store.tables import ModelRow, PredictionRow
 from keirin_worker.slot import Slot
 
 if TYPE_CHECKING:
+    from keirin.data.files.batches import FileBatch
     from keirin.model.predictor import Predictor
+
+_SECONDS_BETWEEN_LOOKS = 0.5
+_FILES_PER_BATCH = 32
+_SECONDS_TAKEN = 10  # for which a request that a worker is on is left to it
 
 log = logging.getLogger(__name__)
 
@@ -27,15 +35,39 @@ class _TooManyRowsError(InputError):
     pass
 
 
+class _AbandonedError(BaseException):
+    """Nobody waits for the answer any more."""
+
+
+class _Watch:
+    """Called at every batch of files, which may take minutes in all."""
+
+    def __init__(self, slot: Slot, prediction_id: str) -> None:
+        self._slot, self._id, self._looked_at = slot, prediction_id, time.monotonic()
+
+    def __call__(self) -> None:
+        self._slot.plan.pulse.beat()
+        if time.monotonic() - self._looked_at > _SECONDS_BETWEEN_LOOKS:
+            self._looked_at = time.monotonic()
+            with self._slot.store.write() as tx:
+                if (row := tx.get(PredictionRow, self._id)) is None or row.status_code is not None:
+                    raise _AbandonedError
+                row.seen_at = tx.now
+
+
 def predict(slot: Slot, prediction_id: str) -> None:
     with slot.store.read() as tx:
         request = tx.get(PredictionRow, prediction_id)
         model = tx.get(ModelRow, request.model_id) if request else None
+        if request and request.seen_at and tx.now - request.seen_at < _SECONDS_TAKEN:
+            return
     if request is None or model is None or request.status_code is not None:
         return
     try:
         predictor = _predictor(slot.store, model.bundle)
         status, answer = 200, json.dumps(_answer(slot, request, predictor), allow_nan=False)
+    except _AbandonedError:
+        return
     except InputError as error:
         status, answer = 413 if isinstance(error, _TooManyRowsError) else 422, str(error)
     except OSError as error:
@@ -67,15 +99,28 @@ def _answer(slot: Slot, request: PredictionRow, predictor: "Predictor") -> dict[
     from keirin.data.files.sources import Source
 
     assert request.upload and request.upload_name
+    watch = _Watch(slot, request.id)
     with slot.store.blobs.local(request.upload) as path:
         sent = [Source(path, request.upload_name, is_loose=True)]
-        reader = FileReader(sent, predictor.profile, labelled=request.evaluates, on_step=slot.plan.pulse.beat)
+        reader = FileReader(sent, predictor.profile, labelled=request.evaluates, on_step=watch)
+        batches = (batch for whole in reader for batch in _watched(whole, watch))
         if request.evaluates:
-            answer = predictor.evaluation(*predictor.judged_files(reader))
+            answer = predictor.evaluation(*predictor.judged_files(batches))
         else:
             _refuse_if_too_many(reader.n_files, request.upload_name, "files")
-            answer = {"predictions": list(predictor.answers_for_files(reader))}
+            answer = {"predictions": list(predictor.answers_for_files(batches))}
     return answer | ({"warnings": reader.warnings} if reader.warnings else {})
+
+
+def _watched(batch: "FileBatch", watch: _Watch) -> Iterator["FileBatch"]:
+    """In smaller batches, since a backbone may take half a minute over one."""
+    for start in range(0, len(batch.names), _FILES_PER_BATCH):
+        watch()
+        rows = slice(start, start + _FILES_PER_BATCH)
+        inputs = {key: given.take(rows) for key, given in batch.inputs.items()}
+        yield replace(
+            batch, names=batch.names[rows], inputs=inputs, labels=None if batch.labels is None else batch.labels[rows]
+        )
 
 
 def _answer_for_rows(store: Store, request: PredictionRow, predictor: "Predictor") -> dict[str, Any]:

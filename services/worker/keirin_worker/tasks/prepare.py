@@ -1,11 +1,13 @@
 """prepare_dataset: reads, checks and splits an upload."""
 
+import errno
 import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
+from zipfile import is_zipfile
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,7 +45,11 @@ def _prepare(store: Store, lease: Lease) -> None:
     with store.read() as tx:
         row = tx.get_one(DatasetRow, lease.task.dataset_id)
         added = additions.of(tx, row.id)
-    options = DatasetOptions(**row.options)
+        options = DatasetOptions(**row.options)
+        parent = tx.get(DatasetRow, options.parent) if options.parent and added else None
+    if parent and parent.status == DatasetStatus.PREPARING:  # the task is handed back, and sent again shortly
+        raise BlockingIOError(errno.EAGAIN, f"it waits for {parent.id}")
+    options = replace(options, like=additions.image_of(parent)) if parent else options
     with ExitStack() as opened:
 
         def local(key: str | None) -> Path:
@@ -51,7 +57,9 @@ def _prepare(store: Store, lease: Lease) -> None:
             return opened.enter_context(store.blobs.local(key))
 
         sources = [Source(local(row.upload), row.name)] if row.upload else []
-        if row.table or (sources and not holds_files(sources[0].path)):
+        if row.table or (
+            sources and not holds_files(sources[0].path) and not (options.read_as and is_zipfile(sources[0].path))
+        ):
             if added:
                 raise InputError(f"{row.name} is a table, so no files can be added to it.")
             outcome = _from_table(store, lease, row, options)
@@ -64,7 +72,7 @@ def _prepare(store: Store, lease: Lease) -> None:
         tx.release(row.upload, row.test_upload)
         for column, value in outcome.items():
             setattr(row, column, value)
-        row.status = DatasetStatus.READY
+        row.status, row.options = DatasetStatus.READY, options.to_json()
 
 
 def _from_files(store: Store, lease: Lease, sources: Sequence[Source], options: DatasetOptions) -> dict[str, Any]:

@@ -1,28 +1,29 @@
-"""schedule_job: asks the rules what is certain, records it, and owes the chunks that follow. Loads no torch."""
+"""schedule_job: asks the rules and the search what is certain, and owes the chunks that follow. Loads no torch."""
 
 import logging
-from dataclasses import asdict, replace
-from functools import partial
+import math
+from dataclasses import replace
 
 from sqlalchemy.exc import SQLAlchemyError
 
 from keirin import registry
-from keirin.data.profile import Profile
-from keirin.data.summary import Parts
 from keirin.errors import InputError
-from keirin.plugins import RaceState
-from keirin.spec.planning import plan
+from keirin.plugins import Policy, RaceState
 from keirin.spec.records import JobSpec, Race
-from keirin.statuses import ENDED_JOB, DatasetStatus, DefinitionStatus, JobStatus
+from keirin.statuses import ENDED_JOB, DefinitionStatus, JobStatus
 from keirin.store import definitions, dispatch, events, features, jobs
 from keirin.store.database import Transaction
-from keirin.store.ids import new_id
-from keirin.store.tables import DatasetRow, DefinitionRow, JobRow
+from keirin.store.tables import DefinitionRow, JobRow
 from keirin_worker.race.heats import InHeats
-from keirin_worker.race.rules import Ruling, rule
+from keirin_worker.race.lockstep import Lockstep
+from keirin_worker.race.rules import Ruling, best_so_far, rule
 from keirin_worker.scale import Scale
+from keirin_worker.search import coordinator, generations, pbt
+from keirin_worker.search.setting import Setting
 from keirin_worker.slot import Slot
 from keirin_worker.standings import Standings, standings_of
+from keirin_worker.tasks.entering import enter
+from keirin_worker.tasks.parents import follow_children
 from keirin_worker.tasks.verdict import N_CANDIDATES, declare_winner
 
 _CHUNK_SECONDS = 0.5  # long beside a chunk's overhead, and short beside anybody's patience
@@ -39,7 +40,9 @@ def schedule_job(slot: Slot, job_id: str) -> None:
         if job.schedule_owed_at is None:  # a duplicate
             return
         try:
-            if job.plan is not None or _plan(tx, job):
+            if job.children:
+                follow_children(tx, job)
+            elif job.plan is not None or enter(tx, job):
                 job.schedule_owed_at = None
                 _advance(tx, job, standings_of(slot.store, job_id))
         except SQLAlchemyError:
@@ -51,62 +54,81 @@ def schedule_job(slot: Slot, job_id: str) -> None:
             jobs.end(tx, job, JobStatus.FAILED, error=f"Scheduling failed: {type(error).__name__}: {error}")
 
 
-def _plan(tx: Transaction, job: JobRow) -> bool:
-    """Settle the spec and create the definitions. False while the dataset is still being prepared."""
-    dataset = tx.get_one(DatasetRow, job.dataset_id)
-    if dataset.status == DatasetStatus.FAILED:
-        raise InputError(f"The dataset could not be prepared. {dataset.error}")
-    if dataset.profile is None:
-        return False
-    profile, parts = Profile.from_json(dataset.profile), Parts(**dataset.parts) if dataset.parts else None
-    spec = plan(
-        JobSpec.from_json(job.spec), profile, parts, start=job.start_manifest, warn=partial(events.warn, tx, job)
-    )
-    job.plan, job.task = replace(spec, definitions=None).to_json(), profile.task
-    tx.add_all(
-        DefinitionRow(
-            id=new_id("def"),
-            job_id=job.id,
-            position=position,
-            name=definition.name,
-            spec=asdict(definition),
-            status=DefinitionStatus.WAITING,
-        )
-        for position, definition in enumerate(spec.definitions or ())
-    )
-    return True
-
-
 def _advance(tx: Transaction, job: JobRow, standings: Standings) -> None:
     assert job.plan is not None
     spec = JobSpec.from_json(job.plan)
     scale = Scale.of(spec)
     standings.refresh(tx, job)
-    time_is_up = jobs.seconds_left(job, tx.now) <= 0
+    setting = Setting(tx, job, spec, frozenset(standings.live))
+    time_is_up = spec.time is not None and _is_time_up(setting, standings)
     ruling = rule(
         RaceState(runners=tuple(standings.runners.values()), max_epochs=spec.race.max_epochs, perfect=scale.perfect),
-        InHeats(registry.policies.create(spec.race.policy, spec.race), standings.heats),
+        _policy(setting, standings),
         stop_at=scale.stop_at,
         time_is_up=time_is_up,
+        generations=standings.generations if spec.time is None else None,
     )
-    for row in definitions.at(tx, job, ruling.pruned.keys() & standings.live):
+    # Under `asha`, one may fall behind while its next chunk is out. It is judged again once that is in.
+    busy = definitions.with_open_chunk(tx, job)
+    pruned = (ruling.pruned.keys() & standings.live) - busy
+    for row in definitions.at(tx, job, pruned):
         definitions.set_status(tx, job, row, DefinitionStatus.PRUNED, ruling.pruned[row.position])
-    if ruling.is_over:
+    is_decided = ruling.stop_at_reached or (time_is_up and ruling.winner is not None)
+    if spec.search and _search(replace(setting, live=setting.live - pruned), standings, ruling, is_decided):
+        # What was added is read like any other change, once it is committed.
+        dispatch.owe_schedule(tx, job)
+        return
+    more_may_come = spec.search is not None and not is_decided and not setting.progress.is_over
+    if ruling.is_over and not more_may_come:
+        _note_lateness(setting)
         declare_winner(tx, job, spec, definitions.of_job(tx, job.id), ruling)
         return
-    if time_is_up:
+    if time_is_up and not setting.progress.was_late:
         events.warn(tx, job, "The time was up before any epoch had finished. The race ends with the first.")
-    _owe_chunks(tx, job, spec.race, standings, ruling)
+        setting.note(was_late=True)
+    if not busy and not ruling.train and not ruling.is_over:
+        raise InputError(f"Policy {spec.race.policy} lets no definition go on, and ends none.")
+    _owe_chunks(tx, job, spec.race, standings.live - busy - ruling.pruned.keys(), standings, ruling)
     keep = max(spec.keep, N_CANDIDATES if spec.ensemble else 0)
     for row in definitions.at(tx, job, list(standings.out_of_the_running(keep=keep, stop_at=scale.stop_at))):
         definitions.drop_weights(tx, job, row)
 
 
-def _owe_chunks(tx: Transaction, job: JobRow, race: Race, standings: Standings, ruling: Ruling) -> None:
-    busy = definitions.with_open_chunk(tx, job)
-    if not busy and not ruling.train:
-        raise InputError(f"Policy {race.policy} lets no definition go on, and ends none.")
-    idle = standings.live - busy - ruling.pruned.keys()
+def _policy(setting: Setting, standings: Standings) -> Policy:
+    race, search = setting.spec.race, setting.spec.search
+    own = {generations.POPULATION: Lockstep(pbt.next_round(setting))} if search and search.algorithm == "pbt" else {}
+    return InHeats(registry.policies.create(race.policy, race), standings.heats, own=own)
+
+
+def _search(setting: Setting, standings: Standings, ruling: Ruling, is_decided: bool) -> bool:
+    """Whether the search changed the field."""
+    before, search = setting.progress, setting.spec.search
+    if not before.is_over and not is_decided:
+        generations.step(setting, standings.generations)
+        after = setting.progress
+        return (after.generation, after.awaits_pace) != (before.generation, before.awaits_pace)
+    may_copy = search is not None and search.algorithm == "pbt" and not ruling.is_over
+    return may_copy and pbt.step(setting, standings.runners, standings.heats)
+
+
+def _is_time_up(setting: Setting, standings: Standings) -> bool:
+    job, time = setting.job, setting.spec.time
+    assert time is not None
+    for_packing = coordinator.packing_seconds(setting, best_so_far(standings.runners.values()))
+    job.time_limit = time - job.seconds_before - min(for_packing, time / 2)
+    return jobs.seconds_left(job, setting.tx.now) <= 0
+
+
+def _note_lateness(setting: Setting) -> None:
+    if setting.progress.was_late:
+        job = setting.job
+        needed = job.seconds_before + jobs.elapsed(job, setting.tx.now) + coordinator.packing_seconds(setting, None)
+        start_up = f", {job.seconds_before:.1f} s of it to start" if job.seconds_before else ""
+        advice = f"It needs at least {math.ceil(needed)} s{start_up}."
+        events.warn(setting.tx, job, f"A time of {setting.spec.time:g} s is too small for one epoch. {advice}")
+
+
+def _owe_chunks(tx: Transaction, job: JobRow, race: Race, idle: set[int], standings: Standings, ruling: Ruling) -> None:
     for row in definitions.at(tx, job, idle & (ruling.train.keys() | standings.training)):
         if row.position in ruling.train and not features.must_wait(tx, job, row):
             dispatch.owe_chunk(tx, row, to_epoch=min(row.epoch + _chunk_epochs(row, race), ruling.train[row.position]))
@@ -118,4 +140,4 @@ def _owe_chunks(tx: Transaction, job: JobRow, race: Race, standings: Standings, 
 def _chunk_epochs(row: DefinitionRow, race: Race) -> int:
     if race.epochs_per_chunk:
         return race.epochs_per_chunk
-    return max(round(_CHUNK_SECONDS * row.epoch / row.seconds), 1) if row.seconds else 1
+    return max(round(_CHUNK_SECONDS * (row.epoch - row.forked_at) / row.seconds), 1) if row.seconds else 1

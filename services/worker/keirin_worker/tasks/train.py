@@ -2,17 +2,21 @@
 
 import math
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from keirin.spec.records import Definition, JobSpec
+from keirin.families import pretrained
+from keirin.spec.records import Definition
 from keirin.statuses import DefinitionStatus, JobStatus
-from keirin.store import Store, definitions, dispatch, events, jobs, replicas
+from keirin.store import Store, definitions, dispatch, events, features, jobs, replicas
 from keirin.store.database import Transaction
 from keirin.store.tables import DatasetRow, DefinitionRow, EpochRow, FeaturesRow, JobRow, ReplicaRow
+from keirin_worker.hardware import settle_hardware
 from keirin_worker.judging import Validator
 from keirin_worker.lease import Lease, LeaseLost
 from keirin_worker.lost import unless_lost
+from keirin_worker.measuring import Gauge, refusal
 from keirin_worker.scale import Scale
 from keirin_worker.slot import Slot
 from keirin_worker.trainee import Trainee
@@ -30,40 +34,54 @@ def train_chunk(slot: Slot, task_id: str) -> None:
             row, dataset = tx.get(DefinitionRow, lease.task.definition_id), tx.get(DatasetRow, lease.job.dataset_id)
         if row is None or dataset is None or dataset.profile is None:
             raise LeaseLost
-        plan = _settle_hardware(slot, lease.job, dataset.profile["kind"])
+        plan = settle_hardware(slot, lease.job, dataset.profile["kind"])
         trainee = Trainee(
             slot, plan, Definition.from_json(row.spec), job=lease.job, dataset=dataset, on_step=lease.check
         )
-        outcome = _extract(lease, trainee) if lease.task.features else _train(slot.store, lease, trainee, row)
+        work = (
+            partial(_extract, lease, trainee)
+            if lease.task.features
+            else partial(_train, slot.store, lease, trainee, row)
+        )
+        outcome = _measure_first(trainee, row, work)
+        if _owes_backbone(slot.store, lease, row, outcome):
+            outcome.backbone = trainee.backbone()
         if outcome.ending:
             devices.exit_if_unusable(slot.device)
         _commit(lease, outcome, Scale.of(plan))
     devices.free_memory(slot.device)
 
 
-def _settle_hardware(slot: Slot, job: JobRow, data_kind: str) -> JobSpec:
-    """The first worker to take a chunk settles the job's precision. Another kind of device gives other bits."""
-    kind = devices.kind_of(slot.device)
-    if job.hardware is None or (job.hardware != kind and job.irreproducible is None):
-        with slot.store.write() as tx:
-            if (locked := jobs.lock(tx, job.id)) is None or locked.plan is None:
-                raise LeaseLost
-            job = locked
-            job.hardware = job.hardware or kind
-            precision = locked.plan["precision"] or devices.best_precision(slot.device, data_kind)
-            job.plan = locked.plan | {"precision": precision}
-            if job.hardware != kind:
-                jobs.note_irreproducible(job, f"it ran on both {job.hardware} and {kind}")
-    assert job.plan is not None
-    plan = JobSpec.from_json(job.plan)
-    # The bits differ anyway, and emulating the other device's bf16 would be many times slower.
-    return plan if job.hardware == kind or devices.has_bf16(slot.device) else replace(plan, precision="fp32")
+def _measure_first(trainee: Trainee, row: DefinitionRow, work: Callable[[], Outcome]) -> Outcome:
+    """A definition that no screening has measured is held to the limits here, before it trains."""
+    if row.measures is not None or not trainee.plan.measures:
+        return work()
+    refused = Outcome()
+    try:
+        refused.measures = Gauge(trainee.definition, trainee.plan, trainee.data).measures()
+    except Exception as error:
+        fail(refused, "could not be measured", error)
+        return refused
+    if reason := refusal(refused.measures, trainee.plan.limits):
+        return replace(refused, ending=(DefinitionStatus.FAILED, reason))
+    return replace(work(), measures=refused.measures)
+
+
+def _owes_backbone(store: Store, lease: Lease, row: DefinitionRow, outcome: Outcome) -> bool:
+    """This worker has just used it, and the job has no copy yet."""
+    has_used = outcome.features is not None or (outcome.weights is not None and features.key_of(row) is None)
+    if row.spec["family"] != pretrained.NAME or not has_used:
+        return False
+    with store.read() as tx:
+        return not features.of(tx, lease.task.job_id or "", features.backbone_key(row.spec["params"]))
 
 
 def _extract(lease: Lease, trainee: Trainee) -> Outcome:
     outcome = Outcome()
     try:
         outcome.features = trainee.frozen.piece(lease.task.shard, lease.check)
+        if trainee.plan.time is not None and lease.task.shard == 1:
+            outcome.predict_seconds = trainee.frozen.predict_seconds()
     except Exception as error:
         fail(outcome, "its features could not be computed", error)
     return outcome
@@ -111,12 +129,18 @@ def _train(store: Store, lease: Lease, trainee: Trainee, row: DefinitionRow) -> 
 def _commit(lease: Lease, outcome: Outcome, scale: Scale) -> None:
     checkpoint = lease.put(outcome.checkpoint) if outcome.checkpoint else None
     weights = lease.put(outcome.weights) if outcome.weights else None
-    features = lease.put(outcome.features) if outcome.features else None
+    piece, backbone = (lease.put(content) if content else None for content in (outcome.features, outcome.backbone))
     with lease.commit() as (tx, held):
         job, shard, row = held.job, held.task.shard, tx.get_one(DefinitionRow, held.task.definition_id)
         assert job is not None
-        if features:
-            tx.add(FeaturesRow(job_id=job.id, key=held.task.features, piece=shard, content=features))
+        row.measures = row.measures or outcome.measures
+        if piece or features.key_of(row) is None:  # beside its backbone, a head costs nothing
+            row.predict_seconds = outcome.predict_seconds or row.predict_seconds
+        if backbone and not features.of(tx, job.id, key := features.backbone_key(row.spec["params"])):
+            tx.add(FeaturesRow(job_id=job.id, key=key, piece=0, content=backbone))
+        tx.release(backbone)  # if another worker's came first
+        if piece:
+            tx.add(FeaturesRow(job_id=job.id, key=held.task.features, piece=shard, content=piece))
         elif not shard:
             for epoch in outcome.epochs:
                 _record_epoch(tx, job, row, epoch, scale)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from keirin.errors import quoted
 from keirin.spec.records import JobSpec
 from keirin.statuses import LIVE_DEFINITION, DefinitionStatus, JobStatus
-from keirin.store import definitions, events, jobs, models
+from keirin.store import definitions, evaluations, events, jobs, models
 from keirin.store.database import Transaction
 from keirin.store.tables import DefinitionRow, JobRow
 from keirin_worker.race.rules import Ruling
@@ -35,9 +35,13 @@ def declare_winner(tx: Transaction, job: JobRow, spec: JobSpec, rows: Sequence[D
     if spec.ensemble and not ruling.stop_at_reached:  # else how far the rivals got is a matter of timing
         candidates = [row for row in definitions.ranked(tx, job)[:N_CANDIDATES] if row.weights]
     job.model_id = models.order(tx, job, *candidates).id
+    if spec.evaluators:
+        evaluations.owe(tx, job, dict.fromkeys([winner, *definitions.finalists(tx, job)]))
 
 
 def _why_all_failed(rows: Sequence[DefinitionRow]) -> str:
+    if not rows:
+        return "No definition entered the race."
     if len(rows) == 1:
         return f"The only definition, {quoted(rows[0].name)}, failed: {rows[0].reason}."
     reasons = Counter(row.reason for row in rows).most_common(3)

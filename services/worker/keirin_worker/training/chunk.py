@@ -52,6 +52,9 @@ class Outcome:
     weights: bytes | None = None  # of the best epoch, if that is one of these
     checkpoint: bytes | None = None  # unless the definition has ended
     features: bytes | None = None  # of a chunk that computed a piece of them instead
+    backbone: bytes | None = None
+    measures: dict[str, float] | None = None
+    predict_seconds: float = 0.0  # for one row
     ending: tuple[DefinitionStatus, str] | None = None
     ran_out_of_memory: bool = False
     lacked_devices: bool = False
@@ -78,7 +81,7 @@ def run_chunk(
         learner = make_learner()
         for number in range(chunk.from_epoch + 1, chunk.to_epoch + 1):
             stage, started = f"failed in epoch {number}", time.monotonic()
-            loss, validation = _train_and_validate(learner, chunk.scale.metric, score, on_step)
+            loss, validation, outcome.predict_seconds = _train_and_validate(learner, chunk.scale.metric, score, on_step)
             outcome.ran_out_of_memory = learner.ran_out_of_memory
             merit = chunk.scale.sign * validation[chunk.scale.metric]
             # A few rows are soon all right, long before the net has settled, so the log loss breaks a tie.
@@ -143,17 +146,19 @@ def _train_and_validate(
     metric: str,
     score: Callable[[NDArray[np.float64]], dict[str, float]],
     on_step: Callable[[], None],
-) -> tuple[float, dict[str, float]]:
+) -> tuple[float, dict[str, float], float]:
     loss = learner.train_epoch(on_step)
     if not math.isfinite(loss):
         raise _DivergedError(_LOSS_IS_NOT_FINITE)
+    started = time.monotonic()
     predicted = learner.predict_validation(on_step)
+    row_seconds = learner.hidden_row_seconds + (time.monotonic() - started) / len(predicted)
     if not np.isfinite(predicted).all():
         raise _DivergedError("its predictions are NaN or infinite; try a lower lr")
     validation = score(predicted)
     if metric not in validation:
         raise InputError(f"{metric} is undefined on the validation part")
-    return loss, validation
+    return loss, validation, row_seconds
 
 
 def _reason_to_stop(chunk: Chunk, epoch: int, best_epoch: int, best_merit: float) -> str | None:

@@ -9,6 +9,8 @@ from keirin_worker.training.learner import Learner
 
 
 class Delegating:
+    hidden_row_seconds = 0.0
+
     def __init__(self, own: Learner) -> None:
         self._own = own
         self._others_ran_out_of_memory = False

@@ -22,6 +22,10 @@ class FoldedLearner:
     def n_bytes(self) -> int:
         return sum(learner.n_bytes for learner in self._learners)
 
+    @property
+    def hidden_row_seconds(self) -> float:
+        return self._learners[0].hidden_row_seconds
+
     def train_epoch(self, on_step: Callable[[], None]) -> float:
         return sum(learner.train_epoch(on_step) for learner in self._learners) / len(self._learners)
 

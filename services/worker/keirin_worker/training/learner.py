@@ -43,6 +43,10 @@ class Learner(Protocol):
     def n_bytes(self) -> int:
         """How many bytes the last epoch trained on, padding aside. 0 unless the family reads raw bytes."""
 
+    @property
+    def hidden_row_seconds(self) -> float:
+        """What a model would spend on a row beyond what `predict_validation` does, which may reuse earlier work."""
+
     def train_epoch(self, on_step: Callable[[], None]) -> float:
         """Train the next epoch and return its mean loss. `on_step` raises to abandon it."""
 

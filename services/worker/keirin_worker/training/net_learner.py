@@ -30,6 +30,8 @@ T = TypeVar("T")
 
 
 class NetLearner:
+    hidden_row_seconds = 0.0
+
     def __init__(
         self,
         definition: Definition,

@@ -4,6 +4,7 @@ Each epoch is a new booster that starts from the rows' margins so far, which the
 costs the same however many came before, and gives the same trees whether or not a chunk ended in between.
 """
 
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -23,6 +24,7 @@ _MOST_BINNINGS_KEPT = 3
 class TreeLearner:
     ran_out_of_memory = False
     n_bytes = 0
+    hidden_row_seconds = 0.0
 
     def __init__(self, definition: Definition, data: ResidentFold, *, seed: int, threads: int = 1) -> None:
         self._definition, self._data = definition, data
@@ -45,8 +47,10 @@ class TreeLearner:
             on_step()
             booster.update()
         self._text = forest.joined(self._text, booster)
+        started = time.monotonic()
         for name, columns in self._data.for_trees["columns"].items():
             self._margins[name] = (self._margins[name] + forest.margins(booster, columns, self._threads)).astype("f")
+        self.hidden_row_seconds = self._epoch * (time.monotonic() - started) / sum(map(len, self._margins.values()))
         return self._train_loss()
 
     def predict_validation(self, on_step: Callable[[], None] = lambda: None) -> NDArray[np.float64]:

@@ -1,9 +1,9 @@
 """A small convnet over raw bytes, after Kim (2014): patterns of a few bytes, pooled over the whole row."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from keirin.families.content import ContentSchema, n_patch_parameters
+from keirin.families.content import CONTENT_SPACE, ContentSchema, n_patch_parameters
 from keirin.plugins import ByteShape
 from keirin.spec.checks import whole
 
@@ -20,6 +20,7 @@ class ByteConvnetSchema(ContentSchema):
 class ByteConvnet:
     takes = "bytes"
     schema = ByteConvnetSchema
+    space: ClassVar[Mapping[str, Any]] = {"blocks": [0, 1, 2], **CONTENT_SPACE}
 
     def training(self, params: Mapping[str, Any]) -> dict[str, Any]:
         return {"lr": 0.005, "batch_size": 32, "weight_decay": 0.05, "warmup": 0.1, "clip_norm": 1.0, "epochs": 8}

@@ -1,7 +1,7 @@
 """An embedding for each field, scaled by its value, then Linear, BatchNorm, ReLU and Dropout for each width."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from keirin.families.columns import n_dense_parameters, widths_field
 from keirin.plugins import TableShape
@@ -9,6 +9,8 @@ from keirin.spec.checks import StrictSchema, number, whole
 
 if TYPE_CHECKING:
     from torch.nn import Module
+
+_WIDTHS = [8, 16, 24, 32, *range(48, 257, 16), 384, 512]  # four layers of these 20 make 160,000 nets
 
 
 class FieldMlpSchema(StrictSchema):
@@ -19,6 +21,7 @@ class FieldMlpSchema(StrictSchema):
 
 class FieldMlp:
     schema = FieldMlpSchema
+    space: ClassVar[Mapping[str, Any]] = {"widths": {"each": _WIDTHS, "length": 4}}
 
     def n_parameters(self, params: Mapping[str, Any], shape: TableShape) -> int:
         n_plain = shape.n_numeric - len(shape.field_values)

@@ -1,11 +1,11 @@
 """The multilayer perceptron: encoded columns, then Linear, BatchNorm, activation and Dropout for each width."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from marshmallow import fields
 
-from keirin.families.columns import ColumnLayout, NetSchema, n_dense_parameters, widths_field
+from keirin.families.columns import NET_SPACE, ColumnLayout, NetSchema, n_dense_parameters, widths_field
 from keirin.plugins import TableShape
 
 if TYPE_CHECKING:
@@ -19,6 +19,11 @@ class MlpSchema(NetSchema):
 
 class Mlp:
     schema = MlpSchema
+    space: ClassVar[Mapping[str, Any]] = {
+        "widths": {"each": [64, 128, 256, 384], "length": [1, 2, 3]},
+        "batch_norm": [False, True],
+        **NET_SPACE,
+    }
 
     def n_parameters(self, params: Mapping[str, Any], shape: TableShape) -> int:
         layout = ColumnLayout(shape, params)

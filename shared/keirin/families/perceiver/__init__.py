@@ -5,11 +5,11 @@ cheaper and learns from far fewer rows.
 """
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from marshmallow import ValidationError, validates_schema
 
-from keirin.families.content import ContentSchema, n_patch_parameters
+from keirin.families.content import CONTENT_SPACE, ContentSchema, n_patch_parameters
 from keirin.plugins import ByteShape
 from keirin.spec.checks import whole
 
@@ -32,6 +32,7 @@ class PerceiverSchema(ContentSchema):
 class Perceiver:
     takes = "bytes"
     schema = PerceiverSchema
+    space: ClassVar[Mapping[str, Any]] = {"latents": [2, 4, 8], "blocks": [0, 1, 2], **CONTENT_SPACE}
 
     def training(self, params: Mapping[str, Any]) -> dict[str, Any]:
         return {"lr": 0.003, "batch_size": 32, "weight_decay": 0.05, "warmup": 0.1, "clip_norm": 1.0, "epochs": 6}

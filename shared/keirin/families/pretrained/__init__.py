@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from importlib.util import find_spec
 from math import sqrt
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from marshmallow import ValidationError, fields, validate
 
@@ -69,6 +69,12 @@ class PretrainedSchema(StrictSchema):
 
 class Pretrained:
     schema = PretrainedSchema
+    space: ClassVar[Mapping[str, Any]] = {
+        "widths": [[], [256]],
+        "dropout": [0.0, 0.2, 0.35, 0.5],
+        "lr": {"float": [0.0002, 0.005], "log": True},
+        "weight_decay": {"float": [0.01, 2], "log": True},
+    }
     takes = "images"
 
     def training(self, params: Mapping[str, Any]) -> dict[str, Any]:

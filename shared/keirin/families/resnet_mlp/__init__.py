@@ -1,9 +1,9 @@
 """A residual net for tables (Gorishniy et al., 2021): blocks of two linear layers, each added to its input."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from keirin.families.columns import ColumnLayout, NetSchema, n_dense_parameters
+from keirin.families.columns import NET_SPACE, ColumnLayout, NetSchema, n_dense_parameters
 from keirin.plugins import TableShape
 from keirin.spec.checks import whole
 
@@ -19,6 +19,12 @@ class ResnetMlpSchema(NetSchema):
 
 class ResnetMlp:
     schema = ResnetMlpSchema
+    space: ClassVar[Mapping[str, Any]] = {
+        "width": [64, 96, 128, 192],
+        "hidden_width": [64, 128, 256],
+        "blocks": [1, 2, 3],
+        **NET_SPACE,
+    }
 
     def n_parameters(self, params: Mapping[str, Any], shape: TableShape) -> int:
         layout, width = ColumnLayout(shape, params), int(params["width"])

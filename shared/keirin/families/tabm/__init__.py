@@ -5,9 +5,9 @@ their mean.
 """
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from keirin.families.columns import ColumnLayout, NetSchema, n_dense_parameters, widths_field
+from keirin.families.columns import NET_SPACE, ColumnLayout, NetSchema, n_dense_parameters, widths_field
 from keirin.plugins import TableShape
 from keirin.spec.checks import whole
 
@@ -22,6 +22,11 @@ class TabMSchema(NetSchema):
 
 class TabM:
     schema = TabMSchema
+    space: ClassVar[Mapping[str, Any]] = {
+        "widths": {"each": [64, 128], "length": [2, 3]},
+        "members": [4, 8],
+        **NET_SPACE,
+    }
 
     def n_parameters(self, params: Mapping[str, Any], shape: TableShape) -> int:
         layout = ColumnLayout(shape, params)

@@ -1,5 +1,8 @@
 """Gradient-boosted trees, from LightGBM. An epoch is a fixed number of boosting rounds."""
 
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
 from marshmallow import fields
 
 from keirin.spec.checks import StrictSchema, number, whole
@@ -26,6 +29,15 @@ class Trees:
     """No net is built: the worker has a learner for trees, and a model opens them as a `Forest`."""
 
     schema = TreesSchema
+    space: ClassVar[Mapping[str, Any]] = {
+        "learning_rate": {"float": [0.03, 0.2], "log": True},
+        "leaves": {"integer": [4, 128], "log": True},
+        "min_rows_per_leaf": {"integer": [2, 60], "log": True},
+        "row_share": {"float": [0.6, 1]},
+        "column_share": {"float": [0.25, 1]},
+        "l2": {"float": [0.01, 30], "log": True},
+        "extra_trees": [False, True],
+    }
 
     def n_parameters(self, params: object, shape: object) -> int:
         return 0

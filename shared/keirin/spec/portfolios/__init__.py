@@ -15,10 +15,16 @@ from keirin.spec.records import Definition, JobSpec
 
 
 def portfolio(
-    spec: JobSpec, profile: Profile, parts: Parts, *, earlier: Sequence[Definition], warn: Callable[[str], None]
+    spec: JobSpec,
+    profile: Profile,
+    parts: Parts,
+    *,
+    earlier: Sequence[Definition],
+    warn: Callable[[str], None],
+    effort: Effort | None = None,
 ) -> list[Definition]:
     """`earlier` are the members of a model to start from."""
-    effort, wanted = Effort.of(spec, parts), spec.families or ()
+    effort, wanted = effort or Effort.of(spec, parts), spec.families or ()
     for family in wanted:
         suiting.check_family(family, profile, "families")
     if earlier:

@@ -1,5 +1,6 @@
-"""How much a net of images or bytes gets to train. It follows the data and the spec, never the workers."""
+"""How much a net of images or bytes gets to train. Without `time` it follows the data alone, never the workers."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -19,6 +20,7 @@ class Effort:
     parts: Parts
     max_epochs: int
     scale: float | None  # what `time` makes of it
+    for_backbone: Callable[[float], bool] | None = None  # whether `time` has room for so many multiplications an image
 
     @classmethod
     def of(cls, spec: JobSpec, parts: Parts) -> Self:

@@ -21,7 +21,7 @@ _PASSES_TO_OVERFIT = 8  # in fewer, shifts and holes only slow the learning
 _FAMILIES: dict[str, Any] = {"convnet": (Convnet(), ConvnetSchema()), "resnet": (Resnet(), ResnetSchema())}
 
 _RESOLUTIONS = (224, 168, 140, 112)
-_PER_PIXEL = 115_000  # multiplications of the default backbone
+PER_BACKBONE_PIXEL = 115_000  # multiplications of the default backbone
 _FOR_FEATURES = 4.5e13  # in all
 _FOR_FINEST_FEATURES = 6e12
 
@@ -64,12 +64,11 @@ def _sized(name: str, family: str, shape: ImageShape, effort: Effort, budget: fl
 
 def _pretrained(effort: Effort, warn: Callable[[str], None], *, is_wanted: bool) -> list[Definition]:
     parts = effort.parts
-    n_images = parts.validation + parts.test + (parts.train if parts.folds == 1 else 0)
-    cheapest = n_images * _PER_PIXEL * _RESOLUTIONS[-1] ** 2
-    if not is_wanted and (reason := _why_not(n_images, cheapest / (effort.scale or 1))):
+    resolution = affordable_resolution(effort)
+    if not is_wanted and (reason := _why_not(resolution)):
         warn(f"No pretrained backbone is in the race: {reason}")
         return []
-    resolution = _resolution(n_images, effort.scale or 1)
+    resolution = resolution or _RESOLUTIONS[-1]
     frozen = {"resolution": resolution}
     batch_size = 64
     pace = effort.pace(15 * effort.epoch_rows(batch_size), batch_size)
@@ -78,27 +77,29 @@ def _pretrained(effort: Effort, warn: Callable[[str], None], *, is_wanted: bool)
         entry(name, pretrained.NAME, frozen | params, heat=name, lr=lr, weight_decay=weight_decay, **pace)
         for name, (params, lr, weight_decay) in heads.items()
     ]
-    n_rows = effort.multiplications / (_PER_PIXEL * resolution**2)
+    n_rows = effort.multiplications / (PER_BACKBONE_PIXEL * resolution**2)
     if n_rows >= 3 * parts.train:
         pace = effort.pace(min(n_rows, 10 * parts.train), 32)
         listed.append(entry("fine-tuned", pretrained.NAME, frozen | {"frozen": False}, heat="fine-tuned", **pace))
     return listed
 
 
-def _why_not(n_images: int, cost: float) -> str | None:
+def _why_not(resolution: int | None) -> str | None:
     if not pretrained.allowed():
         return "KEIRIN_BACKBONES allows none."
     if not pretrained.is_installed():
         return "that needs Keirin's `pretrained` extra, which is not installed."
-    if cost > _FOR_FEATURES:
-        return f"on a CPU, its features of {n_images:,} images would take too long. --family pretrained asks for one."
+    if resolution is None:
+        return "its features would take too long. A longer --time, or --family pretrained, lets it in."
     return None
 
 
-def _resolution(n_images: int, scale: float) -> int:
-    """A backbone does better near the size that it learnt at, even on images that are far smaller."""
+def affordable_resolution(effort: Effort) -> int | None:
+    """The finest: a backbone does better near the size that it learnt at, even on images that are far smaller."""
+    parts = effort.parts
     for resolution in _RESOLUTIONS:
         allowance = _FOR_FINEST_FEATURES if resolution == _RESOLUTIONS[0] else _FOR_FEATURES
-        if n_images * _PER_PIXEL * resolution**2 <= scale * allowance:
+        cost = PER_BACKBONE_PIXEL * resolution**2
+        if effort.for_backbone(cost) if effort.for_backbone else (parts.n_learnt + parts.test) * cost <= allowance:
             return resolution
-    return _RESOLUTIONS[-1]
+    return None

@@ -64,6 +64,11 @@ def upgrade() -> None:
         sa.Column("plan", sa.JSON(none_as_null=True)),
         sa.Column("start_manifest", sa.JSON(none_as_null=True)),
         sa.Column("start_bundle", sa.Text()),
+        sa.Column("parent_id", sa.Text()),
+        sa.Column("after_id", sa.Text()),
+        sa.Column("children", sa.JSON(), nullable=False),
+        sa.Column("label", sa.Text()),
+        sa.Column("search", sa.JSON(none_as_null=True)),
         sa.Column("task", sa.Text()),
         sa.Column("hardware", sa.Text()),
         sa.Column("irreproducible", sa.Text()),
@@ -71,6 +76,7 @@ def upgrade() -> None:
         sa.Column("n_events", sa.Integer(), nullable=False),
         sa.Column("seconds", sa.Double(), nullable=False),
         sa.Column("clock_started_at", sa.Double()),
+        sa.Column("seconds_before", sa.Double(), nullable=False),
         sa.Column("time_limit", sa.Double()),
         sa.Column("schedule_owed_at", sa.Double()),
         sa.Column("decided_at", sa.Double()),
@@ -85,11 +91,27 @@ def upgrade() -> None:
         sa.Column("request_digest", sa.Text()),
         sa.Column("error", sa.Text()),
         sa.ForeignKeyConstraint(["dataset_id"], ["datasets.id"], name=op.f("fk_jobs_dataset_id"), ondelete="SET NULL"),
+        sa.ForeignKeyConstraint(["parent_id"], ["jobs.id"], name=op.f("fk_jobs_parent_id"), ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_jobs")),
         sa.UniqueConstraint("owner", "idempotency_key", name=op.f("uq_jobs_owner_idempotency_key")),
     )
     op.create_index(op.f("ix_jobs_dataset_id"), "jobs", ["dataset_id"])
     op.create_index(op.f("ix_jobs_owner_id"), "jobs", ["owner", "id"])
+    op.create_table(
+        "candidates",
+        sa.Column("job_id", sa.Text(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("task_id", sa.Text(), nullable=False),
+        sa.Column("point", sa.JSON(none_as_null=True)),
+        sa.Column("spec", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("measures", sa.JSON(none_as_null=True)),
+        sa.Column("refusal", sa.Text()),
+        sa.Column("is_used", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], name=op.f("fk_candidates_job_id"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("job_id", "number", name=op.f("pk_candidates")),
+    )
+    op.create_index(op.f("ix_candidates_task_id"), "candidates", ["task_id"])
+    op.create_index(op.f("ix_jobs_parent_id"), "jobs", ["parent_id"])
     op.create_index(op.f("ix_jobs_start_bundle"), "jobs", ["start_bundle"])
     op.create_index(op.f("ix_jobs_status"), "jobs", ["status"])
     op.create_table(
@@ -129,6 +151,13 @@ def upgrade() -> None:
         sa.Column("score", sa.Double()),
         sa.Column("best_merits", sa.JSON(), nullable=False),
         sa.Column("seconds", sa.Double(), nullable=False),
+        sa.Column("generation", sa.Integer(), nullable=False),
+        sa.Column("point", sa.JSON(none_as_null=True)),
+        sa.Column("parent", sa.Text()),
+        sa.Column("forked_at", sa.Integer(), nullable=False),
+        sa.Column("measures", sa.JSON(none_as_null=True)),
+        sa.Column("evaluations", sa.JSON(), nullable=False),
+        sa.Column("predict_seconds", sa.Double(), nullable=False),
         sa.Column("n_bytes", sa.BigInteger(), nullable=False),
         sa.Column("checkpoint", sa.Text()),
         sa.Column("weights", sa.Text()),
@@ -231,6 +260,7 @@ def upgrade() -> None:
         sa.Column("rows", sa.LargeBinary()),
         sa.Column("upload", sa.Text()),
         sa.Column("upload_name", sa.Text()),
+        sa.Column("seen_at", sa.Double()),
         sa.Column("status_code", sa.Integer()),
         sa.Column("answer", sa.LargeBinary()),
         sa.ForeignKeyConstraint(["model_id"], ["models.id"], name=op.f("fk_predictions_model_id"), ondelete="CASCADE"),
@@ -253,6 +283,7 @@ def upgrade() -> None:
         sa.Column("seconds_before", sa.Double()),
         sa.Column("shard", sa.Integer(), nullable=False),
         sa.Column("features", sa.Text()),
+        sa.Column("queue", sa.Text()),
         sa.Column("caption", sa.Text()),
         sa.Column("sent_at", sa.Double()),
         sa.Column("fence", sa.Integer(), nullable=False),

@@ -1,0 +1,51 @@
+"""screen_candidates: measures a batch of proposals against the limits, and scores them for a filter."""
+
+import time
+from typing import Any
+
+from keirin.spec.records import Definition, JobSpec
+from keirin.store import candidates, dispatch
+from keirin.store.tables import CandidateRow, DatasetRow
+from keirin_worker.hardware import settle_hardware
+from keirin_worker.lease import Lease, LeaseLost
+from keirin_worker.measuring import Gauge, refusal
+from keirin_worker.slot import Slot
+from keirin_worker.training import devices
+from keirin_worker.training.chunk import in_words
+from keirin_worker.training.resident import ResidentDataset
+
+
+def screen_candidates(slot: Slot, task_id: str) -> None:
+    if (lease := Lease.claim(slot, task_id)) is None:
+        return
+    with lease.kept(), devices.watched(slot.device):
+        assert lease.job is not None
+        with slot.store.read() as tx:
+            rows, dataset = candidates.of_task(tx, task_id), tx.get(DatasetRow, lease.job.dataset_id)
+        if dataset is None or not (dataset.profile and dataset.encoded):
+            raise LeaseLost
+        plan, data = settle_hardware(slot, lease.job, dataset.profile["kind"]), slot.datasets.get(dataset.encoded)
+        findings = []
+        for row in rows:
+            lease.check()
+            findings.append(_findings(row, plan, data))
+        devices.exit_if_unusable(slot.device)
+        with lease.commit() as (tx, held):
+            assert held.job is not None
+            for row, (measures, reason) in zip(candidates.of_task(tx, task_id), findings, strict=True):
+                row.measures, row.refusal = measures, reason
+            dispatch.owe_schedule(tx, held.job)
+
+
+def _findings(row: CandidateRow, plan: JobSpec, data: ResidentDataset) -> tuple[dict[str, Any] | None, str | None]:
+    gauge, started = Gauge(Definition.from_json(row.spec), plan, data), time.monotonic()
+    try:
+        if row.point is None:
+            return {"row_seconds": gauge.row_seconds()}, None
+        measures = gauge.measures()
+        reason = refusal(measures, plan.limits)
+        if plan.search and plan.search.filter and not reason:
+            measures["filter"] = gauge.score(plan.search.filter)
+    except Exception as error:
+        return None, f"it could not be measured ({in_words(error).replace(':', ',')})"
+    return measures | ({} if plan.time is None else {"seconds": time.monotonic() - started}), reason

@@ -1,0 +1,50 @@
+"""An earlier job's report, as a later one uses it: its ranked definitions, best first."""
+
+import csv
+import io
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from keirin.errors import InputError
+from keirin.families import trees
+from keirin.spec.definition_schema import load_definition
+from keirin.spec.records import Definition, FromReport
+
+Rows = Sequence[Mapping[str, Any]]
+
+KEYS = ("name", "family", "params", "training")
+
+
+def read_report(path: Path) -> Rows:
+    """A report.csv, or the one in a model's folder. A spreadsheet may have saved it again."""
+    path = path / "report.csv" if path.is_dir() else path
+    try:
+        content = path.read_bytes()
+        text = content.decode(json.detect_encoding(content), errors="replace")
+    except OSError as error:
+        raise InputError(f"{path}: cannot read the report: {error.strerror}.") from None
+    lines = csv.DictReader(io.StringIO(text, newline=""), delimiter=max(",;\t", key=text.partition("\n")[0].count))
+    try:
+        ranked = sorted(((float(row["rank"]), _row(row)) for row in lines if row["rank"]), key=lambda pair: pair[0])
+    except (KeyError, TypeError, ValueError, csv.Error):
+        raise InputError(f"{path}, line {lines.line_num}: not a row of a job's report.csv.") from None
+    if not ranked:
+        raise InputError(f"{path}: no definition in this report has a rank.")
+    return [row for _, row in ranked]
+
+
+def best_of(asked: FromReport) -> Iterator[Definition]:
+    """They train anew, for as long as the new race says."""
+    assert not isinstance(asked.report, str)
+    for row in (asked.report or ())[: asked.top]:
+        changes = {k: v for k, v in asked.training.items() if row["family"] != trees.NAME or k in trees.TRAINING_KEYS}
+        given = {**{key: row[key] for key in KEYS}, "training": {**row["training"], "epochs": None, **changes}}
+        yield load_definition(given, "from_report")
+
+
+def _row(cells: Mapping[str, str]) -> dict[str, Any]:
+    name = cells["name"]
+    is_escaped = name.startswith("'") and name[1:].lstrip().startswith(("=", "+", "-", "@"))
+    return {"name": name[is_escaped:], "family": cells["family"], **{key: json.loads(cells[key]) for key in KEYS[2:]}}

@@ -1,0 +1,123 @@
+"""Stages, several labels and datasets, and evaluators, through the API and the real tasks."""
+
+import pytest
+
+from keirin import broker
+from keirin.spec.reports import read_report
+from keirin_worker import sweeper
+from tests.support import samples
+from tests.support.samples import search_spec, small_spec
+
+STAGES = [
+    search_spec("random", count=4),
+    {"from_report": {"top": 2, "training": {"shards": 2}}, "race": {"policy": "none", "max_epochs": 5}},
+    {"evaluators": [{"runtime": "torch"}]},
+]
+
+
+def children(api, job):
+    return [api.get(f"/v1/jobs/{child}") for child in job["children"]]
+
+
+def test_a_pipeline_searches_trains_the_best_for_longer_and_benchmarks_them(stack):
+    job = stack.race({"stages": STAGES, "metric": "log_loss"})
+    searched, trained, measured = children(stack, job)
+    assert {child["parent"] for child in (searched, trained, measured)} == {job["id"]}
+    best = sorted(stack.definitions(searched).values(), key=lambda d: d["score"])[:2]
+    longer = stack.definitions(trained)
+    assert [(d["name"], d["params"], 5, 2) for d in best] == [
+        (n, d["params"], d["epoch"], d["training"]["shards"]) for n, d in longer.items()
+    ]
+    assert (measured["epochs_trained"], job["epochs_trained"]) == (0, searched["epochs_trained"] + 10)
+    assert (job["status"], job["model"], job["winner"]) == ("succeeded", measured["model"], trained["winner"])
+    for name, definition in stack.definitions(job).items():
+        (evaluation,) = definition["evaluations"]
+        assert evaluation["score"] == pytest.approx(longer[name]["score"]) and evaluation["latency"] > 0
+
+    assert stack.http.delete(f"/v1/jobs/{trained['id']}").status_code == 409
+    for path in (
+        f"jobs/{job['id']}",
+        f"datasets/{job['dataset']}",
+        *(f"models/{c['model']}" for c in (searched, trained, measured)),
+    ):
+        assert stack.http.delete(f"/v1/{path}").status_code == 204
+    assert (stack.get("/v1/jobs")["items"], stack.blobs()) == ([], set())
+
+
+def test_pause_resume_and_cancel_reach_the_stages(stack):
+    path = stack.submit({"stages": STAGES})
+    stack.run(until=lambda: stack.get(path)["status"] == "running")
+    stack.http.post(f"{path}/pause")
+    stack.run()
+    assert [child["status"] for child in children(stack, stack.get(path))] == ["paused"] * 3
+    stack.http.post(f"{path}/resume")
+    stack.run(until=lambda: children(stack, stack.get(path))[1]["status"] == "running")
+    stack.http.post(f"{path}/cancel")
+    stack.run()
+    assert [child["status"] for child in children(stack, stack.get(path))] == ["succeeded", "cancelled", "cancelled"]
+
+
+def test_a_stage_that_fails_fails_the_whole_and_a_bad_one_is_refused_by_its_place(api):
+    job = api.race({"stages": [small_spec() | {"limits": {"size": 1}}, STAGES[1]]})
+    assert job["error"].startswith("Stage 1 failed. All 3 definitions failed")
+    assert [child["status"] for child in children(api, job)] == ["failed", "cancelled"]
+    dataset = api.dataset()
+    assert api.refusal(dataset, stages=[STAGES[1]]).startswith("stages[0].from_report.report: There is no stage before")
+    assert api.refusal(dataset, stages=[{}, {"metric": "rmse"}]).startswith("stages[1].metric: ")
+    assert api.refusal(dataset, stages=[{}], time=5).startswith("time: Beside `stages`")
+
+
+def test_a_job_starts_from_an_earlier_ones_report_by_its_id_or_its_file(api, tmp_path):
+    dataset = api.dataset()
+    earlier = api.race_on(
+        dataset, definitions=[*samples.one_of_each_family()[-2:], samples.definition("=1+1")], race={"max_epochs": 1}
+    )
+    (tmp_path / "report.csv").write_text(api.http.get(f"/v1/jobs/{earlier['id']}/report.csv").text, "utf-16")
+    paths = [
+        api.start(dataset, from_report={"report": given, "training": {"lr": 0.02}}, race={"max_epochs": 2})
+        for given in (earlier["id"], read_report(tmp_path))
+    ]
+    api.http.delete(f"/v1/jobs/{earlier['id']}")
+    api.run()
+    assert api.outcome(paths[0]) == api.outcome(paths[1])
+    assert {name: d["training"]["lr"] for name, d in api.definitions(paths[0]).items()} == {
+        "field_mlp": 0.02,
+        "=1+1": 0.02,
+        "trees": 0.001,
+    }
+
+
+def test_each_label_and_dataset_gets_a_winner_that_does_not_see_the_other_labels(api):
+    dataset, other = api.dataset(), api.dataset(samples.frame(seed=1))
+    job = api.race_on(dataset, labels=["label", "height"], datasets=[other["id"]], **small_spec(1))
+    assert (job["status"], job["winner"]) == ("succeeded", None)
+    leaves = [leaf for child in children(api, job) for leaf in children(api, child)]
+    assert [(leaf["label"], leaf["task"]) for leaf in leaves] == [("label", "binary"), ("height", "regression")] * 2
+    for leaf in leaves:
+        columns = api.get(f"/v1/datasets/{leaf['dataset']}")["columns"]
+        assert leaf["model"] and [c["name"] for c in columns if c["role"] == "feature"] == ["width", "colour"]
+    assert 'no column "hieght". Did you mean "height"?' in api.refusal(dataset, labels=["hieght"])
+
+
+def test_an_evaluator_runs_on_its_own_queue_and_a_failure_is_shown_in_place_of_numbers(api):
+    evaluators = [{"runtime": "onnxruntime", "queue": "evaluate-board"}, {"queue": "evaluate-nobody", "wait": 1e-6}]
+    path = api.submit(
+        {"definitions": samples.one_of_each_family()[-2:], "race": {"max_epochs": 1}, "evaluators": evaluators}
+    )
+    api.run()
+    assert (api.get(path)["status"], api.get(path)["winner"]) == ("running", None)
+    for task, subject in api.elsewhere["evaluate-board"]:
+        assert task == broker.EVALUATE_FINALIST
+        api.deliver(task, subject)
+    sweeper.sweep(api.store)
+    assert api.get(path)["status"] == "succeeded"
+    net, trees = api.definitions(path).values()
+    assert (
+        net["evaluations"][0]["score"] == pytest.approx(net["score"], abs=1e-4) and net["evaluations"][0]["latency"] > 0
+    )
+    for failed, cause in (
+        (trees["evaluations"][0], "trees"),
+        (net["evaluations"][1], "no worker of the queue evaluate-nobody"),
+    ):
+        assert cause in failed["error"] and (failed["score"], failed["latency"]) == (None, None)
+    assert "no worker of the queue evaluate-nobody" in api.http.get(f"{path}/report.csv").text
