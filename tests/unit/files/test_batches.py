@@ -141,3 +141,23 @@ def test_labels_come_from_the_folders(of_files, zipped, texts, counts, name, lab
 def test_files_without_the_models_classes_cannot_be_scored(of_files, zipped, texts, counts, message):
     with pytest.raises(InputError, match=message):
         read(of_files, zipped(texts(counts)), labelled=True)
+
+
+@pytest.mark.parametrize("key", ["width", "height", "channels"])
+@pytest.mark.parametrize("value", [0, -1, 1025, 10**30, 3.0, "3", True, None, [3]])
+def test_a_model_with_an_impossible_image_size_is_damaged(of_images, zipped, key, value):
+    with pytest.raises(InputError, match=f"model is damaged: its images' {key} must be"):
+        read(replace(of_images, format=of_images.format | {key: value}), zipped({"a.png": PNG}))
+
+
+@pytest.mark.parametrize("form", [{}, None, [], *({"width": 8, "height": 8, "channels": n} for n in (2, 4))])
+def test_a_model_with_no_image_size_or_other_channels_is_damaged(of_images, zipped, form):
+    with pytest.raises(InputError, match="model is damaged"):
+        read(replace(of_images, format=form), zipped({"a.png": PNG}))
+
+
+def test_scoring_passes_over_strays_and_models_but_not_over_a_rare_class(of_files, zipped, texts):
+    beside = {"docs/README.md": b"x", "model/manifest.json": b"{}", "model/encoders.json": b"{}"}
+    assert read(of_files, zipped(texts({"data/a": 2, "data/b": 1}) | beside), labelled=True)[1] == [0, 0, 1]
+    for rare, label in (("b", 1), ("new", 2)):
+        assert read(of_files, zipped(texts({"a/x": 9, "a/y": 9, rare: 1})), labelled=True)[1] == [0] * 18 + [label]

@@ -4,7 +4,7 @@ import unicodedata
 
 import pytest
 
-from keirin.data.files.sources import Source
+from keirin.data.files.sources import Source, holds_files
 from keirin.errors import InputError
 from tests.support import pictures
 
@@ -29,6 +29,11 @@ def under(*prefixes, n=5, classes="ab"):
         ({"bus": 5, "car": 5, "train/steam": 3, "train/diesel": 3}, ["bus", "car", "train"]),
         ({"A": 5, "a": 5}, ["A", "a"]),
         ({"set": 30, "set/a": 5, "set/b": 5}, ["a", "b"]),
+        (under("good/", n=100) | {"rare": 10}, ["good", "rare"]),
+        (under("good/", n=20) | {"bad": 20, "rare": 3}, ["bad", "good", "rare"]),
+        (under("good/", n=50) | under("rare/", n=3), ["good", "rare"]),
+        (under("train/", n=20) | {"val/c": 1, "val/a": 1, "test/a": 1}, ["a", "b", "c"]),
+        (under("data/", n=60) | {"docs/api": 6, "docs/guide": 6}, ["a", "b"]),
     ],
 )
 def test_classes_are_the_first_folders_that_differ(prepare, texts, counts, classes):
@@ -178,3 +183,64 @@ def test_a_document_that_is_a_zip_is_one_file_of_its_class(prepare, fresh, loose
 
 def test_a_folder_that_a_browser_sent_file_by_file_has_its_classes(prepare, loose, texts):
     assert prepare(loose(texts(under("set/")))).profile.classes == {"a": 5, "b": 5}
+
+
+@pytest.mark.parametrize("kind", ["files", "images"])
+@pytest.mark.parametrize("inside", ["data/", "data/raw/", "data/train/"])
+@pytest.mark.parametrize(
+    "strays", [{"docs/README.md": b"#"}, {"assets/logo.png": PNG}, {"assets/img/logo.png": PNG, "src/run": b"#!"}]
+)
+def test_tiny_folders_beside_the_folder_of_classes_are_skipped(prepare, texts, kind, inside, strays):
+    files = pictures.images(5, "ab", under=inside) if kind == "images" else texts(under(inside))
+    prepared = prepare(files | strays)
+    assert (prepared.profile.kind, prepared.profile.classes) == (kind, {"a": 5, "b": 5})
+    assert set(prepared.skipped) == set(strays)
+
+
+@pytest.mark.parametrize("folders", [["model"], ["model/size", "model/colour"], ["a/best"]])
+@pytest.mark.parametrize("kind", ["files", "images"])
+def test_the_model_of_an_earlier_run_is_skipped(prepare, fresh, loose, texts, kind, folders):
+    held = ("manifest.json", "encoders.json", "weights.safetensors", "report.csv", "exported/model.onnx")
+    models = {f"{folder}/{name}": b"{}" for folder in folders for name in held}
+    files = (pictures.images(5, "ab") if kind == "images" else texts(under(""))) | models
+    for source in (pictures.write_folder(fresh(), files), loose(files)):
+        prepared = prepare(source)
+        assert (prepared.profile.kind, prepared.profile.classes) == (kind, {"a": 5, "b": 5})
+        assert prepared.skipped == dict.fromkeys(models, "is in the folder of a Keirin model")
+        assert "Folders that hold a Keirin model are skipped" in prepared.warned
+
+
+def test_a_manifest_alone_makes_no_model(prepare, texts):
+    assert prepare(texts(under("")) | {"a/manifest.json": b"{}"}).profile.classes == {"a": 6, "b": 5}
+
+
+def test_images_that_are_read_as_bytes_are_warned_of(prepare, texts):
+    files = pictures.images(5) | texts({"Logs": 5})
+    assert 'raw bytes, because of classes that hold other files: "Logs". Pass' in prepare(files).warned
+    assert "raw bytes" not in prepare(files, read_as="files").warned
+    assert "raw bytes" not in prepare(files | texts({"more": 20})).warned
+
+
+@pytest.mark.parametrize(
+    ("n", "suffixes", "beside"),
+    [
+        (5, {"invoices": "pdf", "letters": "pdf"}, "index.csv"),
+        (12, {"docs": "md", "letters": "docx"}, "index.csv"),
+        (5, {"html": "html", "pdf": "pdf", "txt": "txt"}, "README.md"),
+    ],
+)
+def test_folders_of_documents_are_classes_zipped_or_not(prepare, fresh, zipped, n, suffixes, beside):
+    paths = [f"{name}/{i}.{suffix}" for name, suffix in suffixes.items() for i in range(n)]
+    files = {path: path.encode() for path in [*paths, beside]}
+    for path in (zipped(files).path, pictures.write_folder(fresh(), files)):
+        assert holds_files(path)
+        assert prepare(path).profile.classes == dict.fromkeys(suffixes, n)
+
+
+@pytest.mark.parametrize("table", ["t.csv", "data/t.csv"])
+@pytest.mark.parametrize(
+    "notes", [{"docs": 30}, {"docs/en": 4, "docs/de": 4}, {"docs": 4, "papers": 3}, {"data": 2, "papers": 3}]
+)
+def test_a_table_with_folders_of_notes_is_a_table(zipped, table, notes):
+    paths = [f"{folder}/{i}.pdf" for folder, n in notes.items() for i in range(n)]
+    assert not holds_files(zipped(dict.fromkeys([table, "README.md", *paths], b"x")).path)

@@ -23,7 +23,7 @@ from keirin.data.files.pacing import throttled
 from keirin.data.files.placing import place
 from keirin.data.files.skipping import skip_litter, some
 from keirin.data.files.sources import Source
-from keirin.data.options import FILE_PARTS
+from keirin.data.options import FILE_PARTS, LARGEST_SIDE
 from keirin.data.profile import Profile
 from keirin.data.samples import BYTES, IMAGES, Contents, Images
 from keirin.errors import InputError, printable, quoted
@@ -47,7 +47,7 @@ class FileReader:
         self._source = findings.title(sources)
         self._on_step = throttled(on_step)
         of_images = like.kind == "images"
-        self._size = Size(*(like.format[key] for key in ("width", "height", "channels"))) if of_images else None
+        self._size = _image_size(like) if of_images else None
         stack = ExitStack()
         finalize(self, stack.close)
         self._catalogue = stack.enter_context(
@@ -110,6 +110,19 @@ class FileReader:
             examples = some(map(quoted, unknown[:5]), len(unknown))
             self._of_labels.append(f"Files of a class that the model does not know count as mistakes: {examples}.")
         return placement.per_file(index_of[found.label] for found in placement.places)
+
+
+def _image_size(like: Profile) -> Size:
+    """Anyone may have edited a model's profile, and this size decides how much memory each image takes."""
+
+    def checked(key: str, allowed: Sequence[int], in_words: str) -> int:
+        value = like.format.get(key) if isinstance(like.format, dict) else None
+        if type(value) is not int or value not in allowed:
+            raise InputError(f"The model is damaged: its images' {key} must be {in_words}. Train or fetch it again.")
+        return value
+
+    side = range(1, LARGEST_SIDE + 1), f"a whole number from 1 to {LARGEST_SIDE:,}"
+    return Size(checked("width", *side), checked("height", *side), checked("channels", (1, 3), "1 or 3"))
 
 
 def stored_batches(path: Path) -> Iterator[FileBatch]:

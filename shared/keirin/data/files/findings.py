@@ -10,7 +10,7 @@ from keirin.data.files.labelling import Labelled
 from keirin.data.files.layout import TEST, TRAIN, VALIDATION
 from keirin.data.files.placing import Placement
 from keirin.data.files.skipping import MOST_LISTED, Skipped, some
-from keirin.data.files.sources import Source
+from keirin.data.files.sources import Source, form_classes
 from keirin.data.options import DatasetOptions
 from keirin.data.splits import Split
 from keirin.errors import InputError, printable, quoted
@@ -31,12 +31,14 @@ def refuse_without_classes(sources: Sequence[Source], catalogue: Catalogue, kept
         name = printable(source.name)
         files = np.flatnonzero(kept & (number_of == number))
         if not len(files):
-            raise InputError(f"{name} holds no files, or only hidden ones. {_LAYOUT}")
+            raise InputError(f"{name} holds no files, or only hidden ones or a model's. {_LAYOUT}")
         if source.label is not None:
             continue
-        first = [path for path in map(catalogue.path, files[:20].tolist()) if not names.NOTES.search(path)]
+        paths = list(map(catalogue.path, files[:20].tolist()))
+        first = [path for path in paths if not names.NOTES.search(path)]
         is_packed = catalogue.container(files[0]).form is not None
-        if is_packed and not number and len(files) < 20 and 0 < len(first) < 3 and all(map(names.TABLE.search, first)):
+        has_table = len(files) < 20 and 0 < len(first) < 3 and all(map(names.TABLE.search, first))
+        if is_packed and not number and has_table and not form_classes(paths):
             raise InputError(
                 f"{name} holds the table {names.shown(first[0])}, and no folders of classes. Give the table's own file."
             )

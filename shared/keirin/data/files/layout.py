@@ -1,5 +1,6 @@
 """Finding the folders that are classes, under any wrapper folders and part folders."""
 
+import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -26,6 +27,7 @@ _PARTS = {
     **dict.fromkeys(("test", "testing"), TEST),
 }
 _FEW_FIGURES = 5
+_FEW_FILES = 10
 
 
 class Root(NamedTuple):
@@ -84,18 +86,14 @@ class Layout:
         if part in (NO_PART, TRAIN):
             self._known.update(map(folded, folder.children))
         if part == NO_PART and len(nested := [c for c in folder.children.values() if c.is_nested]) > 1:
-            below = [self._below_wrappers(child).children.keys() for child in nested]
+            below = [_below_wrappers(child).children.keys() for child in nested]
             self.shared_subfolders = sorted(set(below[0]).intersection(*below))
-
-    def _below_wrappers(self, folder: _Folder) -> _Folder:
-        while len(folder.children) == 1 and (inner := next(iter(folder.children.values()))).children:
-            folder = inner
-        return folder
 
     def _wrapped(self, folder: _Folder) -> _Folder | None:
         """Its only subfolder, unless that is a class."""
         if self._of_images:
-            _drop_strays(folder, self._known)
+            _drop_figures(folder, self._known)
+        _drop_strays(folder, self._known)
         if len(folder.children) != 1:
             return None
         (child,) = folder.children.values()
@@ -134,7 +132,36 @@ def _tree(counts: Mapping[str, int]) -> _Folder:
     return top
 
 
+def _below_wrappers(folder: _Folder) -> _Folder:
+    while len(folder.children) == 1 and (inner := next(iter(folder.children.values()))).children:
+        folder = inner
+    return folder
+
+
 def _drop_strays(folder: _Folder, known: Collection[str]) -> None:
+    """Tiny folders are no classes if all that stands beside them is one folder of classes."""
+    if len(folder.children) < 2:
+        return
+    main = max(folder.children.values(), key=lambda child: child.n_all)
+    inner = _below_wrappers(main)
+    if not main.is_nested or len(inner.children) < 2 or (folded(main.name) in known and not inner.holds_any(known)):
+        return
+    others = [child for child in folder.children.values() if child is not main]
+    if all(_is_stray(other, main, known) for other in others):
+        folder.strays += [other.name for other in others]
+        folder.children = {main.name: main}
+
+
+def _is_stray(folder: _Folder, main: _Folder, known: Collection[str]) -> bool:
+    name = folded(folder.name)
+    if name in known or folder.holds_any(known) or folder.n_all > math.ceil(main.n_all / 10):
+        return False
+    if name in _PARTS and folder.children:
+        return False
+    return name in BESIDE_THE_DATA or (folder.n_all < _FEW_FILES and len(_below_wrappers(folder).children) < 2)
+
+
+def _drop_figures(folder: _Folder, known: Collection[str]) -> None:
     """A docs folder with a figure or two is no class."""
     largest = max((child.n_all for child in folder.children.values()), default=0)
     for name, child in list(folder.children.items()):

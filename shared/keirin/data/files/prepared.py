@@ -156,9 +156,12 @@ def _placed(
     of_images = options.read_as == "images"
     placement = place(catalogue, skipped.kept, of_images=of_images, on_step=on_step)
     findings.refuse_without_classes(sources, catalogue, skipped.kept, placement)
-    if options.read_as is None and (of_images := survey.are_images(catalogue, placement, on_step)):
-        placement = place(catalogue, skipped.kept, of_images=True, on_step=on_step)
-        findings.refuse_without_classes(sources, catalogue, skipped.kept, placement)
+    if options.read_as is None:
+        of_images, doubts = survey.are_images(catalogue, placement, on_step)
+        placement = replace(placement, warnings=doubts + placement.warnings)
+        if of_images:
+            placement = place(catalogue, skipped.kept, of_images=True, on_step=on_step)
+            findings.refuse_without_classes(sources, catalogue, skipped.kept, placement)
     options.check_kind("images" if of_images else "files", findings.title(sources))
     placement.skip_the_rest(skipped, of_images=of_images)
     return placement, of_images

@@ -1,6 +1,8 @@
 """Which files were left out, and why."""
 
+from collections import defaultdict
 from collections.abc import Iterable
+from itertools import accumulate
 
 import numpy as np
 
@@ -9,6 +11,7 @@ from keirin.data.files.catalogue import Catalogue, Indices, Mask
 from keirin.data.files.images import NO_IMAGE
 
 LITTER = "is hidden, or was left by the operating system"
+IN_MODEL = "is in the folder of a Keirin model"
 NOTE = "is a note or side-car file, not an image"
 NO_CLASS = "is not in a class's folder"
 NO_KNOWN_CLASS = "is in a part that has none of the training classes"
@@ -17,13 +20,15 @@ REPLACED = "is replaced by a later member of the same name"
 MOST_LISTED = 1000
 
 # Any other reason means that the file could not be read, and ranks first.
-_RANKS = {NO_CLASS: 1, NO_KNOWN_CLASS: 1, REPLACED: 2, NOTE: 3, LITTER: 4}
+_RANKS = {NO_CLASS: 1, NO_KNOWN_CLASS: 1, REPLACED: 2, IN_MODEL: 3, NOTE: 4, LITTER: 5}
 _SUMMARIES = {
     0: "Files that cannot be read are skipped",
     1: "Files with no class are skipped",
     2: "Where a name is repeated, all but the last file are skipped",
-    3: "Notes, hidden files and other litter are skipped",
+    3: "Folders that hold a Keirin model are skipped",
+    4: "Notes, hidden files and other litter are skipped",
 }
+_OF_EVERY_MODEL = {"manifest.json", "encoders.json"}
 
 
 class Skipped:
@@ -83,10 +88,23 @@ def skip_litter(catalogue: Catalogue, *, even_named: bool) -> Skipped:
     skipped = Skipped(catalogue)
     for container, start, paths in catalogue.listings():
         previous = None
+        models = _model_folders(paths) if container.form or even_named else set()
         for file, path in enumerate(paths, start):
             if names.LITTER.search(path) and (container.form or even_named):
                 skipped.add(file, LITTER)
+            elif models and not models.isdisjoint(accumulate(path.split("/")[:-1], "{}/{}".format)):
+                skipped.add(file, IN_MODEL)
             elif container.form and path == previous:
                 skipped.add(file - 1, REPLACED)
             previous = path
     return skipped
+
+
+def _model_folders(paths: Iterable[str]) -> set[str]:
+    """Such as the one that `keirin fit .` leaves beside the classes."""
+    found = defaultdict(set)
+    for path in paths:
+        folder, _, name = path.rpartition("/")
+        if folder and name in _OF_EVERY_MODEL:
+            found[folder].add(name)
+    return {folder for folder, held in found.items() if held == _OF_EVERY_MODEL}

@@ -1,15 +1,19 @@
 """What a set of files is given as, and how to tell one from a table."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from keirin.data.files import names, tars, zips
+from keirin.data.files.layout import BESIDE_THE_DATA, Layout
 from keirin.data.files.members import Allowance, CrowdedError, Region
 from keirin.errors import InputError
 
 _OFFICE_PARTS = {"[Content_Types].xml", "xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 _MOST_TABLES = 1000
+_SMALLEST_CLASS = 3
+_MANY_NOTES = 10
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,23 @@ def holds_files(path: Path) -> bool:
         return False
 
 
+def form_classes(paths: Sequence[str]) -> bool:
+    """Whether two folders or more are classes, though their files may be named like the notes beside a table."""
+    folders = Counter(path.rpartition("/")[0] for path in paths if path.count("/") < names.DEEPEST)
+    layout = Layout(folders, set(), of_images=False)
+    data = [path for path in paths if not names.NOTES.search(path)]
+    of_tables = {path.rpartition("/")[0] for path in data} if len(data) < _SMALLEST_CLASS else set()
+    sizes: Counter[str] = Counter()
+    may_be_notes = set()
+    for folder, n_files in folders.items():
+        if found := layout.find(folder):
+            root, label = found
+            sizes[label] += n_files
+            if folder in of_tables or BESIDE_THE_DATA & set(map(names.folded, (root.prefix + label).split("/"))):
+                may_be_notes.add(label)
+    return sum(n >= (_MANY_NOTES if label in may_be_notes else _SMALLEST_CLASS) for label, n in sizes.items()) > 1
+
+
 def _zip_holds_files(region: Region) -> bool:
     notes: list[str] = []
     data: list[str] = []
@@ -45,6 +66,8 @@ def _zip_holds_files(region: Region) -> bool:
             (notes if names.NOTES.search(name) else data).append(name)
         if max(len(data), len(notes)) > _MOST_TABLES and not name.startswith("xl/"):
             return True
+    if form_classes(data + notes):
+        return True
     data = data or notes
     if any(map(names.IMAGE.search, data)):
         return True

@@ -13,7 +13,9 @@ from keirin.data.files.layout import BESIDE_THE_DATA, NO_PART, TRAIN
 from keirin.data.files.members import UnreadableError
 from keirin.data.files.pacing import Step
 from keirin.data.files.placing import Placement
+from keirin.data.files.skipping import some
 from keirin.data.options import LARGEST_SIDE, SMALLEST_SIDE, DatasetOptions
+from keirin.errors import quoted
 
 LARGEST_AREA = 224 * 224
 
@@ -23,8 +25,8 @@ _NEARLY_ALL = 0.9
 _FEW_FILES = 3
 
 
-def are_images(catalogue: Catalogue, placement: Placement, on_step: Step) -> bool:
-    """Whether nearly all files lie in classes that are made of images."""
+def are_images(catalogue: Catalogue, placement: Placement, on_step: Step) -> tuple[bool, list[str]]:
+    """Whether nearly all files lie in classes that are made of images, and a warning if only most of them do."""
     numbers: dict[str, int] = {}
     class_of = placement.per_file(numbers.setdefault(names.folded(p.label), len(numbers)) for p in placement.places)
     given = {names.folded(c.source.label) for c in catalogue.containers if c.source.label is not None}
@@ -42,7 +44,17 @@ def are_images(catalogue: Catalogue, placement: Placement, on_step: Step) -> boo
             in_others.append(files)
     if len(in_images) == 1 and not _has_subfolders(catalogue, placement, in_images[0]):
         in_others += in_strays  # without them there would be one class
-    return sum(map(len, in_images)) > 19 * sum(map(len, in_others))
+    n_images, n_others = sum(map(len, in_images)), sum(map(len, in_others))
+    if n_images > 19 * n_others:
+        return True, []
+    if n_images <= n_others:
+        return False, []
+    causes = sorted(names.class_name(placement.places[placement.place_of[files[0]]].label) for files in in_others)
+    return False, [
+        "Most files are images, but all are read as raw bytes, because of classes that hold other files: "
+        f"{some(map(quoted, causes[:5]), len(causes))}. Pass --read-as images to skip what is not an image, or "
+        "--read-as files to confirm."
+    ]
 
 
 def image_size(
