@@ -33,7 +33,7 @@ TABLES: dict[str, tuple[str | None, str, list[str]]] = {
     "titanic.csv": ("Survived", "binary", []),
 }
 SECONDS = 60
-SECONDS_TO_PACK = 12  # kept back from Keirin's race, so that reading and packing fit within the limit too
+SECONDS_IN_HAND = 5  # kept back from Keirin's budget, so that it never passes the limit
 
 
 def write_split(path: Path, split: int, folder: Path) -> np.ndarray:
@@ -55,8 +55,8 @@ def write_split(path: Path, split: int, folder: Path) -> np.ndarray:
 
 def run_keirin(server: Any, folder: Path, task: str) -> dict[str, Any]:
     client, started = server.client, time.monotonic()
-    (folder / "spec.yaml").write_text("keep: 16")  # so that the best net can be packed afterwards
-    flags = ["--ensemble", "--time", SECONDS - SECONDS_TO_PACK, "--task", task, "--spec", "spec.yaml", "--json"]
+    (folder / "spec.yaml").write_text("{keep: 16, search: {count: 0}}")  # 16, to pack the best net afterwards
+    flags = ["--ensemble", "--time", SECONDS - SECONDS_IN_HAND, "--task", task, "--spec", "spec.yaml", "--json"]
     job = json.loads(keirin("fit", "train.csv", "--test", "test.csv", *flags, env=server.env, cwd=folder).stdout)
     seconds = time.monotonic() - started
     nets = [d for d in client.definitions(job) if d["family"] != "trees" and d["kept"]]

@@ -13,6 +13,7 @@ settings.load_profile("seeded")
 # A developer's own settings must never point a test at their server or their data.
 for name in [name for name in os.environ if name.startswith(("KEIRIN_", "AWS_"))]:
     del os.environ[name]
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # before any test imports ONNX Runtime
 
 
 @pytest.fixture(autouse=True)

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from keirin.errors import InputError, InputWarning, KeirinError, ServerError, printable
-from keirin_cli import export, fit, jobs, models, services, tokens
+from keirin_cli import export, fit, inspecting, jobs, models, services, tokens
 from keirin_cli.signals import Terminated
 
 FAILED, BAD_INPUT, INTERRUPTED, TERMINATED = 1, 2, 130, 143
@@ -35,7 +35,15 @@ class _Keirin(click.Group):
 
 @click.group(
     cls=_Keirin,
-    commands=[fit.fit, *models.COMMANDS, export.export, *services.COMMANDS, *jobs.COMMANDS, tokens.token],
+    commands=[
+        fit.fit,
+        *models.COMMANDS,
+        inspecting.inspect,
+        export.export,
+        *services.COMMANDS,
+        *jobs.COMMANDS,
+        tokens.token,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(package_name="keirin", prog_name="keirin")

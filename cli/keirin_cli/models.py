@@ -1,22 +1,20 @@
-"""keirin predict, evaluate and inspect"""
+"""keirin predict and evaluate"""
 
 import csv
 import io
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
-from keirin.errors import InputError, printable, warn_of
+from keirin.errors import InputError, warn_of
 from keirin_cli import options, texts
+from keirin_cli.data import local_data, read_rows
 
 if TYPE_CHECKING:
     from keirin.data.files.batches import FileBatch
-    from keirin.data.options import DatasetOptions
-    from keirin.data.profile import Profile
     from keirin.data.table import Table
     from keirin.model.predictor import Predictor
 
@@ -69,39 +67,7 @@ def evaluate(model: str, data: str, server: str | None, as_json: bool) -> None:
     click.echo("\n".join(texts.columns([[name, texts.figure(value)] for name, value in scores["metrics"].items()])))
 
 
-@click.command()
-@click.argument("data")
-@options.label
-@options.task
-@options.drop
-@options.kind
-@options.weight
-@options.group
-@options.order_by
-@options.read_as
-@options.image_size
-@options.channels
-@options.as_json
-def inspect(data: str, kinds: tuple[str, ...], as_json: bool, **given: Any) -> None:
-    """Show how DATA is read, without training."""
-    from keirin.data.options import DatasetOptions, parse_kinds
-
-    asked = DatasetOptions.of(kinds=parse_kinds(kinds), **given)
-    asked.check(has_test_file=False)
-    profile = _described(data, asked)
-    if as_json:
-        click.echo(texts.as_json(profile))
-        return
-    keys = ("name", "kind", "missing", "role")
-    if profile["kind"] == "table":
-        details = texts.columns([keys, *([column[key] for key in keys] for column in profile["columns"])])
-    else:
-        details = texts.columns([("class", profile["kind"]), *profile["classes"].items()]) + texts.skipped(profile)
-        details += [f"The same: {', '.join(map(printable, names))}" for names in profile["duplicates"]]
-    click.echo("\n".join([*texts.reading(profile, source=data, label_was_given=asked.label is not None), "", *details]))
-
-
-COMMANDS = [predict, evaluate, inspect]
+COMMANDS = [predict, evaluate]
 
 
 class _Answers(NamedTuple):
@@ -116,39 +82,6 @@ def _is_id(model: str) -> bool:
     return is_model_id(model)
 
 
-@contextmanager
-def _file(data: str) -> Iterator[Path]:
-    """A folder is read where it lies."""
-    from keirin.uploads import as_file
-
-    with nullcontext(Path(data)) if Path(data).is_dir() else as_file(data) as path:
-        yield path
-
-
-def _read(path: Path, source: str, *, like: "Profile | None" = None) -> "Table":
-    from keirin.data.reading import read_table
-
-    return read_table(path, source=source, like=like)
-
-
-def _described(data: str, asked: "DatasetOptions") -> dict[str, Any]:
-    from zipfile import is_zipfile
-
-    from keirin.data.files.sources import Source, holds_files
-
-    with _file(data) as path:
-        if holds_files(path) or (asked.read_as and is_zipfile(path)):
-            from keirin.data.files.prepared import describe_files
-
-            profile, parts = describe_files([Source(path, data)], asked)
-            sizes = {key: getattr(parts, key) for key in ("train", "validation", "test", "folds")}
-            return profile.to_json() | {"parts": sizes}
-        from keirin.data.describe import describe
-
-        asked.check_kind("table", data)
-        return describe(_read(path, data), **asked.reading()).to_json()
-
-
 def _open(model: str) -> "Predictor":
     from keirin.model.bundle import Bundle
 
@@ -159,8 +92,8 @@ def _open(model: str) -> "Predictor":
 
 
 def _rows_for(predictor: "Predictor", data: str) -> "Table":
-    with _file(data) as path:
-        table = _read(path, data, like=predictor.profile)
+    with local_data(data) as path:
+        table = read_rows(path, data, like=predictor.profile)
     warn_of(predictor.warnings(table), stacklevel=1)
     return table
 
@@ -169,7 +102,7 @@ def _files_for(predictor: "Predictor", data: str, *, labelled: bool) -> Iterator
     from keirin.data.files.batches import FileReader
     from keirin.data.files.sources import Source
 
-    with _file(data) as path:
+    with local_data(data) as path:
         reader = FileReader([Source(path, data)], predictor.profile, labelled=labelled)
         yield from reader
     warn_of(reader.warnings, stacklevel=1)
@@ -192,9 +125,9 @@ def _ask_server(server: str | None, model: str, data: str, keep: Sequence[str]) 
     record = client.get(client._model_id(model))
     if record.get("kind", "table") != "table":
         return _for_files(record["classes"], keep, lambda: client.predict(record, data))
-    with _file(data) as path:
+    with local_data(data) as path:
         # Kept columns must be found as the worker finds them, which takes the training file's profile.
-        table = _read(path, data, like=client._bundle(record).profile()) if keep else None
+        table = read_rows(path, data, like=client._bundle(record).profile()) if keep else None
         answers = client.predict(record, path)
     return _for_rows(record["classes"], keep, table, answers)
 
@@ -211,7 +144,12 @@ def _for_files(classes: Sequence[str], keep: Sequence[str], ask: Callable[[], It
         raise InputError("--keep copies a table's columns, and this model takes files. Their names come first anyway.")
     answers = iter(ask())
     first = next(answers)  # so that what cannot be read is refused before --out is touched
-    return _Answers(classes, ["file"], (([answer["file"]], answer) for answer in chain([first], answers)))
+    return _Answers(classes, ["file"], (([_as_text(answer["file"])], answer) for answer in chain([first], answers)))
+
+
+def _as_text(name: str) -> str:
+    """The same path, in a form that a spreadsheet does not run as a formula."""
+    return f"./{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name
 
 
 def _write_csv(out: str | None, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

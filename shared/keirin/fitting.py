@@ -195,17 +195,23 @@ def carry_out(order: FitOrder, follow: Follow) -> tuple[Record, list[Winner]]:
         dataset = client.upload(files[0], test=files[1], **options, idempotency_key=key)
         job = _submit(client, dataset, job_spec, key, monotonic() - started)
         (home / _UNDER_WAY).write_text(job["id"])
-        job = _race(client, dataset, job, follow)
+        try:
+            job = _race(client, dataset, job, follow)
+        except JobError as error:  # the store may be about to go, and with it what the other parts have won
+            kept = bring_home(client, error.job, order.data, order.out) if order.out else []
+            warn_of(
+                (f"The model of job {won.job['id']}, which succeeded, is in {won.folder}." for won in kept),
+                stacklevel=3,
+            )
+            raise
         return job, bring_home(client, job, order.data, order.out)
 
 
 def follow_tree(client: Client, job: Record, follow: Callable[[Record], Record]) -> Record:
     """Follow each race of a job in turn. If one fails, the job's own error says which."""
     for child in job["children"]:
-        try:
+        with suppress(JobError):
             follow_tree(client, client.get(child), follow)
-        except JobError:
-            break
     return client.wait(job) if job["children"] else follow(job)
 
 

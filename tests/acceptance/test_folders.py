@@ -38,6 +38,8 @@ def test_an_odd_zip_is_inspected_trained_on_and_predicted_for(server, folder, sp
         assert table(keirin("predict", model, data, env=server.env).stdout) == rows
     assert "cut.png" in keirin("predict", model, "new/cut.png", "--out", "a.csv", env=server.env, code=2).stderr
     assert not (folder / "a.csv").exists()
+    formula = pictures.write_folder(folder / "formula", {"=1+1": new["down/7000.jpeg"]})
+    assert table(keirin("predict", model, formula, env=server.env).stdout)[0]["file"] == "./=1+1"
 
 
 def test_a_folder_gives_one_model_on_any_number_of_workers_and_a_later_fit_starts_from_it(server, folder, spec):

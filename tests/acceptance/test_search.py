@@ -64,3 +64,12 @@ def test_fit_follows_a_pipeline_for_each_label_and_a_device_evaluates_its_finali
         assert json.loads((folder / "model" / label / "manifest.json").read_text())["label"] == label
         best = next(csv.DictReader((folder / "model" / label / "report.csv").read_text().splitlines()))
         assert float(best["onnxruntime_on_evaluate-board_score"]) == pytest.approx(float(best["score"]), abs=1e-4)
+
+
+def test_a_label_that_fails_does_not_cost_the_others_their_models(server, folder):
+    (folder / "two.json").write_text(
+        json.dumps({"labels": ["height", "label"], "metric": "auc", **samples.small_spec(1)})
+    )
+    done = keirin("fit", "binary.csv", "--spec", "two.json", "--folds", 1, env=server.env, code=1)
+    assert 'The job for "height" failed' in done.stderr and "is in model/label" in done.stderr
+    assert [path.name for path in (folder / "model").iterdir()] == ["label"]

@@ -255,3 +255,8 @@ def test_a_budget_too_small_for_an_epoch_says_what_it_needs(api):
     api.run()
     assert api.warnings(job)[-1].startswith("A time of 3 s is too small for one epoch. It needs at least 2")
     assert api.warnings(job)[-1].endswith("20.0 s of it to start.") and api.get(f"/v1/jobs/{job['id']}")["model"]
+
+
+def test_a_count_of_0_leaves_time_a_deadline_for_the_portfolio(api):
+    job = api.race({"time": 1000, "search": {"count": 0}, "families": ["trees"], "race": {"max_epochs": 1}})
+    assert (job["status"], job["searched"]["definitions"], job["epochs_trained"]) == ("succeeded", 0, 4)

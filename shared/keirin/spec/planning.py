@@ -97,7 +97,8 @@ def _entrants(
         listed = list(warm_start.matched(listed, earlier, profile))
         if not any(definition.starts_from for definition in listed):
             raise warm_start.nothing_matches(earlier)
-    if listed or spec.from_report or (spec.search and spec.time is None and not earlier and not spec.families):
+    searches = spec.search and spec.search.count != 0
+    if listed or spec.from_report or (searches and spec.time is None and not earlier and not spec.families):
         return listed
     if awaits_pace(spec, profile):
         portfolio(spec, profile, parts, earlier=(), warn=lambda _: None)  # to refuse bad `families` now

@@ -36,7 +36,7 @@ class SearchSchema(StrictSchema):
     algorithm = fields.String(validate=registered(registry.samplers))
     family = fields.String(validate=registered(registry.families), allow_none=True)
     space = fields.Dict(keys=fields.String(), allow_none=True)
-    count = whole(1, limits.DEFINITIONS, allow_none=True, doc="How many definitions race.")
+    count = whole(0, limits.DEFINITIONS, allow_none=True, doc="How many definitions race.")
     batch = whole(1, limits.DEFINITIONS, doc="The size of a generation.")
     interval = whole(1, limits.EPOCHS, doc="pbt: the epochs between two rounds of copying.")
     filter = fields.String(validate=registered(registry.scores), allow_none=True)

@@ -29,6 +29,8 @@ def settled_search(spec: JobSpec, profile: Profile, fitted: Callable[[Definition
     if spec.search is None:
         fills_time = spec.time is not None and not (spec.definitions or spec.from_report or spec.start_from)
         return Search() if fills_time else None
+    if spec.search.count == 0:
+        return Search(count=0)
     family = spec.search.family or _FAMILIES[profile.kind]
     suiting.check_family(family, profile, "search.family")
     search = replace(

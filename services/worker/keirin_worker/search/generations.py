@@ -67,6 +67,8 @@ def _is_due(setting: Setting, search: Search, generations: Mapping[int, int]) ->
 
 def _order(setting: Setting, search: Search) -> Order | None:
     room = limits.DEFINITIONS - len(setting.rows)
+    if search.count == 0:
+        return None
     if search.count is None:
         order = coordinator.next_order(setting, search)
     else:

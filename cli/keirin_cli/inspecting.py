@@ -1,0 +1,62 @@
+"""keirin inspect"""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from keirin.errors import printable
+from keirin_cli import options, texts
+from keirin_cli.data import local_data, read_rows
+
+if TYPE_CHECKING:
+    from keirin.data.options import DatasetOptions
+
+
+@click.command()
+@click.argument("data")
+@options.label
+@options.task
+@options.drop
+@options.kind
+@options.weight
+@options.group
+@options.order_by
+@options.read_as
+@options.image_size
+@options.channels
+@options.as_json
+def inspect(data: str, kinds: tuple[str, ...], as_json: bool, **given: Any) -> None:
+    """Show how DATA is read, without training."""
+    from keirin.data.options import DatasetOptions, parse_kinds
+
+    asked = DatasetOptions.of(kinds=parse_kinds(kinds), **given)
+    asked.check(has_test_file=False)
+    profile = _described(data, asked)
+    if as_json:
+        click.echo(texts.as_json(profile))
+        return
+    keys = ("name", "kind", "missing", "role")
+    if profile["kind"] == "table":
+        details = texts.columns([keys, *([column[key] for key in keys] for column in profile["columns"])])
+    else:
+        details = texts.columns([("class", profile["kind"]), *profile["classes"].items()]) + texts.skipped(profile)
+        details += [f"The same: {', '.join(map(printable, names))}" for names in profile["duplicates"]]
+    click.echo("\n".join([*texts.reading(profile, source=data, label_was_given=asked.label is not None), "", *details]))
+
+
+def _described(data: str, asked: "DatasetOptions") -> dict[str, Any]:
+    from zipfile import is_zipfile
+
+    from keirin.data.files.sources import Source, holds_files
+
+    with local_data(data) as path:
+        if holds_files(path) or (asked.read_as and is_zipfile(path)):
+            from keirin.data.files.prepared import describe_files
+
+            profile, parts = describe_files([Source(path, data)], asked)
+            sizes = {key: getattr(parts, key) for key in ("train", "validation", "test", "folds")}
+            return profile.to_json() | {"parts": sizes}
+        from keirin.data.describe import describe
+
+        asked.check_kind("table", data)
+        return describe(read_rows(path, data), **asked.reading()).to_json()
