@@ -14,13 +14,15 @@ from keirin.settings import Settings
 from keirin_worker import trainee
 from keirin_worker.supervisor import serve
 from keirin_worker.training.net_learner import NetLearner
+from keirin_worker.training.observed import Observed
 from keirin_worker.training.seeds import derive_seed
 
 
 class NoOpLearner:
     ran_out_of_memory = False
     n_bytes = 0
-    hidden_row_seconds = 0.0
+    hidden_row_seconds = validation_loss = 0.0
+    observed = Observed()
     _weights: bytes | None = None  # of one real net, since every definition has the same shape
 
     def __init__(self, definition: Any, data: Any, **options: Any) -> None:

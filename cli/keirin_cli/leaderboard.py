@@ -64,7 +64,7 @@ class _Board:
                 self._definitions = listed | self._definitions
             definition = self._definitions[data["name"]]
             definition |= data
-            if kind == "definition.epoch":
+            if kind == "definition.epoch" and data["validation"]:
                 definition["curve"].append(data["validation"][self._job["metric"]])
 
     def _refresh_job(self) -> None:

@@ -186,8 +186,8 @@ def event(item: Record, metric: str | None) -> str | None:
     data = item["data"]
     match item["event"]:
         case "definition.epoch":
-            value = figure(data["validation"].get(metric))
-            line = f"{data['name']}: epoch {data['epoch']}, loss {figure(data['train_loss'])}, {metric} {value}"
+            score = f", {metric} {figure(data['validation'].get(metric))}" if data["validation"] else ""
+            line = f"{data['name']}: epoch {data['epoch']}, loss {figure(data['train_loss'])}{score}"
         case "definition.status":
             line = f"{data['name']}: {data['status']}" + (f", {data['reason']}" if data["reason"] else "")
         case "job.status":

@@ -14,7 +14,7 @@ from keirin import limits
 from keirin.store import Store, ids
 from keirin_api import auth, problems
 from keirin_api.context import current_store
-from keirin_api.resources import datasets, definitions, events, health, jobs, models, predictions, workers
+from keirin_api.resources import datasets, definitions, diagnostics, events, health, jobs, models, predictions, workers
 
 
 class _Request(Request):
@@ -63,7 +63,7 @@ def create_app(store: Store) -> Flask:
         },
     )
     api = _Api(app)
-    for resource in (datasets, jobs, definitions, events, models, predictions, workers, health):
+    for resource in (datasets, jobs, definitions, events, models, diagnostics, predictions, workers, health):
         api.register_blueprint(resource.blueprint)
     app.before_request(auth.require_token)
     problems.install(app)

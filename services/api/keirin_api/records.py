@@ -5,10 +5,11 @@ from typing import Any
 
 from marshmallow import Schema, fields
 
-from keirin.statuses import JobStatus
+from keirin import registry
+from keirin.statuses import ENDED_JOB, JobStatus
 from keirin.store import jobs
 from keirin.store.database import Transaction
-from keirin.store.tables import DatasetRow, DefinitionRow, JobRow, ModelRow, OwnedRow
+from keirin.store.tables import DatasetRow, DefinitionRow, EpochRow, JobRow, ModelRow, OwnedRow
 
 _SEARCHED = {"definitions": "made", "screened": "screened", "refused": "refused"}
 _NOT_SETTLED = ("definitions", "from_report", "stages", "labels", "datasets")
@@ -91,8 +92,10 @@ class JobSchema(_OwnedSchema):
     dataset = _text()
     task = _text()
     metric = _text()
+    maximize = fields.Boolean(allow_none=True, metadata={"description": "Whether a higher value of it is better."})
     epochs_trained = fields.Integer()
     seconds = fields.Float(metadata={"description": "Race time: pauses and waiting for a worker are left out."})
+    seconds_left = fields.Float(allow_none=True, metadata={"description": "Of its `time`, until it has ended."})
     reproducible = fields.Boolean()
     reproducible_reason = _text("Why not, if it is not.")
     stop_at_reached = fields.Boolean(allow_none=True)
@@ -135,10 +138,25 @@ class DefinitionRecordSchema(Schema):
     training = fields.Dict()
 
 
+class ClassFiguresSchema(Schema):
+    name = fields.String()
+    rows = fields.Integer()
+    precision = fields.Float()
+    recall = fields.Float()
+    f1 = fields.Float()
+    loss = fields.Float(allow_none=True)
+
+
 class EpochSchema(Schema):
     epoch = fields.Integer()
     train_loss = fields.Float()
+    train_score = fields.Float(allow_none=True)
+    validation_loss = fields.Float(allow_none=True)
     validation = _scores()
+    classes = fields.List(fields.Nested(ClassFiguresSchema), allow_none=True)
+    rows_per_second = fields.Integer(allow_none=True)
+    bytes_per_second = fields.Integer(allow_none=True)
+    seconds = fields.Dict(keys=fields.String(), values=fields.Float(), metadata={"description": "By phase."})
 
 
 class DefinitionWithCurveSchema(DefinitionRecordSchema):
@@ -153,6 +171,7 @@ class ModelSchema(_ScoredSchema, _OwnedSchema):
     image = fields.Dict(keys=fields.String(), values=fields.Integer(), allow_none=True)
     task = fields.String()
     label = fields.String()
+    columns = fields.List(fields.Nested(ColumnSchema))
     classes = fields.List(fields.String())
     positive = _text()
     metric = fields.String()
@@ -178,6 +197,8 @@ def job_record(tx: Transaction, row: JobRow) -> dict[str, Any]:
         "label": last.label,
         "task": last.task,
         "metric": last.plan and last.plan["metric"],
+        "maximize": last.plan and _maximizes(last.plan["metric"]),
+        "seconds_left": _seconds_left(tx, last),
         "epochs_trained": row.epochs_trained,
         "seconds": round(jobs.elapsed(row, tx.now), 3),
         "reproducible": row.irreproducible is None,
@@ -190,6 +211,17 @@ def job_record(tx: Transaction, row: JobRow) -> dict[str, Any]:
         "children": row.children,
         "spec": last.plan and {key: value for key, value in last.plan.items() if key not in _NOT_SETTLED},
     }
+
+
+def _maximizes(metric: str) -> bool | None:
+    """None if it came from a plugin that is no longer installed."""
+    return registry.metrics.create(metric).maximize if metric in registry.metrics.names() else None
+
+
+def _seconds_left(tx: Transaction, job: JobRow) -> float | None:
+    if job.plan is None or job.plan["time"] is None or job.status in ENDED_JOB:
+        return None
+    return round(max(float(job.plan["time"]) - job.seconds_before - jobs.elapsed(job, tx.now), 0.0), 3)
 
 
 def definition_record(row: DefinitionRow) -> dict[str, Any]:
@@ -210,6 +242,14 @@ def definition_record(row: DefinitionRow) -> dict[str, Any]:
         "bytes_seen": row.n_bytes or None,
         "bytes_per_second": round(row.n_bytes / row.seconds) if row.n_bytes else None,
     }
+
+
+def epoch_record(row: EpochRow) -> dict[str, Any]:
+    stored = ("epoch", "train_loss", "train_score", "validation_loss", "validation", "classes", "seconds")
+    seconds = sum(spent for phase, spent in row.seconds.items() if phase not in ("validation", "checkpoint"))
+    counts = {"rows_per_second": row.n_rows, "bytes_per_second": row.n_bytes}
+    rates = {key: round(count / seconds) if count and seconds else None for key, count in counts.items()}
+    return {key: getattr(row, key) for key in stored} | rates
 
 
 def model_record(row: ModelRow) -> dict[str, Any]:

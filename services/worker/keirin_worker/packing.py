@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from keirin.data.samples import IMAGES
 from keirin.families import pretrained, traits
-from keirin.metrics.scoring import Values
+from keirin.metrics.scoring import Judge, Values
 from keirin.model.bundle import ENCODERS, Bundle
 from keirin.model.calibration import calibrated, fit_calibration
 from keirin.model.members import Opener
@@ -36,8 +36,8 @@ def pack(
     data: ResidentDataset,
     profile: Mapping[str, Any],
     on_step: Callable[[], None],
-) -> Bundle:
-    """The bundle has no test scores yet."""
+) -> tuple[Bundle, Judge, Values]:
+    """The bundle, which has no test scores yet, and the judge of its validation predictions, and those."""
     validator = Validator(plan, data, task=profile["task"], classes=profile["classes"])
 
     def merit(predicted: Values) -> float:
@@ -70,6 +70,7 @@ def pack(
     description = {
         **{key: profile[key] for key in ("kind", "task", "label")},
         "image": image and {"width": image.width, "height": image.height, "channels": image.channels},
+        "columns": [{"name": c["name"], "kind": c["kind"]} for c in profile["columns"] if c["role"] == "feature"],
         "classes": list(profile["classes"]),
         **{key: getattr(plan, key) for key in ("positive", "metric", "seed")},
         "members": members,
@@ -77,7 +78,7 @@ def pack(
         "leanings": leanings,
         "validation": validator.judge.scores(mixed, needed=plan.metric, leanings=leanings),
     }
-    return Bundle.create({**description, "test": {}, "baseline": {}}, files)
+    return Bundle.create({**description, "test": {}, "baseline": {}}, files), validator.judge, mixed
 
 
 def described(definition: Definition) -> dict[str, Any]:

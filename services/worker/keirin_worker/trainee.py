@@ -123,11 +123,12 @@ class Trainee:
     def _new_for_fold(self, fold: int, shard: int, start: _Start | None) -> Learner:
         plan, definition, data = self.plan, self.definition, self.data.folds[fold]
         options: dict[str, Any] = {"seed": derive_seed(plan.seed, fold) if fold else plan.seed, "threads": plan.threads}
+        options |= {"metric": plan.metric, "positive": self.classes.index(plan.positive) if plan.positive else None}
         if definition.family == trees.NAME:
             from keirin_worker.training.tree_learner import TreeLearner  # LightGBM takes a second to import
 
             return TreeLearner(definition, data, **options)
-        options |= {"precision": plan.precision or "fp32", "shard": shard}
+        options |= {"precision": plan.precision or "fp32", "shard": shard, "debug": plan.debug}
         own = NetLearner(definition, data, features=self.features(), **options)
         if start:
             start(own, fold)

@@ -32,14 +32,19 @@ class Judge:
     weights: Values | None = None
 
     def scores(
-        self, predicted: Values, *, needed: str | None = None, leanings: Sequence[float] | None = None
+        self,
+        predicted: Values,
+        *,
+        needed: str | None = None,
+        leanings: Sequence[float] | None = None,
+        only: Sequence[str] | None = None,
     ) -> dict[str, float]:
         """Map each metric to its value, leaving out those that these rows do not define.
 
         A plugin's metric that raises is left out too, unless it is the one `needed`.
         """
         values = {}
-        for name in names_for(self.task):
+        for name in names_for(self.task) if only is None else only:
             try:
                 values[name] = self.value(name, predicted, leanings)
             except Exception as error:

@@ -34,6 +34,11 @@ class _ImageSchema(Schema):
     channels = fields.Integer(required=True, validate=validate.OneOf([1, 3]))
 
 
+class _ColumnSchema(Schema):
+    name = fields.String(required=True)
+    kind = fields.String(required=True)
+
+
 class _CalibrationSchema(Schema):
     temperature = fields.Float(required=True, validate=validate.Range(min=0, min_inclusive=False))
     offsets = fields.List(fields.Float(), required=True)
@@ -46,6 +51,7 @@ class ManifestSchema(Schema):
     image = fields.Nested(_ImageSchema, required=True, allow_none=True)
     task = fields.String(required=True, validate=validate.OneOf(TASKS))
     label = fields.String(required=True)
+    columns = fields.List(fields.Nested(_ColumnSchema), required=True)
     classes = fields.List(fields.String(), required=True)
     text_classes = fields.Boolean(load_default=False)
     positive = fields.String(required=True, allow_none=True)

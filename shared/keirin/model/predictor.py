@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 
 from keirin.data.encoded import Inputs
 from keirin.data.encoder import Encoder
-from keirin.data.encoding import encode_parts
+from keirin.data.encoding import Cells, encode_parts
 from keirin.data.strangers import unknown_categories
 from keirin.data.table import Table
 from keirin.data.values import feature_cells, label_values, row_weights
 from keirin.errors import InputError, quoted
+from keirin.metrics.by_class import choices
 from keirin.metrics.scoring import Judge, Values
 from keirin.model.bundle import ENCODERS, Bundle
 from keirin.model.calibration import calibrated
@@ -37,21 +38,27 @@ class Predictor:
         except Exception as error:  # a bundle may come from anywhere, and a family's code from any package
             raise InputError(f"The model cannot be loaded: {error}") from error
 
+    @property
+    def n_runs(self) -> int:
+        """How many nets and forests each row passes through."""
+        return sum(len(runs) for _, runs in self._members)
+
     def warnings(self, table: Table) -> list[str]:
         return [*table.warnings, *unknown_categories(table, self.profile, self._encoders[0])]
 
     def predict(self, table: Table) -> Values:
         """Probabilities (n_rows, n_classes) or quantities (n_rows,)."""
-        cells = feature_cells(table, self.profile)
-        return self._mean(encode_parts([(encoder, None) for encoder in self._encoders], cells), len(table))
+        return self.predict_cells(feature_cells(table, self.profile), len(table))
+
+    def predict_cells(self, cells: Cells, n_rows: int) -> Values:
+        return self._mean(encode_parts([(encoder, None) for encoder in self._encoders], cells), n_rows)
 
     def predict_files(self, batch: "FileBatch") -> Values:
         return self._mean([dict(batch.inputs)] * len(self._encoders), len(batch.names))
 
     def choices(self, predicted: Values) -> NDArray[np.intp]:
         """Each row's class, as an index."""
-        chosen: NDArray[np.intp] = (predicted * (self._leanings or 1)).argmax(axis=1)
-        return chosen
+        return choices(predicted, self._leanings)
 
     def answers(self, table: Table) -> list[dict[str, Any]]:
         """One record per row, as the HTTP API returns them."""

@@ -59,6 +59,7 @@ class Race:
     min_epochs: int = 1
     max_epochs: int = 27
     epochs_per_chunk: int | None = None
+    validate_every: int = 1
     round_epochs: int = 1
     margin: float | None = None
     relative_margin: float | None = None
@@ -120,6 +121,7 @@ class JobSpec:
     ensemble: bool = False
     tune_threshold: bool | None = None  # None until the job is planned: it follows the metric and the classes
     keep: int = 5
+    debug: bool = False
     threads: int = 1
     precision: str | None = None  # None until a worker takes the first chunk: it follows that worker's device
 

@@ -26,6 +26,7 @@ _INHERITED = (
     "ensemble",
     "tune_threshold",
     "keep",
+    "debug",
     "threads",
     "precision",
 )
@@ -38,6 +39,7 @@ class RaceSchema(StrictSchema):
     min_epochs = whole(1, stated.EPOCHS, doc="halving: the first rung.")
     max_epochs = whole(1, stated.EPOCHS)
     epochs_per_chunk = whole(1, stated.EPOCHS, allow_none=True, doc="Never changes the result.")
+    validate_every = whole(1, stated.EPOCHS, doc="First, last and decision epochs validate too.")
     round_epochs = whole(1, stated.EPOCHS, doc="margin: epochs between decisions.")
     margin = number(least=0, allow_none=True, doc="margin: prune what trails the leader by more.")
     relative_margin = number(least=0, allow_none=True, doc="margin: as a share of the leader's score.")
@@ -98,6 +100,7 @@ class JobSpecSchema(StrictSchema):
     ensemble = fields.Boolean(metadata={"description": "Pack a weighted mix of the best definitions."})
     tune_threshold = fields.Boolean(allow_none=True, metadata={"description": "Choose classes so as to raise F1."})
     keep = whole(1, stated.DEFINITIONS, doc="How many definitions keep their weights after the race.")
+    debug = fields.Boolean(metadata={"description": "Trace nets, and stop each at its first NaN or infinity."})
     threads = whole(1, 256, doc="CPU threads for each chunk. Another count gives other last digits.")
     precision = choice(["fp32", "bf16"], allow_none=True)
 

@@ -86,10 +86,8 @@ def copy_progress(tx: Transaction, source: DefinitionRow, target: DefinitionRow)
     ):
         setattr(target, column, getattr(source, column))
     tx.flush()
-    tx.add_all(
-        EpochRow(definition_id=target.id, epoch=e.epoch, train_loss=e.train_loss, validation=e.validation, seconds=0.0)
-        for e in tx.scalars(select(EpochRow).where(EpochRow.definition_id == source.id)).all()
-    )
+    epochs = tx.execute(select(EpochRow.__table__).where(EpochRow.definition_id == source.id)).mappings().all()
+    tx.add_all(EpochRow(**{**epoch, "definition_id": target.id}) for epoch in epochs)
 
 
 def is_ranked(definition: DefinitionRow) -> bool:

@@ -42,7 +42,7 @@ def is_open(tx: Transaction, job: JobRow, name: str) -> bool:
     return tx.scalar(select(TaskRow.id).where(*matching).limit(1)) is not None
 
 
-def owe_chunk(tx: Transaction, definition: DefinitionRow, *, to_epoch: int) -> None:
+def owe_chunk(tx: Transaction, definition: DefinitionRow, *, to_epoch: int, decision_epoch: int) -> None:
     """The message is held back until `send_next_chunks` reaches it.
 
     A sharded definition goes an epoch at a time: a chunk for each shard, and then one that averages them.
@@ -61,6 +61,7 @@ def owe_chunk(tx: Transaction, definition: DefinitionRow, *, to_epoch: int) -> N
                 position=definition.position,
                 from_epoch=definition.epoch,
                 to_epoch=last,
+                decision_epoch=decision_epoch,
                 seconds_before=definition.seconds,
                 shard=shard,
                 caption=f"{definition.job_id}, {definition.name}, {epochs}{part}",

@@ -1,13 +1,20 @@
 """Models: ordering one to be packed, and letting go of its blobs."""
 
+import json
+from typing import Any
+
 from sqlalchemy import select
 
 from keirin.broker import FINALIZE_JOB
+from keirin.errors import ConflictError
 from keirin.statuses import ModelStatus
 from keirin.store import dispatch
+from keirin.store.blobs import Blobs
 from keirin.store.database import Transaction
 from keirin.store.ids import new_id
 from keirin.store.tables import DefinitionRow, JobRow, MemberRow, ModelRow, PredictionRow
+
+INSIGHTS_VERSION = 1
 
 
 def order(tx: Transaction, job: JobRow, *candidates: DefinitionRow) -> ModelRow:
@@ -27,6 +34,13 @@ def members(tx: Transaction, model_id: str) -> list[MemberRow]:
     return list(tx.scalars(select(MemberRow).where(MemberRow.model_id == model_id).order_by(MemberRow.definition_id)))
 
 
+def insights(blobs: Blobs, key: str) -> dict[str, Any]:
+    document: dict[str, Any] = json.loads(blobs.get(key))
+    if document.pop("format_version") > INSIGHTS_VERSION:
+        raise ConflictError("These insights were stored by a newer Keirin. Upgrade this server.")
+    return document
+
+
 def release_members(tx: Transaction, model: ModelRow) -> None:
     for member in members(tx, model.id):
         tx.release(member.weights)
@@ -36,5 +50,9 @@ def release_members(tx: Transaction, model: ModelRow) -> None:
 
 def remove(tx: Transaction, model: ModelRow) -> None:
     release_members(tx, model)
-    tx.release(model.bundle, *tx.scalars(select(PredictionRow.upload).where(PredictionRow.model_id == model.id)))
+    tx.release(
+        model.bundle,
+        model.insights,
+        *tx.scalars(select(PredictionRow.upload).where(PredictionRow.model_id == model.id)),
+    )
     tx.delete(model)

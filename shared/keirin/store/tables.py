@@ -43,7 +43,7 @@ class Row(DeclarativeBase):
         Json: JSON(none_as_null=True),
         list[float]: JSON,
         list[str]: JSON,
-        list[Json]: JSON,
+        list[Json]: JSON(none_as_null=True),
         StrEnum: Enum(StrEnum, native_enum=False, length=16, values_callable=lambda kind: [s.value for s in kind]),
     }
 
@@ -200,6 +200,7 @@ class ReplicaRow(Row):
     checkpoint: Mapped[BlobKey]
     train_loss: Mapped[float]
     seconds: Mapped[float]
+    observed: Mapped[Json]
 
 
 class FeaturesRow(Row):
@@ -219,8 +220,25 @@ class EpochRow(Row):
     definition_id: Mapped[str] = _belongs_to("definitions", primary_key=True)
     epoch: Mapped[int] = mapped_column(primary_key=True)
     train_loss: Mapped[float]
-    validation: Mapped[Json]
-    seconds: Mapped[float]
+    train_score: Mapped[float | None]
+    validation: Mapped[Json | None]
+    validation_loss: Mapped[float | None]
+    classes: Mapped[list[Json] | None]
+    n_rows: Mapped[int] = mapped_column(BigInteger)
+    n_bytes: Mapped[int] = mapped_column(BigInteger)
+    seconds: Mapped[Json]  # by phase
+
+
+class TraceRow(Row):
+    """What `debug` recorded of a net's epoch, even of one that it did not finish."""
+
+    __tablename__ = "traces"
+    definition_id: Mapped[str] = _belongs_to("definitions", primary_key=True)
+    epoch: Mapped[int] = mapped_column(primary_key=True)
+    batches: Mapped[Json]
+    graph: Mapped[list[Json] | None]
+    heatmaps: Mapped[list[Json] | None] = mapped_column(deferred=True)
+    fault: Mapped[Json | None]
 
 
 class EventRow(Row):
@@ -238,6 +256,7 @@ class ModelRow(OwnedRow):
     job_id: Mapped[str | None] = _belongs_to("jobs", on_delete="SET NULL")
     manifest: Mapped[Json | None]
     bundle: Mapped[BlobKey]
+    insights: Mapped[BlobKey]  # JSON. It quotes test rows, and so is no part of the bundle
 
 
 class MemberRow(Row):
@@ -278,6 +297,7 @@ class TaskRow(Row):
     position: Mapped[int | None]  # the definition's
     from_epoch: Mapped[int | None]
     to_epoch: Mapped[int | None]
+    decision_epoch: Mapped[int | None]  # up to which the policy lets the definition train
     seconds_before: Mapped[float | None]  # for which the definition had trained
     shard: Mapped[Count]  # from 1; 0 is the whole definition
     features: Mapped[str | None]  # if set, the chunk computes piece `shard` of these features, and trains nothing

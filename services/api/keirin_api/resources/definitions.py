@@ -17,7 +17,7 @@ from keirin.store.tables import DefinitionRow, EpochRow, JobRow
 from keirin_api.context import current_store, owned
 from keirin_api.paging import PageQuerySchema, page, page_schema
 from keirin_api.parsing import Blueprint
-from keirin_api.records import DefinitionRecordSchema, DefinitionWithCurveSchema, definition_record
+from keirin_api.records import DefinitionRecordSchema, DefinitionWithCurveSchema, definition_record, epoch_record
 
 _REPORT_COLUMNS = (
     "name",
@@ -67,11 +67,9 @@ def list_definitions(query: dict[str, Any], job_id: str) -> Any:
 def get_definition(job_id: str, name: str) -> Any:
     """Show a definition with its learning curve."""
     with current_store().read() as tx:
-        row = definitions.named(tx, _racing(tx, job_id).id, name)
-        if row is None:
-            raise NotFoundError(f"Job {job_id} has no definition {quoted(name)}.")
+        row = definition_of(tx, _racing(tx, job_id), name)
         curve = select(EpochRow).where(EpochRow.definition_id == row.id, EpochRow.epoch <= row.epoch)
-        return {**definition_record(row), "curve": tx.scalars(curve.order_by(EpochRow.epoch)).all()}
+        return {**definition_record(row), "curve": list(map(epoch_record, tx.scalars(curve.order_by(EpochRow.epoch))))}
 
 
 @blueprint.get("/pareto")
@@ -109,6 +107,12 @@ def get_report(job_id: str) -> Response:
             cells |= {f"{evaluator}_{key}": evaluation[key] for key in _EVALUATED}
         writer.writerow({key: _cell(value) for key, value in cells.items()})
     return Response(text.getvalue(), mimetype="text/csv")
+
+
+def definition_of(tx: Transaction, job: JobRow, name: str) -> DefinitionRow:
+    if (row := definitions.named(tx, job.id, name)) is None:
+        raise NotFoundError(f"Job {job.id} has no definition {quoted(name)}.")
+    return row
 
 
 def _racing(tx: Transaction, job_id: str) -> JobRow:

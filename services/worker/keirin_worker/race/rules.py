@@ -13,6 +13,7 @@ class Ruling:
     train: dict[int, int] = field(default_factory=dict)  # order to the epoch that it may train up to
     pruned: dict[int, str] = field(default_factory=dict)  # order to the reason
     is_over: bool = False
+    decision_epochs: Mapping[int, int] = field(default_factory=dict)  # as `train`, had nobody reached `stop_at`
     is_cut_short: bool = False  # the deadline ended it
     winner: int | None = None  # None in a race that is over: every runner failed
     stop_at_reached: bool = False
@@ -60,12 +61,13 @@ def rule(
             winner=winner,
             stop_at_reached=first is not None,
         )
-    train = {}
+    untils = {}
     for order in contenders:
         decision = decisions.get(order)
         if decision and not isinstance(decision, Prune) and decision.until > live[order].epoch:
-            train[order] = min(decision.until, last_useful_epoch(order))
-    return Ruling(train=train, pruned=pruned, stop_at_reached=first is not None)
+            untils[order] = decision.until
+    train = {order: min(until, last_useful_epoch(order)) for order, until in untils.items()}
+    return Ruling(train=train, decision_epochs=untils, pruned=pruned, stop_at_reached=first is not None)
 
 
 def best_so_far(runners: Iterable[Runner]) -> int | None:

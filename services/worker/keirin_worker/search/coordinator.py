@@ -20,6 +20,7 @@ from keirin.spec.portfolios.effort import Effort
 from keirin.spec.records import Search
 from keirin.store import candidates, definitions, events, jobs, workers
 from keirin.store.tables import CandidateRow, DefinitionRow
+from keirin_worker.insights.costs import ROWS_FOR_IMPORTANCE, SHARE_OF_TIME
 from keirin_worker.search.orders import Order
 from keirin_worker.search.setting import Setting
 
@@ -53,6 +54,8 @@ def packing_seconds(setting: Setting, leader: int | None) -> float:
         seconds += (0.1 + parts.validation * 4e-6) * len(rivals) + sum(rivals) * (
             parts.validation + parts.folds * parts.test / 2
         )
+    if setting.profile.kind == "table" and parts.test:
+        seconds += min(of_leader * ROWS_FOR_IMPORTANCE, SHARE_OF_TIME * (setting.spec.time or 0))
     return _HANDOVER_SECONDS + seconds
 
 

@@ -61,7 +61,7 @@ def _opened(trainee: Trainee, weights: bytes, runtime: str, lease: Lease) -> lis
 def _measured(trainee: Trainee, runs: list[Run], task: str) -> dict[str, object]:
     folds = trainee.data.folds
     parts = [fold.encoder.predictions(run(dict(fold.validation.inputs))) for run, fold in zip(runs, folds, strict=True)]
-    scores = Validator(trainee.plan, trainee.data, task=task, classes=trainee.classes).scores(np.concatenate(parts))
+    scores, _ = Validator(trainee.plan, trainee.data, task=task, classes=trainee.classes).figures(np.concatenate(parts))
     if trainee.plan.metric not in scores:
         raise InputError("its predictions are not finite")
     rows = [first_rows(fold.validation.inputs, 1) for fold in folds]

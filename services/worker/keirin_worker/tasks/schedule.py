@@ -131,7 +131,8 @@ def _note_lateness(setting: Setting) -> None:
 def _owe_chunks(tx: Transaction, job: JobRow, race: Race, idle: set[int], standings: Standings, ruling: Ruling) -> None:
     for row in definitions.at(tx, job, idle & (ruling.train.keys() | standings.training)):
         if row.position in ruling.train and not features.must_wait(tx, job, row):
-            dispatch.owe_chunk(tx, row, to_epoch=min(row.epoch + _chunk_epochs(row, race), ruling.train[row.position]))
+            to_epoch = min(row.epoch + _chunk_epochs(row, race), ruling.train[row.position])
+            dispatch.owe_chunk(tx, row, to_epoch=to_epoch, decision_epoch=ruling.decision_epochs[row.position])
         else:
             definitions.set_status(tx, job, row, DefinitionStatus.WAITING)
     dispatch.send_next_chunks(tx, job)

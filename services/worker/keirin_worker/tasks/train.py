@@ -8,10 +8,10 @@ from functools import partial
 
 from keirin.families import pretrained
 from keirin.spec.records import Definition
-from keirin.statuses import DefinitionStatus, JobStatus
-from keirin.store import Store, definitions, dispatch, events, features, jobs, replicas
-from keirin.store.database import Transaction
-from keirin.store.tables import DatasetRow, DefinitionRow, EpochRow, FeaturesRow, JobRow, ReplicaRow
+from keirin.statuses import DefinitionStatus
+from keirin.store import Store, features, jobs, replicas
+from keirin.store.tables import DatasetRow, DefinitionRow, EpochRow
+from keirin_worker.committing import commit_chunk
 from keirin_worker.hardware import settle_hardware
 from keirin_worker.judging import Validator
 from keirin_worker.lease import Lease, LeaseLost
@@ -21,7 +21,8 @@ from keirin_worker.scale import Scale
 from keirin_worker.slot import Slot
 from keirin_worker.trainee import Trainee
 from keirin_worker.training import devices
-from keirin_worker.training.chunk import Chunk, Epoch, Outcome, fail, run_chunk, run_shard
+from keirin_worker.training.chunk import Chunk, Outcome, fail, run_chunk, run_shard
+from keirin_worker.training.observed import Observed
 from keirin_worker.training.shards import Replica
 
 
@@ -48,7 +49,7 @@ def train_chunk(slot: Slot, task_id: str) -> None:
             outcome.backbone = trainee.backbone()
         if outcome.ending:
             devices.exit_if_unusable(slot.device)
-        _commit(lease, outcome, Scale.of(plan))
+        commit_chunk(lease, outcome, Scale.of(plan))
     devices.free_memory(slot.device)
 
 
@@ -100,7 +101,11 @@ def _train(store: Store, lease: Lease, trainee: Trainee, row: DefinitionRow) -> 
         epoch=row.epoch,
         checkpoint=unless_lost(store, row.checkpoint),
         shard=task.shard,
-        replicas={replica.shard: Replica(content, replica.train_loss) for replica, content in found if content},
+        replicas={
+            replica.shard: Replica(content, replica.train_loss, Observed(**replica.observed))
+            for replica, content in found
+            if content
+        },
     )
     chunk = Chunk(
         training=definition.training,
@@ -108,9 +113,11 @@ def _train(store: Store, lease: Lease, trainee: Trainee, row: DefinitionRow) -> 
         max_epochs=plan.race.max_epochs,
         from_epoch=row.epoch,
         to_epoch=task.to_epoch,
+        decision_epoch=task.decision_epoch,
+        validate_every=plan.race.validate_every,
         best_epoch=row.best_epoch,
         best_merit=row.best_merits[-1] if row.best_merits else -math.inf,
-        best_log_loss=best.validation.get("log_loss", math.inf) if best else math.inf,
+        best_log_loss=best.validation.get("log_loss", math.inf) if best and best.validation else math.inf,
         deadline=deadline,
     )
     if task.shard:
@@ -118,63 +125,9 @@ def _train(store: Store, lease: Lease, trainee: Trainee, row: DefinitionRow) -> 
     outcome = run_chunk(
         chunk,
         make_learner,
-        score=Validator(plan, trainee.data, task=job.task, classes=trainee.classes).scores,
+        validator=Validator(plan, trainee.data, task=job.task, classes=trainee.classes),
         on_step=lease.check,
         should_wind_down=lease.should_wind_down,
     )
     of_shards = sum(replica.seconds for replica in stored)
     return replace(outcome, epochs=[replace(epoch, seconds=epoch.seconds + of_shards) for epoch in outcome.epochs])
-
-
-def _commit(lease: Lease, outcome: Outcome, scale: Scale) -> None:
-    checkpoint = lease.put(outcome.checkpoint) if outcome.checkpoint else None
-    weights = lease.put(outcome.weights) if outcome.weights else None
-    piece, backbone = (lease.put(content) if content else None for content in (outcome.features, outcome.backbone))
-    with lease.commit() as (tx, held):
-        job, shard, row = held.job, held.task.shard, tx.get_one(DefinitionRow, held.task.definition_id)
-        assert job is not None
-        row.measures = row.measures or outcome.measures
-        if piece or features.key_of(row) is None:  # beside its backbone, a head costs nothing
-            row.predict_seconds = outcome.predict_seconds or row.predict_seconds
-        if backbone and not features.of(tx, job.id, key := features.backbone_key(row.spec["params"])):
-            tx.add(FeaturesRow(job_id=job.id, key=key, piece=0, content=backbone))
-        tx.release(backbone)  # if another worker's came first
-        if piece:
-            tx.add(FeaturesRow(job_id=job.id, key=held.task.features, piece=shard, content=piece))
-        elif not shard:
-            for epoch in outcome.epochs:
-                _record_epoch(tx, job, row, epoch, scale)
-            tx.release(row.checkpoint, weights and row.weights)
-            row.checkpoint, row.weights = checkpoint, weights or row.weights
-            definitions.note_change(job, row)
-            replicas.clear(tx, row)
-        elif checkpoint:
-            loss, seconds = outcome.epochs[0].train_loss, outcome.epochs[0].seconds
-            tx.add(
-                ReplicaRow(definition_id=row.id, shard=shard, checkpoint=checkpoint, train_loss=loss, seconds=seconds)
-            )
-        if outcome.ran_out_of_memory:
-            jobs.note_irreproducible(job, f"{row.name} ran out of memory")
-        if outcome.lacked_devices:
-            jobs.note_irreproducible(job, f"{row.name} met a worker with too few devices")
-        if outcome.lacked_backbone:
-            events.warn(tx, job, f"{outcome.lacked_backbone} The race goes on without it.")
-            jobs.note_irreproducible(job, f"{row.name} met a worker that could not get its backbone")
-        if outcome.ending:
-            definitions.set_status(tx, job, row, *outcome.ending)
-        elif job.status == JobStatus.PAUSED:
-            definitions.set_status(tx, job, row, DefinitionStatus.WAITING)
-        dispatch.owe_schedule(tx, job)
-
-
-def _record_epoch(tx: Transaction, job: JobRow, row: DefinitionRow, epoch: Epoch, scale: Scale) -> None:
-    if epoch.is_best:
-        row.best_epoch, row.score = epoch.number, epoch.validation[scale.metric]
-    assert row.score is not None
-    row.epoch, row.seconds = epoch.number, row.seconds + epoch.seconds
-    row.n_bytes += epoch.n_bytes
-    row.best_merits = [*row.best_merits, scale.sign * row.score]
-    job.epochs_trained += 1
-    figures = {"epoch": epoch.number, "train_loss": epoch.train_loss, "validation": epoch.validation}
-    tx.add(EpochRow(definition_id=row.id, seconds=epoch.seconds, **figures))
-    events.record(tx, job, "definition.epoch", name=row.name, score=row.score, **figures)

@@ -7,17 +7,19 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from keirin.errors import InputError, printable
 from keirin.families.pretrained import UnavailableError
 from keirin.spec.records import Training
 from keirin.statuses import DefinitionStatus
+from keirin_worker.judging import Validator
 from keirin_worker.scale import Scale
 from keirin_worker.training.devices import is_out_of_memory
 from keirin_worker.training.learner import Learner, TooFewDevicesError, WorkerError
+from keirin_worker.training.observed import DivergedError, Observed, Trace, finite
 
 _LOSS_IS_NOT_FINITE = "the loss is NaN or infinite; try a lower lr"
 _OUT_OF_MEMORY = "out of memory"
@@ -30,20 +32,27 @@ class Chunk:
     max_epochs: int
     from_epoch: int
     to_epoch: int
+    decision_epoch: int | None = None  # the next one at which the policy decides
+    validate_every: int = 1
     best_epoch: int = 0
     best_merit: float = -math.inf
     best_log_loss: float = math.inf  # of the best epoch
     deadline: float = math.inf  # on time.monotonic()
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class Epoch:
     number: int
     train_loss: float
-    validation: dict[str, float]
-    is_best: bool
-    seconds: float
+    observed: Observed
+    seconds: float  # of training and validating
     n_bytes: int = 0
+    validation: dict[str, float] | None = None
+    validation_loss: float | None = None
+    classes: list[dict[str, Any]] | None = None
+    is_best: bool = False
+    validation_seconds: float = 0.0
+    checkpoint_seconds: float = 0.0
 
 
 @dataclass(kw_only=True)
@@ -59,55 +68,48 @@ class Outcome:
     ran_out_of_memory: bool = False
     lacked_devices: bool = False
     lacked_backbone: str | None = None  # why
-
-
-class _DivergedError(Exception):
-    pass
+    last_trace: Trace | None = None  # of the epoch in which a watch stopped it
 
 
 def run_chunk(
     chunk: Chunk,
     make_learner: Callable[[], Learner],
     *,
-    score: Callable[[NDArray[np.float64]], dict[str, float]],
+    validator: Validator,
     on_step: Callable[[], None] = lambda: None,
     should_wind_down: Callable[[], bool] = lambda: False,
 ) -> Outcome:
     """Whatever goes wrong is this definition's own failure, and the epochs before it stand."""
-    outcome = Outcome()
-    stage = "could not be built"
-    best_epoch, best_merit, best_log_loss = chunk.best_epoch, chunk.best_merit, chunk.best_log_loss
+    outcome, stage = Outcome(), "could not be built"
+    best_epoch, best = chunk.best_epoch, (chunk.best_merit, -chunk.best_log_loss)
     try:
+        started = time.monotonic()
         learner = make_learner()
+        to_restore = time.monotonic() - started
         for number in range(chunk.from_epoch + 1, chunk.to_epoch + 1):
-            stage, started = f"failed in epoch {number}", time.monotonic()
-            loss, validation, outcome.predict_seconds = _train_and_validate(learner, chunk.scale.metric, score, on_step)
-            outcome.ran_out_of_memory = learner.ran_out_of_memory
-            merit = chunk.scale.sign * validation[chunk.scale.metric]
-            # A few rows are soon all right, long before the net has settled, so the log loss breaks a tie.
-            log_loss = validation.get("log_loss", math.inf)
-            if (merit, -log_loss) > (best_merit, -best_log_loss):
-                best_epoch, best_merit, best_log_loss, outcome.weights = number, merit, log_loss, learner.weights()
-            seconds = time.monotonic() - started
-            outcome.epochs.append(
-                Epoch(
-                    number=number,
-                    train_loss=loss,
-                    validation=validation,
-                    is_best=best_epoch == number,
-                    seconds=seconds,
-                    n_bytes=learner.n_bytes,
-                )
-            )
-            if reason := _reason_to_stop(chunk, number, best_epoch, best_merit):
+            stage = f"failed in epoch {number}"
+            epoch = _train(learner, number, on_step)
+            if _validates(chunk, epoch):
+                outcome.predict_seconds = _validate(learner, epoch, chunk.scale.metric, validator, on_step)
+            outcome.ran_out_of_memory, started = learner.ran_out_of_memory, time.monotonic()
+            if (scores := epoch.validation) is not None:
+                # A few rows are soon all right, long before the net has settled, so the log loss breaks a tie.
+                standing = chunk.scale.sign * scores[chunk.scale.metric], -scores.get("log_loss", math.inf)
+                if standing > best:
+                    best_epoch, best, outcome.weights, epoch.is_best = number, standing, learner.weights(), True
+            epoch.checkpoint_seconds, to_restore = to_restore + time.monotonic() - started, 0.0
+            outcome.epochs.append(epoch)
+            if scores is not None and (reason := _reason_to_stop(chunk, number, best_epoch, best[0])):
                 outcome.ending = (DefinitionStatus.COMPLETED, reason)
                 return outcome
-            if should_wind_down() or time.monotonic() + seconds > chunk.deadline:
+            if should_wind_down() or time.monotonic() + epoch.seconds > chunk.deadline:
                 break
+        started = time.monotonic()
         outcome.checkpoint = learner.checkpoint()
+        outcome.epochs[-1].checkpoint_seconds += time.monotonic() - started
+    except DivergedError as error:
+        fail(outcome, f"diverged in epoch {chunk.from_epoch + len(outcome.epochs) + 1}", error)
     except Exception as error:
-        if isinstance(error, _DivergedError):
-            stage = f"diverged in epoch {chunk.from_epoch + len(outcome.epochs) + 1}"
         fail(outcome, stage, error)
     return outcome
 
@@ -117,16 +119,11 @@ def run_shard(chunk: Chunk, make_learner: Callable[[], Learner], *, on_step: Cal
     outcome, stage = Outcome(), "could not be built"
     try:
         learner = make_learner()
-        stage, started = f"failed in epoch {chunk.to_epoch}", time.monotonic()
-        loss = learner.train_epoch(on_step)
-        if not math.isfinite(loss):
-            stage = f"diverged in epoch {chunk.to_epoch}"
-            raise _DivergedError(_LOSS_IS_NOT_FINITE)
-        seconds = time.monotonic() - started
-        outcome.epochs.append(
-            Epoch(number=chunk.to_epoch, train_loss=loss, validation={}, is_best=False, seconds=seconds)
-        )
+        stage = f"failed in epoch {chunk.to_epoch}"
+        outcome.epochs.append(_train(learner, chunk.to_epoch, on_step))
         outcome.checkpoint, outcome.ran_out_of_memory = learner.checkpoint(), learner.ran_out_of_memory
+    except DivergedError as error:
+        fail(outcome, f"diverged in epoch {chunk.to_epoch}", error)
     except Exception as error:
         fail(outcome, stage, error)
     return outcome
@@ -139,26 +136,38 @@ def fail(outcome: Outcome, stage: str, error: Exception) -> None:
     outcome.ran_out_of_memory |= in_words(error) == _OUT_OF_MEMORY
     outcome.lacked_devices = isinstance(error, TooFewDevicesError)
     outcome.lacked_backbone = str(error) if isinstance(error, UnavailableError) else None
+    outcome.last_trace = error.trace if isinstance(error, DivergedError) else None
 
 
-def _train_and_validate(
-    learner: Learner,
-    metric: str,
-    score: Callable[[NDArray[np.float64]], dict[str, float]],
-    on_step: Callable[[], None],
-) -> tuple[float, dict[str, float], float]:
+def _train(learner: Learner, number: int, on_step: Callable[[], None]) -> Epoch:
+    started = time.monotonic()
     loss = learner.train_epoch(on_step)
     if not math.isfinite(loss):
-        raise _DivergedError(_LOSS_IS_NOT_FINITE)
+        raise DivergedError(_LOSS_IS_NOT_FINITE)
+    seconds = time.monotonic() - started
+    return Epoch(number=number, train_loss=loss, observed=learner.observed, seconds=seconds, n_bytes=learner.n_bytes)
+
+
+def _validates(chunk: Chunk, epoch: Epoch) -> bool:
+    """The first epoch does too, so that whatever has trained has a score. Where a chunk ends plays no part."""
+    fixed = (1, chunk.decision_epoch, chunk.max_epochs, chunk.training.epochs)
+    is_near_deadline = time.monotonic() + 2 * epoch.seconds > chunk.deadline
+    return epoch.number % chunk.validate_every == 0 or epoch.number in fixed or is_near_deadline
+
+
+def _validate(learner: Learner, epoch: Epoch, metric: str, validator: Validator, on_step: Callable[[], None]) -> float:
+    """Fill in the epoch's figures, and return the seconds that one row takes to predict."""
     started = time.monotonic()
     predicted = learner.predict_validation(on_step)
     row_seconds = learner.hidden_row_seconds + (time.monotonic() - started) / len(predicted)
     if not np.isfinite(predicted).all():
-        raise _DivergedError("its predictions are NaN or infinite; try a lower lr")
-    validation = score(predicted)
-    if metric not in validation:
+        raise DivergedError("its predictions are NaN or infinite; try a lower lr")
+    epoch.validation, epoch.classes = validator.figures(predicted)
+    if metric not in epoch.validation:
         raise InputError(f"{metric} is undefined on the validation part")
-    return loss, validation, row_seconds
+    epoch.validation_loss, epoch.validation_seconds = finite(learner.validation_loss), time.monotonic() - started
+    epoch.seconds += epoch.validation_seconds
+    return row_seconds
 
 
 def _reason_to_stop(chunk: Chunk, epoch: int, best_epoch: int, best_merit: float) -> str | None:
@@ -176,4 +185,4 @@ def in_words(error: Exception) -> str:
     message = printable(str(error).strip().partition("\n")[0][:300]).rstrip(".")
     if is_out_of_memory(error):
         return _OUT_OF_MEMORY
-    return message if isinstance(error, InputError | _DivergedError) else f"{type(error).__name__}: {message}"
+    return message if isinstance(error, InputError | DivergedError) else f"{type(error).__name__}: {message}"

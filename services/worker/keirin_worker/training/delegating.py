@@ -6,13 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keirin_worker.training.learner import Learner
+from keirin_worker.training.observed import Observed
 
 
 class Delegating:
     hidden_row_seconds = 0.0
 
     def __init__(self, own: Learner) -> None:
-        self._own = own
+        self._own, self.observed = own, Observed()
         self._others_ran_out_of_memory = False
 
     @property
@@ -22,6 +23,10 @@ class Delegating:
     @property
     def n_bytes(self) -> int:
         return self._own.n_bytes
+
+    @property
+    def validation_loss(self) -> float:
+        return self._own.validation_loss
 
     def predict_validation(self, on_step: Callable[[], None] = lambda: None) -> NDArray[np.float64]:
         return self._own.predict_validation(on_step)

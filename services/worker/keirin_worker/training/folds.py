@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from keirin import tensorfile
 from keirin_worker.training.learner import Learner
+from keirin_worker.training.observed import Observed, together
 
 
 class FoldedLearner:
@@ -25,6 +26,14 @@ class FoldedLearner:
     @property
     def hidden_row_seconds(self) -> float:
         return self._learners[0].hidden_row_seconds
+
+    @property
+    def observed(self) -> Observed:
+        return together([learner.observed for learner in self._learners])
+
+    @property
+    def validation_loss(self) -> float:
+        return sum(learner.validation_loss for learner in self._learners) / len(self._learners)
 
     def train_epoch(self, on_step: Callable[[], None]) -> float:
         return sum(learner.train_epoch(on_step) for learner in self._learners) / len(self._learners)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from keirin.errors import InputError, KeirinError
 from keirin.store.blobs import LostBlobError
+from keirin_worker.training.observed import Observed
 
 
 class WorkerError(KeirinError):
@@ -46,6 +47,14 @@ class Learner(Protocol):
     @property
     def hidden_row_seconds(self) -> float:
         """What a model would spend on a row beyond what `predict_validation` does, which may reuse earlier work."""
+
+    @property
+    def observed(self) -> Observed:
+        """Of the last `train_epoch`."""
+
+    @property
+    def validation_loss(self) -> float:
+        """The training loss, on the rows of the last `predict_validation`."""
 
     def train_epoch(self, on_step: Callable[[], None]) -> float:
         """Train the next epoch and return its mean loss. `on_step` raises to abandon it."""

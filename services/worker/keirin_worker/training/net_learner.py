@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from time import perf_counter
 from typing import Any, TypeVar
 
 import numpy as np
@@ -19,14 +20,19 @@ from keirin.tensorfile import Arrays
 from keirin_worker.training.augmentation import Augmenter
 from keirin_worker.training.batches import Batches, shard_rows
 from keirin_worker.training.carrying import carried_over
+from keirin_worker.training.debugging.graph import N_ROWS, graph_of
+from keirin_worker.training.debugging.watch import Watch
 from keirin_worker.training.devices import can_autocast, free_memory, is_out_of_memory
+from keirin_worker.training.observed import N_SCORED, Observed, score_of_rows
 from keirin_worker.training.optimisers import Optimiser
-from keirin_worker.training.resident import ResidentFold
+from keirin_worker.training.resident import ResidentFold, row_weights
 from keirin_worker.training.schedules import learning_rate
 from keirin_worker.training.seeds import derive_seed
 from keirin_worker.training.team import Team
 
 T = TypeVar("T")
+
+_PHASES = ("data", "forward", "backward", "optimiser")
 
 
 class NetLearner:
@@ -43,12 +49,18 @@ class NetLearner:
         shard: int = 0,
         team: Team | None = None,
         features: NDArray[np.float32] | None = None,
+        metric: str | None = None,
+        positive: int | None = None,
+        debug: bool = False,
     ) -> None:
         """A `shard`, counted from 1, trains on its own share of the rows. With `features`, only a head trains."""
         training = definition.training
         assert training.loss is not None
         torch.set_num_threads(threads)
-        self.ran_out_of_memory = False
+        self.ran_out_of_memory, self.observed, self.validation_loss = False, Observed(), 0.0
+        self._metric, self._positive = metric, positive
+        self._seconds = dict.fromkeys(_PHASES, 0.0)
+        self._scored: list[tuple[Tensor, Tensor]] | None = None  # rows and their outputs, near the end of an epoch
         self._data, self._training, self._team = data, training, team
         self._is_bf16 = precision == "bf16" and can_autocast(data.device)
         self._n_pieces = 1  # of each batch
@@ -62,9 +74,10 @@ class NetLearner:
             augmenter = Augmenter(training, self._feed.size, data.encoder.image.mean, data.device)
             self._take = partial(self._feed.take, augment=augmenter)
         self._loss = registry.losses.create(training.loss)
-        weights = data.train_weights(training.class_weights)
+        weights = row_weights(data.train, training.class_weights)
         self._weights = None if weights is None else torch.tensor(weights, dtype=torch.float32, device=data.device)
         self._optimiser = Optimiser(self._net, training, is_bf16=self._is_bf16)
+        self._watch = Watch(self._net, n_epochs=training.epochs or 1) if debug else None
 
         n_rows, among, steps = len(data.train_targets), None, training.steps_per_epoch
         if shard:
@@ -96,28 +109,48 @@ class NetLearner:
         load_weights(self._net, carried_over(arrays, to_arrays(self._net.state_dict()), known))
 
     def train_epoch(self, on_step: Callable[[], None]) -> float:
-        first_step = self._epoch * self._steps_per_epoch
+        first_step, end = self._epoch * self._steps_per_epoch, (self._epoch + 1) * self._steps_per_epoch
         self._epoch += 1
+        if watch := self._watch:
+            sample = self._feed.take(torch.zeros(N_ROWS, dtype=torch.int64, device=self._feed.rows_device))
+            watch.begin_epoch(self._epoch, graph_of(self._net, sample) if self._epoch == 1 else None)
         self._reseed()
         self._net.train()
         total, n_rows, team = torch.zeros((), device=self._data.device), 0, self._team
-        batches = self._batches.between(first_step, first_step + self._steps_per_epoch)
-        for step, rows in enumerate(batches, start=first_step):
+        self._seconds, self._scored, started = dict.fromkeys(_PHASES, 0.0), None, perf_counter()
+        scored_from = max(end - -(-N_SCORED // self._training.batch_size), first_step)
+        for step, rows in enumerate(self._batches.between(first_step, end), start=first_step):
             on_step()
-            total.add_(self._differentiate(*(team.share(rows) if team else (rows, 1.0))), alpha=len(rows))
+            if step == scored_from:
+                self._scored = []
+            if watch:
+                watch.begin_batch()
+            loss = self._differentiate(*(team.share(rows) if team else (rows, 1.0)))
+            differentiated = perf_counter()
+            total.add_(loss, alpha=len(rows))
             n_rows += len(rows)
             if team:
                 team.sum_gradients(self._net)
+            if watch:
+                watch.after_backward(loss * (team.size if team else 1), is_last=step == end - 1)
             lr = learning_rate(self._training, step=step, steps_per_epoch=self._steps_per_epoch)
             self._optimiser.step(lr=lr, step=step)
+            if watch:
+                watch.after_step()
+            self._seconds["optimiser"] += perf_counter() - differentiated
+        self._seconds["data"] = perf_counter() - started - sum(self._seconds.values())
         if team:
             team.end_epoch(self._net, total)
+        self.observed = Observed(
+            n_rows=n_rows, seconds=self._seconds, train_score=self._train_score(), trace=watch.trace if watch else None
+        )
         return total.item() / n_rows
 
     def predict_validation(self, on_step: Callable[[], None] = lambda: None) -> NDArray[np.float64]:
         run, n_rows = partial(run_net, self._net, self._validation, on_step=on_step), self._validation.rows_per_batch
         while (outputs := self._unless_too_large(n_rows > 1, partial(run, rows_per_batch=n_rows))) is None:
             n_rows //= 2
+        self.validation_loss = self._mean_loss(outputs)
         with np.errstate(invalid="ignore"):  # the caller reports outputs that are not finite
             return self._data.encoder.predictions(outputs)
 
@@ -136,6 +169,23 @@ class NetLearner:
         for name, tensor in self._optimiser.state().items():
             tensor.copy_(torch.from_numpy(arrays[f"optimiser.{name}"]))
         self._epoch = header["epoch"]
+
+    def _train_score(self) -> float | None:
+        if not self._scored or self._metric is None:
+            return None
+        rows, outputs = (torch.cat(tensors).cpu().numpy() for tensors in zip(*self._scored, strict=True))
+        if not np.isfinite(outputs).all():
+            return None
+        predicted = self._data.encoder.predictions(outputs)
+        return score_of_rows(self._data.train, rows, predicted, self._metric, self._positive)
+
+    def _mean_loss(self, outputs: NDArray[np.float32]) -> float:
+        part, device = self._data.validation, self._data.device
+        targets = torch.tensor(self._data.encoder.targets(part.labels), device=device)
+        losses = self._loss.compute(torch.tensor(outputs, device=device), targets).detach().cpu().double().numpy()
+        weights = row_weights(part, self._training.class_weights)
+        with np.errstate(all="ignore"):
+            return float(losses.mean() if weights is None else losses.ravel() @ weights / weights.sum())
 
     def _reseed(self) -> None:
         """Seed the generators that initialisation and dropout draw on."""
@@ -161,11 +211,14 @@ class NetLearner:
             ]
             return torch.stack(of_pieces).sum()
         inputs, rows = self._take(rows), rows.to(self._data.device)
+        taken = perf_counter()
         if self._is_bf16:
             with torch.autocast(self._data.device.type, torch.bfloat16):
                 outputs = self._net(**inputs).float()
         else:
             outputs = self._net(**inputs)
+        if self._scored is not None:
+            self._scored.append((rows, outputs.detach() if outputs.ndim == 2 else outputs.detach().mean(dim=0)))
         if outputs.ndim == 3:  # of several members, each of which learns by itself
             outputs, rows = outputs.flatten(0, 1), rows.repeat(len(outputs))
         losses = self._loss.compute(outputs, self._data.train_targets.index_select(0, rows))
@@ -173,7 +226,10 @@ class NetLearner:
             losses = losses.view(len(rows)) * self._weights.index_select(0, rows)
         loss = losses.mean()
         loss = loss if weight == 1 else loss * weight
+        computed = perf_counter()
         loss.backward()
+        self._seconds["forward"] += computed - taken
+        self._seconds["backward"] += perf_counter() - computed
         return loss.detach()
 
     def _unless_too_large(self, can_shrink: bool, work: Callable[..., T], *arguments: Any) -> T | None:

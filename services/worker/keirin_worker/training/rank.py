@@ -5,6 +5,7 @@ import os
 import sys
 import time
 from contextlib import suppress
+from dataclasses import asdict
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from keirin.spec.records import Definition
 from keirin_worker.training.chunk import in_words
 from keirin_worker.training.devices import claim_device, free_memory
 from keirin_worker.training.net_learner import NetLearner
+from keirin_worker.training.observed import DivergedError
 from keirin_worker.training.resident import ResidentDataset
 from keirin_worker.training.team import Team, TeamError
 
@@ -41,7 +43,8 @@ class _Rank:
                         data = ResidentDataset(EncodedDataset.open(file), device)
                 self._train_epoch(json.loads(order), data, checkpoint)
             except Exception as error:  # the slot decides what becomes of the chunk, and ends this process
-                self._say({"error": in_words(error), "is_of_the_group": isinstance(error, TeamError)})
+                trace = error.trace if isinstance(error, DivergedError) else None
+                self._say({"error": in_words(error), "is_of_the_group": isinstance(error, TeamError), "trace": trace})
             free_memory(device)
 
     def _train_epoch(self, order: dict[str, Any], data: ResidentDataset, checkpoint: bytes) -> None:
@@ -49,7 +52,7 @@ class _Rank:
         learner = NetLearner(definition, fold, team=self._team, **order["options"])
         learner.restore(checkpoint)
         loss = learner.train_epoch(self._show_progress)
-        self._say({"loss": loss, "ran_out_of_memory": learner.ran_out_of_memory})
+        self._say({"loss": loss, "observed": asdict(learner.observed), "ran_out_of_memory": learner.ran_out_of_memory})
         if self._team.rank == 0:
             self._pipe.send_bytes(learner.checkpoint())
 

@@ -24,6 +24,7 @@ from keirin import lifeline
 from keirin.errors import InputError
 from keirin_worker.training.delegating import Delegating
 from keirin_worker.training.learner import Learner, StorageError, TooFewDevicesError, WorkerError, from_storage
+from keirin_worker.training.observed import DivergedError, Observed
 
 LocalFile = Callable[[], AbstractContextManager[Path]]
 
@@ -38,7 +39,7 @@ class Ranks:
     def train_epoch(
         self, order: dict[str, Any], checkpoint: bytes, dataset: LocalFile, on_step: Callable[[], None]
     ) -> tuple[dict[str, Any], bytes]:
-        """Return the epoch's `loss` and `ran_out_of_memory`, and the checkpoint after it."""
+        """Return the epoch's `loss`, `observed` and `ran_out_of_memory`, and the checkpoint after it."""
         size, pinned = order["definition"]["training"]["devices"], ExitStack()
         try:
             with from_storage():
@@ -68,6 +69,8 @@ class Ranks:
             messages = {pipe: json.loads(pipe.recv_bytes()) for pipe in awaited if pipe in ready}
             on_step()
             for message in filter(None, messages.values()):
+                if message.get("trace"):
+                    raise DivergedError(message["error"], message["trace"])
                 if "error" in message:
                     raise (WorkerError if message["is_of_the_group"] else InputError)(message["error"])
             results |= {pipe: message for pipe, message in messages.items() if message}
@@ -120,4 +123,5 @@ class RankedLearner(Delegating):
         result, checkpoint = self._ranks.train_epoch(self._order, self.checkpoint(), self._dataset, on_step)
         self.restore(checkpoint)
         self._others_ran_out_of_memory |= result["ran_out_of_memory"]
+        self.observed = Observed(**result["observed"])
         return float(result["loss"])

@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from keirin.data.encoded import EncodedDataset, Fold
+from keirin.data.encoded import EncodedDataset, Fold, Part
 from keirin.data.samples import IMAGES
 from keirin.families import traits
 from keirin.model.feeds import ArrayFeed, Feed, feed_of
@@ -41,16 +41,17 @@ class ResidentFold:
         self._of_table = self._of_table or [feed_of(family, params, part.inputs, self.device) for part in parts]
         return self._of_table
 
-    def train_weights(self, class_weights: str | None) -> NDArray[np.float64] | None:
-        """The rows' own weights and their classes' together, with a mean of 1. None if all are 1."""
-        weights: NDArray[np.float64] | None = self.train.weights
-        if class_weights != "balanced":
-            return weights
-        classes = self.train.labels.astype(np.int64)
-        totals = np.bincount(classes, weights)
-        balanced: NDArray[np.float64] = (1 if weights is None else weights) / np.where(totals, totals, 1)[classes]
-        balanced /= balanced.mean()
-        return balanced
+
+def row_weights(part: Part, class_weights: str | None) -> NDArray[np.float64] | None:
+    """The rows' own weights and their classes' together. None if all are 1."""
+    weights: NDArray[np.float64] | None = part.weights
+    if class_weights != "balanced":
+        return weights
+    classes = part.labels.astype(np.int64)
+    totals = np.bincount(classes, weights)
+    balanced: NDArray[np.float64] = (1 if weights is None else weights) / np.where(totals, totals, 1)[classes]
+    balanced /= balanced.mean() or 1
+    return balanced
 
 
 class ResidentDataset:

@@ -12,12 +12,14 @@ import numpy as np
 from keirin import tensorfile
 from keirin_worker.training.delegating import Delegating
 from keirin_worker.training.learner import Learner
+from keirin_worker.training.observed import Observed, together
 
 
 @dataclass(frozen=True)
 class Replica:
     checkpoint: bytes
     train_loss: float
+    observed: Observed
 
 
 class AveragingLearner(Delegating):
@@ -38,6 +40,7 @@ class AveragingLearner(Delegating):
         ]
         shares = [size / sum(self._sizes) for size in self._sizes]
         self.restore(average([replica.checkpoint for replica in replicas], shares))
+        self.observed = together([replica.observed for replica in replicas])
         return sum(share * replica.train_loss for share, replica in zip(shares, replicas, strict=True))
 
     def _train(self, shard: int, start: bytes, on_step: Callable[[], None]) -> Replica:
@@ -45,7 +48,7 @@ class AveragingLearner(Delegating):
         learner.restore(start)
         loss = learner.train_epoch(on_step)
         self._others_ran_out_of_memory |= learner.ran_out_of_memory
-        return Replica(learner.checkpoint(), loss)
+        return Replica(learner.checkpoint(), loss, learner.observed)
 
 
 def average(checkpoints: Sequence[bytes], shares: Sequence[float]) -> bytes:

@@ -12,10 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keirin import tensorfile
+from keirin.data.encoded import Part
 from keirin.families.trees import OBJECTIVES, forest
 from keirin.families.trees.forest import lightgbm
 from keirin.spec.records import Definition
-from keirin_worker.training.resident import ResidentFold
+from keirin_worker.training.observed import N_SCORED, Observed, score_of_rows
+from keirin_worker.training.resident import ResidentFold, row_weights
 from keirin_worker.training.seeds import derive_seed
 
 _MOST_BINNINGS_KEPT = 3
@@ -26,10 +28,20 @@ class TreeLearner:
     n_bytes = 0
     hidden_row_seconds = 0.0
 
-    def __init__(self, definition: Definition, data: ResidentFold, *, seed: int, threads: int = 1) -> None:
+    def __init__(
+        self,
+        definition: Definition,
+        data: ResidentFold,
+        *,
+        seed: int,
+        threads: int = 1,
+        metric: str | None = None,
+        positive: int | None = None,
+    ) -> None:
+        self.observed, self._metric, self._positive = Observed(), metric, positive
         self._definition, self._data = definition, data
         self._seed, self._threads = derive_seed(seed, definition.name), forest.safe_threads(threads)
-        self._weights = data.train_weights(definition.training.class_weights)
+        self._weights = row_weights(data.train, definition.training.class_weights)
         self._targets: NDArray[Any] = data.encoder.targets(data.train.labels).reshape(-1)
         self._start = self._best_constant()
         parts = {"train": data.train, "validation": data.validation}
@@ -40,9 +52,10 @@ class TreeLearner:
 
     def train_epoch(self, on_step: Callable[[], None]) -> float:
         self._epoch += 1
-        binned = self._binned()
+        began, binned = time.monotonic(), self._binned()
         binned.set_init_score(self._margins["train"].ravel(order="F"))
         booster = lightgbm.Booster(self._settings(), binned)
+        ready = time.monotonic()
         for _ in range(self._definition.params["rounds_per_epoch"]):
             on_step()
             booster.update()
@@ -51,7 +64,13 @@ class TreeLearner:
         for name, columns in self._data.for_trees["columns"].items():
             self._margins[name] = (self._margins[name] + forest.margins(booster, columns, self._threads)).astype("f")
         self.hidden_row_seconds = self._epoch * (time.monotonic() - started) / sum(map(len, self._margins.values()))
-        return self._train_loss()
+        seconds = {"data": ready - began, "forward": time.monotonic() - started, "boosting": started - ready}
+        self.observed = Observed(n_rows=len(self._targets), seconds=seconds, train_score=self._train_score())
+        return self._mean_loss("train", self._data.train)
+
+    @property
+    def validation_loss(self) -> float:
+        return self._mean_loss("validation", self._data.validation)
 
     def predict_validation(self, on_step: Callable[[], None] = lambda: None) -> NDArray[np.float64]:
         return self._data.encoder.predictions(forest.as_outputs(self._margins["validation"], self._data.shape))
@@ -121,13 +140,20 @@ class TreeLearner:
             "max_delta_step": 0 if n_classes < 3 else 5,  # a rare class's leaf may otherwise leap without bound
         }
 
-    def _train_loss(self) -> float:
-        outputs = forest.as_outputs(self._margins["train"], self._data.shape)
+    def _train_score(self) -> float | None:
+        rows = slice(None, None, -(-len(self._targets) // N_SCORED))
+        predicted = self._data.encoder.predictions(forest.as_outputs(self._margins["train"][rows], self._data.shape))
+        return score_of_rows(self._data.train, rows, predicted, self._metric, self._positive) if self._metric else None
+
+    def _mean_loss(self, name: str, part: Part) -> float:
+        outputs = forest.as_outputs(self._margins[name], self._data.shape)
+        targets, training = self._data.encoder.targets(part.labels).reshape(-1), self._definition.training
         if self._data.encoder.n_classes:
-            of_truth = self._data.encoder.predictions(outputs)[np.arange(len(outputs)), self._targets]
+            of_truth = self._data.encoder.predictions(outputs)[np.arange(len(outputs)), targets.astype(np.int64)]
             losses = -np.log(np.maximum(of_truth, np.finfo(np.float64).tiny))
         else:
-            errors = np.abs(outputs[:, 0] - self._targets)
+            errors = np.abs(outputs[:, 0] - targets)
             huber = np.where(errors < 1, errors**2 / 2, errors - 0.5)
-            losses = {"mae": errors, "huber": huber}.get(self._definition.training.loss or "", errors**2)
-        return float(np.average(losses, weights=self._weights))
+            losses = {"mae": errors, "huber": huber}.get(training.loss or "", errors**2)
+        weights = row_weights(part, training.class_weights)
+        return float(np.average(losses, weights=weights)) if weights is None or weights.any() else float("nan")

@@ -179,6 +179,7 @@ def upgrade() -> None:
         sa.Column("checkpoint", sa.Text()),
         sa.Column("train_loss", sa.Double(), nullable=False),
         sa.Column("seconds", sa.Double(), nullable=False),
+        sa.Column("observed", sa.JSON(none_as_null=True), nullable=False),
         sa.ForeignKeyConstraint(
             ["definition_id"], ["definitions.id"], name=op.f("fk_replicas_definition_id"), ondelete="CASCADE"
         ),
@@ -213,6 +214,7 @@ def upgrade() -> None:
         sa.Column("job_id", sa.Text()),
         sa.Column("manifest", sa.JSON(none_as_null=True)),
         sa.Column("bundle", sa.Text()),
+        sa.Column("insights", sa.Text()),
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("owner", sa.Text(), nullable=False),
         sa.Column("created_at", sa.Double(), nullable=False),
@@ -224,6 +226,7 @@ def upgrade() -> None:
         sa.UniqueConstraint("owner", "idempotency_key", name=op.f("uq_models_owner_idempotency_key")),
     )
     op.create_index(op.f("ix_models_bundle"), "models", ["bundle"])
+    op.create_index(op.f("ix_models_insights"), "models", ["insights"])
     op.create_index(op.f("ix_models_job_id"), "models", ["job_id"])
     op.create_index(op.f("ix_models_owner_id"), "models", ["owner", "id"])
     op.create_table(
@@ -231,12 +234,30 @@ def upgrade() -> None:
         sa.Column("definition_id", sa.Text(), nullable=False),
         sa.Column("epoch", sa.Integer(), nullable=False),
         sa.Column("train_loss", sa.Double(), nullable=False),
-        sa.Column("validation", sa.JSON(none_as_null=True), nullable=False),
-        sa.Column("seconds", sa.Double(), nullable=False),
+        sa.Column("train_score", sa.Double()),
+        sa.Column("validation", sa.JSON(none_as_null=True)),
+        sa.Column("validation_loss", sa.Double()),
+        sa.Column("classes", sa.JSON(none_as_null=True)),
+        sa.Column("n_rows", sa.BigInteger(), nullable=False),
+        sa.Column("n_bytes", sa.BigInteger(), nullable=False),
+        sa.Column("seconds", sa.JSON(none_as_null=True), nullable=False),
         sa.ForeignKeyConstraint(
             ["definition_id"], ["definitions.id"], name=op.f("fk_epochs_definition_id"), ondelete="CASCADE"
         ),
         sa.PrimaryKeyConstraint("definition_id", "epoch", name=op.f("pk_epochs")),
+    )
+    op.create_table(
+        "traces",
+        sa.Column("definition_id", sa.Text(), nullable=False),
+        sa.Column("epoch", sa.Integer(), nullable=False),
+        sa.Column("batches", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("graph", sa.JSON(none_as_null=True)),
+        sa.Column("heatmaps", sa.JSON(none_as_null=True)),
+        sa.Column("fault", sa.JSON(none_as_null=True)),
+        sa.ForeignKeyConstraint(
+            ["definition_id"], ["definitions.id"], name=op.f("fk_traces_definition_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("definition_id", "epoch", name=op.f("pk_traces")),
     )
     op.create_table(
         "members",
@@ -280,6 +301,7 @@ def upgrade() -> None:
         sa.Column("position", sa.Integer()),
         sa.Column("from_epoch", sa.Integer()),
         sa.Column("to_epoch", sa.Integer()),
+        sa.Column("decision_epoch", sa.Integer()),
         sa.Column("seconds_before", sa.Double()),
         sa.Column("shard", sa.Integer(), nullable=False),
         sa.Column("features", sa.Text()),

@@ -1,0 +1,76 @@
+"""The figures behind a model's charts. Each has a bounded size, and counts rows by their weights."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from keirin.metrics.by_class import choices
+from keirin.metrics.scoring import Judge, Values
+
+Json = dict[str, Any]
+
+_MOST_CLASSES = 40
+_MOST_ROC_POINTS = 100
+_MOST_RESIDUALS = 1000
+_N_CALIBRATION_BINS = 10
+_N_RESIDUAL_BINS = 31
+
+
+def confusion(judge: Judge, predicted: Values, names: Sequence[str], leanings: Sequence[float] | None) -> Json:
+    shown = _commonest(judge, len(names))
+    places = np.full(len(names) + 1, len(shown))  # the last is for classes that the model does not know
+    places[shown] = np.arange(len(shown))
+    actual, chosen = places[judge.truth.astype(np.int64)], places[choices(predicted, leanings)]
+    side = max(int(actual.max()) + 1, int(chosen.max()) + 1, len(shown))
+    counts = np.bincount(actual * side + chosen, judge.weights, side * side).reshape(side, side)
+    return {"classes": [names[i] for i in shown], "has_others": side > len(shown), "counts": counts.tolist()}
+
+
+def roc(judge: Judge, predicted: Values, names: Sequence[str]) -> list[Json]:
+    curves, weights = [], _weights(judge)
+    for index in _commonest(judge, len(names)) if judge.positive is None else [judge.positive]:
+        levels, is_member = np.unique(-predicted[:, index], return_inverse=True)[1], judge.truth == index
+        false, true = (np.append(0, np.bincount(levels, weights * side).cumsum()) for side in (~is_member, is_member))
+        if false[-1] and true[-1]:
+            false, true = false / false[-1], true / true[-1]
+            kept = np.unique(np.searchsorted(false + true, np.linspace(0, 2, _MOST_ROC_POINTS)))
+            points = np.stack([false[kept], true[kept]], axis=1).round(5).tolist()
+            curves.append({"name": names[index], "auc": float(np.trapezoid(true, false)), "points": points})
+    return curves
+
+
+def calibration(judge: Judge, predicted: Values, names: Sequence[str]) -> Json:
+    """Of the positive class or, with several, of each row's likeliest."""
+    chosen = predicted.argmax(axis=1) if judge.positive is None else np.full(len(predicted), judge.positive)
+    chances, weights = predicted[np.arange(len(predicted)), chosen], _weights(judge)
+    bins = np.searchsorted(np.linspace(0, 1, _N_CALIBRATION_BINS + 1)[1:-1], chances)
+    sums = (
+        np.bincount(bins, w).tolist() for w in (None, weights, weights * chances, weights * (judge.truth == chosen))
+    )
+    return {
+        "of": None if judge.positive is None else names[judge.positive],
+        "bins": [
+            {"predicted": said / total, "observed": right / total, "rows": n_rows}
+            for n_rows, total, said, right in zip(*sums, strict=True)
+            if total
+        ],
+    }
+
+
+def residuals(judge: Judge, predicted: Values) -> Json:
+    errors = predicted - judge.truth
+    reach = float(np.abs(errors).max()) or 1.0
+    counts, edges = np.histogram(errors, _N_RESIDUAL_BINS, (-reach, reach), weights=judge.weights)
+    rows = np.sort(np.random.default_rng(0).permutation(len(errors))[:_MOST_RESIDUALS])
+    points = np.stack([judge.truth[rows], predicted[rows]], axis=1)
+    return {"points": points.tolist(), "edges": edges.tolist(), "counts": counts.tolist()}
+
+
+def _weights(judge: Judge) -> Values:
+    return np.ones(len(judge.truth)) if judge.weights is None else judge.weights
+
+
+def _commonest(judge: Judge, n_classes: int) -> list[int]:
+    counts = np.bincount(judge.truth.astype(np.int64), minlength=n_classes)[:n_classes]
+    return sorted(np.argsort(-counts, kind="stable")[:_MOST_CLASSES].tolist())

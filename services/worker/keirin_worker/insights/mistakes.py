@@ -1,0 +1,97 @@
+"""The test rows that a model got most wrong, and what was in them."""
+
+import base64
+import io
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from keirin.data.profile import Profile
+from keirin.data.samples import IMAGES
+from keirin.data.table import Table
+from keirin.metrics.by_class import chances_of_truth, choices
+from keirin.metrics.scoring import Judge, Values
+
+if TYPE_CHECKING:
+    from keirin.data.files.batches import FileBatch
+
+Mistakes = dict[int, dict[str, Any]]  # by row, the worst first
+
+_MOST_MISTAKES = 24
+_MOST_COLUMNS = 200
+_MOST_EXAMPLES = 20
+_LONGEST_CELL = 300
+_LARGEST_SIDE = 128
+
+
+def worst(judge: Judge, predicted: Values, names: Sequence[str], leanings: Sequence[float] | None) -> Mistakes:
+    """Those that are furthest off or, of those in a wrong class, whose own class got the least probability."""
+    counts = np.full(len(predicted), True) if judge.weights is None else judge.weights > 0
+    blank = dict.fromkeys(("truth", "prediction", "probability", "truth_probability", "cells", "file", "picture"))
+    if not names:
+        errors = np.abs(predicted - judge.truth)
+        rows = _least(-errors, counts & (errors > 0))
+        return {row: blank | {"truth": float(judge.truth[row]), "prediction": float(predicted[row])} for row in rows}
+    chosen, of_truth = choices(predicted, leanings), chances_of_truth(judge, predicted)
+    return {
+        row: blank
+        | {
+            "truth": names[int(judge.truth[row])],
+            "prediction": names[chosen[row]],
+            "probability": float(predicted[row, chosen[row]]),
+            "truth_probability": float(of_truth[row]),
+        }
+        for row in _least(of_truth, counts & (chosen != judge.truth) & (judge.truth < len(names)))
+    }
+
+
+def add_cells(mistakes: Mistakes, table: Table, profile: Profile) -> None:
+    chosen = table.take(np.array(list(mistakes), np.int64))
+    texts = {column.name: chosen.text(column.name) for column in profile.features[:_MOST_COLUMNS]}
+    for place, mistake in enumerate(mistakes.values()):
+        mistake["cells"] = {name: _shortened(cells[place]) or None for name, cells in texts.items()}
+
+
+def add_files(mistakes: Mistakes, batches: Iterable["FileBatch"]) -> None:
+    start = 0
+    for batch in batches:
+        for row in mistakes.keys() & range(start, start + len(batch.names)):
+            mistakes[row]["file"] = batch.names[row - start]
+            if images := batch.inputs.get(IMAGES):
+                mistakes[row]["picture"] = _picture(images.pixels[images.rows[row - start]])
+        start += len(batch.names)
+
+
+def examples(table: Table, profile: Profile) -> dict[str, list[str]]:
+    """Each column's commonest values in the first rows."""
+    first = table.take(np.arange(min(len(table), 1000)))
+    return {
+        column.name: [
+            text
+            for text, _ in Counter(first.text(column.name)).most_common(_MOST_EXAMPLES)
+            if 0 < len(text) <= _LONGEST_CELL
+        ]
+        for column in profile.features[:_MOST_COLUMNS]
+    }
+
+
+def _least(values: Values, is_eligible: NDArray[np.bool_]) -> list[int]:
+    eligible = np.flatnonzero(is_eligible)
+    rows: list[int] = eligible[np.argsort(values[eligible], kind="stable")[:_MOST_MISTAKES]].tolist()
+    return rows
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= _LONGEST_CELL else text[: _LONGEST_CELL - 1] + "…"
+
+
+def _picture(pixels: NDArray[np.uint8]) -> str:
+    from PIL import Image
+
+    image, file = Image.fromarray(pixels[:, :, 0] if pixels.shape[2] == 1 else pixels), io.BytesIO()
+    image.thumbnail((_LARGEST_SIDE, _LARGEST_SIDE))
+    image.save(file, "PNG")
+    return "data:image/png;base64," + base64.b64encode(file.getvalue()).decode()

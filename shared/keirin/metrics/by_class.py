@@ -1,0 +1,53 @@
+"""Precision, recall, F1 and log loss for each class. Where one has nothing to divide by, the first three are 0."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from keirin.metrics.scoring import Judge, Values
+
+
+def choices(predicted: Values, leanings: Sequence[float] | None) -> NDArray[np.intp]:
+    """Each row's class, as an index."""
+    chosen: NDArray[np.intp] = (predicted if leanings is None else predicted * leanings).argmax(axis=1)
+    return chosen
+
+
+def chances_of_truth(judge: Judge, predicted: Values) -> Values:
+    """0 for a row of a class that the model does not know."""
+    truth, n_classes = judge.truth.astype(np.int64), predicted.shape[1]
+    chances: Values = predicted[np.arange(len(truth)), np.minimum(truth, n_classes - 1)] * (truth < n_classes)
+    return chances
+
+
+def by_class(
+    judge: Judge, predicted: Values, names: Sequence[str], leanings: Sequence[float] | None
+) -> list[dict[str, Any]]:
+    truth, chosen, eps = judge.truth.astype(np.int64), choices(predicted, leanings), np.finfo(np.float64).eps
+    weights = np.ones(len(truth)) if judge.weights is None else judge.weights
+    losses = -np.log(np.clip(chances_of_truth(judge, predicted), eps, 1 - eps))
+
+    def totals(classes: NDArray[np.intp], values: Values | None) -> list[float]:
+        sums: list[float] = np.bincount(classes, values, len(names))[: len(names)].tolist()
+        return sums
+
+    columns = (
+        totals(truth, None),
+        totals(truth, weights * (truth == chosen)),
+        totals(truth, weights),
+        totals(chosen, weights),
+        totals(truth, weights * losses),
+    )
+    return [
+        {
+            "name": name,
+            "rows": n_rows,
+            "precision": hits / (said or 1),
+            "recall": hits / (actual or 1),
+            "f1": 2 * hits / (actual + said or 1),
+            "loss": loss / actual if actual else None,
+        }
+        for name, n_rows, hits, actual, said, loss in zip(names, *columns, strict=True)
+    ]
