@@ -15,7 +15,9 @@ $(VENV)/installed: pyproject.toml
 demo: setup
 	$(BIN)/keirin fit examples/adult.csv.gz --label income --workers 2 --out demo-model
 
+# Compiled first, since the tests start hundreds of processes, and PYTHONDONTWRITEBYTECODE may be set.
 test: setup
+	$(BIN)/python -m compileall -q shared services cli
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: setup

@@ -49,7 +49,7 @@ SETS = {
 def trained(tables: Path, name: str) -> Iterator[dict[str, Any]]:
     file, test_file, family, written, is_grid = SETS[name]
     table = read_table(tables / file)
-    profile = describe(table, label=table.names[0] if file.endswith("libsvm") else None)
+    profile = describe(table)
     test = read_table(tables / test_file, like=profile) if test_file else None
     dataset = prepare(table, profile, test=test, seed=0, n_folds=1)
     asked = load_spec({"dataset": "-", "definitions": [{}], "race": {"max_epochs": EPOCHS}})

@@ -31,8 +31,9 @@ from keirin.spec.schemas import JobSpecSchema, RaceSchema, load_spec
 from keirin.spec.search_schemas import EvaluatorSchema, FromReportSchema, LimitsSchema, SearchSchema
 from keirin.spec.training_schema import TrainingSchema
 from keirin.store.migrate import HEAD
+from keirin.store.models import INSIGHTS_VERSION
 from keirin_api import records
-from keirin_api.resources import datasets, predictions, workers
+from keirin_api.resources import datasets, diagnostics, predictions, workers
 from keirin_cli.main import main
 from tests.support import commands, servers
 from tests.support.samples import ROOT
@@ -211,7 +212,7 @@ def test_the_example_plugins_race_through_their_entry_points(clone, tmp_path):
     "example",
     [
         b
-        for name in ("job-spec", "models", "images", "bytes", "search", "pipelines")
+        for name in ("job-spec", "models", "images", "bytes", "search", "pipelines", "diagnostics")
         for b in blocks(f"docs/{name}.md", "yaml")
     ],
     ids=len,
@@ -280,9 +281,7 @@ def test_every_key_of_a_search_or_a_pipeline_is_documented(name, heading, schema
 
 
 def test_the_families_own_training_settings_are_documented():
-    header, *lines = re.findall(
-        r"^\| (family|[a-z_, -]+) \|((?:[^|\n]*\|){7})$", page("docs/job-spec.md"), re.MULTILINE
-    )
+    header, *lines = re.findall(r"^\| ([a-z][a-z_, -]+) \|((?:[^|\n]*\|){7})$", page("docs/job-spec.md"), re.MULTILINE)
     keys, seen = [cell.strip(" `") for cell in header[1].split("|")[:-1]], set()
     augmentation = {
         key: yaml.safe_load(cells[0].strip("`"))
@@ -326,7 +325,7 @@ def test_the_table_of_routes_is_that_of_the_server(server):
     [
         ("Datasets", [datasets.NewDatasetSchema, records.DatasetSchema, records.ColumnSchema, records.PartsSchema]),
         ("Jobs", [records.JobSchema, records.WinnerSchema, records.MemberSchema]),
-        ("Definitions", [records.DefinitionWithCurveSchema, records.EpochSchema, records.EvaluatedSchema]),
+        ("Definitions", [records.DefinitionWithCurveSchema, records.EvaluatedSchema]),
         ("Models", [records.ModelSchema]),
         ("Workers", [workers.WorkerSchema]),
         ("Predictions", [predictions.PredictionsSchema, predictions.PredictionSchema, predictions.EvaluationSchema]),
@@ -335,6 +334,18 @@ def test_the_table_of_routes_is_that_of_the_server(server):
 def test_every_field_of_a_record_is_documented(heading, schemas):
     fields = {field.data_key or name for schema in schemas for name, field in schema().fields.items()}
     assert fields - {"id", "status", "created_at", "error"} <= spans(sections("docs/api.md")[heading])
+
+
+@pytest.mark.parametrize(
+    ("heading", "schemas"),
+    [
+        ("Every epoch", [records.EpochSchema, records.ClassFiguresSchema]),
+        ("Debugging", [diagnostics.DebugSchema]),
+        ("Insights", [diagnostics.InsightsSchema]),
+    ],
+)
+def test_every_field_of_the_diagnostics_is_documented(heading, schemas):
+    assert {name for schema in schemas for name in schema().fields} <= spans(sections("docs/diagnostics.md")[heading])
 
 
 def test_every_limit_is_stated():
@@ -388,6 +399,7 @@ def test_the_stored_formats_have_the_stated_versions():
         for what in names.split(", ")
     }
     actual = {"model": FORMAT_VERSION, "parsed table": table.VERSION, "database": HEAD, **tensorfile._VERSIONS}
+    actual["insights"] = INSIGHTS_VERSION
     actual["encoded dataset"] = actual.pop("dataset")
     assert stated == {what: str(version) for what, version in actual.items()}
 

@@ -55,7 +55,7 @@ def test_a_folder_gives_one_model_on_any_number_of_workers_and_a_later_fit_start
 
 
 def test_the_default_portfolio_tells_kinds_of_files_apart_and_reports_its_bytes(server, folder):
-    done = keirin("fit", pictures.kinds_folder(folder), "--folds", 1, "--json", env=server.env)
+    done = keirin("fit", pictures.kinds_folder(folder, n_each=50), "--folds", 1, "--json", env=server.env)
     assert json.loads(done.stdout)["winner"]["test"]["accuracy"] >= 0.95
     assert "perceiver: trained on " in done.stderr and " a second" in done.stderr
 

@@ -42,7 +42,7 @@ def outcome(client, job, folder):
     names = [definition["name"] for definition in client.definitions(job)]
     return {
         "winner": job["winner"],
-        "definitions": {name: client.definition(job, name) | {"seconds": None} for name in names},
+        "definitions": {name: samples.timeless(client.definition(job, name)) for name in names},
         "model": contents(client.download(job, folder / job["id"])),
     }
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from keirin.errors import KeirinError
 from tests.support import samples
+from tests.support.samples import timeless
 from tests.support.waiting import until
 
 _STEPS_AT_A_TIME = 14  # two epochs
@@ -100,10 +101,6 @@ class Race:
         model = self.cluster.http.get(f"/v1/models/{job['model']}/download").raise_for_status().content
         return {
             **{key: job[key] for key in ("winner", "epochs_trained", "reproducible")},
-            "definitions": {name: _timeless(definition) for name, definition in definitions.items()},
+            "definitions": {name: timeless(definition) for name, definition in definitions.items()},
             "model": hashlib.sha256(model).hexdigest(),
         }
-
-
-def _timeless(definition):
-    return definition | {"seconds": None, "curve": [point | {"seconds": None} for point in definition["curve"]]}

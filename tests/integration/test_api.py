@@ -75,7 +75,7 @@ def test_health_and_metrics_need_no_token(stack):
 @pytest.mark.parametrize(
     ("form", "message"),
     [
-        ({}, "Send either a file"),
+        ({}, "Send a file"),
         ({"file": "data.csv"}, "put @ before its name"),
         ({"file": (b"", "nothing.csv")}, "nothing.csv: the file is empty."),
         ({"file": (b"a,b", "x.csv"), "lable": "b"}, 'lable: Unknown key. Did you mean "label"?'),

@@ -19,7 +19,8 @@ def test_the_winner_beats_the_baseline_with_the_weights_of_its_best_epoch(stack,
     assert (job["status"], job["task"], job["metric"], job["reproducible"]) == ("succeeded", task, metric, True)
     winner, best = job["winner"], min if metric == "rmse" else max
     curve = stack.definitions(job)[winner["name"]]["curve"]
-    best_epoch = best(curve, key=lambda epoch: epoch["validation"][metric])
+    by_log_loss = sorted(curve, key=lambda epoch: epoch["validation"].get("log_loss", 0))  # which breaks a tie
+    best_epoch = best(by_log_loss, key=lambda epoch: epoch["validation"][metric])
     assert winner["members"] == [{"name": winner["name"], "epoch": best_epoch["epoch"], "weight": 1.0}]
     assert winner["validation"][metric] == best_epoch["validation"][metric]
     assert winner["validation"].get("log_loss", 0) <= best_epoch["validation"].get("log_loss", 0) + 1e-6  # calibrated

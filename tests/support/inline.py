@@ -98,9 +98,12 @@ class Inline:
         assert response.status_code == 422, response.json
         return response.json["detail"]
 
+    def events(self, job, kind):
+        with self.http.get(f"/v1/jobs/{job['id']}/events?follow=false") as stream:
+            return list(map(json.loads, re.findall(rf"^event: {kind}\ndata: (.+)$", stream.text, re.M)))
+
     def warnings(self, job):
-        stream = self.http.get(f"/v1/jobs/{job['id']}/events?follow=false").text
-        return [json.loads(data)["message"] for data in re.findall(r"^event: job.warning\ndata: (.+)$", stream, re.M)]
+        return [data["message"] for data in self.events(job, "job.warning")]
 
     def dataset(self, table=None, **form):
         location = self.post_table(table, **form).headers["Location"]
@@ -131,9 +134,7 @@ class Inline:
     def outcome(self, path):
         """All that must not depend on timing: statuses, reasons, curves, and the model to the byte."""
         job = self.get(path)
-        definitions = {
-            name: d | {"seconds": None, "bytes_per_second": None} for name, d in self.definitions(path).items()
-        }
+        definitions = {name: samples.timeless(d) for name, d in self.definitions(path).items()}
         return (
             job["winner"],
             job["epochs_trained"],

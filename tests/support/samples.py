@@ -86,3 +86,9 @@ def search_spec(algorithm, **search):
     }
     size = {"count": 4, "interval": 1} if algorithm == "pbt" else {"count": 12, "batch": 4}
     return {"search": {"algorithm": algorithm, "space": space, **size, **search}, "race": {"max_epochs": 4}}
+
+
+def timeless(record):
+    """A definition or a curve's point, less what follows the clock."""
+    kept = {key: value for key, value in record.items() if key != "seconds" and not key.endswith("_per_second")}
+    return kept | ({"curve": list(map(timeless, record["curve"]))} if "curve" in record else {})

@@ -139,6 +139,7 @@ class JobSpec:
             "evaluators": tuple(Evaluator(**evaluator) for evaluator in stored["evaluators"]),
             "stages": tuple(cls.from_json(stage) for stage in stored["stages"]),
             "race": Race(**stored["race"]),
+            **{key: tuple(stored[key]) for key in ("objectives", "labels", "datasets")},
         }
         return cls(**{**stored, **nested})
 

@@ -150,7 +150,7 @@ def test_a_texts_buckets_owe_nothing_to_its_neighbours(texts):
 
 @pytest.mark.parametrize("is_quantity", [False, True])
 def test_only_buckets_tied_to_the_label_are_kept_and_each_once(is_quantity):
-    kept = telling_buckets(Texts(pa.array(REVIEWS)), np.arange(60) % 2.0, is_quantity=is_quantity)
+    kept = telling_buckets(Texts.of(pa.array(REVIEWS)), np.arange(60) % 2.0, is_quantity=is_quantity)
     assert set(kept) == {buckets_of(word)[0][1] for word in ("awful", "lovely")}
 
 
