@@ -4,6 +4,7 @@ import argparse
 import gzip
 import json
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from itertools import accumulate, count, islice
 from random import Random
 from typing import Any
@@ -22,7 +23,7 @@ Net = dict[str, Any]
 
 POOL = 150  # of the stored nets, drawn anew for each seed
 TARGET_QUANTILE = 0.95
-BUDGETS = (105, 210)  # epochs: five and ten generations under halving
+BUDGETS = (105, 210, 420, 840)  # epochs: 5 to 40 generations under halving
 
 
 def stored(name: str) -> list[Net]:
@@ -60,13 +61,27 @@ def seconds_to(target: float, pool: Sequence[Net], *, size: int, policy: str, sc
     return seconds
 
 
-def regret(nets: Sequence[Net], algorithm: str, policy: str, budget: int, seed: int) -> float:
-    """The grid's best score less the best that is found within so many epochs."""
+@cache
+def race_size(policy: str, budget: int) -> int:
+    """Random search is one large race, as it is in a job, of as many nets as the budget is good for."""
+    nets = stored("grid-phoneme")
+    return next(size for size in count(1) if len(list(raced(nets[: size + 1], policy))) > budget)
+
+
+def regrets(nets: Sequence[Net], algorithm: str, policy: str, seed: int) -> list[float]:
+    """For each budget, the grid's best score less the best that is found within it."""
+    if algorithm == "random":
+        runs = [searched(nets, algorithm, policy, race_size(policy, budget), budget, seed) for budget in BUDGETS]
+    else:
+        runs = [searched(nets, algorithm, policy, Search().batch, max(BUDGETS), seed)] * len(BUDGETS)
+    best = max(max(net["curve"]) for net in nets)
+    return [best - max(found[:budget]) for found, budget in zip(runs, BUDGETS, strict=True)]
+
+
+def searched(nets: Sequence[Net], algorithm: str, policy: str, size: int, budget: int, seed: int) -> list[float]:
+    """The score of each epoch that is trained, in order, in generations of `size`."""
     settings, space, random = Search(algorithm=algorithm), SearchSpace(GRID, "mlp"), Random(seed)
     sampler, left = registry.samplers.create(algorithm, settings), {str(net["point"]): net for net in nets}
-    # Random search is one large race, as it is in a job, of as many nets as the budget is good for.
-    sizes = (size for size in count(1) if len(list(raced(nets[: size + 1], policy))) > budget)
-    size = settings.batch if sampler.is_adaptive else next(sizes)
     generations: list[list[Trial]] = []
     found: list[float] = []
     while len(found) < budget:
@@ -80,7 +95,7 @@ def regret(nets: Sequence[Net], algorithm: str, policy: str, budget: int, seed: 
         generations.append(
             [Trial(net["point"], tuple(accumulate(c, max))) for net, c in zip(entered, curves, strict=True)]
         )
-    return max(max(net["curve"]) for net in nets) - max(found[:budget])
+    return found
 
 
 def interval(values: np.ndarray, statistic: Callable[[np.ndarray], float], digits: int) -> str:
@@ -130,12 +145,8 @@ def report_samplers(n_seeds: int) -> None:
         ("random", "hyperband"),
         ("bohb", "hyperband"),
     ):
-        regrets = (
-            [1000 * regret(nets, algorithm, policy, budget, seed) for seed in range(n_seeds)] for budget in BUDGETS
-        )
-        print(
-            f"| {algorithm} | {policy} | {' | '.join(interval(np.array(r), np.mean, 1) for r in regrets)} |", flush=True
-        )
+        by_budget = 1000 * np.array([regrets(nets, algorithm, policy, seed) for seed in range(n_seeds)]).T
+        print(f"| {algorithm} | {policy} | {' | '.join(interval(r, np.mean, 1) for r in by_budget)} |", flush=True)
 
 
 def main() -> None:
