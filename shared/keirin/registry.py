@@ -27,8 +27,11 @@ class Registry(Generic[T]):
 
     def create(self, name: str, *arguments: Any) -> T:
         self.check(name)
-        plugin: T = _installed(self._group)[name].load()(*arguments)
+        plugin: T = _load(_installed(self._group)[name])(*arguments)
         return plugin
+
+
+_load = cache(EntryPoint.load)
 
 
 @cache

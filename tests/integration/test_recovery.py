@@ -9,7 +9,6 @@ import torch
 from sqlalchemy import select
 
 from keirin.broker import FINALIZE_JOB, SCHEDULE_JOB, TRAIN_CHUNK
-from keirin.families.mlp.net import MlpNet
 from keirin.store.tables import DefinitionRow, JobRow
 from keirin_worker import datasets, sweeper
 from keirin_worker.lease import Lease
@@ -84,14 +83,14 @@ def test_a_new_job_gets_the_next_free_worker_whatever_is_queued(stack):
 
 
 def memory_for(monkeypatch, n_rows):
-    forward = MlpNet.forward
+    linear = torch.nn.functional.linear
 
-    def limited(net, numeric, categorical):
-        if len(numeric) > n_rows and net.layers[0].out_features == 99:
+    def limited(units, weight, bias):
+        if len(units) > n_rows and len(weight) == 99:
             raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB")
-        return forward(net, numeric, categorical)
+        return linear(units, weight, bias)
 
-    monkeypatch.setattr(MlpNet, "forward", limited)
+    monkeypatch.setattr(torch.nn.functional, "linear", limited)
 
 
 def test_out_of_memory_splits_the_batch_and_learns_the_same(api, monkeypatch):

@@ -2,9 +2,12 @@
 
 import sys
 
+from keirin import importing
 from keirin.errors import KeirinError
 from keirin.settings import Settings
-from keirin_api.server import serve
+
+with importing.for_good():
+    from keirin_api.server import serve
 
 try:
     serve(Settings.from_environment(), bind=sys.argv[1])

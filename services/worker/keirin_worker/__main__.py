@@ -2,9 +2,12 @@
 
 import sys
 
+from keirin import importing
 from keirin.errors import KeirinError
 from keirin.settings import Settings
-from keirin_worker.supervisor import serve
+
+with importing.for_good():
+    from keirin_worker.supervisor import serve
 
 try:
     serve(Settings.from_environment(), queues=sys.argv[1].split(","), n_slots=int(sys.argv[2]), take_over=True)

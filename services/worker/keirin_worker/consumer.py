@@ -12,7 +12,7 @@ from typing import Any
 from celery import signals
 from celery.exceptions import SecurityWarning
 
-from keirin import broker, logs
+from keirin import broker, importing, logs
 from keirin.store import Store
 from keirin.store.database import is_away
 from keirin_worker import presence, sweeper
@@ -35,6 +35,14 @@ _MODULES = {
 log = logging.getLogger(__name__)
 
 
+def handlers(queue: str) -> dict[str, Callable[[Slot, str], None]]:
+    if queue in ("prepare", "predict"):
+        importing.arrow_without_pandas()
+    names = [name for name, usual in broker.QUEUES.items() if usual == queue] or [broker.EVALUATE_FINALIST]
+    with importing.for_good():
+        return {name: getattr(import_module(f"keirin_worker.tasks.{_MODULES[name]}"), name) for name in names}
+
+
 def consume(store: Store, plan: SlotPlan) -> int:
     """Return the process's exit code."""
     slot = Slot(store, plan)
@@ -42,10 +50,8 @@ def consume(store: Store, plan: SlotPlan) -> int:
         with _despite_outage():  # the lease would run out anyway
             sweeper.reclaim_from(store, plan.predecessor.worker, plan.predecessor.cause)
     try:
-        for name in [name for name, queue in broker.QUEUES.items() if queue == plan.queue] or [
-            broker.EVALUATE_FINALIST
-        ]:
-            _register(slot, name, getattr(import_module(f"keirin_worker.tasks.{_MODULES[name]}"), name))
+        for name, handle in handlers(plan.queue).items():
+            _register(slot, name, handle)
         if plan.queue == "train":
             log.info("training on %s", slot.device)
     except Exception:

@@ -1,6 +1,6 @@
 """Runs a worker's slots, each a process with one queue, and replaces any that dies or hangs.
 
-The supervisor never imports torch and starts no thread, so forking it is safe, and CUDA is first touched in
+The supervisor runs no torch operation and starts no thread, so forking it is safe, and CUDA is first touched in
 the slot that uses it.
 """
 
@@ -16,16 +16,19 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from importlib import import_module
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 from typing import Any
 
-from keirin import lifeline, logs
+from sqlalchemy.orm import configure_mappers
+
+from keirin import importing, lifeline, logs
 from keirin.errors import KeirinError
 from keirin.settings import Settings
 from keirin.store import Store
 from keirin_worker import sweeper
-from keirin_worker.consumer import CANNOT_START, consume
+from keirin_worker.consumer import CANNOT_START, consume, handlers
 from keirin_worker.slot import Death, SlotPlan
 
 _SHORTEST_LIFE = 1.0  # seconds; a slot that keeps dying is replaced no faster
@@ -55,6 +58,9 @@ def serve(settings: Settings, *, queues: Sequence[str], n_slots: int, take_over:
     store.check_settings()
     if take_over and settings.database_url is None:
         sweeper.take_over(store)
+    with importing.for_good():  # what every slot would otherwise do for itself
+        configure_mappers()
+        import_module("celery.apps.worker")
     store.close()  # a connection must not cross a fork
     plans = [_plan(queue, index) for queue in queues for index in range(n_slots if queue == "train" else 1)]
     _Supervisor(store).run(plans)
@@ -79,8 +85,7 @@ class _Supervisor:
             signal.signal(number, self._stop)
         stack = lifeline.inherited()
         try:
-            for plan in plans:
-                self._start(plan)
+            self._start_all(plans)
             while self._running and time.monotonic() < self._kill_at:
                 ended: list[Any] = wait([*self._running, *([] if stack is None else [stack])], _SECONDS_BETWEEN_LOOKS)
                 if stack in ended:
@@ -93,6 +98,18 @@ class _Supervisor:
                 slot.process.kill()
             for slot in self._running.values():
                 slot.process.join()
+
+    def _start_all(self, plans: Sequence[SlotPlan]) -> None:
+        """Train slots come last, and share one import of torch. On macOS, a fork after that is not safe."""
+        training = [plan for plan in plans if plan.queue == "train"]
+        for plan in plans:
+            if plan not in training:
+                self._start(plan)
+        if len(training) > 1 and sys.platform == "linux":
+            with suppress(Exception):  # each slot then meets the same error, and reports it
+                handlers("train")
+        for plan in training:
+            self._start(plan)
 
     def _look(self) -> None:
         settings, now = self._store.settings, time.monotonic()

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from keirin import importing
 from keirin.errors import InputError
 from keirin.families import pretrained, traits, trees
 from keirin.model.bundle import Bundle
@@ -125,7 +126,8 @@ class Trainee:
         options: dict[str, Any] = {"seed": derive_seed(plan.seed, fold) if fold else plan.seed, "threads": plan.threads}
         options |= {"metric": plan.metric, "positive": self.classes.index(plan.positive) if plan.positive else None}
         if definition.family == trees.NAME:
-            from keirin_worker.training.tree_learner import TreeLearner  # LightGBM takes a second to import
+            importing.lightgbm_alone()
+            from keirin_worker.training.tree_learner import TreeLearner
 
             return TreeLearner(definition, data, **options)
         options |= {"precision": plan.precision or "fp32", "shard": shard, "debug": plan.debug}

@@ -20,6 +20,9 @@ class Dropout(nn.Module):
             return units
         if units.device.type != "cpu":
             return nn.functional.dropout(units, 1 - 1 / self._gain)
+        return units * self.mask(units)
+
+    def mask(self, units: Tensor) -> Tensor:
         draws = torch.empty(-(-units.numel() // 4), dtype=torch.int64).random_(-(2**63), None)
         levels = draws.view(torch.int16)[: units.numel()].view(units.shape).float()
-        return units * levels.ge_(self._lowest_kept).mul_(self._gain).to(units.dtype)
+        return levels.ge_(self._lowest_kept).mul_(self._gain).to(units.dtype)

@@ -5,7 +5,7 @@ turns on the workers, however many chunks each has, and any number of workers is
 that has not started yet does not even wait its turn.
 """
 
-from sqlalchemy import func, select
+from sqlalchemy import bindparam, func, select
 
 from keirin.broker import SCHEDULE_JOB, TRAIN_CHUNK
 from keirin.statuses import JobStatus, TaskStatus
@@ -15,6 +15,20 @@ from keirin.store.ids import new_id
 from keirin.store.tables import DefinitionRow, JobRow, TaskRow
 
 _CHUNKS_IN_BROKER = 2
+
+# These run for every chunk, and building a statement costs more than running it.
+_IS_OWED = TaskRow.status == TaskStatus.OWED
+_OWED_CHUNKS = select(TaskRow).where(TaskRow.job_id == bindparam("job"), _IS_OWED, TaskRow.name == TRAIN_CHUNK)
+_N_SENT = _OWED_CHUNKS.where(TaskRow.sent_at.is_not(None)).with_only_columns(func.count())
+_NEXT_IN_LINE = (
+    _OWED_CHUNKS.where(TaskRow.sent_at.is_(None)).order_by(TaskRow.turn, TaskRow.position).limit(bindparam("most"))
+)
+_YET_TO_START = (
+    select(TaskRow.id)
+    .join(JobRow)
+    .where(_IS_OWED, TaskRow.sent_at > bindparam("after"), JobRow.status == JobStatus.QUEUED)
+    .limit(1)
+)
 
 
 def send(tx: Transaction, task: TaskRow) -> None:
@@ -42,8 +56,8 @@ def is_open(tx: Transaction, job: JobRow, name: str) -> bool:
     return tx.scalar(select(TaskRow.id).where(*matching).limit(1)) is not None
 
 
-def owe_chunk(tx: Transaction, definition: DefinitionRow, *, to_epoch: int, decision_epoch: int) -> None:
-    """The message is held back until `send_next_chunks` reaches it.
+def owe_chunk(tx: Transaction, definition: DefinitionRow, *, to_epoch: int, decision_epoch: int, turn: float) -> None:
+    """The message is held back until `send_next_chunks` reaches it, which takes the lowest `turn` first.
 
     A sharded definition goes an epoch at a time: a chunk for each shard, and then one that averages them.
     """
@@ -62,7 +76,7 @@ def owe_chunk(tx: Transaction, definition: DefinitionRow, *, to_epoch: int, deci
                 from_epoch=definition.epoch,
                 to_epoch=last,
                 decision_epoch=decision_epoch,
-                seconds_before=definition.seconds,
+                turn=turn,
                 shard=shard,
                 caption=f"{definition.job_id}, {definition.name}, {epochs}{part}",
             )
@@ -73,24 +87,15 @@ def gives_way(tx: Transaction, job: JobRow, chunk: TaskRow) -> bool:
     """Send a running job's chunk to the back of the queue if a job that is yet to start stands behind it."""
     if job.status != JobStatus.RUNNING or chunk.sent_at is None:
         return False
-    behind = select(TaskRow.id).where(TaskRow.status == TaskStatus.OWED, TaskRow.sent_at > chunk.sent_at)
-    if tx.scalar(behind.join(JobRow).where(JobRow.status == JobStatus.QUEUED).limit(1)) is None:
+    if tx.scalar(_YET_TO_START, {"after": chunk.sent_at}) is None:
         return False
     send(tx, chunk)
     return True
 
 
 def send_next_chunks(tx: Transaction, job: JobRow) -> None:
-    """Those that have had the least time go first, so that cheap ones never wait on dear ones for a deadline."""
-    if job.status == JobStatus.PAUSED:
-        return
-    owed = (TaskRow.job_id == job.id, TaskRow.status == TaskStatus.OWED, TaskRow.name == TRAIN_CHUNK)
-    n_sent = tx.scalars(select(func.count()).where(*owed, TaskRow.sent_at.is_not(None))).one()
-    if n_sent < _CHUNKS_IN_BROKER:
-        in_line = select(TaskRow).where(*owed, TaskRow.sent_at.is_(None))
-        for task in tx.scalars(
-            in_line.order_by(TaskRow.seconds_before, TaskRow.position).limit(_CHUNKS_IN_BROKER - n_sent)
-        ).all():
+    if job.status != JobStatus.PAUSED and (room := _CHUNKS_IN_BROKER - tx.scalars(_N_SENT, {"job": job.id}).one()) > 0:
+        for task in tx.scalars(_NEXT_IN_LINE, {"job": job.id, "most": room}).all():
             send(tx, task)
 
 

@@ -53,7 +53,7 @@ def must_wait(tx: Transaction, job: JobRow, definition: DefinitionRow) -> bool:
             job_id=job.id,
             definition_id=definition.id,
             position=definition.position,
-            seconds_before=0.0,
+            turn=0.0,
             shard=piece,
             features=key,
             caption=f"{job.id}, features of {key}, piece {piece} of {count}",

@@ -2,12 +2,13 @@
 
 from collections.abc import Collection
 
-from sqlalchemy import select, union_all
+from sqlalchemy import bindparam, select, union_all
 from sqlalchemy.orm import Session
 
 from keirin.store.tables import Row
 
 _COLUMNS = [column for table in Row.metadata.tables.values() for column in table.c if column.info.get("blob")]
+_REFERENCED = union_all(*(select(column).where(column.in_(bindparam("keys", expanding=True))) for column in _COLUMNS))
 _KEYS_PER_QUERY = 500
 
 
@@ -16,7 +17,7 @@ def unreferenced(session: Session, keys: Collection[str]) -> set[str]:
     for start in range(0, len(listed), _KEYS_PER_QUERY):
         batch = listed[start : start + _KEYS_PER_QUERY]
         session.flush()
-        garbage -= set(session.scalars(union_all(*(select(column).where(column.in_(batch)) for column in _COLUMNS))))
+        garbage -= set(session.connection().scalars(_REFERENCED, {"keys": batch}))
     return garbage
 
 

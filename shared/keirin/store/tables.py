@@ -283,7 +283,7 @@ class TaskRow(Row):
             postgresql_where=text("status != 'done'"),
         ),
         Index(None, "status", "sent_at"),
-        Index("ix_tasks_next_in_line", "job_id", "status", "sent_at", "seconds_before", "position"),
+        Index("ix_tasks_next_in_line", "job_id", "status", "sent_at", "turn", "position"),
         CheckConstraint("(status = 'leased') = (leased_until IS NOT NULL)", name="lease_has_an_end"),
         CheckConstraint("from_epoch < to_epoch", name="chunk_has_epochs"),
     )
@@ -298,7 +298,7 @@ class TaskRow(Row):
     from_epoch: Mapped[int | None]
     to_epoch: Mapped[int | None]
     decision_epoch: Mapped[int | None]  # up to which the policy lets the definition train
-    seconds_before: Mapped[float | None]  # for which the definition had trained
+    turn: Mapped[float | None]  # a job's chunks are sent from the lowest
     shard: Mapped[Count]  # from 1; 0 is the whole definition
     features: Mapped[str | None]  # if set, the chunk computes piece `shard` of these features, and trains nothing
     queue: Mapped[str | None]  # if it is not the usual one for its name

@@ -1,3 +1,5 @@
+from random import Random
+
 import numpy as np
 import pytest
 import torch
@@ -32,7 +34,7 @@ def learners(folder, definition, task="binary", device="cpu"):
     (planned,) = plan(spec, dataset.profile, dataset.parts).definitions
     data = ResidentFold(dataset.encoded.folds[0], claim_device(0, device))
     kind = TreeLearner if planned.family == "trees" else NetLearner
-    return lambda seed=0: kind(planned, data, seed=seed), data
+    return lambda seed=0, **options: kind(planned, data, seed=seed, **options), data
 
 
 def train(learner, n_epochs):
@@ -160,3 +162,22 @@ def test_dropout_drops_its_share_of_every_unit_and_keeps_the_mean():
     assert (dropped == 0).float().mean(dim=0).tolist() == pytest.approx([0.3] * 7, abs=0.015)
     assert dropped.mean().item() == pytest.approx(1, abs=0.01)
     assert dropout.eval()(units) is units
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_an_mlp_trained_by_hand_has_the_bits_that_autograd_gives(tmp_path, seed):
+    random = Random(seed)
+    task = random.choice(["binary", "multiclass", "regression"])
+    params = {
+        "widths": [random.randint(1, 70) for _ in range(random.randint(0, 3))],
+        "activation": random.choice(["relu", "gelu", "silu"]),
+        "dropout": random.choice([0.0, 0.2]),
+        "numeric_encoding": random.choice(["standard", "robust", "piecewise_linear", "tree_bins", "periodic"]),
+    }
+    training = {"batch_size": random.choice([7, 50, 256]), "optimizer": random.choice(["adam", "muon", "sgd"])}
+    if task != "regression":
+        training |= random.choice([{}, {}, {"loss": "focal"}, {"class_weights": "balanced"}])
+    new, _ = learners(tmp_path, {"params": params, "training": training}, task)
+    by_hand, watched = new(), new(debug=True)
+    assert by_hand._gradients._passes and not watched._gradients._passes
+    assert (train(by_hand, 2), by_hand.checkpoint()) == (train(watched, 2), watched.checkpoint())

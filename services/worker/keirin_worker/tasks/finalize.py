@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from keirin import importing
 from keirin.model.bundle import Bundle
 from keirin.spec.records import Definition, JobSpec
 from keirin.statuses import ENDED_JOB, ModelStatus
@@ -36,6 +37,7 @@ def finalize_job(slot: Slot, task_id: str) -> None:
 
 
 def _pack(slot: Slot, lease: Lease, job: JobRow, model_id: str) -> tuple[Bundle, dict[str, Any]]:
+    importing.arrow_without_pandas()
     from keirin_worker.insights import document  # the parsers are of no use to a slot until a race is over
 
     store = slot.store

@@ -88,7 +88,7 @@ def _advance(tx: Transaction, job: JobRow, standings: Standings) -> None:
         setting.note(was_late=True)
     if not busy and not ruling.train and not ruling.is_over:
         raise InputError(f"Policy {spec.race.policy} lets no definition go on, and ends none.")
-    _owe_chunks(tx, job, spec.race, standings.live - busy - ruling.pruned.keys(), standings, ruling)
+    _owe_chunks(tx, job, spec, standings.live - busy - ruling.pruned.keys(), standings, ruling)
     keep = max(spec.keep, N_CANDIDATES if spec.ensemble else 0)
     for row in definitions.at(tx, job, list(standings.out_of_the_running(keep=keep, stop_at=scale.stop_at))):
         definitions.drop_weights(tx, job, row)
@@ -128,14 +128,27 @@ def _note_lateness(setting: Setting) -> None:
         events.warn(setting.tx, job, f"A time of {setting.spec.time:g} s is too small for one epoch. {advice}")
 
 
-def _owe_chunks(tx: Transaction, job: JobRow, race: Race, idle: set[int], standings: Standings, ruling: Ruling) -> None:
+def _owe_chunks(
+    tx: Transaction, job: JobRow, spec: JobSpec, idle: set[int], standings: Standings, ruling: Ruling
+) -> None:
     for row in definitions.at(tx, job, idle & (ruling.train.keys() | standings.training)):
         if row.position in ruling.train and not features.must_wait(tx, job, row):
-            to_epoch = min(row.epoch + _chunk_epochs(row, race), ruling.train[row.position])
-            dispatch.owe_chunk(tx, row, to_epoch=to_epoch, decision_epoch=ruling.decision_epochs[row.position])
+            until, decision_epoch = ruling.train[row.position], ruling.decision_epochs[row.position]
+            to_epoch, turn = min(row.epoch + _chunk_epochs(row, spec.race), until), _turn(row, spec, until)
+            dispatch.owe_chunk(tx, row, to_epoch=to_epoch, decision_epoch=decision_epoch, turn=turn)
         else:
             definitions.set_status(tx, job, row, DefinitionStatus.WAITING)
     dispatch.send_next_chunks(tx, job)
+
+
+def _turn(row: DefinitionRow, spec: JobSpec, until: int) -> float:
+    """Whatever has the most left to train goes first, so that no worker is left waiting for it at the end.
+
+    If the race may end early, it is whatever has had the least time, so that cheap ones never wait on dear ones.
+    """
+    if spec.time is not None or spec.race.stop_at is not None or not row.seconds:
+        return row.seconds
+    return 1 / (row.seconds / (row.epoch - row.forked_at) * (until - row.epoch))
 
 
 def _chunk_epochs(row: DefinitionRow, race: Race) -> int:

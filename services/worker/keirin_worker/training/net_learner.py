@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from keirin import registry, tensorfile
+from keirin import tensorfile
 from keirin.data.encoder import Encoder
 from keirin.families import traits
 from keirin.model.feeds import ImageFeed
@@ -23,6 +23,7 @@ from keirin_worker.training.carrying import carried_over
 from keirin_worker.training.debugging.graph import N_ROWS, graph_of
 from keirin_worker.training.debugging.watch import Watch
 from keirin_worker.training.devices import can_autocast, free_memory, is_out_of_memory
+from keirin_worker.training.gradients import Gradients, Take
 from keirin_worker.training.observed import N_SCORED, Observed, score_of_rows
 from keirin_worker.training.optimisers import Optimiser
 from keirin_worker.training.resident import ResidentFold, row_weights
@@ -31,8 +32,6 @@ from keirin_worker.training.seeds import derive_seed
 from keirin_worker.training.team import Team
 
 T = TypeVar("T")
-
-_PHASES = ("data", "forward", "backward", "optimiser")
 
 
 class NetLearner:
@@ -55,28 +54,26 @@ class NetLearner:
     ) -> None:
         """A `shard`, counted from 1, trains on its own share of the rows. With `features`, only a head trains."""
         training = definition.training
-        assert training.loss is not None
         torch.set_num_threads(threads)
         self.ran_out_of_memory, self.observed, self.validation_loss = False, Observed(), 0.0
         self._metric, self._positive = metric, positive
-        self._seconds = dict.fromkeys(_PHASES, 0.0)
         self._scored: list[tuple[Tensor, Tensor]] | None = None  # rows and their outputs, near the end of an epoch
         self._data, self._training, self._team = data, training, team
-        self._is_bf16 = precision == "bf16" and can_autocast(data.device)
+        is_bf16 = precision == "bf16" and can_autocast(data.device)
         self._n_pieces = 1  # of each batch
         self._epoch = 0
         self._seed = derive_seed(seed, definition.name)
         self._reseed()
         self._net = _new_net(definition, data.encoder, features).to(data.device)
         self._feed, self._validation = data.feeds(definition, features)
-        self._take = self._feed.take
+        take: Take = self._feed.take
         if isinstance(self._feed, ImageFeed) and data.encoder.image:
             augmenter = Augmenter(training, self._feed.size, data.encoder.image.mean, data.device)
-            self._take = partial(self._feed.take, augment=augmenter)
-        self._loss = registry.losses.create(training.loss)
-        weights = row_weights(data.train, training.class_weights)
-        self._weights = None if weights is None else torch.tensor(weights, dtype=torch.float32, device=data.device)
-        self._optimiser = Optimiser(self._net, training, is_bf16=self._is_bf16)
+            take = partial(self._feed.take, augment=augmenter)
+        self._gradients = Gradients(self._net, take, data, training, is_bf16=is_bf16)
+        if not debug:  # whose hooks see only layers that are called
+            self._gradients.work_by_hand_if_possible(definition.params.get("numeric_encoding", ""))
+        self._optimiser = Optimiser(self._net, training, is_bf16=is_bf16)
         self._watch = Watch(self._net, n_epochs=training.epochs or 1) if debug else None
 
         n_rows, among, steps = len(data.train_targets), None, training.steps_per_epoch
@@ -117,7 +114,8 @@ class NetLearner:
         self._reseed()
         self._net.train()
         total, n_rows, team = torch.zeros((), device=self._data.device), 0, self._team
-        self._seconds, self._scored, started = dict.fromkeys(_PHASES, 0.0), None, perf_counter()
+        seconds = self._gradients.seconds = dict.fromkeys(("data", "forward", "backward", "optimiser"), 0.0)
+        self._scored, started = None, perf_counter()
         scored_from = max(end - -(-N_SCORED // self._training.batch_size), first_step)
         for step, rows in enumerate(self._batches.between(first_step, end), start=first_step):
             on_step()
@@ -137,12 +135,12 @@ class NetLearner:
             self._optimiser.step(lr=lr, step=step)
             if watch:
                 watch.after_step()
-            self._seconds["optimiser"] += perf_counter() - differentiated
-        self._seconds["data"] = perf_counter() - started - sum(self._seconds.values())
+            seconds["optimiser"] += perf_counter() - differentiated
+        seconds["data"] = perf_counter() - started - sum(seconds.values())
         if team:
             team.end_epoch(self._net, total)
         self.observed = Observed(
-            n_rows=n_rows, seconds=self._seconds, train_score=self._train_score(), trace=watch.trace if watch else None
+            n_rows=n_rows, seconds=seconds, train_score=self._train_score(), trace=watch.trace if watch else None
         )
         return total.item() / n_rows
 
@@ -182,7 +180,9 @@ class NetLearner:
     def _mean_loss(self, outputs: NDArray[np.float32]) -> float:
         part, device = self._data.validation, self._data.device
         targets = torch.tensor(self._data.encoder.targets(part.labels), device=device)
-        losses = self._loss.compute(torch.tensor(outputs, device=device), targets).detach().cpu().double().numpy()
+        losses = (
+            self._gradients.loss.compute(torch.tensor(outputs, device=device), targets).detach().cpu().double().numpy()
+        )
         weights = row_weights(part, self._training.class_weights)
         with np.errstate(all="ignore"):
             return float(losses.mean() if weights is None else losses.ravel() @ weights / weights.sum())
@@ -206,31 +206,16 @@ class NetLearner:
 
     def _accumulate(self, rows: Tensor, weight: float, n_pieces: int) -> Tensor:
         if n_pieces > 1:
-            of_pieces = [
-                self._accumulate(piece, weight * len(piece) / len(rows), 1) for piece in rows.tensor_split(n_pieces)
+            pieces = [
+                self._gradients.add(piece, weight * len(piece) / len(rows)) for piece in rows.tensor_split(n_pieces)
             ]
-            return torch.stack(of_pieces).sum()
-        inputs, rows = self._take(rows), rows.to(self._data.device)
-        taken = perf_counter()
-        if self._is_bf16:
-            with torch.autocast(self._data.device.type, torch.bfloat16):
-                outputs = self._net(**inputs).float()
+            losses, of_pieces = zip(*pieces, strict=True)
+            loss, outputs = torch.stack(losses).sum(), torch.cat(of_pieces, dim=-2)
         else:
-            outputs = self._net(**inputs)
+            loss, outputs = self._gradients.set(rows, weight)
         if self._scored is not None:
-            self._scored.append((rows, outputs.detach() if outputs.ndim == 2 else outputs.detach().mean(dim=0)))
-        if outputs.ndim == 3:  # of several members, each of which learns by itself
-            outputs, rows = outputs.flatten(0, 1), rows.repeat(len(outputs))
-        losses = self._loss.compute(outputs, self._data.train_targets.index_select(0, rows))
-        if self._weights is not None:
-            losses = losses.view(len(rows)) * self._weights.index_select(0, rows)
-        loss = losses.mean()
-        loss = loss if weight == 1 else loss * weight
-        computed = perf_counter()
-        loss.backward()
-        self._seconds["forward"] += computed - taken
-        self._seconds["backward"] += perf_counter() - computed
-        return loss.detach()
+            self._scored.append((rows, outputs if outputs.ndim == 2 else outputs.mean(dim=0)))
+        return loss
 
     def _unless_too_large(self, can_shrink: bool, work: Callable[..., T], *arguments: Any) -> T | None:
         try:

@@ -12,11 +12,13 @@ from torch import Tensor
 from keirin.data.encoded import EncodedDataset, Fold, Part
 from keirin.data.samples import IMAGES
 from keirin.families import traits
+from keirin.families.mlp.net import MlpNet
 from keirin.model.feeds import ArrayFeed, Feed, feed_of
 from keirin.spec.records import Definition
 
 _SHARE_OF_A_GPU = 0.25  # of its free memory, that images may take. More of them are read from disk a batch at a time
 _MOST_FEATURES_KEPT = 4
+_MOST_ENCODED_BYTES = 2**25  # of a fold
 
 
 class ResidentFold:
@@ -26,6 +28,7 @@ class ResidentFold:
         self.for_trees: dict[object, Any] = {}  # what their learner keeps between chunks
         self._held = held
         self._of_table: list[Feed] = []
+        self._encoded: dict[str, Tensor] = {}
 
     @cached_property
     def train_targets(self) -> Tensor:
@@ -40,6 +43,16 @@ class ResidentFold:
             return [feed_of(family, params, part.inputs, self.device, self._held()) for part in parts]
         self._of_table = self._of_table or [feed_of(family, params, part.inputs, self.device) for part in parts]
         return self._of_table
+
+    def encoded_rows(self, encoding: str, net: MlpNet) -> Tensor | None:
+        """All training rows as the net's first layer sees them, if nothing in that is learnt and they fit."""
+        if encoding not in self._encoded:
+            n_bytes = 4 * len(self.train.labels) * net.layers[0].in_features  # type: ignore[operator]
+            room = _MOST_ENCODED_BYTES - sum(tensor.nbytes for tensor in self._encoded.values())
+            if n_bytes > room or list(net.columns.parameters()):
+                return None
+            self._encoded[encoding] = net.columns(**self._of_table[0].take(torch.arange(len(self.train.labels))))
+        return self._encoded[encoding]
 
 
 def row_weights(part: Part, class_weights: str | None) -> NDArray[np.float64] | None:

@@ -302,7 +302,7 @@ def upgrade() -> None:
         sa.Column("from_epoch", sa.Integer()),
         sa.Column("to_epoch", sa.Integer()),
         sa.Column("decision_epoch", sa.Integer()),
-        sa.Column("seconds_before", sa.Double()),
+        sa.Column("turn", sa.Double()),
         sa.Column("shard", sa.Integer(), nullable=False),
         sa.Column("features", sa.Text()),
         sa.Column("queue", sa.Text()),
@@ -328,7 +328,7 @@ def upgrade() -> None:
     op.create_index(op.f("ix_tasks_definition_id"), "tasks", ["definition_id"])
     op.create_index(op.f("ix_tasks_job_id"), "tasks", ["job_id"])
     op.create_index(op.f("ix_tasks_model_id"), "tasks", ["model_id"])
-    op.create_index("ix_tasks_next_in_line", "tasks", ["job_id", "status", "sent_at", "seconds_before", "position"])
+    op.create_index("ix_tasks_next_in_line", "tasks", ["job_id", "status", "sent_at", "turn", "position"])
     op.create_index(op.f("ix_tasks_status_sent_at"), "tasks", ["status", "sent_at"])
     op.create_index(
         "uq_tasks_open_chunk",

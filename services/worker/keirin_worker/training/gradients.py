@@ -1,0 +1,82 @@
+"""Takes a batch through a net and back: by autograd or, for a plain MLP on a CPU, by hand."""
+
+from collections.abc import Callable
+from time import perf_counter
+
+import torch
+from torch import Tensor, nn
+
+from keirin import registry
+from keirin.families.mlp.net import MlpNet
+from keirin.spec.records import Training
+from keirin_worker.training import dense_passes
+from keirin_worker.training.dense_passes import DensePasses
+from keirin_worker.training.resident import ResidentFold, row_weights
+
+Take = Callable[[Tensor], dict[str, Tensor]]
+
+
+class Gradients:
+    """Each method takes row indices, and gives the gradients of those rows' mean loss times `weight`.
+
+    It returns that loss and the net's outputs, and adds its time to `seconds`.
+    """
+
+    def __init__(self, net: nn.Module, take: Take, data: ResidentFold, training: Training, *, is_bf16: bool) -> None:
+        assert training.loss is not None
+        self.loss, self.seconds = registry.losses.create(training.loss), {"forward": 0.0, "backward": 0.0}
+        self._net, self._take, self._data, self._is_bf16 = net, take, data, is_bf16
+        weights = row_weights(data.train, training.class_weights)
+        self._weights = None if weights is None else torch.tensor(weights, dtype=torch.float32, device=data.device)
+        self._is_plain = training.loss == "cross_entropy" and weights is None
+        self._passes: DensePasses | None = None
+        self._encode: Callable[[Tensor], Tensor]
+
+    def work_by_hand_if_possible(self, encoding: str) -> None:
+        net = self._net
+        if self._data.device.type == "cpu" and not self._is_bf16 and DensePasses.suit(net):
+            assert isinstance(net, MlpNet)
+            self._passes, whole = DensePasses(net), self._data.encoded_rows(encoding, net)
+            self._encode = lambda rows: (
+                net.columns(**self._take(rows)) if whole is None else whole.index_select(0, rows)
+            )
+
+    def set(self, rows: Tensor, weight: float) -> tuple[Tensor, Tensor]:
+        """For a net that has no gradients yet."""
+        if self._passes is None:
+            return self.add(rows, weight)
+        encoded, started = self._encode(rows), perf_counter()
+        outputs = self._passes.forward(encoded)
+        if self._is_plain and weight == 1:
+            loss, gradient = dense_passes.cross_entropy(outputs, self._data.train_targets.index_select(0, rows))
+        else:
+            loss = self._mean_loss(outputs.requires_grad_(), rows, weight)
+            (gradient,) = torch.autograd.grad(loss, outputs)
+        self._timed(started, self._passes.backward, gradient)
+        return loss.detach(), outputs.detach()
+
+    def add(self, rows: Tensor, weight: float) -> tuple[Tensor, Tensor]:
+        inputs, rows, started = self._take(rows), rows.to(self._data.device), perf_counter()
+        if self._is_bf16:
+            with torch.autocast(self._data.device.type, torch.bfloat16):
+                outputs = self._net(**inputs).float()
+        else:
+            outputs = self._net(**inputs)
+        if outputs.ndim == 3:  # of several members, each of which learns by itself
+            loss = self._mean_loss(outputs.flatten(0, 1), rows.repeat(len(outputs)), weight)
+        else:
+            loss = self._mean_loss(outputs, rows, weight)
+        self._timed(started, loss.backward, None)
+        return loss.detach(), outputs.detach()
+
+    def _mean_loss(self, outputs: Tensor, rows: Tensor, weight: float) -> Tensor:
+        losses = self.loss.compute(outputs, self._data.train_targets.index_select(0, rows))
+        if self._weights is not None:
+            losses = losses.view(len(rows)) * self._weights.index_select(0, rows)
+        return losses.mean() if weight == 1 else losses.mean() * weight
+
+    def _timed(self, started: float, backward: Callable[..., None], gradient: Tensor | None) -> None:
+        computed = perf_counter()
+        backward(gradient)
+        self.seconds["forward"] += computed - started
+        self.seconds["backward"] += perf_counter() - computed

@@ -1,0 +1,51 @@
+"""Quicker imports, for Keirin's own processes. None of this may happen to a user's program."""
+
+import gc
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from importlib.abc import MetaPathFinder
+
+
+@contextmanager
+def for_good() -> Iterator[None]:
+    """What is made meanwhile lives as long as the process, so the collector need never walk it, now or later."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        if was_enabled:
+            gc.enable()
+
+
+@contextmanager
+def hiding(*packages: str) -> Iterator[None]:
+    """For a library that imports these if it can, though Keirin uses none of what it does with them."""
+
+    class Refusal(MetaPathFinder):
+        def find_spec(self, name: str, *_: object, **__: object) -> None:
+            if name in packages:
+                raise ModuleNotFoundError(f"No module named {name!r}", name=name)
+
+    sys.meta_path.insert(0, refusal := Refusal())
+    try:
+        yield
+    finally:
+        sys.meta_path.remove(refusal)
+
+
+def arrow_without_pandas() -> None:
+    """Arrow looks for pandas once, at its first conversion, and importing that takes longer than reading a table."""
+    with for_good(), hiding("pandas"):
+        import pyarrow as pa
+
+        pa.array([0]).to_numpy()
+
+
+def lightgbm_alone() -> None:
+    """Its wrappers for other libraries make it several times slower to import. If it is broken, its user will say."""
+    if "lightgbm" not in sys.modules:
+        with for_good(), hiding("sklearn", "pandas", "matplotlib", "dask"), suppress(OSError):
+            import lightgbm  # noqa: F401
