@@ -16,9 +16,10 @@ demo: setup
 	$(BIN)/keirin fit examples/adult.csv.gz --label income --workers 2 --out demo-model
 
 # Compiled first, since the tests start hundreds of processes, and PYTHONDONTWRITEBYTECODE may be set.
+# They run in the order of their folders, which has the slow ones first.
 test: setup
 	$(BIN)/python -m compileall -q shared services cli
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 lint: setup
 	$(BIN)/ruff check .

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from keirin import importing
 from keirin.errors import JobError, quoted
 from keirin_cli import options, texts
 from keirin_cli.signals import sigterm_interrupts
@@ -66,9 +67,10 @@ def fit(out: str, as_json: bool, **given: Any) -> None:
     DATA is a table, or a folder, zip or tar with a folder of images or other files for each class.
     """
     started = time.monotonic() - time.process_time()  # the interpreter's start counts too
-    from keirin.data.options import DatasetOptions, parse_kinds
-    from keirin.fitting import FitOrder, carry_out, compose_spec, follow_tree
-    from keirin_cli.progress import busy, follow_job
+    with importing.for_good():
+        from keirin.data.options import DatasetOptions, parse_kinds
+        from keirin.fitting import FitOrder, carry_out, compose_spec, follow_tree
+        from keirin_cli.progress import busy, follow_job
 
     settings, asked = ({key: given.pop(key) for key in keys} for keys in (_OF_THE_SPEC, _OF_THE_DATASET))
     dataset_options = DatasetOptions.of(kinds=parse_kinds(given.pop("kinds")), **asked)

@@ -3,11 +3,14 @@
 import warnings
 from typing import Any
 
-import click
-
+from keirin import importing
 from keirin.errors import InputError, InputWarning, KeirinError, ServerError, printable
-from keirin_cli import export, fit, inspecting, jobs, models, services, tokens
-from keirin_cli.signals import Terminated
+
+with importing.for_good():
+    import click
+
+    from keirin_cli import export, fit, inspecting, jobs, models, services, tokens
+    from keirin_cli.signals import Terminated
 
 FAILED, BAD_INPUT, INTERRUPTED, TERMINATED = 1, 2, 130, 143
 

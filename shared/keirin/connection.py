@@ -2,6 +2,7 @@
 
 import json
 import re
+import ssl
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -28,11 +29,14 @@ class Connection:
             raise InputError("The token holds characters that no token has. Copy it again.")
         self.url = str(base).rstrip("/")
         self.check: Callable[[], None] = lambda: None  # raises once there is no point in waiting
+        is_local = base.host in ("127.0.0.1", "localhost", "::1")
         self._http = httpx.Client(
             base_url=base,
             headers={"Authorization": f"Bearer {token}"},
             timeout=httpx.Timeout(180, connect=10),
-            trust_env=base.host not in ("127.0.0.1", "localhost", "::1"),  # a proxy cannot reach our loopback
+            trust_env=not is_local,  # a proxy cannot reach our loopback
+            # A context that trusts nobody, where none is needed: loading certificates takes a twentieth of a second.
+            verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if is_local and base.scheme == "http" else True,
         )
 
     def close(self) -> None:

@@ -1,6 +1,5 @@
 """The errors that users see, each with one message that names the cause and the place."""
 
-import difflib
 import json
 import warnings
 from collections.abc import Iterable, Mapping
@@ -72,6 +71,8 @@ def printable(text: str) -> str:
 
 def suggest(word: object, choices: Iterable[str], *, most: int = 20) -> str:
     """A sentence that names the choice nearest to `word`, or lists the choices if none is near."""
+    import difflib
+
     names = list(choices)
     by_folded = {name.casefold(): name for name in names}
     if near := difflib.get_close_matches(str(word)[:200].casefold(), by_folded, n=1):

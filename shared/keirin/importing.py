@@ -4,7 +4,6 @@ import gc
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from importlib.abc import MetaPathFinder
 
 
 @contextmanager
@@ -24,7 +23,7 @@ def for_good() -> Iterator[None]:
 def hiding(*packages: str) -> Iterator[None]:
     """For a library that imports these if it can, though Keirin uses none of what it does with them."""
 
-    class Refusal(MetaPathFinder):
+    class Refusal:
         def find_spec(self, name: str, *_: object, **__: object) -> None:
             if name in packages:
                 raise ModuleNotFoundError(f"No module named {name!r}", name=name)

@@ -7,6 +7,7 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -42,10 +43,13 @@ def _count_gpus() -> int:
 
 def listen(host: str, port: int, *, flag: str = "--port") -> socket.socket:
     try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
         raise InputError(f"Cannot listen on port {port}: {cause}. Choose another with {flag}.") from None
+    # Connections inherit it. One made before the server is up would otherwise wait 40 ms for every answer.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 @contextmanager
@@ -126,15 +130,23 @@ class Stack:
             )
 
     def _reap(self) -> None:
+        """Only the workers are waited for, which first reap their slots. The others hold nothing."""
         try:
-            for process in self._services.values():
-                with suppress(subprocess.TimeoutExpired):
-                    process.wait(_SECONDS_TO_EXIT)
+            if workers := self._services.get("worker"):
+                killer = threading.Timer(_SECONDS_TO_EXIT, _kill, [workers])
+                killer.start()
+                workers.wait()  # with a timeout, it would look only now and then
+                killer.cancel()
         finally:
             for process in self._services.values():
-                if process.poll() is None:
-                    os.killpg(process.pid, signal.SIGKILL)
-                    process.wait()
+                _kill(process)
+                process.wait()
+
+
+def _kill(service: "subprocess.Popen[bytes]") -> None:
+    if service.returncode is None:
+        with suppress(ProcessLookupError, PermissionError):  # macOS gives the second for a group of zombies
+            os.killpg(service.pid, signal.SIGKILL)
 
 
 def _check_redis(url: str | None) -> None:

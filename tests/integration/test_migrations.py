@@ -11,7 +11,8 @@ from sqlalchemy import text
 
 from keirin.errors import InputError
 from keirin.store import Store
-from keirin.store.migrate import HEAD
+from keirin.store.database import connect
+from keirin.store.migrate import HEAD, run_migrations
 from keirin.store.tables import Row
 
 OPEN_STORE = """
@@ -24,9 +25,17 @@ with Store(Settings.from_environment()).read() as tx:
 """
 
 
-def test_the_migrations_make_the_tables_that_the_code_declares(stack):
-    with stack.store.read() as tx:
+def test_the_migrations_make_the_tables_that_the_code_declares(settings):
+    with connect(settings).begin() as connection:
+        run_migrations(connection)
+    with Store(settings).read() as tx:
         assert compare_metadata(MigrationContext.configure(tx.connection()), Row.metadata) == []
+
+
+def test_alembic_takes_a_new_database_for_one_that_it_made(stack):
+    with stack.store.write() as tx:
+        run_migrations(tx.connection())
+        assert MigrationContext.configure(tx.connection()).get_current_revision() == HEAD
 
 
 def test_head_names_the_newest_revision():

@@ -1,5 +1,6 @@
 """How the embedded stack starts its workers: `python -m keirin_worker QUEUES SLOTS`."""
 
+import os
 import sys
 
 from keirin import importing
@@ -13,3 +14,4 @@ try:
     serve(Settings.from_environment(), queues=sys.argv[1].split(","), n_slots=int(sys.argv[2]), take_over=True)
 except KeirinError as error:
     sys.exit(str(error))
+os._exit(0)  # nothing is left to flush, and unloading torch would keep the command waiting

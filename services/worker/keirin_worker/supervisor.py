@@ -34,6 +34,13 @@ from keirin_worker.slot import Death, SlotPlan
 _SHORTEST_LIFE = 1.0  # seconds; a slot that keeps dying is replaced no faster
 _SECONDS_BETWEEN_LOOKS = 0.5
 _SECONDS_TO_HAND_BACK = 5.0  # after the grace period, before a slot is killed
+_USED_BY_ALL = (
+    "numpy",
+    "celery.apps.worker",
+    "celery.worker.consumer",
+    "celery.concurrency.solo",
+    "keirin.metrics.scoring",
+)
 
 ALIVE = "worker.alive"  # a file in the home, touched at every look, for a container's probe
 
@@ -60,7 +67,8 @@ def serve(settings: Settings, *, queues: Sequence[str], n_slots: int, take_over:
         sweeper.take_over(store)
     with importing.for_good():  # what every slot would otherwise do for itself
         configure_mappers()
-        import_module("celery.apps.worker")
+        for module in _USED_BY_ALL:
+            import_module(module)
     store.close()  # a connection must not cross a fork
     plans = [_plan(queue, index) for queue in queues for index in range(n_slots if queue == "train" else 1)]
     _Supervisor(store).run(plans)

@@ -46,7 +46,8 @@ class DensePasses:
                 gradient = self._backs.pop()(gradient)
             _set_gradients(self._first, self._encoded, gradient)
         if self._encoded.requires_grad:  # it has embeddings or waves
-            self._encoded.backward(gradient.mm(self._first.weight.detach()))
+            # Given a gradient, `backward` would first import sympy, which takes longer than most epochs.
+            (self._encoded * gradient.mm(self._first.weight.detach())).sum().backward()
 
 
 def cross_entropy(outputs: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
