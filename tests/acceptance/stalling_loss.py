@@ -12,7 +12,7 @@ _steps = count()
 
 class Stalling(CrossEntropy):
     def compute(self, outputs, targets):
-        if "STALL_FLAG" in os.environ and next(_steps) == 20:
+        if "STALL_FLAG" in os.environ and outputs.requires_grad and next(_steps) == 20:
             Path(os.environ["STALL_FLAG"]).touch()
             threading.Event().wait()
         return super().compute(outputs, targets)

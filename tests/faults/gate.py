@@ -37,7 +37,8 @@ class Gated(CrossEntropy):
         self._gate = Gate(os.environ["FAULT_GATE"])
 
     def compute(self, outputs, targets):
-        self._gate.take_step()
+        if outputs.requires_grad:  # else it is the validation loss
+            self._gate.take_step()
         return super().compute(outputs, targets)
 
 

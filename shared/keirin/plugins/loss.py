@@ -15,5 +15,5 @@ class Loss(Protocol):
         """Return each row's loss, (n_rows,).
 
         `outputs` is (n_rows, d_out). `targets` is int64 (n_rows,) for classes, and the standardised
-        quantity as float32 (n_rows, 1) for a regression.
+        quantity as float32 (n_rows, 1) for a regression. It is also called once on the whole validation part.
         """
