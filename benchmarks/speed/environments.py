@@ -14,10 +14,16 @@ KEIRIN = Path(sys.executable).with_name("keirin")
 # Each peer's `pip install` calls. Torch comes first and alone, so that nothing else chooses its build.
 _TORCH = ["torch==2.13.0"]
 _READING = ["numpy==2.4.6", "pillow==13.0.0"]
+_UNDER_FASTAI = ["fastcore==1.14.5", "fastdownload==0.0.8", "fastprogress==1.1.6", "fasttransform==0.0.2"]
+_UNDER_FASTAI += ["cloudpickle==3.1.3", "matplotlib==3.11.2", "plum-dispatch==2.10.1"]
 INSTALLS = {
     "optuna": [_TORCH, [*_READING, "optuna==5.1.0"]],
     "ray": [_TORCH, [*_READING, "ray[tune]==2.61.0"]],
-    "autogluon": [_TORCH, ["autogluon.tabular==1.6.3"]],
+    "autogluon": [
+        _TORCH,
+        ["autogluon.tabular==1.6.3", "lightgbm==4.7.0", "catboost==1.2.10", "xgboost-cpu==3.2.0", *_UNDER_FASTAI],
+        ["--no-deps", "fastai==2.8.7"],  # its tabular part uses neither torchvision nor spaCy
+    ],
 }
 
 # Ray asks cloud metadata addresses where it is, and AutoGluon may start it. In here only loopback exists.

@@ -34,11 +34,12 @@ def _read_table(folder: Path) -> Data:
     known, test = (list(csv.reader((folder / name).read_text().splitlines()))[1:] for name in ("train.csv", "test.csv"))
     n_train = len(known) - round(len(known) / 5)
     _, *columns, names = zip(*known, *test, strict=True)
-    inputs = torch.from_numpy(np.hstack([_encoded(cells, n_train) for cells in columns]))
+    inputs = np.hstack([_encoded(cells, n_train) for cells in columns])
     classes = {name: code for code, name in enumerate(sorted(set(names)))}
-    labels = torch.tensor([classes[name] for name in names])
-    sizes = [n_train, len(known) - n_train, len(test)]
-    return Data(*map(Part, inputs.split(sizes), labels.split(sizes)), len(classes))
+    labels = np.array([classes[name] for name in names])
+    # Split as arrays: a tensor's slice would take all of its storage along when Ray pickles it.
+    parts = (map(torch.tensor, np.split(array, [n_train, len(known)])) for array in (inputs, labels))
+    return Data(*map(Part, *parts), len(classes))
 
 
 def _encoded(cells: tuple[str, ...], n_train: int) -> np.ndarray:
