@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+BENCH = $(BIN)/python -m benchmarks.speed $(if $(TABLES),--tables "$(TABLES)") $(if $(PEERS),--peers "$(PEERS)")
 
-.PHONY: setup demo test lint
+.PHONY: setup demo test lint bench bench-short
 
 setup: $(VENV)/installed
 
@@ -25,3 +26,9 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: setup
+	$(BENCH)
+
+bench-short: setup
+	$(BENCH) --short
