@@ -3,6 +3,7 @@
 import pytest
 
 from keirin import broker
+from keirin.errors import InputError
 from keirin.spec.reports import read_report
 from keirin_worker import sweeper
 from tests.support import samples
@@ -42,6 +43,21 @@ def test_a_pipeline_searches_trains_the_best_for_longer_and_benchmarks_them(stac
     ):
         assert stack.http.delete(f"/v1/{path}").status_code == 204
     assert (stack.get("/v1/jobs")["items"], stack.blobs()) == ([], set())
+
+
+@pytest.mark.parametrize("chosen", [{"ensemble": True, "keep": 1}, {"metric": "f1", "positive": "no"}])
+def test_a_stage_of_evaluators_changes_neither_the_model_nor_the_scores(api, chosen):
+    job = api.race({"stages": [small_spec(max_epochs=1) | chosen, STAGES[2]]})
+    trained, measured = children(api, job)
+    models = [api.http.get(f"/v1/models/{stage['model']}/download").data for stage in (trained, measured)]
+    assert job["winner"] == trained["winner"] and models[0] == models[1]
+    assert all(d["evaluations"][0]["score"] == pytest.approx(d["score"]) for d in api.definitions(job).values())
+
+
+@pytest.mark.parametrize(("top", "is_reproducible"), [(1, True), (2, False)])
+def test_the_runners_up_of_a_stage_that_reached_stop_at_are_not_reproducible(api, top, is_reproducible):
+    job = api.race({"stages": [small_spec(2, stop_at=0.6), {"from_report": {"top": top}}], "race": {"max_epochs": 1}})
+    assert (job["status"], job["reproducible"]) == ("succeeded", is_reproducible)
 
 
 def test_pause_resume_and_cancel_reach_the_stages(stack):
@@ -85,6 +101,22 @@ def test_a_job_starts_from_an_earlier_ones_report_by_its_id_or_its_file(api, tmp
         "=1+1": 0.02,
         "trees": 0.001,
     }
+
+
+def test_a_report_that_was_edited_is_read_or_refused_with_the_cause(tmp_path):
+    report = tmp_path / "report.csv"
+    report.write_text('Rank , Name, family, params, training\n  \n1, a, mlp, "{""dropout"": 0.1}", {}\n')
+    assert read_report(report) == [{"name": "a", "family": "mlp", "params": {"dropout": 0.1}, "training": {}}]
+    report.write_text("rank,name,family,training\n1,a,mlp,{}\n")
+    with pytest.raises(InputError, match="no column params"):
+        read_report(report)
+
+
+def test_the_datasets_own_label_must_be_known_and_keeps_its_task(api):
+    assert "not known yet" in api.refusal(api.post_table().json, labels=["height"])
+    dataset = api.dataset(samples.frame().assign(label=lambda t: t.index % 3), task="regression")
+    job = api.race_on(dataset, labels=["label", "colour"], **small_spec(1, max_epochs=1))
+    assert [child["task"] for child in children(api, job)] == ["regression", "multiclass"]
 
 
 def test_each_label_and_dataset_gets_a_winner_that_does_not_see_the_other_labels(api):

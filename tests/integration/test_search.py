@@ -144,7 +144,15 @@ def test_the_measures_are_those_of_the_packed_model(api):
 def test_an_impossible_limit_is_an_error_that_names_it(api):
     job = api.race(search_spec("random", count=2) | {"limits": {"parameters": 10**6, "flops": 10}})
     assert job["status"] == "failed" and "since it is over limits.flops. The least was 80." in job["error"]
-    assert "limits.size" in api.race(samples.small_spec() | {"limits": {"size": 1}})["error"]
+    listed = [samples.definition("large", [16]), samples.definition("small", [8])]
+    error = api.race({"definitions": listed, "limits": {"flops": 10}})["error"]
+    assert "over limits.flops, which is 10. The least was 160." in error
+
+
+def test_objectives_give_a_lone_definition_the_same_validations_whatever_the_chunks(api):
+    specs = [samples.small_spec(1, validate_every=4, epochs_per_chunk=n) | {"objectives": ["size"]} for n in (1, 4)]
+    curves = [api.definitions(api.race(spec))["net-0"]["curve"] for spec in specs]
+    assert [[point["epoch"] for point in curve if point["validation"]] for curve in curves] == [[1, 4], [1, 4]]
 
 
 @pytest.mark.parametrize("policy", ["halving", "margin"])
@@ -186,6 +194,8 @@ def test_an_affinity_filter_rejects_what_lost_in_an_earlier_job(api):
     scores = [sorted(d["score"] for d in api.definitions(job).values()) for job in (earlier, later)]
     assert sum(scores[1]) / 16 > sum(scores[0]) / 16 + 0.05
     assert "the forest needs 8" in api.race_on(dataset, search=search | {"affinity": api.race()["id"]})["error"]
+    alike = [{"name": "a", "family": "mlp", "params": {}, "training": {}}] * 8
+    assert "vary too little" in api.race_on(dataset, search=search | {"affinity": alike})["error"]
 
 
 @pytest.mark.parametrize(
@@ -205,6 +215,10 @@ def test_an_affinity_filter_rejects_what_lost_in_an_earlier_job(api):
         ({"algorithm": "grid"}, "A grid needs choices here, or a number of `steps`"),
         ({"algorithm": "grid", "family": "field_mlp"}, "Its grid has over 10,000 points"),
         ({"algorithm": "pbt", "family": "field_mlp"}, "the space needs one, such as lr"),
+        ({"algorithm": "pbt", "space": {"dropout": [0, 0.1], "lr": 0.1}}, "such as lr, that varies"),
+        ({"space": {"lr": 0.1, "training": {"lr": 0.2}}}, "search.space.lr: It is given twice"),
+        ({"space": {"widths": [[8, 8]], "lr": {"choice": 0.1, "when": {"widths": [8, 8]}}}}, "a list of its lists"),
+        ({"space": {"optimizer": "sgd", "lr": {"choice": 0.1, "when": {"optimizer": []}}}}, "at least one value"),
         ({"family": "trees", "filter": "synflow"}, "which trees do not have"),
         ({"family": "convnet"}, "takes images"),
         ({"affinity": "job_0"}, "search.affinity: There is no job"),

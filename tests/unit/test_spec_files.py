@@ -53,3 +53,8 @@ def test_no_value_is_read_in_base_8_or_60(read, value):
 def test_a_mistake_is_named_with_its_line(read, text, message):
     with pytest.raises(InputError, match=message):
         read(text)
+
+
+def test_a_number_with_an_exponent_is_a_number_unless_it_is_quoted(tmp_path):
+    (path := tmp_path / "spec.yaml").write_text("limits: {parameters: 1e5, size: 2.5e6}\nnames: [1e-3, '1e5']")
+    assert read_spec_file(path) == {"limits": {"parameters": 100_000, "size": 2_500_000}, "names": [0.001, "1e5"]}

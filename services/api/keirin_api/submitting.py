@@ -79,9 +79,13 @@ def _for_label(tx: Transaction, dataset: DatasetRow, label: str, spec: JobSpec) 
         advice = suggest(label, columns) if columns else "Its folders are its only label."
         raise InputError.at("labels", f"The dataset has no column {quoted(label)}. {advice}")
     own = dataset.profile["label"] if dataset.profile else dataset.options["label"]
-    others = sorted({*dataset.options["drop"], *spec.labels, *([own] if own else [])} - {label})
+    if own is None:
+        advice = "Wait until it is ready, or upload it with a `label`."
+        raise InputError.at("labels", f"The dataset's own label, which is left out, is not known yet. {advice}")
+    others = sorted({*dataset.options["drop"], *spec.labels, own} - {label})
     kinds = {name: kind for name, kind in dataset.options["kinds"].items() if name != label}
-    return start_preparing(tx, derived(dataset, {"label": label, "drop": others, "kinds": kinds}, has_new_test=False))
+    given = {"label": label, "drop": others, "kinds": kinds, "task": dataset.options["task"] if label == own else None}
+    return start_preparing(tx, derived(dataset, given, has_new_test=False))
 
 
 def _with_reports(tx: Transaction, spec: JobSpec) -> JobSpec:

@@ -14,6 +14,7 @@ _SECONDS_IN = {"": 1, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600}
 _BOOLEAN = "tag:yaml.org,2002:bool"
 _INTEGER = "tag:yaml.org,2002:int"
 _FLOAT = "tag:yaml.org,2002:float"
+_WITH_EXPONENT = re.compile(r"[+-]?[0-9](\.[0-9]*)?[eE][+-]?[0-9]{1,2}")
 _PASTED_SPACES = str.maketrans("\u00a0\u202f", "  ")
 _JSON_COMMENT = re.compile(r"^[ \t]*//.*", re.MULTILINE)
 _ADVICE = {
@@ -26,6 +27,7 @@ class _SpecLoader(yaml.SafeLoader):
     """Refuses a repeated key, which would hide the first.
 
     Reads yes, no, on, off, 010 and 1:30 as the text they are, where YAML 1.1 has booleans, 8 and 90.
+    Reads 1e5 as the number that it is in JSON, where YAML 1.1 has text.
     """
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
@@ -40,6 +42,8 @@ class _SpecLoader(yaml.SafeLoader):
 
     def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
         tag = super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
+        if tag == self.DEFAULT_SCALAR_TAG and implicit[0] and _WITH_EXPONENT.fullmatch(value):
+            return _FLOAT
         is_word = tag == _BOOLEAN and value.lower() not in ("true", "false")
         is_code = tag in (_INTEGER, _FLOAT) and re.search(r"^[+-]?0\d+$|:", value)
         return self.DEFAULT_SCALAR_TAG if is_word or is_code or tag.endswith(":timestamp") else tag
@@ -98,7 +102,7 @@ def _tidied(text: str) -> str:
 
 
 def _parse(text: str) -> Any:
-    # Not left to YAML, which splits an escaped pair such as \ud83d\ude00 and reads 1e-3 as text.
+    # Not left to YAML, which splits an escaped pair such as \ud83d\ude00.
     with suppress(ValueError):
         return json.loads(text, object_pairs_hook=_without_repeats)
     return yaml.load(text, _SpecLoader)

@@ -25,11 +25,17 @@ def read_report(path: Path) -> Rows:
         text = content.decode(json.detect_encoding(content), errors="replace")
     except OSError as error:
         raise InputError(f"{path}: cannot read the report: {error.strerror}.") from None
-    lines = csv.DictReader(io.StringIO(text, newline=""), delimiter=max(",;\t", key=text.partition("\n")[0].count))
+    delimiter = max(",;\t", key=text.partition("\n")[0].count)
+    lines = csv.DictReader(io.StringIO(text, newline=""), delimiter=delimiter, restval="", skipinitialspace=True)
     try:
-        ranked = sorted(((float(row["rank"]), _row(row)) for row in lines if row["rank"]), key=lambda pair: pair[0])
-    except (KeyError, TypeError, ValueError, csv.Error):
+        lines.fieldnames = [name.strip().lower() for name in lines.fieldnames or ()]
+        missing = [key for key in ("rank", *KEYS) if key not in lines.fieldnames]
+        rows = () if missing else (row for row in lines if row["rank"].strip())
+        ranked = sorted(((float(row["rank"]), _row(row)) for row in rows), key=lambda pair: pair[0])
+    except (ValueError, csv.Error):
         raise InputError(f"{path}, line {lines.line_num}: not a row of a job's report.csv.") from None
+    if missing:
+        raise InputError(f"{path}: line 1 must be the header of a job's report.csv, and has no column {missing[0]}.")
     if not ranked:
         raise InputError(f"{path}: no definition in this report has a rank.")
     return [row for _, row in ranked]

@@ -43,8 +43,10 @@ def settled_search(spec: JobSpec, profile: Profile, fitted: Callable[[Definition
     if family == trees.NAME and (search.filter or search.algorithm == "pbt"):
         raise InputError.at("search.family", "A filter and pbt work on a net's weights, which trees do not have.")
     if search.algorithm == "pbt":
-        if not space.dimensions("training").keys() - NOT_PERTURBED:
-            raise InputError.at("search.space", "pbt perturbs training settings, so the space needs one, such as lr.")
+        perturbed = [d for key, d in space.dimensions("training").items() if key not in NOT_PERTURBED]
+        if not any(isinstance(d, Range) or len(d.values) > 1 for d in perturbed):
+            problem = "pbt perturbs training settings, so the space needs one, such as lr, that varies."
+            raise InputError.at("search.space", problem)
         search = replace(search, count=search.count or search.batch)
     if search.algorithm == "grid":
         search = replace(search, count=search.count or (None if search.filter else _size_of_grid(space)))

@@ -29,8 +29,10 @@ class _Entry:
 class SearchSpace:
     def __init__(self, written: Mapping[str, Any], family: str) -> None:
         known = {"training": TrainingSchema().fields, "params": registry.families.create(family).schema().fields}
-        entries = {}
+        entries: dict[str, _Entry] = {}
         for section, key, given in _flattened(written, known):
+            if key in entries:
+                raise InputError.at(f"search.space.{key}", f"It is given twice: by itself and under {section}.")
             try:
                 entries[key] = _entry(section, given, known[section][key])
             except ValidationError as error:
@@ -87,6 +89,8 @@ def _entry(section: str, given: Any, field: "fields.Field[Any]") -> _Entry:
         raise ValidationError({"when": ["Expected a key and its values, such as {optimizer: sgd}."]})
     rest = {key: value for key, value in given.items() if key != "when"} if isinstance(given, Mapping) else given
     wanted = {key: values if isinstance(values, list) else [values] for key, values in when.items()}
+    if not all(wanted.values()):
+        raise ValidationError({"when": ["Give at least one value, or it would never apply."]})
     return _Entry(section, parse_dimension(rest, field), wanted)
 
 
@@ -97,7 +101,9 @@ def _in_order(entries: Mapping[str, _Entry]) -> list[str]:
             if other not in entries or not isinstance(offered := entries[other].dimension, Choice):
                 raise InputError.at(f"search.space.{key}.when", f"{quoted(other)} is not a choice of this space.")
             if strays := [value for value in wanted if value not in offered.values]:
-                raise InputError.at(f"search.space.{key}.when", f"{other} is never {quoted(strays[0])} in this space.")
+                advice = " Give a list of its lists, such as [[64, 64]]." if isinstance(offered.values[0], list) else ""
+                problem = f"{other} is never {quoted(strays[0])} in this space.{advice}"
+                raise InputError.at(f"search.space.{key}.when", problem)
     try:
         return list(TopologicalSorter({key: sorted(entries[key].when) for key in sorted(entries)}).static_order())
     except CycleError as error:

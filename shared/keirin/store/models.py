@@ -30,6 +30,14 @@ def order(tx: Transaction, job: JobRow, *candidates: DefinitionRow) -> ModelRow:
     return model
 
 
+def copy(tx: Transaction, job: JobRow, source: ModelRow) -> ModelRow:
+    """A packed model as this job's own. The two share their blobs."""
+    content = {column: getattr(source, column) for column in ("status", "manifest", "bundle", "insights")}
+    tx.add(model := ModelRow(id=new_id("mdl"), owner=job.owner, created_at=tx.now, job_id=job.id, **content))
+    tx.flush()
+    return model
+
+
 def members(tx: Transaction, model_id: str) -> list[MemberRow]:
     return list(tx.scalars(select(MemberRow).where(MemberRow.model_id == model_id).order_by(MemberRow.definition_id)))
 

@@ -16,7 +16,8 @@ class Halving:
         self._first_rung = settings.min_epochs
 
     def decide(self, race: RaceState) -> list[Decision]:
-        if any(runner.costs for runner in race.runners):
+        # Costs come with a first result, which must not give a lone runner rungs that it did not have before.
+        if len(race.runners) > 1 and any(runner.costs for runner in race.runners):
             return self._by_fronts(race)
         decisions: list[Decision] = []
         entrants = list(race.runners)

@@ -33,7 +33,10 @@ def likely_winner(report: Sequence[Mapping[str, Any]], family: str) -> Callable[
         "min_data_in_bin": 1,
     }
     settings |= {"num_threads": 1, "deterministic": True, "force_col_wise": True, "seed": 0, "verbosity": -1}
-    forest = lightgbm.train(settings, lightgbm.Dataset(known, -np.arange(len(rows), dtype=float)), 50)
+    try:
+        forest = lightgbm.train(settings, lightgbm.Dataset(known, -np.arange(len(rows), dtype=float)), 50)
+    except lightgbm.basic.LightGBMError:  # it found no feature to split on
+        raise InputError.at("search.affinity", "Its definitions' settings vary too little to learn from.") from None
     middle = np.median(forest.predict(known, num_threads=1))
 
     def is_likely(definition: Definition) -> bool:

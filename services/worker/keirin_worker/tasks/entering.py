@@ -14,6 +14,8 @@ from keirin.store import definitions, events, jobs
 from keirin.store.database import Transaction
 from keirin.store.tables import DatasetRow, DefinitionRow, JobRow
 
+_OF_THE_SCORES = ("metric", "positive", "tune_threshold", "objectives", "seed", "precision", "threads")
+
 
 def enter(tx: Transaction, job: JobRow) -> bool:
     """False while it must wait."""
@@ -25,10 +27,12 @@ def enter(tx: Transaction, job: JobRow) -> bool:
     profile, parts = Profile.from_json(dataset.profile), Parts(**dataset.parts) if dataset.parts else None
     asked = JobSpec.from_json(job.spec)
     if before and asked.from_report and asked.from_report.report is None:
+        if before.stop_at_reached and asked.from_report.top > 1:
+            jobs.note_irreproducible(job, "stop_at ended the stage before, so its runners-up are a matter of timing")
         asked = replace(asked, from_report=replace(asked.from_report, report=definitions.report_rows(tx, before)))
     finalists = definitions.finalists(tx, before) if before and asked.only_evaluates else []
     if before and before.plan and finalists:
-        inherited = {key: before.plan[key] for key in ("metric", "objectives", "seed", "precision", "threads")}
+        inherited = {key: before.plan[key] for key in _OF_THE_SCORES}
         asked = replace(asked, definitions=tuple(Definition.from_json(row.spec) for row in finalists), **inherited)
     spec = plan(asked, profile, parts, start=job.start_manifest, warn=partial(events.warn, tx, job))
     job.plan = replace(spec, definitions=None, from_report=None).to_json()

@@ -8,7 +8,7 @@ from keirin.spec.records import JobSpec
 from keirin.statuses import LIVE_DEFINITION, DefinitionStatus, JobStatus
 from keirin.store import definitions, evaluations, events, jobs, models
 from keirin.store.database import Transaction
-from keirin.store.tables import DefinitionRow, JobRow
+from keirin.store.tables import DefinitionRow, JobRow, ModelRow
 from keirin_worker.race.rules import Ruling
 
 N_CANDIDATES = 16  # for an ensemble
@@ -17,7 +17,7 @@ N_CANDIDATES = 16  # for an ensemble
 def declare_winner(tx: Transaction, job: JobRow, spec: JobSpec, rows: Sequence[DefinitionRow], ruling: Ruling) -> None:
     job.decided_at = tx.now
     if ruling.winner is None:
-        jobs.end(tx, job, JobStatus.FAILED, error=_why_all_failed(rows))
+        jobs.end(tx, job, JobStatus.FAILED, error=_why_all_failed(rows, spec))
         return
     winner, stop_at = rows[ruling.winner], spec.race.stop_at
     if winner.status in LIVE_DEFINITION:
@@ -34,14 +34,37 @@ def declare_winner(tx: Transaction, job: JobRow, spec: JobSpec, rows: Sequence[D
     candidates = [winner]
     if spec.ensemble and not ruling.stop_at_reached:  # else how far the rivals got is a matter of timing
         candidates = [row for row in definitions.ranked(tx, job)[:N_CANDIDATES] if row.weights]
-    job.model_id = models.order(tx, job, *candidates).id
+    if not _takes_over_model(tx, job, spec):
+        job.model_id = models.order(tx, job, *candidates).id
     if spec.evaluators:
         evaluations.owe(tx, job, dict.fromkeys([winner, *definitions.finalists(tx, job)]))
 
 
-def _why_all_failed(rows: Sequence[DefinitionRow]) -> str:
+def _takes_over_model(tx: Transaction, job: JobRow, spec: JobSpec) -> bool:
+    """Evaluators never change the winner, and the finalists alone do not tell what `stop_at` or an ensemble chose."""
+    if job.after_id is None or not JobSpec.from_json(job.spec).only_evaluates:
+        return False
+    before = tx.get_one(JobRow, job.after_id)
+    model = tx.get(ModelRow, before.model_id, with_for_update=True) if before.model_id else None
+    adds_ensemble = spec.ensemble and not (before.plan or {})["ensemble"] and not before.stop_at_reached
+    if model is None or adds_ensemble:
+        return False
+    job.model_id, job.winner = models.copy(tx, job, model).id, before.winner
+    job.stop_at_reached = before.stop_at_reached
+    return True
+
+
+def _why_all_failed(rows: Sequence[DefinitionRow], spec: JobSpec) -> str:
     if not rows:
         return "No definition entered the race."
+    for name, limit in spec.limits.items():
+        found = [(row.measures or {}).get(name, 0) for row in rows]
+        if len(rows) > 1 and min(found) > limit:
+            advice = "Raise it, or give a `search` whose space holds smaller ones."
+            return (
+                f"All {len(rows)} definitions failed: they are over limits.{name}, which is {limit:,.10g}. "
+                f"The least was {min(found):,.10g}. {advice}"
+            )
     if len(rows) == 1:
         return f"The only definition, {quoted(rows[0].name)}, failed: {rows[0].reason}."
     reasons = Counter(row.reason for row in rows).most_common(3)
