@@ -274,3 +274,24 @@ def test_a_budget_too_small_for_an_epoch_says_what_it_needs(api):
 def test_a_count_of_0_leaves_time_a_deadline_for_the_portfolio(api):
     job = api.race({"time": 1000, "search": {"count": 0}, "families": ["trees"], "race": {"max_epochs": 1}})
     assert (job["status"], job["searched"]["definitions"], job["epochs_trained"]) == ("succeeded", 0, 4)
+
+
+def test_time_searches_for_what_keeps_a_limit_that_the_whole_portfolio_breaks(api):
+    path = api.submit({"time": 1000, "limits": {"parameters": 1500}, "families": ["mlp"], "race": {"max_epochs": 1}})
+    api.run(until=lambda: api.get(path)["epochs_trained"])
+    spend(api, 999)
+    api.run()
+    found = api.definitions(path)
+    winner = found[api.get(path)["winner"]["name"]]
+    assert winner["generation"] == 1 and winner["measures"]["parameters"] <= 1500
+    assert {d["status"] for d in found.values() if not d["generation"]} == {"failed"}
+
+
+def test_of_equal_scores_the_cheaper_wins(api):
+    table = samples.frame().assign(label=lambda rows: (rows["height"] > 0).astype(int))
+    table["height"] += 3 * table["label"]
+    listed = [samples.definition("large", [32]), samples.definition("small", [8])]
+    job = api.race(
+        {"definitions": listed, "objectives": ["parameters"], "race": {"max_epochs": 6, "policy": "none"}}, table
+    )
+    assert ({d["score"] for d in api.definitions(job).values()}, job["winner"]["name"]) == ({1.0}, "small")

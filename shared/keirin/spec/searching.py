@@ -18,7 +18,7 @@ from keirin.spec.space import SearchSpace
 
 NOT_PERTURBED = ("optimizer", "epochs", "schedule", "shards", "devices", "loss")  # a checkpoint depends on these
 
-_FAMILIES = {"table": "mlp", "images": "convnet", "files": "byte_convnet"}
+FAMILY_BY_KIND = {"table": "mlp", "images": "convnet", "files": "byte_convnet"}
 _COUNT = 27
 _FINALISTS = 9  # of a filter
 _CANDIDATES = 512
@@ -31,7 +31,7 @@ def settled_search(spec: JobSpec, profile: Profile, fitted: Callable[[Definition
         return Search() if fills_time else None
     if spec.search.count == 0:
         return Search(count=0)
-    family = spec.search.family or _FAMILIES[profile.kind]
+    family = spec.search.family or FAMILY_BY_KIND[profile.kind]
     suiting.check_family(family, profile, "search.family")
     search = replace(
         spec.search,

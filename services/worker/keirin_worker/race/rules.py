@@ -72,8 +72,8 @@ def rule(
 
 def best_so_far(runners: Iterable[Runner]) -> int | None:
     """Pruned runners count too, so that a race whose last survivor diverges still has a winner."""
-    standing = [(-runner.best[-1], runner.order) for runner in runners if runner.best and not runner.failed]
-    return min(standing)[1] if standing else None
+    standing = [(-r.best[-1], r.costs, r.order) for r in runners if r.best and not r.failed]
+    return min(standing)[-1] if standing else None
 
 
 def _first_to_reach(

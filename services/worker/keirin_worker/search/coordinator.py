@@ -18,6 +18,7 @@ from keirin.spec.entries import entry
 from keirin.spec.portfolios import contents, images, portfolio
 from keirin.spec.portfolios.effort import Effort
 from keirin.spec.records import Search
+from keirin.spec.searching import FAMILY_BY_KIND
 from keirin.store import candidates, definitions, events, jobs, workers
 from keirin.store.tables import CandidateRow, DefinitionRow
 from keirin_worker.insights.costs import ROWS_FOR_IMPORTANCE, SHARE_OF_TIME
@@ -116,10 +117,14 @@ def next_order(setting: Setting, search: Search) -> Order | None:
     """As many as can still run a race to its end, or failing that one with fewer epochs."""
     ranked = sorted(filter(definitions.is_ranked, setting.rows), key=lambda row: -row.best_merits[-1])
     order = Order(search, search.batch)
-    if search.family is None:
-        if not ranked:
-            return None
+    if search.family is None and ranked:
         order = _after_the_best(setting, search, ranked)
+    elif search.family is None:
+        if not setting.spec.limits or setting.progress.generation > 1:
+            return None
+        # The whole portfolio was over a limit, and something smaller may not be.
+        family = (setting.spec.families or [FAMILY_BY_KIND[setting.profile.kind]])[0]
+        order = Order(replace(search, family=family, space=traits.default_space(family)), search.batch)
     kin = [row for row in ranked if row.spec["family"] == order.search.family and row.seconds] or ranked
     if not kin:
         return order
