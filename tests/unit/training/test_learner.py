@@ -172,6 +172,7 @@ def test_an_mlp_trained_by_hand_has_the_bits_that_autograd_gives(tmp_path, seed)
         "widths": [random.randint(1, 70) for _ in range(random.randint(0, 3))],
         "activation": random.choice(["relu", "gelu", "silu"]),
         "dropout": random.choice([0.0, 0.2]),
+        "batch_norm": random.random() < 0.5,
         "numeric_encoding": random.choice(["standard", "robust", "piecewise_linear", "tree_bins", "periodic"]),
     }
     training = {"batch_size": random.choice([7, 50, 256]), "optimizer": random.choice(["adam", "muon", "sgd"])}

@@ -1,4 +1,4 @@
-"""The forward and backward pass of a plain MLP, written out. A small net spends half of its step in autograd.
+"""The forward and backward pass of an MLP, written out. A small net spends much of its step in autograd.
 
 They call the kernels that autograd would, in its order, so the bits are the same. The tests hold them to that.
 """
@@ -8,6 +8,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
+from keirin.errors import InputError
 from keirin.families.dropout import Dropout
 from keirin.families.mlp.net import MlpNet
 
@@ -76,6 +77,27 @@ def _linear(layer: nn.Linear) -> _Pass:
     return run
 
 
+def _batch_norm(layer: nn.BatchNorm1d) -> _Pass:
+    weight, running, momentum = layer.weight, (layer.running_mean, layer.running_var), layer.momentum or 0.0
+
+    def run(units: Tensor) -> tuple[Tensor, _Back]:
+        def back(gradient: Tensor) -> Tensor:
+            differentiate = _aten.native_batch_norm_backward.default
+            gradient, weight.grad, layer.bias.grad = differentiate(
+                gradient, units, weight, *running, *of_batch, True, layer.eps, [True] * 3
+            )
+            return gradient
+
+        if len(units) < 2:
+            raise InputError("batch norm needs a batch_size of at least 2")
+        assert layer.num_batches_tracked is not None
+        layer.num_batches_tracked.add_(1)
+        normed, *of_batch = torch.native_batch_norm(units, weight, layer.bias, *running, True, momentum, layer.eps)
+        return normed, back
+
+    return run
+
+
 def _relu(units: Tensor) -> tuple[Tensor, _Back]:
     units.relu_()
     return units, lambda gradient: _aten.threshold_backward.grad_input(gradient, units, 0, grad_input=gradient)
@@ -99,6 +121,7 @@ def _dropout(layer: Dropout) -> _Pass:
 
 _PASSES: dict[type[nn.Module], Callable[..., _Pass]] = {
     nn.Linear: _linear,
+    nn.BatchNorm1d: _batch_norm,
     nn.ReLU: lambda _: _relu,
     nn.GELU: lambda _: _gelu,
     nn.SiLU: lambda _: _silu,

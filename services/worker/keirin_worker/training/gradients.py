@@ -1,4 +1,4 @@
-"""Takes a batch through a net and back: by autograd or, for a plain MLP on a CPU, by hand."""
+"""Takes a batch through a net and back: by autograd or, for an MLP on a CPU, by hand."""
 
 from collections.abc import Callable
 from time import perf_counter
