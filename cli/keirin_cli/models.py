@@ -1,7 +1,5 @@
 """keirin predict and evaluate"""
 
-import csv
-import io
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
@@ -11,6 +9,7 @@ import click
 
 from keirin.errors import InputError, warn_of
 from keirin_cli import options, texts
+from keirin_cli.csv_output import write_csv
 from keirin_cli.data import local_data, read_rows
 
 if TYPE_CHECKING:
@@ -34,12 +33,7 @@ def predict(model: str, data: str, out: str | None, keep: tuple[str, ...], serve
     if out and Path(out).resolve() == Path(data).resolve():
         raise InputError(f"{out}: --out would overwrite the data. Choose another file.")
     asked = _ask_server(server, model, data, keep) if _is_id(model) else _ask_folder(model, data, keep)
-    header = [*asked.first, "prediction", *(f"probability_{name}" for name in asked.classes)]
-    rows = (
-        [*cells, answer["prediction"], *(answer["probabilities"][name] for name in asked.classes)]
-        for cells, answer in asked.rows
-    )
-    _write_csv(out, header, rows)
+    write_csv(out, [*asked.first, "prediction", *(f"probability_{name}" for name in asked.classes)], asked.rows)
 
 
 @click.command()
@@ -73,7 +67,7 @@ COMMANDS = [predict, evaluate]
 class _Answers(NamedTuple):
     classes: Sequence[str]
     first: Sequence[str]  # the names of the columns that come before the prediction
-    rows: Iterable[tuple[Sequence[str], dict[str, Any]]]  # their cells, and the answer
+    rows: Iterable[Sequence[Any]]  # their cells, the prediction and the probabilities
 
 
 def _is_id(model: str) -> bool:
@@ -115,7 +109,9 @@ def _ask_folder(model: str, data: str, keep: Sequence[str]) -> _Answers:
             predictor.classes, keep, lambda: predictor.answers_for_files(_files_for(predictor, data, labelled=False))
         )
     table = _rows_for(predictor, data)
-    return _for_rows(predictor.classes, keep, table, predictor.answers(table))
+    blocks, kept = predictor.stream(table), [table.find(name) for name in keep]
+    rows = (zip(*map(block.text, kept), *predictor.columns(predicted), strict=True) for block, predicted in blocks)
+    return _Answers(predictor.classes, keep, chain.from_iterable(rows))
 
 
 def _ask_server(server: str | None, model: str, data: str, keep: Sequence[str]) -> _Answers:
@@ -129,14 +125,9 @@ def _ask_server(server: str | None, model: str, data: str, keep: Sequence[str]) 
         # Kept columns must be found as the worker finds them, which takes the training file's profile.
         table = read_rows(path, data, like=client._bundle(record).profile()) if keep else None
         answers = client.predict(record, path)
-    return _for_rows(record["classes"], keep, table, answers)
-
-
-def _for_rows(
-    classes: Sequence[str], keep: Sequence[str], table: "Table | None", answers: list[dict[str, Any]]
-) -> _Answers:
-    kept = [table.text(name) for name in keep] if table is not None else []
-    return _Answers(classes, keep, ((cells, answer) for answer, *cells in zip(answers, *kept, strict=True)))
+    classes, kept = record["classes"], [table.text(name) for name in keep] if table is not None else []
+    rows = ([*cells, *_cells(answer, classes)] for answer, *cells in zip(answers, *kept, strict=True))
+    return _Answers(classes, keep, rows)
 
 
 def _for_files(classes: Sequence[str], keep: Sequence[str], ask: Callable[[], Iterable[dict[str, Any]]]) -> _Answers:
@@ -144,23 +135,14 @@ def _for_files(classes: Sequence[str], keep: Sequence[str], ask: Callable[[], It
         raise InputError("--keep copies a table's columns, and this model takes files. Their names come first anyway.")
     answers = iter(ask())
     first = next(answers)  # so that what cannot be read is refused before --out is touched
-    return _Answers(classes, ["file"], (([_as_text(answer["file"])], answer) for answer in chain([first], answers)))
+    rows = ([_as_text(answer["file"]), *_cells(answer, classes)] for answer in chain([first], answers))
+    return _Answers(classes, ["file"], rows)
+
+
+def _cells(answer: dict[str, Any], classes: Sequence[str]) -> list[Any]:
+    return [answer["prediction"], *(answer["probabilities"][name] for name in classes)]
 
 
 def _as_text(name: str) -> str:
     """The same path, in a form that a spreadsheet does not run as a formula."""
     return f"./{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name
-
-
-def _write_csv(out: str | None, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    try:
-        with click.open_file(out or "-", "wb") as file:
-            text = io.TextIOWrapper(file, "utf-8", newline="")
-            writer = csv.writer(text, lineterminator="\n")
-            writer.writerow(header)
-            writer.writerows(rows)
-            text.detach().flush()
-    except BrokenPipeError:
-        raise  # click exits quietly, as `| head` expects
-    except OSError as error:
-        raise InputError(f"{out or 'Standard output'}: cannot write it: {error.strerror}.") from None

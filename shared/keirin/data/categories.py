@@ -11,6 +11,7 @@ from keirin.data.numbers import OTHER_MARK
 from keirin.data.words import MISSING
 
 _TYPOGRAPHY = str.maketrans("‘’“”–—−", "''\"\"---")
+FEW = 32  # cells, which Python is through with before Arrow has compiled a pattern or built a hash table
 _WHOLE = re.compile(r"([+-]?)([0-9]+)(?:[.,]0+)?")
 # An exponent needs its sign here: 12E3 is more likely a code.
 _DECIMAL = re.compile(r"[+-]?(?:[0-9]+(?:[.,][0-9]+)?|[.,][0-9]+)(?:e[+-][0-9]{1,2})?")
@@ -36,6 +37,8 @@ def plain_texts(cells: pa.Array) -> pa.Array:
 
 
 def _folded_by(fold: Callable[[str], str], cells: pa.Array, *, simple: str) -> pa.Array:
+    if len(cells) <= FEW:
+        return pa.array([fold(cell) for cell in cells.to_pylist()], cells.type)
     odd = pc.invert(pc.match_substring_regex(cells, simple))
     respelled = pa.array([fold(cell) for cell in cells.filter(odd).to_pylist()], cells.type)
     return pc.replace_with_mask(pc.ascii_lower(cells), odd, respelled)

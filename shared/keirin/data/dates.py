@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from datetime import datetime, timedelta
+from functools import lru_cache
 
 # How a column spells its dates: in digits with the day or the month first, or in a way that reads only one way.
 DAY_FIRST, MONTH_FIRST, PLAIN = "day first", "month first", "plain"
@@ -46,6 +47,7 @@ def find_order(words: Iterable[str]) -> str | None:
     return None if differ else PLAIN
 
 
+@lru_cache(maxsize=1 << 15)  # each block of a long column has the same days
 def iso_date(word: str, order: str) -> str | None:
     """The date in a category, with its time unless that is midnight, or None if it holds none in that order."""
     match = next(filter(None, (form.fullmatch(word) for form in _FORMS)), None)

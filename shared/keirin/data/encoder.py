@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -33,6 +34,10 @@ class CategoricalColumn:
     name: str
     categories: list[str]  # coded from 1; code 0 is a missing, rare or unseen value
     rare_share: float = 0.0  # of the training rows, which had a value too rare for a code
+
+    @cached_property
+    def codes(self) -> dict[str, int]:
+        return {category: code for code, category in enumerate(self.categories, start=1)}
 
 
 @dataclass(frozen=True, kw_only=True)

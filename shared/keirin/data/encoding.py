@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from keirin.data.calendar_parts import calendar_part
+from keirin.data.categories import FEW
 from keirin.data.encoded import Inputs
 from keirin.data.encoder import CategoricalColumn, Encoder, NumericColumn, TextColumn
 from keirin.data.ngrams import N_BUCKETS, Texts
@@ -53,6 +54,15 @@ def numbers_in(column: Any, part: str) -> NDArray[np.float64]:
     return calendar_part(column, part) if part else np.asarray(column)
 
 
+def codes_of(cells: pa.Array, column: CategoricalColumn) -> NDArray[np.int32]:
+    """0 for a gap, and for a value that has no code."""
+    if len(cells) <= FEW:
+        return np.array([column.codes.get(cell, 0) for cell in cells.to_pylist()], np.int32)
+    coded = pc.dictionary_encode(cells)
+    found = pc.index_in(coded.dictionary, value_set=pa.array(column.categories, pa.string()))
+    return np.asarray(found.take(coded.indices).fill_null(-1).to_numpy() + 1)
+
+
 class _Writer:
     """One part's arrays, laid out as `Encoder.shape` says."""
 
@@ -75,14 +85,12 @@ class _Writer:
             if isinstance(column, NumericColumn):
                 self._write_numbers(place, column, numbers_in(cells, column.part))
             elif isinstance(column, CategoricalColumn):
-                coded = pc.dictionary_encode(cells)
-                found = pc.index_in(coded.dictionary, value_set=pa.array(column.categories, pa.string()))
-                self.categorical[:, place] = found.take(coded.indices).fill_null(-1).to_numpy() + 1
+                self.categorical[:, place] = codes_of(cells, column)
             elif column.buckets:
                 self._write_grams(place, column, cells)
 
     def _write_numbers(self, place: int, column: NumericColumn, numbers: NDArray[np.float64]) -> None:
-        values = np.clip(numbers, column.lowest, column.highest)
+        values = numbers.clip(column.lowest, column.highest)
         values -= column.mean
         values /= column.scale
         gaps = np.isnan(values)

@@ -30,15 +30,20 @@ class Readings:
     day_first: Moments
     month_first: Moments
     is_gap: NDArray[np.bool_]
+    is_iso: bool = False  # Arrow read them all. It knows a few forms more, such as an hour with no minutes
 
     @classmethod
     def of(cls, cells: pa.Array) -> Self:
         with suppress(pa.ArrowInvalid):
-            pc.cast(cells[:64], pa.timestamp("us"))  # a cast that fails still visits every cell, and slowly
-            is_gap = pc.equal(cells, "")
-            exact = pc.cast(pc.if_else(is_gap, None, cells), pa.timestamp("us")).to_numpy(zero_copy_only=False)
+            filled = pc.if_else(pc.equal(cells, ""), None, cells)
+            pc.cast(filled[:64], pa.timestamp("us"))  # a cast that fails still visits every cell, and slowly
+            exact = pc.cast(filled, pa.timestamp("us")).to_numpy(zero_copy_only=False)
             moments = exact.astype("M8[s]")
-            return cls(moments, moments, np.isnat(moments))
+            return cls(moments, moments, np.isnat(moments), is_iso=True)
+        return cls.of_any_form(cells)
+
+    @classmethod
+    def of_any_form(cls, cells: pa.Array) -> Self:
         day, clock, rest = (part.dictionary_encode() for part in pc.extract_regex(cells, _CLOCK).flatten())
         times, days = _times(clock, rest), day.indices.to_numpy()
         words = [folded(word).strip("'") for word in day.dictionary.to_pylist()]
@@ -57,13 +62,21 @@ class Readings:
         return np.asarray((self.day_first < self.month_first) | (self.day_first > self.month_first))
 
     @property
+    def lead(self) -> int:
+        """How many more of the cells read with the day first."""
+        return int(np.isnat(self.month_first).sum()) - int(np.isnat(self.day_first).sum())
+
+    @property
     def order(self) -> str | None:
-        """The order that reads more of the cells, if either does."""
-        lead = int(np.isnat(self.month_first).sum()) - int(np.isnat(self.day_first).sum())
-        return None if lead == 0 else DAY_FIRST if lead > 0 else MONTH_FIRST
+        return leading_order(self.lead)
 
     def moments(self, order: str) -> Moments:
         return self.month_first if order == MONTH_FIRST else self.day_first
+
+
+def leading_order(lead: int) -> str | None:
+    """The order that reads more of the cells, if either does."""
+    return None if lead == 0 else DAY_FIRST if lead > 0 else MONTH_FIRST
 
 
 def counted_moments(cells: pa.Array, mark: str) -> Moments:

@@ -1,5 +1,7 @@
 """Percentages across formats: a workbook stores as 0.12 what its CSV export writes as `12%`, which reads as 12."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -18,15 +20,26 @@ def largest_percentage(cells: pa.Array, numbers: NDArray[np.float64]) -> float |
 
 
 def as_trained(
-    numbers: NDArray[np.float64], table: Table, name: str, trained: str, profile: Profile
+    numbers: NDArray[np.float64], table: Table, name: str, trained: str, profile: Profile, *, reach: Callable[[], float]
 ) -> NDArray[np.float64]:
-    """The numbers of column `name` on the scale of the training file's column `trained`."""
+    """The numbers of column `name` on the scale of the training file's column `trained`.
+
+    `reach` gives the size of the column's largest number.
+    """
     largest = profile.format.get("percents", {}).get(trained)
     if largest is None:
         was_stored = profile.format.get("type") == "excel"
-        return numbers / _FACTOR if was_stored and _are_signed(table.column(name)) else numbers
-    is_stored = table.format.get("type") == "excel" and not _are_signed(table.column(name))
-    return numbers * _FACTOR if is_stored and not (np.abs(numbers) > largest / _GAP).any() else numbers
+        return numbers / _FACTOR if was_stored and _has_signs(table, name) else numbers
+    is_stored = table.format.get("type") == "excel" and not _has_signs(table, name)
+    return numbers * _FACTOR if is_stored and reach() <= largest / _GAP else numbers
+
+
+def _has_signs(table: Table, name: str) -> bool:
+    return any(table.across(name, _has_own_signs) or [_has_own_signs(table, name)])
+
+
+def _has_own_signs(table: Table, name: str) -> bool:
+    return _are_signed(table.column(name))
 
 
 def _are_signed(cells: pa.Array) -> bool:

@@ -1,4 +1,4 @@
-"""The cells of a large table, left in a Parquet file and read a column at a time."""
+"""The cells of a large table, left in a Parquet file and read a column or a block of rows at a time."""
 
 import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -11,6 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 MOST_IN_MEMORY = 32 << 20  # bytes
+BATCH_ROWS = 1 << 14
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -64,12 +65,69 @@ class StoredCells:
             pieces = [self._group(i).take(rows[homes == i] - starts[i]) for i in np.unique(homes).tolist() or [0]]
             yield pa.concat_tables(pieces).take(np.argsort(np.argsort(homes, kind="stable")))
 
+    def batches(self) -> Iterator[pa.Table]:
+        """As `groups`, but in smaller tables, and in none if there are no rows."""
+        if self.rows is not None and (self.rows[1:] < self.rows[:-1]).any():
+            yield from self.groups()
+            return
+        start = 0
+        for index in range(self.parquet.num_row_groups):
+            stop = start + self.parquet.metadata.row_group(index).num_rows
+            if self.rows is None or len(_within(self.rows, start, stop)):
+                for batch in self.parquet.reader.iter_batches(BATCH_ROWS, [index], self.positions, use_threads=False):
+                    table = pa.Table.from_batches([batch]).rename_columns(self.column_names)
+                    yield table if self.rows is None else table.take(_within(self.rows, start, start + len(batch)))
+                    start += len(batch)
+            start = stop
+
     def _group(self, index: int) -> pa.Table:
         group = self.parquet.reader.read_row_group(index, self.positions, use_threads=False)
         return group.rename_columns(self.column_names)
 
 
 Cells: TypeAlias = "pa.Table | StoredCells"
+
+
+def _within(rows: NDArray[np.int64], start: int, stop: int) -> NDArray[np.int64]:
+    """Those of the rising `rows` that lie in the span, counted from its start."""
+    return rows[np.searchsorted(rows, start) : np.searchsorted(rows, stop)] - start
+
+
+def blocks_of_rows(cells: Cells, n_rows: int) -> Iterator[pa.Table]:
+    """Each has exactly `n_rows`, but for the last."""
+    rest = None
+    for batch in cells.batches() if isinstance(cells, StoredCells) else [cells]:
+        rest = batch if rest is None else pa.concat_tables([rest, batch])
+        while len(rest) >= n_rows:
+            yield rest[:n_rows]
+            rest = rest[n_rows:]
+    if rest is not None and len(rest):
+        yield rest
+
+
+@dataclass(frozen=True, eq=False)
+class Pieces:
+    """A column as arrays that follow one another. Each pass over one on disk reads it again."""
+
+    _cells: Cells  # with that column alone
+
+    def __iter__(self) -> Iterator[pa.Array]:
+        for batch in self._cells.batches() if isinstance(self._cells, StoredCells) else [self._cells]:
+            yield _joined(batch.column(0))
+
+
+def head(pieces: Iterable[pa.Array], n_cells: int) -> pa.Array:
+    """The first cells of a column. It reads no further."""
+    cells = pa.array([], pa.string())
+    for piece in pieces:
+        cells = pa.concat_arrays([cells, piece[: n_cells - len(cells)]])
+        if len(cells) == n_cells:
+            break
+    return cells
+
+
+def _joined(column: pa.ChunkedArray) -> pa.Array:
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
 class Columns(Mapping[str, Any]):
@@ -80,8 +138,13 @@ class Columns(Mapping[str, Any]):
         self._positions = {name: position for position, name in enumerate(cells.column_names)}
 
     def __getitem__(self, name: str) -> pa.Array:
-        column = self._cells.column(self._positions[name])
-        return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+        return _joined(self._cells.column(self._positions[name]))
+
+    def pieces(self, name: str) -> Pieces:
+        return Pieces(self.only([name]))
+
+    def only(self, names: Iterable[str]) -> Cells:
+        return self._cells.select([self._positions[name] for name in names])
 
     def __contains__(self, name: object) -> bool:
         return name in self._positions
@@ -104,3 +167,4 @@ def write_groups(groups: Iterable[pa.Table], file: IO[bytes], **options: Any) ->
                 pq.ParquetWriter(file, group.schema, write_statistics=False, **options)
             )
             writer.write_table(group)
+            del group  # or it is held while the next is gathered

@@ -1,11 +1,11 @@
 """A table as its file wrote it: text cells, not yet read as numbers or categories."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -14,12 +14,14 @@ from numpy.typing import NDArray
 from keirin.data import stored
 from keirin.data.names import match_names
 from keirin.data.numbers import column_mark
-from keirin.data.stored import Cells, Columns, StoredCells, write_groups
+from keirin.data.stored import Cells, Columns, Pieces, StoredCells, blocks_of_rows, write_groups
 from keirin.errors import InputError, quoted, suggest
 
 VERSION = 1
 _METADATA = b"keirin"
 _ROW_NUMBERS = ""  # the one name that no column can have
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -29,6 +31,7 @@ class Table:
     row_numbers: NDArray[np.int64]  # as a spreadsheet would show them
     format: dict[str, Any]
     warnings: tuple[str, ...] = ()
+    whole: "Table | None" = None  # the table that this is one of several blocks of
 
     def __len__(self) -> int:
         return len(self.row_numbers)
@@ -48,6 +51,30 @@ class Table:
     def column(self, name: str) -> pa.Array:
         """Each call may read from disk, so keep the result while it is needed, and no longer."""
         return self._columns[self.find(name)]
+
+    def pieces(self, name: str) -> Pieces:
+        """The column, for work that need not hold all of it."""
+        return self._columns.pieces(self.find(name))
+
+    def blocks(self, n_rows: int, names: Sequence[str] | None = None) -> Iterator["Table"]:
+        """The rows in order, `n_rows` at a time, with at least these columns. There is always a block."""
+        if len(self) <= n_rows:
+            yield self
+            return
+        cells = self.cells if names is None else self._columns.only(dict.fromkeys(map(self.find, names)))
+        for start, block in zip(range(0, len(self), n_rows), blocks_of_rows(cells, n_rows), strict=True):
+            yield replace(self, cells=block, row_numbers=self.row_numbers[start : start + n_rows], whole=self)
+
+    def across(self, name: str, measure: Callable[["Table", str], T]) -> list[T]:
+        """For a block, a measure of the column in each part of the whole, taken once. Empty for any other table.
+
+        What one cell shows about how to read the others must hold beyond its own block.
+        """
+        if (whole := self.whole) is None:
+            return []
+        if (name, measure) not in whole._measures:
+            whole._measures[name, measure] = [measure(part, name) for part in whole.blocks(stored.BATCH_ROWS, [name])]
+        return whole._measures[name, measure]
 
     def text(self, name: str) -> list[str]:
         cells: list[str] = self.column(name).to_pylist()
@@ -97,6 +124,10 @@ class Table:
             numbered = group.append_column(_ROW_NUMBERS, pa.array(self.row_numbers[start : start + len(group)]))
             yield numbered.replace_schema_metadata({_METADATA: json.dumps(record)})
             start += len(group)
+
+    @cached_property
+    def _measures(self) -> dict[tuple[str, object], list[Any]]:
+        return {}
 
     @cached_property
     def _columns(self) -> Columns:

@@ -2,6 +2,8 @@
 
 from collections.abc import Container, Iterator, Mapping
 from dataclasses import replace
+from functools import cache
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -9,11 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from keirin.data import stored
 from keirin.data.calendar_parts import TIME, calendar_part
 from keirin.data.categories import categories, category
 from keirin.data.census import Census
 from keirin.data.dates import DAY_FIRST, MONTH_FIRST, PLAIN, find_order, iso_date, serial_date
-from keirin.data.moments import Moments, Readings, counted_moments
+from keirin.data.moments import Moments, Readings, counted_moments, leading_order
 from keirin.data.names import match_names
 from keirin.data.ngrams import Texts
 from keirin.data.numbers import column_mark, parse_numbers
@@ -25,6 +28,12 @@ from keirin.errors import InputError, quoted, suggest
 
 _MOST_CELLS_HELD = 2_000_000
 _LARGEST_LABEL = 1e150  # squares of anything larger overflow
+
+
+@cache
+def _gaps(*, with_na: bool) -> pa.Array:
+    """Not made on import, since Arrow's first array from Python loads pandas."""
+    return pa.array(MISSING | {"na"} if with_na else MISSING, pa.string())
 
 
 class _Unheld(Mapping[str, Any]):
@@ -52,6 +61,25 @@ def feature_cells(table: Table, profile: Profile, *, only: Container[str] | None
     wanted = {c.name: (found[c.name], c) for c in profile.features if only is None or c.name in only}
     cells = _Unheld(table, profile, wanted)
     return dict(cells) if len(table) * len(wanted) <= _MOST_CELLS_HELD else cells
+
+
+def features_in_blocks(table: Table, profile: Profile, *, only: Container[str]) -> Iterator[tuple[str, Iterator[Any]]]:
+    """As `feature_cells`, with each feature in blocks of rows, so that no column is held whole."""
+    found = _find_columns(table, profile, [column.name for column in profile.features])
+
+    def blocks(name: str, column: Column) -> Iterator[Any]:
+        return (_feature(block, name, column, profile) for block in table.blocks(stored.BATCH_ROWS, [name]))
+
+    return ((c.name, blocks(found[c.name], c)) for c in profile.features if c.name in only)
+
+
+def refuse_bad_cells(table: Table, profile: Profile) -> None:
+    """Raise what `feature_cells` would, in little memory."""
+    dated = profile.format.get("dates", {})
+    fallible = {c.name for c in profile.features if c.kind not in ("categorical", "text") or c.name in dated}
+    for _, blocks in features_in_blocks(table, profile, only=fallible):
+        for _ in blocks:
+            pass
 
 
 def label_values(table: Table, profile: Profile) -> NDArray[np.float64]:
@@ -86,7 +114,7 @@ def _find_columns(table: Table, profile: Profile, needed: list[str]) -> dict[str
 
 def _feature(table: Table, name: str, column: Column, profile: Profile) -> Any:
     if column.kind == "numeric":
-        return as_trained(_numbers(table, name), table, name, column.name, profile)
+        return as_trained(_numbers(table, name), table, name, column.name, profile, reach=lambda: _reach(table, name))
     order = profile.format.get("dates", {}).get(column.name)
     if column.kind == "date":
         return _moments(table, name, trained_order=order or PLAIN)
@@ -96,8 +124,8 @@ def _feature(table: Table, name: str, column: Column, profile: Profile) -> Any:
     words = categories(encoded.dictionary, table.decimal_mark(name))
     if column.kind == "boolean":
         return _booleans(table, name, words.to_pylist(), encoded.indices.to_numpy())
-    missing = MISSING if column.name in profile.format.get("na_is_a_value", ()) else MISSING | {"na"}
-    words = pc.if_else(pc.is_in(words, pa.array(missing, pa.string())), None, words)
+    missing = _gaps(with_na=column.name not in profile.format.get("na_is_a_value", ()))
+    words = pc.if_else(pc.is_in(words, missing), None, words)
     if order:
         words = pa.array(
             _dates(table, name, words.to_pylist(), encoded.indices.to_numpy(), trained_order=order), pa.string()
@@ -107,13 +135,10 @@ def _feature(table: Table, name: str, column: Column, profile: Profile) -> Any:
 
 def _moments(table: Table, name: str, *, trained_order: str) -> Moments:
     """The column's own cells tell day from month, or else the training file's do."""
-    cells = table.column(name)
-    counted = None
-    if not np.isnat(counted_moments(cells[:64], table.decimal_mark(name))).all():
-        counted = counted_moments(cells, table.decimal_mark(name))  # first, since numbers would be slow to rule out
-        cells = pc.if_else(np.isnat(counted), cells, "")
-    readings = Readings.of(cells)
-    order = readings.order or trained_order
+    cells, counted = _without_counts(table, name)
+    habits = table.across(name, _date_habits)
+    readings = Readings.of(cells) if all(is_iso for is_iso, _ in habits) else Readings.of_any_form(cells)
+    order = leading_order(sum(lead for _, lead in habits) if habits else readings.lead) or trained_order
     if order == PLAIN and readings.reads_two_ways.any():
         raise _two_ways(table, name, int(np.argmax(readings.reads_two_ways)))
     moments = readings.moments(order)
@@ -122,6 +147,20 @@ def _moments(table: Table, name: str, *, trained_order: str) -> Moments:
     if len(strays := unread[np.isnat(moments[unread])]):
         raise InputError(f"{table.cite(name, strays[0])} is not a date. Write it like 2024-01-31 or leave it empty.")
     return moments if counted is None else np.where(np.isnat(counted), moments, counted)
+
+
+def _without_counts(table: Table, name: str) -> tuple[pa.Array, Moments | None]:
+    """A column that starts with dates as numbers has those read first, since they would be slow to rule out."""
+    cells = table.column(name)
+    if np.isnat(counted_moments(cells[:64], table.decimal_mark(name))).all():
+        return cells, None
+    counted = counted_moments(cells, table.decimal_mark(name))
+    return pc.if_else(np.isnat(counted), cells, ""), counted
+
+
+def _date_habits(table: Table, name: str) -> tuple[bool, int]:
+    readings = Readings.of(_without_counts(table, name)[0])
+    return readings.is_iso, readings.lead
 
 
 def _two_ways(table: Table, name: str, row: int) -> InputError:
@@ -135,11 +174,21 @@ def _dates(
     table: Table, name: str, words: list[str | None], rows: NDArray[np.int32], *, trained_order: str
 ) -> list[str | None]:
     """Dates that serve as categories, each spelled one way. Other words stay as they are."""
-    dated = [word for word in words if word and (iso_date(word, DAY_FIRST) or iso_date(word, MONTH_FIRST))]
-    order = find_order(dated) or trained_order
+    dated = _dated(words)
+    order = find_order(chain(dated, *table.across(name, _telling_dates))) or trained_order
     if order == PLAIN and (doubtful := next((word for word in dated if find_order([word]) != PLAIN), None)):
         raise _two_ways(table, name, int(np.argmax(rows == words.index(doubtful))))
     return [word and (iso_date(word, order) or serial_date(word) or word) for word in words]
+
+
+def _dated(words: list[str | None]) -> list[str]:
+    return [word for word in words if word and (iso_date(word, DAY_FIRST) or iso_date(word, MONTH_FIRST))]
+
+
+def _telling_dates(table: Table, name: str) -> list[str]:
+    """One date for each thing that a date can show about the order."""
+    words = categories(table.column(name).unique(), table.decimal_mark(name))
+    return list({find_order([word]): word for word in _dated(words.to_pylist())}.values())
 
 
 def _numbers(table: Table, name: str) -> NDArray[np.float64]:
@@ -148,7 +197,7 @@ def _numbers(table: Table, name: str) -> NDArray[np.float64]:
     if np.isfinite(numbers).all():
         return numbers
     unread = cells.filter(np.isnan(numbers)).unique().to_pylist()
-    if not np.isfinite(numbers).any() and {cell.lower() for cell in unread} - MISSING_NUMBER <= {"true", "false"}:
+    if not np.isfinite(numbers).any() and all(table.across(name, _holds_truths) or [_holds_truths(table, name)]):
         lowered = pc.ascii_lower(cells)  # what was 0 and 1 in a CSV file is often a boolean in other formats
         return np.asarray(pc.index_in(lowered, pa.array(["false", "true"])).cast(pa.float64()).fill_null(np.nan)).copy()
     if word := next((cell for cell in unread if cell.lower() not in MISSING_NUMBER), None):
@@ -157,6 +206,22 @@ def _numbers(table: Table, name: str) -> NDArray[np.float64]:
         )
     numbers[np.isinf(numbers)] = np.nan
     return numbers
+
+
+def _holds_truths(table: Table, name: str) -> bool:
+    """Whether the column has nothing but true, false and gaps."""
+    cells = table.column(name).unique()
+    numbers = parse_numbers(cells, table.decimal_mark(name))
+    words = {cell.lower() for cell in cells.filter(np.isnan(numbers)).to_pylist()}
+    return not np.isfinite(numbers).any() and words - MISSING_NUMBER <= {"true", "false"}
+
+
+def _reach(table: Table, name: str) -> float:
+    return max(table.across(name, _own_reach) or [_own_reach(table, name)])
+
+
+def _own_reach(table: Table, name: str) -> float:
+    return float(np.nanmax(np.abs(_numbers(table, name)), initial=0))
 
 
 def _quantities(table: Table, name: str) -> NDArray[np.float64]:

@@ -12,7 +12,7 @@ from keirin.data.encoder import Encoder
 from keirin.data.encoding import Cells, encode_parts
 from keirin.data.strangers import unknown_categories
 from keirin.data.table import Table
-from keirin.data.values import feature_cells, label_values, row_weights
+from keirin.data.values import feature_cells, label_values, refuse_bad_cells, row_weights
 from keirin.errors import InputError, quoted
 from keirin.metrics.by_class import choices
 from keirin.metrics.scoring import Judge, Values
@@ -22,6 +22,11 @@ from keirin.model.members import Opener
 
 if TYPE_CHECKING:
     from keirin.data.files.batches import FileBatch
+
+# A block is a whole number of a net's batches, since a result's last bit can follow the batch that it is in.
+BLOCK_ROWS = 2048
+_MOST_BATCHES = 8
+_CELLS_PER_BLOCK = 2_000_000
 
 
 class Predictor:
@@ -50,6 +55,14 @@ class Predictor:
         """Probabilities (n_rows, n_classes) or quantities (n_rows,)."""
         return self.predict_cells(feature_cells(table, self.profile), len(table))
 
+    def stream(self, table: Table) -> Iterator[tuple[Table, Values]]:
+        """Each block of rows and what `predict` gives for it. A bad cell anywhere is refused by this call itself."""
+        refuse_bad_cells(table, self.profile)
+        n_inputs = sum(len(e.shape.bin_edges) + len(e.shape.cardinalities) for e in self._encoders)
+        n_batches = _CELLS_PER_BLOCK // (BLOCK_ROWS * (len(table.names) + n_inputs + len(self.classes)))
+        blocks = table.blocks(BLOCK_ROWS * min(max(n_batches, 1), _MOST_BATCHES))
+        return ((block, self.predict(block)) for block in blocks)
+
     def predict_cells(self, cells: Cells, n_rows: int) -> Values:
         return self._mean(encode_parts([(encoder, None) for encoder in self._encoders], cells), n_rows)
 
@@ -59,6 +72,12 @@ class Predictor:
     def choices(self, predicted: Values) -> NDArray[np.intp]:
         """Each row's class, as an index."""
         return choices(predicted, self._leanings)
+
+    def columns(self, predicted: Values) -> list[list[Any]]:
+        """The prediction, and then each class's probability."""
+        if not self.classes:
+            return [predicted.tolist()]
+        return [[self.classes[best] for best in self.choices(predicted).tolist()], *predicted.T.tolist()]
 
     def answers(self, table: Table) -> list[dict[str, Any]]:
         """One record per row, as the HTTP API returns them."""

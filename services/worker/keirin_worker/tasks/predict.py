@@ -5,6 +5,7 @@ It takes no lease. Answering twice does no harm, and the API asks again while it
 
 import json
 import logging
+import sys
 import time
 from collections.abc import Iterator
 from dataclasses import replace
@@ -82,14 +83,14 @@ def predict(slot: Slot, prediction_id: str) -> None:
 
 @lru_cache(maxsize=8)
 def _predictor(store: Store, key: str) -> "Predictor":
-    # Imported here, so that a stack that is never asked for a prediction does not pay for torch.
-    import torch
-
+    # Imported here, so that a stack that is never asked for a prediction does not pay for it.
     from keirin.model.predictor import Predictor
 
-    torch.set_num_threads(1)  # the other cores are training
     with store.blobs.open(key) as file:
-        return Predictor(Bundle.unzip(file, "the stored model"))
+        predictor = Predictor(Bundle.unzip(file, "the stored model"))
+    if torch := sys.modules.get("torch"):  # which only a net loads
+        torch.set_num_threads(1)  # the other cores are training
+    return predictor
 
 
 def _answer(slot: Slot, request: PredictionRow, predictor: "Predictor") -> dict[str, Any]:

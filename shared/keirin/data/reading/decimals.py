@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,25 +13,33 @@ from keirin.data.names import match_names
 from keirin.data.numbers import OTHER_MARK, column_mark, is_figure, matches, parse_numbers
 from keirin.data.profile import Profile
 from keirin.data.reading.body import may_hold
+from keirin.data.stored import Columns, head
 from keirin.errors import quoted
 
 _SAMPLE = 1000
+_GLANCE = 100
 _OUTNUMBERED = 8
+_MARKED = r"^[^a-zA-Z]*[.,][^a-zA-Z]*(?:[eE][+-]?\d+)?$"
 _POINT_DECIMAL = re.compile(r"-?(?:0\.\d+|\d+\.(?:\d\d?|\d{4,}))")
 
 
-def own_mark(cells: pa.Array) -> tuple[str | None, str | None]:
-    """The mark that a column's cells prove, if any; otherwise a cell such as 1,234 that reads both ways."""
-    if not may_hold(cells, b".,"):
+def own_mark(pieces: Iterable[pa.Array]) -> tuple[str | None, str | None]:
+    """The mark that a column's cells prove, if any; otherwise a cell such as 1,234 that reads both ways.
+
+    It passes over the column's `pieces` several times.
+    """
+    held = {mark for piece in pieces for mark in ".," if may_hold(piece, mark.encode())}
+    if not held:
         return None, None
-    if not may_hold(cells, b",") and any(map(_POINT_DECIMAL.fullmatch, cells[:20].to_pylist())):
+    cells = head(pieces, _SAMPLE + 1)
+    if "," not in held and any(map(_POINT_DECIMAL.fullmatch, cells[:20].to_pylist())):
         return ".", None
     proof = _weigh(cells[:_SAMPLE])
-    return proof if proof[0] or len(cells) <= _SAMPLE else _weigh(cells.unique())
+    return proof if proof[0] or len(cells) <= _SAMPLE else _weigh(_distinct(pieces))
 
 
 def settle_marks(
-    columns: Mapping[str, pa.Array],
+    columns: Columns,
     *,
     separator: str,
     like: Profile | None,
@@ -42,7 +50,7 @@ def settle_marks(
 
     `one_locale` says that one program wrote all the columns, so that one can speak for another.
     """
-    proofs = {name: own_mark(cells) for name, cells in columns.items()}
+    proofs = {name: own_mark(columns.pieces(name)) for name in columns}
     proven = Counter(mark for mark, _ in proofs.values() if mark)
     agreed = next(iter(proven)) if len(proven) == 1 and one_locale else None
     trained = trained_marks(like, list(columns)) if like else {}
@@ -68,7 +76,7 @@ def settle_marks(
                 guessed.append((name, doubtful))
         else:
             marks[name] = written if separator == ";" else "."
-            if not plain and _has_bare_hundreds(columns[name]):
+            if not plain and _has_bare_hundreds(columns.pieces(name)):
                 marks[name] = OTHER_MARK[written]
             if not plain or (one_locale and "," in proven):
                 guessed.append((name, doubtful))
@@ -92,13 +100,24 @@ def _trained_in_thousands(like: Profile, names: list[str]) -> set[str]:
     return {found[trained] for trained in like.format.get("in_thousands", ()) if trained in found}
 
 
-def _has_bare_hundreds(cells: pa.Array) -> bool:
+def _has_bare_hundreds(pieces: Iterable[pa.Array]) -> bool:
     """Beside 276, and with no 1169 in sight, 1.169 is more likely a thousand than one."""
-    return bool(matches(cells, r"^-?[1-9]\d\d$").any() and not matches(cells, r"^-?\d{4,}$").any())
+    has_hundreds = any(matches(cells, r"^-?[1-9]\d\d$").any() for cells in pieces)
+    return has_hundreds and not any(matches(cells, r"^-?\d{4,}$").any() for cells in pieces)
+
+
+def _distinct(pieces: Iterable[pa.Array]) -> pa.Array:
+    """A column's distinct cells in their order, less those that `_weigh` would not look at."""
+    first, marked = pa.array([], pa.string()), []
+    for piece in pieces:
+        cells = piece.unique()
+        first = pa.concat_arrays([first, cells[:_GLANCE]]).unique()[:_GLANCE]
+        marked.append(cells.filter(matches(cells, _MARKED)))
+    return pa.chunked_array([first, *marked]).unique()
 
 
 def _weigh(cells: pa.Array) -> tuple[str | None, str | None]:
-    marked = cells.filter(matches(cells, r"^[^a-zA-Z]*[.,][^a-zA-Z]*(?:[eE][+-]?\d+)?$"))
+    marked = cells.filter(matches(cells, _MARKED))
     if len(marked) == 0:
         return None, None
     point, comma = (np.isfinite(parse_numbers(marked, mark)) for mark in ".,")
@@ -111,7 +130,7 @@ def _weigh(cells: pa.Array) -> tuple[str | None, str | None]:
         return None, against[0].as_py()
     if n_point or n_comma:
         # The odd "1,2" in a column of text says nothing about the file's numbers.
-        filled = [cell for cell in cells[:100].to_pylist() if cell]
+        filled = [cell for cell in cells[:_GLANCE].to_pylist() if cell]
         if 10 * sum(map(is_figure, filled)) < len(filled) and len(marked) < 10:
             return None, None
         return mark, None

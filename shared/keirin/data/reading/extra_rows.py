@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from keirin.data.numbers import UNITS, is_figure, parse_numbers
+from keirin.data.stored import head
 from keirin.data.table import Table
 from keirin.data.words import MISSING_NUMBER
 
@@ -49,7 +50,10 @@ def without_extra_rows(table: Table, header: list[str] | None, *, every_row_coun
 def _rows_equal_to(table: Table, cells: list[str]) -> NDArray[np.bool_]:
     equal = np.ones(len(table), dtype=bool)
     for name, cell in zip(table.names, cells, strict=True):
-        equal &= pc.equal(table.column(name), cell).to_numpy(zero_copy_only=False)
+        start = 0
+        for piece in table.pieces(name):
+            equal[start : start + len(piece)] &= pc.equal(piece, cell).to_numpy(zero_copy_only=False)
+            start += len(piece)
         if not equal.any():
             break
     return equal
@@ -61,7 +65,7 @@ def _starts_with_units(table: Table) -> bool:
         return False
     n_signs = n_words = 0
     for name in table.names:
-        cell, *below = table.column(name)[:50].to_pylist()
+        cell, *below = head(table.pieces(name), 50).to_pylist()
         if not cell:
             continue
         if _DASHES.fullmatch(cell):
@@ -82,10 +86,13 @@ def _starts_with_units(table: Table) -> bool:
 
 def _ends_in_totals(table: Table) -> bool:
     """The word alone could be a name, so some column must add up as well."""
-    if len(table) < 3 or not any(_TOTAL.fullmatch(table.column(name)[-1].as_py()) for name in table.names[:3]):
+    if len(table) < 3:
+        return False
+    last = table.take(np.array([len(table) - 1]))
+    if not any(_TOTAL.fullmatch(head(last.pieces(name), 1)[0].as_py()) for name in table.names[:3]):
         return False
     for name in table.names:
-        numbers = parse_numbers(table.column(name), table.decimal_mark(name))
+        numbers = np.concatenate([parse_numbers(piece, table.decimal_mark(name)) for piece in table.pieces(name)])
         terms = numbers[:-1][np.isfinite(numbers[:-1])]
         if np.count_nonzero(terms) > 1 and np.isclose(terms.sum(), numbers[-1], rtol=1e-3, atol=0):
             return True

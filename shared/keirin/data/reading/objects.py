@@ -64,7 +64,7 @@ def text_column(
     joined = "".join(strings)
     if "," not in joined and (mark == "." or "." not in joined):
         return column, "."
-    mark = own_mark(pa.array([text.strip(PADDING) for text in strings], pa.string()))[0] or mark
+    mark = own_mark([pa.array([text.strip(PADDING) for text in strings], pa.string())])[0] or mark
     if mark == "," and len(strings) < len(cells):
         pairs = zip(values, cells, strict=True)
         column = pa.array([c.replace(".", ",") if isinstance(v, _FRACTIONS) else c for v, c in pairs], pa.string())

@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from itertools import chain
+from operator import itemgetter
 from typing import IO
 
 import pyarrow as pa
@@ -51,14 +52,14 @@ def spool(blocks: Iterable[bytes], stack: ExitStack) -> IO[bytes]:
 def collect(blocks: Iterable[list[pa.Array]], source: str) -> Cells:
     """Join blocks of rows, at least one, into columns that are named by their position."""
     groups = _groups(blocks, source)
-    first = next(groups)
-    if (second := next(groups, None)) is None:
+    first, is_last = next(groups)
+    if is_last:
         return first.combine_chunks()
-    groups = chain([first, second], groups)
-    del first, second
+    tables = chain(iter([first]), map(itemgetter(0), groups))  # chain would keep a list, and so the table
+    del first
     with ExitStack() as unless_whole:
         file = unless_whole.enter_context(_scratch_file())
-        stored.write_groups(groups, file, use_dictionary=False)
+        stored.write_groups(tables, file, use_dictionary=False)
         unless_whole.pop_all()
     return StoredCells.open(file)
 
@@ -76,14 +77,14 @@ def refuse_if_too_wide(n_rows: int, n_columns: int, source: str) -> None:
         )
 
 
-def _groups(blocks: Iterable[list[pa.Array]], source: str) -> Iterator[pa.Table]:
-    """Tables of about as many bytes as memory may hold."""
+def _groups(blocks: Iterable[list[pa.Array]], source: str) -> Iterator[tuple[pa.Table, bool]]:
+    """Tables of about as many bytes as memory may hold, each with whether it is the last."""
     held: list[pa.Table] = []
     n_held = 0
     sizes: dict[int, int] = {}
     for columns in blocks:
         if n_held > stored.MOST_IN_MEMORY:
-            yield pa.concat_tables(held)
+            yield pa.concat_tables(held), False
             held, n_held = [], 0
         held.append(pa.Table.from_arrays(columns, names=[str(i) for i in range(len(columns))]))
         for position, column in enumerate(columns):
@@ -94,7 +95,7 @@ def _groups(blocks: Iterable[list[pa.Array]], source: str) -> Iterator[pa.Table]
                 f"{source} is too large as text: the limit is {LARGEST_FILE // MIB:,} MiB for a column, and four "
                 "times that for the table. Use fewer rows."
             )
-    yield pa.concat_tables(held)
+    yield pa.concat_tables(held), True
 
 
 def _scratch_file() -> IO[bytes]:

@@ -1,0 +1,57 @@
+"""Writes CSV as its rows come: to standard output, or to a file that takes its name only once it is whole."""
+
+import csv
+import io
+import os
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import click
+
+from keirin.errors import InputError
+from keirin_cli.signals import sigterm_interrupts
+
+
+def write_csv(out: str | None, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    out = out or "-"
+    try:
+        with _drafted(Path(out).resolve()) if _is_replaceable(out) else click.open_file(out, "wb") as file:
+            text = io.TextIOWrapper(file, "utf-8", newline="")
+            writer = csv.writer(text, lineterminator="\n")
+            writer.writerow(header)
+            writer.writerows(rows)
+            text.detach().flush()
+    except BrokenPipeError:
+        raise  # click exits quietly, as `| head` expects
+    except OSError as error:
+        raise InputError(f"{'Standard output' if out == '-' else out}: cannot write it: {error.strerror}.") from None
+
+
+def _is_replaceable(out: str) -> bool:
+    """A pipe or a device is not, nor is the file behind /dev/stdout or one in a folder that takes no new files."""
+    path = Path(out)
+    if out == "-" or out.endswith("/") or out.startswith(("/dev/std", "/dev/fd/", "/proc/")):
+        return False
+    is_free = not path.exists() or (path.is_file() and os.access(path, os.W_OK))
+    return is_free and os.access(path.resolve().parent, os.W_OK)
+
+
+@contextmanager
+def _drafted(path: Path) -> Iterator[IO[bytes]]:
+    draft = path.with_name(f".keirin-{secrets.token_hex(4)}.part")
+    with sigterm_interrupts():
+        try:
+            with draft.open("xb") as file:
+                if path.exists():
+                    shutil.copymode(path, draft)
+                yield file
+            try:
+                draft.replace(path)
+            except OSError:  # a file that is mounted into a container can only be written over
+                shutil.copyfile(draft, path)
+        finally:
+            draft.unlink(missing_ok=True)
