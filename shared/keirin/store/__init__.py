@@ -23,6 +23,7 @@ class Store:
         self.settings = settings
         self._reader = connect(settings)
         self._writer = self._reader.execution_options(writes=True)
+        self._hasty_writer = self._writer.execution_options(durable=False)
         migrate(self._writer, lock_folder=settings.folder())
         with self.read() as tx:
             self._id = tx.scalars(select(IdentityRow.id)).one()
@@ -45,9 +46,12 @@ class Store:
             yield tx
 
     @contextmanager
-    def write(self) -> Iterator[Transaction]:
-        """Commit, and only then send the transaction's messages and delete the blobs that it let go of."""
-        with Transaction(self._writer, expire_on_commit=False) as tx, tx.begin():
+    def write(self, *, durable: bool = True) -> Iterator[Transaction]:
+        """Commit, and only then send the transaction's messages and delete the blobs that it let go of.
+
+        Unless it is `durable`, SQLite does not wait for the disk, and a power cut may undo the commit.
+        """
+        with Transaction(self._writer if durable else self._hasty_writer, expire_on_commit=False) as tx, tx.begin():
             yield tx
             garbage = unreferenced(tx, tx.released)
         # What fails from here on is left to the sweeper. The first failure ends the trying, as each takes seconds.

@@ -87,11 +87,12 @@ def _url(settings: Settings) -> URL:
 def _configure_sqlite(connection: Any, _: Any) -> None:
     # Left to itself, the driver runs a SELECT outside the transaction, and updates based on it get lost.
     connection.isolation_level = None
-    # A commit is followed by deleting the checkpoint that it replaced, so it must outlast a power cut.
-    connection.execute("PRAGMA synchronous=FULL")
     connection.execute("PRAGMA foreign_keys=ON")
 
 
 def _begin_sqlite(connection: Connection) -> None:
+    # A commit is followed by deleting the checkpoint that it replaced, so it must outlast a power cut.
+    level = "FULL" if connection.get_execution_options().get("durable", True) else "NORMAL"
+    connection.connection.execute(f"PRAGMA synchronous={level}")
     # A read that turns into a write fails at once, whatever the timeout; so writers take the lock first.
     connection.exec_driver_sql("BEGIN IMMEDIATE" if connection.get_execution_options().get("writes") else "BEGIN")

@@ -4,7 +4,8 @@ from typing import Any
 
 from flask import Response, request
 from marshmallow import Schema, ValidationError, fields
-from sqlalchemy import delete, select
+from sqlalchemy import bindparam, delete, insert, select
+from sqlalchemy.exc import IntegrityError
 from werkzeug.exceptions import RequestEntityTooLarge, ServiceUnavailable, default_exceptions
 
 from keirin import limits
@@ -13,13 +14,20 @@ from keirin.errors import InputError, NotFoundError
 from keirin.spec.checks import StrictSchema, input_error
 from keirin.store.ids import new_id
 from keirin.store.tables import ModelRow, PredictionRow
-from keirin_api.context import current_store
+from keirin_api.context import current_store, owned
 from keirin_api.packing import packed
 from keirin_api.parsing import MULTIPART, Blueprint, json_body, upload_name
 from keirin_api.resources.models import ready_bundle
 from keirin_api.waiting import polls
 
 _LONGEST_WAIT = 120
+_DELETED = "The model was deleted."
+
+# Built once and run past the session, which would take longer over one row than a model does.
+_IS_ASKED = PredictionRow.id == bindparam("asked")
+_INSERT = insert(PredictionRow)
+_ANSWER = select(PredictionRow.status_code, PredictionRow.answer).where(_IS_ASKED)
+_DELETE = delete(PredictionRow).where(_IS_ASKED)
 
 blueprint = Blueprint("predictions", __name__, url_prefix="/v1/models/<id:model_id>")
 
@@ -55,6 +63,7 @@ class EvaluationSchema(_AnswerSchema):
     metrics = fields.Dict(keys=fields.String(), values=fields.Float())
 
 
+_ROWS = RowsSchema()
 _FILE = {
     "type": "object",
     "required": ["file"],
@@ -85,19 +94,21 @@ def evaluate(model_id: str) -> Response:
 def _ask(model_id: str, *, evaluates: bool) -> Response:
     store = current_store()
     with store.read() as tx:
+        model = owned(tx, ModelRow, model_id)
         ready_bundle(tx, model_id)
-        kind = (tx.get_one(ModelRow, model_id).manifest or {})["kind"]
+        kind = (model.manifest or {})["kind"]
     question = _rows() if kind == "table" else _files(kind)
     asked = {"id": new_id("pred"), "model_id": model_id, "evaluates": evaluates, **question}
     try:
-        with store.write() as tx:
-            ready_bundle(tx, model_id)
-            tx.add(PredictionRow(created_at=tx.now, **asked))
+        with store.write(durable=False) as tx:  # the request would not outlast a power cut either
+            tx.connection().execute(_INSERT, {"created_at": tx.now, **asked})
             tx.send(PREDICT, asked["id"])
         status, answer = _await_answer(asked["id"])
+    except IntegrityError:
+        raise NotFoundError(_DELETED) from None
     finally:
-        with store.write() as tx:
-            tx.execute(delete(PredictionRow).where(PredictionRow.id == asked["id"]))
+        with store.write(durable=False) as tx:
+            tx.connection().execute(_DELETE, {"asked": asked["id"]})
             tx.release(asked.get("upload"))
     if status != 200:
         raise default_exceptions[status](answer.decode())
@@ -120,7 +131,7 @@ def _rows() -> dict[str, Any]:
             raise InputError.at("file", "Send one table, as `curl -F file=@rows.csv` does.")
         return {"upload": current_store().blobs.put(files[0].stream), "upload_name": upload_name(files[0])}
     try:
-        rows = RowsSchema().load(json_body(request))["rows"]
+        rows = _ROWS.load(json_body(request))["rows"]
     except ValidationError as error:
         raise input_error(error.messages) from None
     if len(rows) > limits.PREDICTION_ROWS:
@@ -130,12 +141,11 @@ def _rows() -> dict[str, Any]:
 
 def _await_answer(prediction_id: str) -> tuple[int, bytes]:
     store, resend_after = current_store(), 2.0
-    answered = select(PredictionRow.status_code, PredictionRow.answer).where(PredictionRow.id == prediction_id)
     for waited in polls(_LONGEST_WAIT):
         with store.read() as tx:
-            row = tx.execute(answered).first()
+            row = tx.connection().execute(_ANSWER, {"asked": prediction_id}).first()
         if row is None:
-            raise NotFoundError("The model was deleted.")
+            raise NotFoundError(_DELETED)
         if row.status_code is not None:
             return row.status_code, row.answer
         if waited > resend_after:

@@ -12,7 +12,7 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
-from sqlalchemy import update
+from sqlalchemy import Row, bindparam, select, update
 
 from keirin import limits
 from keirin.errors import InputError
@@ -28,6 +28,11 @@ if TYPE_CHECKING:
 _SECONDS_BETWEEN_LOOKS = 0.5
 _FILES_PER_BATCH = 32
 _SECONDS_TAKEN = 10  # for which a request that a worker is on is left to it
+
+# Built once and run past the session, which would take longer over one row than a model does.
+_IS_ASKED = PredictionRow.id == bindparam("asked")
+_REQUEST = select(PredictionRow, ModelRow.bundle).join(ModelRow).where(_IS_ASKED, PredictionRow.status_code.is_(None))
+_ANSWER = update(PredictionRow).where(_IS_ASKED)
 
 log = logging.getLogger(__name__)
 
@@ -58,14 +63,11 @@ class _Watch:
 
 def predict(slot: Slot, prediction_id: str) -> None:
     with slot.store.read() as tx:
-        request = tx.get(PredictionRow, prediction_id)
-        model = tx.get(ModelRow, request.model_id) if request else None
-        if request and request.seen_at and tx.now - request.seen_at < _SECONDS_TAKEN:
+        request = tx.connection().execute(_REQUEST, {"asked": prediction_id}).first()
+        if request is None or (request.seen_at and tx.now - request.seen_at < _SECONDS_TAKEN):
             return
-    if request is None or model is None or request.status_code is not None:
-        return
     try:
-        predictor = _predictor(slot.store, model.bundle)
+        predictor = _predictor(slot.store, request.bundle)
         status, answer = 200, json.dumps(_answer(slot, request, predictor), allow_nan=False)
     except _AbandonedError:
         return
@@ -76,9 +78,9 @@ def predict(slot: Slot, prediction_id: str) -> None:
     except Exception as error:  # the caller is waiting, and must hear of it now rather than time out
         log.exception("cannot answer %s", prediction_id)
         status, answer = 500, f"The prediction failed: {type(error).__name__}."
-    with slot.store.write() as tx:
+    with slot.store.write(durable=False) as tx:
         answered = {"status_code": status, "answer": answer.encode(errors="replace"), "rows": None}
-        tx.execute(update(PredictionRow).where(PredictionRow.id == prediction_id).values(answered))
+        tx.connection().execute(_ANSWER, {"asked": prediction_id, **answered})
 
 
 @lru_cache(maxsize=8)
@@ -93,7 +95,7 @@ def _predictor(store: Store, key: str) -> "Predictor":
     return predictor
 
 
-def _answer(slot: Slot, request: PredictionRow, predictor: "Predictor") -> dict[str, Any]:
+def _answer(slot: Slot, request: Row[Any], predictor: "Predictor") -> dict[str, Any]:
     if predictor.profile.kind == "table":
         return _answer_for_rows(slot.store, request, predictor)
     from keirin.data.files.batches import FileReader
@@ -124,7 +126,7 @@ def _watched(batch: "FileBatch", watch: _Watch) -> Iterator["FileBatch"]:
         )
 
 
-def _answer_for_rows(store: Store, request: PredictionRow, predictor: "Predictor") -> dict[str, Any]:
+def _answer_for_rows(store: Store, request: Row[Any], predictor: "Predictor") -> dict[str, Any]:
     from keirin.data.reading import read_table, table_from_records
 
     if request.upload:
