@@ -14,8 +14,10 @@ from keirin.data.strangers import unknown_categories
 from keirin.data.table import Table
 from keirin.data.values import feature_cells, label_values, refuse_bad_cells, row_weights
 from keirin.errors import InputError, quoted
+from keirin.families import trees
 from keirin.metrics.by_class import choices
 from keirin.metrics.scoring import Judge, Values
+from keirin.model.ahead import map_ahead
 from keirin.model.bundle import ENCODERS, Bundle
 from keirin.model.calibration import calibrated
 from keirin.model.members import Opener
@@ -34,6 +36,7 @@ class Predictor:
         manifest = bundle.manifest
         self.classes: list[str] = manifest["classes"]
         self._calibration, self._leanings = manifest["calibration"], manifest["leanings"]
+        self._has_nets = any(member["family"] != trees.NAME for member in manifest["members"])
         try:
             self.profile = bundle.profile()
             self._encoders = [Encoder.from_json(stored) for stored in json.loads(bundle.files[ENCODERS])["encoders"]]
@@ -61,10 +64,16 @@ class Predictor:
         n_inputs = sum(len(e.shape.bin_edges) + len(e.shape.cardinalities) for e in self._encoders)
         n_batches = _CELLS_PER_BLOCK // (BLOCK_ROWS * (len(table.names) + n_inputs + len(self.classes)))
         blocks = table.blocks(BLOCK_ROWS * min(max(n_batches, 1), _MOST_BATCHES))
-        return ((block, self.predict(block)) for block in blocks)
+        encoded = ((block, self._encoded(feature_cells(block, self.profile))) for block in blocks)
+
+        def run(given: tuple[Table, list[Inputs]]) -> tuple[Table, Values]:
+            block, by_fold = given
+            return block, self._mean(by_fold, len(block))
+
+        return map(run, encoded) if self._has_nets else map_ahead(run, encoded)  # a net has torch's own threads
 
     def predict_cells(self, cells: Cells, n_rows: int) -> Values:
-        return self._mean(encode_parts([(encoder, None) for encoder in self._encoders], cells), n_rows)
+        return self._mean(self._encoded(cells), n_rows)
 
     def predict_files(self, batch: "FileBatch") -> Values:
         return self._mean([dict(batch.inputs)] * len(self._encoders), len(batch.names))
@@ -112,6 +121,9 @@ class Predictor:
             "unseen": int(np.sum(judge.truth == len(self.classes))) if self.classes else 0,
             "metrics": judge.scores(predicted, leanings=self._leanings),
         }
+
+    def _encoded(self, cells: Cells) -> list[Inputs]:
+        return encode_parts([(encoder, None) for encoder in self._encoders], cells)
 
     def _mean(self, by_fold: Sequence[Inputs], n_rows: int) -> Values:
         """Over the members and their folds."""

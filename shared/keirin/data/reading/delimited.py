@@ -47,7 +47,8 @@ def read_delimited(text: Text, source: str, like: Profile | None, *, dialect: Di
     shape = _shape(dialect, header, below)
     span = range(begin + len(head[: first.start].encode()), end)
     body = Body(shape, source)
-    cells = collect(body.parse(row_blocks(text.utf8, span, dialect, first.line)), source)
+    blocks = body.parse(row_blocks(text.utf8, span, dialect, first.line))
+    cells = collect(blocks, source, in_small_groups=like is not None)
     if header and any(body.filled[len(header) :]):
         raise _first_overlong(row_blocks(text.utf8, span, dialect, first.line), len(header), shape, source)
     named, header, name_warnings = _name_columns(body.filled, header, like, source)

@@ -20,6 +20,7 @@ BLOCK = 4 * MIB
 LARGEST_FILE = 2000 * MIB  # so that any column fits one Arrow string array
 MOST_COLUMNS = 10_000  # of a file that names only the cells that it fills
 MOST_CELLS = 250_000_000  # likewise
+_SMALL_GROUP = MIB // 8  # for each column, since every group adds a record for each to the file's footer
 
 
 def size_of(file: IO[bytes]) -> int:
@@ -49,9 +50,12 @@ def spool(blocks: Iterable[bytes], stack: ExitStack) -> IO[bytes]:
     return file
 
 
-def collect(blocks: Iterable[list[pa.Array]], source: str) -> Cells:
-    """Join blocks of rows, at least one, into columns that are named by their position."""
-    groups = _groups(blocks, source)
+def collect(blocks: Iterable[list[pa.Array]], source: str, *, in_small_groups: bool = False) -> Cells:
+    """Join blocks of rows, at least one, into columns that are named by their position.
+
+    Small groups take less memory, and suit rows that will be read in their order.
+    """
+    groups = _groups(blocks, source, in_small_groups)
     first, is_last = next(groups)
     if is_last:
         return first.combine_chunks()
@@ -77,13 +81,13 @@ def refuse_if_too_wide(n_rows: int, n_columns: int, source: str) -> None:
         )
 
 
-def _groups(blocks: Iterable[list[pa.Array]], source: str) -> Iterator[tuple[pa.Table, bool]]:
+def _groups(blocks: Iterable[list[pa.Array]], source: str, are_small: bool) -> Iterator[tuple[pa.Table, bool]]:
     """Tables of about as many bytes as memory may hold, each with whether it is the last."""
     held: list[pa.Table] = []
     n_held = 0
     sizes: dict[int, int] = {}
     for columns in blocks:
-        if n_held > stored.MOST_IN_MEMORY:
+        if n_held > stored.MOST_IN_MEMORY or (are_small and n_held > len(columns) * _SMALL_GROUP):
             yield pa.concat_tables(held), False
             held, n_held = [], 0
         held.append(pa.Table.from_arrays(columns, names=[str(i) for i in range(len(columns))]))
