@@ -12,7 +12,7 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
-from sqlalchemy import Row, bindparam, select, update
+from sqlalchemy import Executable, Row, bindparam, select, update
 
 from keirin import limits
 from keirin.errors import InputError
@@ -31,7 +31,9 @@ _SECONDS_TAKEN = 10  # for which a request that a worker is on is left to it
 
 # Built once and run past the session, which would take longer over one row than a model does.
 _IS_ASKED = PredictionRow.id == bindparam("asked")
-_REQUEST = select(PredictionRow, ModelRow.bundle).join(ModelRow).where(_IS_ASKED, PredictionRow.status_code.is_(None))
+_REQUEST: Executable = (
+    select(PredictionRow, ModelRow.bundle).join(ModelRow).where(_IS_ASKED, PredictionRow.status_code.is_(None))
+)
 _ANSWER = update(PredictionRow).where(_IS_ASKED)
 
 log = logging.getLogger(__name__)
