@@ -41,7 +41,7 @@ ENDLESS = {
     "race": {"policy": "none", "max_epochs": limits.EPOCHS},
 }
 N_WARMING = 20
-N_APART = 9
+N_APART = 15
 # The command, which then says how much memory it took. getrusage would count this process's as well.
 MEASURED = """
 import atexit, re, sys
@@ -84,10 +84,11 @@ def racing(client: Client) -> Iterator[None]:
 def milliseconds(env: dict[str, str], path: str, bodies: Sequence[bytes | None], pause: float = 0) -> list[float]:
     """Of each request, on one connection. A body of None is a GET."""
     headers, spent = {"Authorization": f"Bearer {env['KEIRIN_TOKEN']}"}, []
+    random = np.random.RandomState(0)
     with closing(http.client.HTTPConnection(urlsplit(env["KEIRIN_URL"]).netloc)) as connection:
         connection.connect()
         for body in bodies:
-            time.sleep(pause)
+            time.sleep(pause * random.uniform(0.95, 1.05))  # out of step with any polling
             started = time.perf_counter()
             connection.request("POST" if body else "GET", path, body, headers)
             response = connection.getresponse()

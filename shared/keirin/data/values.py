@@ -2,7 +2,6 @@
 
 from collections.abc import Container, Iterator, Mapping
 from dataclasses import replace
-from functools import cache
 from itertools import chain
 from typing import Any
 
@@ -13,7 +12,7 @@ from numpy.typing import NDArray
 
 from keirin.data import stored
 from keirin.data.calendar_parts import TIME, calendar_part
-from keirin.data.categories import categories, category
+from keirin.data.categories import FEW, categories, category
 from keirin.data.census import Census
 from keirin.data.dates import DAY_FIRST, MONTH_FIRST, PLAIN, find_order, iso_date, serial_date
 from keirin.data.moments import Moments, Readings, counted_moments, leading_order
@@ -28,12 +27,6 @@ from keirin.errors import InputError, quoted, suggest
 
 _MOST_CELLS_HELD = 2_000_000
 _LARGEST_LABEL = 1e150  # squares of anything larger overflow
-
-
-@cache
-def _gaps(*, with_na: bool) -> pa.Array:
-    """Not made on import, since Arrow's first array from Python loads pandas."""
-    return pa.array(MISSING | {"na"} if with_na else MISSING, pa.string())
 
 
 class _Unheld(Mapping[str, Any]):
@@ -120,12 +113,15 @@ def _feature(table: Table, name: str, column: Column, profile: Profile) -> Any:
         return _moments(table, name, trained_order=order or PLAIN)
     if column.kind == "text":
         return Texts.of(table.column(name))
+    missing = MISSING if column.name in profile.format.get("na_is_a_value", ()) else MISSING | {"na"}
+    if len(table) <= FEW and column.kind != "boolean" and not order:
+        few = (category(cell, table.decimal_mark(name)) for cell in table.text(name))
+        return pa.array([None if word in missing else word for word in few], pa.string()).dictionary_encode()
     encoded = table.column(name).dictionary_encode()
     words = categories(encoded.dictionary, table.decimal_mark(name))
     if column.kind == "boolean":
         return _booleans(table, name, words.to_pylist(), encoded.indices.to_numpy())
-    missing = _gaps(with_na=column.name not in profile.format.get("na_is_a_value", ()))
-    words = pc.if_else(pc.is_in(words, missing), None, words)
+    words = pc.if_else(pc.is_in(words, pa.array(missing, pa.string())), None, words)
     if order:
         words = pa.array(
             _dates(table, name, words.to_pylist(), encoded.indices.to_numpy(), trained_order=order), pa.string()

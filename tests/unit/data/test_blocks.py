@@ -93,6 +93,14 @@ def test_blocks_of_a_table_on_disk_have_its_rows_and_their_numbers(read, monkeyp
     assert [number - 2 for block in blocks for number in block.row_numbers] == list(rows)
 
 
+@pytest.mark.parametrize("record", [{}, {"na_is_a_value": ["x"]}])
+def test_a_few_rows_have_the_categories_that_many_have(read, record):
+    profile, rows = profile_of("categorical", record), "Red,1\nNA,1\n?,1\n03,1\nRED.,1\n"
+    few, many = (feature_cells(read("x,n\n" + rows * n, like=profile), profile)["x"] for n in (1, FEW))
+    assert few.equals(many[:5])
+    assert few.to_pylist() == ["red", "na" if record else None, None, "3", "red"]
+
+
 @pytest.mark.parametrize("fold", [plain_texts, lambda cells: categories(cells, ".")])
 def test_a_few_cells_fold_as_many_do(fold):
     cells = ["Red", "a  B", "N.A.", "Mr.", "03", "3.0", "1,234", "12E3", "1e-2", "Straße", "'x'", "", "V57", "a 1"]
