@@ -12,10 +12,12 @@ from keirin.data.encoder import Encoder
 from keirin.data.encoding import Cells, encode_parts
 from keirin.data.strangers import unknown_categories
 from keirin.data.table import Table
-from keirin.data.values import feature_cells, label_values, row_weights
+from keirin.data.values import feature_cells, label_values, refuse_bad_cells, row_weights
 from keirin.errors import InputError, quoted
+from keirin.families import trees
 from keirin.metrics.by_class import choices
 from keirin.metrics.scoring import Judge, Values
+from keirin.model.ahead import map_ahead
 from keirin.model.bundle import ENCODERS, Bundle
 from keirin.model.calibration import calibrated
 from keirin.model.members import Opener
@@ -23,12 +25,18 @@ from keirin.model.members import Opener
 if TYPE_CHECKING:
     from keirin.data.files.batches import FileBatch
 
+# A block is a whole number of a net's batches, since a result's last bit can follow the batch that it is in.
+BLOCK_ROWS = 2048
+_MOST_BATCHES = 8
+_CELLS_PER_BLOCK = 2_000_000
+
 
 class Predictor:
     def __init__(self, bundle: Bundle, *, device: str = "cpu", on_step: Callable[[], None] = lambda: None) -> None:
         manifest = bundle.manifest
         self.classes: list[str] = manifest["classes"]
         self._calibration, self._leanings = manifest["calibration"], manifest["leanings"]
+        self._has_nets = any(member["family"] != trees.NAME for member in manifest["members"])
         try:
             self.profile = bundle.profile()
             self._encoders = [Encoder.from_json(stored) for stored in json.loads(bundle.files[ENCODERS])["encoders"]]
@@ -50,8 +58,22 @@ class Predictor:
         """Probabilities (n_rows, n_classes) or quantities (n_rows,)."""
         return self.predict_cells(feature_cells(table, self.profile), len(table))
 
+    def stream(self, table: Table) -> Iterator[tuple[Table, Values]]:
+        """Each block of rows and what `predict` gives for it. A bad cell anywhere is refused by this call itself."""
+        refuse_bad_cells(table, self.profile)
+        n_inputs = sum(len(e.shape.bin_edges) + len(e.shape.cardinalities) for e in self._encoders)
+        n_batches = _CELLS_PER_BLOCK // (BLOCK_ROWS * (len(table.names) + n_inputs + len(self.classes)))
+        blocks = table.blocks(BLOCK_ROWS * min(max(n_batches, 1), _MOST_BATCHES))
+        encoded = ((block, self._encoded(feature_cells(block, self.profile))) for block in blocks)
+
+        def run(given: tuple[Table, list[Inputs]]) -> tuple[Table, Values]:
+            block, by_fold = given
+            return block, self._mean(by_fold, len(block))
+
+        return map(run, encoded) if self._has_nets else map_ahead(run, encoded)  # a net has torch's own threads
+
     def predict_cells(self, cells: Cells, n_rows: int) -> Values:
-        return self._mean(encode_parts([(encoder, None) for encoder in self._encoders], cells), n_rows)
+        return self._mean(self._encoded(cells), n_rows)
 
     def predict_files(self, batch: "FileBatch") -> Values:
         return self._mean([dict(batch.inputs)] * len(self._encoders), len(batch.names))
@@ -59,6 +81,12 @@ class Predictor:
     def choices(self, predicted: Values) -> NDArray[np.intp]:
         """Each row's class, as an index."""
         return choices(predicted, self._leanings)
+
+    def columns(self, predicted: Values) -> list[list[Any]]:
+        """The prediction, and then each class's probability."""
+        if not self.classes:
+            return [predicted.tolist()]
+        return [[self.classes[best] for best in self.choices(predicted).tolist()], *predicted.T.tolist()]
 
     def answers(self, table: Table) -> list[dict[str, Any]]:
         """One record per row, as the HTTP API returns them."""
@@ -93,6 +121,9 @@ class Predictor:
             "unseen": int(np.sum(judge.truth == len(self.classes))) if self.classes else 0,
             "metrics": judge.scores(predicted, leanings=self._leanings),
         }
+
+    def _encoded(self, cells: Cells) -> list[Inputs]:
+        return encode_parts([(encoder, None) for encoder in self._encoders], cells)
 
     def _mean(self, by_fold: Sequence[Inputs], n_rows: int) -> Values:
         """Over the members and their folds."""
