@@ -129,16 +129,3 @@ def download(model: str, out: str, server: str | None) -> None:
     """Save a model, given by its id or its job's, as a folder."""
     _client(server).download(model, out)
     click.echo("\n".join(texts.saved(out)))
-
-
-COMMANDS = [
-    jobs,
-    status,
-    watch,
-    logs,
-    _steering("pause", "Pause a job."),
-    _steering("resume", "Let a paused job go on."),
-    _steering("cancel", "End a job for good."),
-    delete,
-    download,
-]

@@ -9,7 +9,7 @@ from keirin.errors import InputError, InputWarning, KeirinError, ServerError, pr
 with importing.for_good():
     import click
 
-    from keirin_cli import export, fit, inspecting, jobs, models, services, tokens
+    from keirin_cli.listing import LISTED, Commands
     from keirin_cli.signals import Terminated
 
 FAILED, BAD_INPUT, INTERRUPTED, TERMINATED = 1, 2, 130, 143
@@ -22,6 +22,10 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 class _Keirin(click.Group):
     def list_commands(self, context: click.Context) -> list[str]:
         return list(self.commands)
+
+    def format_commands(self, context: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in LISTED.items()])
 
     def invoke(self, context: click.Context) -> Any:
         warnings.showwarning = _show_warning
@@ -38,15 +42,7 @@ class _Keirin(click.Group):
 
 @click.group(
     cls=_Keirin,
-    commands=[
-        fit.fit,
-        *models.COMMANDS,
-        inspecting.inspect,
-        export.export,
-        *services.COMMANDS,
-        *jobs.COMMANDS,
-        tokens.token,
-    ],
+    commands=Commands(),
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(package_name="keirin", prog_name="keirin")

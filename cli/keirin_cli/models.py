@@ -61,9 +61,6 @@ def evaluate(model: str, data: str, server: str | None, as_json: bool) -> None:
     click.echo("\n".join(texts.columns([[name, texts.figure(value)] for name, value in scores["metrics"].items()])))
 
 
-COMMANDS = [predict, evaluate]
-
-
 class _Answers(NamedTuple):
     classes: Sequence[str]
     first: Sequence[str]  # the names of the columns that come before the prediction

@@ -126,6 +126,3 @@ def flower(host: str, port: int) -> None:
 def _require_flower() -> None:
     if find_spec("flower") is None:
         raise InputError("Flower is not installed: install Keirin with the `flower` extra.")
-
-
-COMMANDS = [up, api, worker, flower]

@@ -1,6 +1,5 @@
 """The errors that users see, each with one message that names the cause and the place."""
 
-import json
 import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -61,6 +60,8 @@ def quoted(text: object, *, longest: int = 60) -> str:
     shown = str(text)
     if len(shown) > longest:
         shown = shown[: longest - 1] + "…"
+    import json  # here, as every command imports this module, even for --help
+
     return printable(json.dumps(shown, ensure_ascii=False))
 
 

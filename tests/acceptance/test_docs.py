@@ -34,6 +34,7 @@ from keirin.store.migrate import HEAD
 from keirin.store.models import INSIGHTS_VERSION
 from keirin_api import records
 from keirin_api.resources import datasets, diagnostics, predictions, workers
+from keirin_cli.listing import LISTED
 from keirin_cli.main import main
 from tests.support import commands, servers
 from tests.support.samples import ROOT
@@ -375,6 +376,12 @@ def test_every_command_is_documented_with_its_own_flags():
             if command := re.match(r"keirin( [a-z]+)+", usage):
                 documented[command[0]] = found
     assert documented == dict(leaves(main, "keirin"))
+
+
+def test_the_help_lists_each_command_with_its_own_summary():
+    assert {name: command.get_short_help_str(200) for name, command in main.commands.items()} == {
+        name: summary for name, (_, summary) in LISTED.items()
+    }
 
 
 def test_every_setting_is_documented():

@@ -5,6 +5,7 @@ the last but one, so that two are in the race at once and no worker waits for a 
 """
 
 import json
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
@@ -114,17 +115,23 @@ def _draw(
 
 
 def _screen(setting: Setting, order: Order) -> None:
-    """Draw until enough have kept the limits. Those that broke one tell the sampler where not to go."""
+    """Draw until enough have kept the limits. Those that broke one, the worst first, tell the sampler where to go."""
     screened, n_rounds = _screened(setting), setting.progress.n_rounds
     passed = [row for row in screened if not row.refusal and not row.is_used]
     if len(passed) < order.count and n_rounds < _MOST_ROUNDS:
-        refused = [
-            Trial(row.point or {}, ()) for row in screened if row.refusal and row.spec["family"] == order.search.family
-        ]
+        over = [row for row in screened if row.refusal and row.spec["family"] == order.search.family]
+        refused = [Trial(row.point or {}, ()) for row in sorted(over, key=lambda row: -_excess(setting, row))]
         count = max(min((order.count - len(passed)) << n_rounds, _MOST_PER_ROUND), order.count - len(passed))
         if _owe(setting, _draw(setting, order, count, [*refused, *_trials(setting, order)], screened), screened):
             return
     _enter_screened(setting, order, passed, screened)
+
+
+def _excess(setting: Setting, row: CandidateRow) -> float:
+    shares = (
+        value / setting.spec.limits[name] for name, value in (row.measures or {}).items() if name in setting.spec.limits
+    )
+    return max(shares, default=math.inf)
 
 
 def _filter(setting: Setting, order: Order) -> None:

@@ -32,6 +32,7 @@ class Tpe:
                 constant_liar=True,  # so that a generation's points keep apart
             )
         study = optuna.create_study(sampler=sampler, direction="maximize")
+        # Of trials without a score, a later one counts as better.
         for rank, trial in enumerate(sorted(trials, key=lambda trial: trial.best[-1:])[-_MOST_TRIALS:]):
             distributions = _distributions(space, trial.point)
             study.add_trial(optuna.trial.create_trial(params=trial.point, distributions=distributions, value=rank))

@@ -1,0 +1,41 @@
+"""The commands, each imported only when it is run. A test holds the summaries to the commands' own."""
+
+from collections.abc import Iterator, Mapping
+from importlib import import_module
+
+import click
+
+# A command's name, its module, and what `keirin --help` says of it.
+LISTED = {
+    "fit": ("fit", "Race models on DATA and save the winner."),
+    "predict": ("models", "Predict for each row or file of DATA, as CSV."),
+    "evaluate": ("models", "Score MODEL, a folder or an id, on labelled DATA."),
+    "inspect": ("inspecting", "Show how DATA is read, without training."),
+    "export": ("export", "Save MODEL as one ONNX graph, which predicts without Keirin."),
+    "up": ("services", "Run the whole stack on 127.0.0.1, until Ctrl-C."),
+    "api": ("services", "Run the HTTP API alone."),
+    "worker": ("services", "Run workers alone: a process for each queue, and --workers for train."),
+    "flower": ("services", "Run Flower alone, for the user keirin with KEIRIN_FLOWER_PASSWORD."),
+    "jobs": ("jobs", "List jobs, newest first."),
+    "status": ("jobs", "Show a job and its leaderboard."),
+    "watch": ("jobs", "Follow a job until it ends."),
+    "logs": ("jobs", "Print a job's events, one line each."),
+    "pause": ("jobs", "Pause a job."),
+    "resume": ("jobs", "Let a paused job go on."),
+    "cancel": ("jobs", "End a job for good."),
+    "delete": ("jobs", "Delete jobs, datasets or models."),
+    "download": ("jobs", "Save a model, given by its id or its job's, as a folder."),
+    "token": ("tokens", "Create, list and revoke API tokens."),
+}
+
+
+class Commands(Mapping[str, click.Command]):
+    def __getitem__(self, name: str) -> click.Command:
+        command: click.Command = getattr(import_module(f"keirin_cli.{LISTED[name][0]}"), name)
+        return command
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(LISTED)
+
+    def __len__(self) -> int:
+        return len(LISTED)
