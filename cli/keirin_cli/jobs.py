@@ -129,3 +129,8 @@ def download(model: str, out: str, server: str | None) -> None:
     """Save a model, given by its id or its job's, as a folder."""
     _client(server).download(model, out)
     click.echo("\n".join(texts.saved(out)))
+
+
+pause = _steering("pause", "Pause a job.")
+resume = _steering("resume", "Let a paused job go on.")
+cancel = _steering("cancel", "End a job for good.")

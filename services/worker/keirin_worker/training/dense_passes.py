@@ -83,10 +83,11 @@ def _batch_norm(layer: nn.BatchNorm1d) -> _Pass:
     def run(units: Tensor) -> tuple[Tensor, _Back]:
         def back(gradient: Tensor) -> Tensor:
             differentiate = _aten.native_batch_norm_backward.default
-            gradient, weight.grad, layer.bias.grad = differentiate(
+            of_units: Tensor
+            of_units, weight.grad, layer.bias.grad = differentiate(
                 gradient, units, weight, *running, *of_batch, True, layer.eps, [True] * 3
             )
-            return gradient
+            return of_units
 
         if len(units) < 2:
             raise InputError("batch norm needs a batch_size of at least 2")
