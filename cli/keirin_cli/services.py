@@ -32,7 +32,7 @@ def _port(flag: str = "--port", default: int = DEFAULT_PORT) -> Any:
 def up(port: int, workers: int | None, with_flower: bool, flower_port: int) -> None:
     """Run the whole stack on 127.0.0.1, until Ctrl-C.
 
-    It prints its URL and a token. Unfinished jobs go on at the next start.
+    It prints its URL, a token, and a link that signs in to the web page. Unfinished jobs go on at the next start.
     """
     from keirin.client import Client
     from keirin.stack import Stack, default_workers, exclusive
@@ -61,6 +61,7 @@ def up(port: int, workers: int | None, with_flower: bool, flower_port: int) -> N
             click.echo("# KEIRIN_TOKEN is the one that you set." if settings.token else f"export KEIRIN_TOKEN={token}")
             if with_flower:
                 click.echo(f"# Flower: {stack.flower_url}, user keirin, password {new_password or 'as you set it'}")
+            click.echo(f"# Or in a browser: {stack.url}/" + ("" if settings.token else f"#token={token}"))
             while True:
                 stack.check()
                 time.sleep(0.5)

@@ -163,7 +163,7 @@ class Client:
 
     def report(self, job: Subject) -> str:
         """The job's report, as CSV."""
-        return self._api.request("GET", _path("jobs", job, "report.csv")).text
+        return self._report(job, "report.csv").decode()
 
     def pause(self, job: Subject) -> Record:
         return self._api.json("POST", _path("jobs", job, "pause"))
@@ -207,6 +207,9 @@ class Client:
 
     def _job(self, job: Subject) -> Record:
         return self._api.json("GET", _path("jobs", job))
+
+    def _report(self, job: Subject, name: str) -> bytes:
+        return self._api.request("GET", _path("jobs", job, name)).content
 
     def _bundle(self, model: Subject) -> Bundle:
         archive = self._api.request("GET", _path("models", self._model_id(model), "download")).content

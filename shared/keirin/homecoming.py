@@ -9,7 +9,7 @@ from typing import Any
 
 from keirin.client import Client, Record
 from keirin.model.bundle import Bundle
-from keirin.model.folder import REPORT, write_folder
+from keirin.model.folder import REPORTS, write_folder
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,8 @@ def bring_home(client: Client, job: Record, data: Any, out: Path | None) -> list
         folder = out if out is None or one is job else out / name
         winners.append(Winner(one, _keeping_text_classes(client._bundle(one), data), folder))
         if folder is not None:
-            write_folder(folder, winners[-1].bundle.all_files() | {REPORT: client.report(one).encode()})
+            reports = {report: client._report(one, report) for report in REPORTS}
+            write_folder(folder, winners[-1].bundle.all_files() | reports)
     return winners
 
 

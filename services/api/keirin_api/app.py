@@ -12,7 +12,7 @@ from werkzeug.routing import BaseConverter
 import keirin
 from keirin import limits
 from keirin.store import Store, ids
-from keirin_api import auth, problems
+from keirin_api import auth, problems, web
 from keirin_api.context import current_store
 from keirin_api.resources import datasets, definitions, diagnostics, events, health, jobs, models, predictions, workers
 
@@ -65,6 +65,7 @@ def create_app(store: Store) -> Flask:
     api = _Api(app)
     for resource in (datasets, jobs, definitions, events, models, diagnostics, predictions, workers, health):
         api.register_blueprint(resource.blueprint)
+    app.register_blueprint(web.blueprint)
     app.before_request(auth.require_token)
     problems.install(app)
     return app

@@ -12,7 +12,7 @@ from keirin.errors import InputError, quoted
 from keirin.model.bundle import MANIFEST
 from keirin.model.manifest import is_manifest
 
-REPORT = "report.csv"
+REPORTS = ("report.csv", "report.html")
 
 
 def check_destination(folder: Path) -> None:
@@ -73,7 +73,7 @@ def _model_files(folder: Path) -> set[str] | None:
         manifest = json.loads((folder / MANIFEST).read_bytes())
     except (OSError, ValueError):
         return None
-    return {MANIFEST, REPORT, *manifest.get("files", ())} if is_manifest(manifest) else None
+    return {MANIFEST, *REPORTS, *manifest.get("files", ())} if is_manifest(manifest) else None
 
 
 def is_model_id(text: str) -> bool:

@@ -1,0 +1,52 @@
+// Numbers and names as people read them.
+
+export const NONE = "–";
+
+const METRICS = new Map([
+  ["accuracy", "Accuracy"],
+  ["auc", "AUC"],
+  ["f1", "F1"],
+  ["log_loss", "Log loss"],
+  ["mae", "MAE"],
+  ["r2", "R²"],
+  ["rmse", "RMSE"],
+]);
+
+const grouped = new Intl.NumberFormat("en", { maximumFractionDigits: 1 });
+const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
+const dated = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
+
+export const metricName = (metric) => METRICS.get(metric) ?? metric;
+export const count = (n) => (n == null ? NONE : grouped.format(n));
+export const counted = (n, one, many = `${one}s`) => `${count(n)} ${n === 1 ? one : many}`;
+export const roughly = (n) => (n == null ? NONE : compact.format(n));
+export const moment = (time) => dated.format(new Date(time));
+export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
+export function figure(value) {
+  if (value == null) return NONE;
+  const size = Math.abs(value);
+  if (size >= 1e9 || (size > 0 && size < 1e-3)) return value.toExponential(2);
+  return size >= 1000 ? grouped.format(value) : value.toFixed(size < 10 ? 4 : 2);
+}
+
+export function duration(seconds) {
+  if (seconds == null) return NONE;
+  if (seconds > 0 && seconds < 0.95) return `${Math.round(seconds * 1000) || "<1"} ms`;
+  if (seconds < 9.95) return `${grouped.format(seconds)} s`;
+  const whole = Math.round(seconds);
+  if (whole < 60) return `${whole} s`;
+  const [large, small, units] =
+    whole < 3600 ? [whole / 60, whole % 60, ["min", "s"]] : [whole / 3600, (whole % 3600) / 60, ["h", "min"]];
+  return `${Math.floor(large)} ${units[0]}` + (small >= 1 ? ` ${Math.floor(small)} ${units[1]}` : "");
+}
+
+export function bytes(n) {
+  const power = Math.min(Math.floor(Math.log2(n || 1) / 10), 3);
+  return `${grouped.format(n / 1024 ** power)} ${["bytes", "KiB", "MiB", "GiB"][power]}`;
+}
+
+export function shortened(text, most) {
+  const letters = [...text];
+  return letters.length > most ? `${letters.slice(0, most - 1).join("")}…` : text;
+}

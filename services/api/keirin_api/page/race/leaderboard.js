@@ -1,0 +1,121 @@
+// A sortable table of definitions. Only the rows in sight are in the document.
+import { arrange, fill, h, setText } from "../core/dom.js";
+import { capitalised, count, duration, figure, metricName } from "../core/format.js";
+import { href } from "../core/routes.js";
+
+const ROW_HEIGHT = 48;
+const ROWS_IN_SIGHT = 12;
+const SPARE_ROWS = 3;
+
+const alphabet = new Intl.Collator("en", { numeric: true });
+
+const COLUMNS = [
+  { key: "rank", title: "#", kind: "rank" },
+  { key: "name", title: "Definition", kind: "name" },
+  { key: "status", title: "Status", kind: "status" },
+  { key: "score", title: "Score", kind: "number" },
+  { key: "epoch", title: "Epochs", kind: "number", isDescending: true },
+  { key: "seconds", title: "Time", kind: "number optional", isDescending: true },
+];
+
+export function leaderboard(standings, { onHover }) {
+  const headings = COLUMNS.map((column) =>
+    h("th", { class: column.kind, scope: "col" }, h("button", { onclick: () => sortBy(column) }, column.title)),
+  );
+  const [above, below] = [0, 1].map(() => h("tr.spacer", { "aria-hidden": "true" }));
+  const body = h("tbody", { onkeydown: step, onpointerleave: () => onHover(null), onfocusout: () => onHover(null) });
+  const grid = h("table", { "aria-label": "Leaderboard" }, h("thead", h("tr", { "aria-rowindex": 1 }, headings)), body);
+  const sizes = { "--row": `${ROW_HEIGHT}px`, "--rows": ROWS_IN_SIGHT };
+  const element = h("div.leaderboard", { ...sizes, onscroll: scroll }, grid);
+  let [ranked, sorted, rows] = [[], [], new Map()];
+  let [order, offset, current, highlighted] = [{ key: "rank", isDescending: false }, 0, null, null];
+
+  function sortBy({ key, isDescending = key === "score" && standings.job.maximize }) {
+    order = { key, isDescending: key === order.key ? !order.isDescending : isDescending };
+    element.scrollTop = offset = 0;
+    update(ranked);
+  }
+
+  function update(definitions) {
+    ranked = definitions;
+    sorted = ranked.toSorted((a, b) => compare(a[order.key], b[order.key], order.isDescending));
+    COLUMNS.forEach(({ key }, i) => {
+      headings[i].ariaSort = key === order.key ? (order.isDescending ? "descending" : "ascending") : null;
+      if (key === "score") setText(headings[i].firstChild, metricName(standings.job.metric ?? "Score"));
+    });
+    grid.ariaRowCount = sorted.length + 1;
+    render();
+  }
+
+  function scroll() {
+    offset = element.scrollTop;
+    render();
+  }
+
+  function render() {
+    const top = Math.floor(offset / ROW_HEIGHT);
+    const first = Math.max(top - SPARE_ROWS, 0);
+    const shown = sorted.slice(first, top + ROWS_IN_SIGHT + SPARE_ROWS);
+    const stop = shown.some(({ name }) => name === current) ? current : sorted[top]?.name;
+    rows = new Map(shown.map(({ name }) => [name, rows.get(name) ?? row(name)]));
+    shown.forEach((definition, i) => rows.get(definition.name).update(definition, first + i, definition.name === stop));
+    above.style.height = `${first * ROW_HEIGHT}px`;
+    below.style.height = `${(sorted.length - first - shown.length) * ROW_HEIGHT}px`;
+    arrange(body, [above, ...[...rows.values()].map((one) => one.element), below]);
+  }
+
+  function row(name) {
+    const link = h("a", { href: href("jobs", standings.job.id, "definitions", name), title: name }, name);
+    const [mark, note, badge] = [h("span.swatch"), h("small"), h("span.badge")];
+    const cells = COLUMNS.map(({ kind }) => h("td", { class: kind }));
+    const [rank, title, status, score, epoch, seconds] = cells;
+    fill(title, h("div", mark, link), note);
+    fill(status, badge);
+    const focus = () => onHover((current = name));
+    const line = h("tr", { onpointerenter: () => onHover(name), onfocusin: focus }, cells);
+
+    function updateRow(definition, index, isTabStop) {
+      line.ariaRowIndex = index + 2;
+      line.dataset.status = badge.dataset.status = definition.status;
+      line.classList.toggle("highlighted", name === highlighted);
+      link.tabIndex = isTabStop ? 0 : -1;
+      mark.style.setProperty("--colour", `var(--${standings.colourOf(definition)})`);
+      setText(note, (note.title = definition.reason ?? definition.family ?? ""));
+      setText(rank, count(definition.rank));
+      setText(badge, capitalised(definition.status));
+      setText(score, figure(definition.score));
+      setText(epoch, count(definition.epoch));
+      setText(seconds, duration(definition.seconds || null));
+    }
+
+    return { element: line, link, update: updateRow };
+  }
+
+  // The table is one stop for Tab. Within it, the arrows and their like move.
+  function step(event) {
+    const far = sorted.length;
+    const by = { ArrowDown: 1, ArrowUp: -1, PageDown: 10, PageUp: -10, End: far, Home: -far }[event.key];
+    if (by === undefined) return;
+    event.preventDefault();
+    const index = Math.min(Math.max(sorted.findIndex(({ name }) => name === current) + by, 0), far - 1);
+    const room = element.clientHeight - grid.tHead.offsetHeight;
+    element.scrollTop = Math.min(Math.max(offset, (index + 1) * ROW_HEIGHT - room), index * ROW_HEIGHT);
+    current = sorted[index].name;
+    scroll();
+    rows.get(current).link.focus({ preventScroll: true });
+  }
+
+  function highlight(name) {
+    highlighted = name;
+    render();
+  }
+
+  new ResizeObserver(() => (element.scrollTop = offset)).observe(element); // leaving the document resets it
+  return { element, update, highlight };
+}
+
+// Gaps come last, whichever the direction.
+function compare(a, b, isDescending) {
+  if (a == null || b == null) return (a == null) - (b == null);
+  return (typeof a === "string" ? alphabet.compare(a, b) : a - b) * (isDescending ? -1 : 1);
+}

@@ -1,0 +1,97 @@
+// What is known of a race: its records, with its events laid over them. Nothing here does I/O.
+import { series } from "../core/theme.js";
+
+const LIVE = new Set(["waiting", "training"]);
+const UNENDED = new Set(["queued", "running", "paused"]);
+
+export const isLive = (definition) => LIVE.has(definition.status);
+export const hasEnded = (job) => !UNENDED.has(job.status);
+
+export class Standings {
+  job = null;
+  definitions = new Map();
+  families = [];
+  chunks = [];
+  warnings = [];
+  workers = null;
+  nListed = 0;
+  #clockOffset = -Infinity;
+
+  // `records` are those from this position on.
+  list(records, position) {
+    for (const record of records) {
+      const definition = this.#named(record.name);
+      const isStale = record.epoch < definition.epoch || (isLive(record) && !isLive(definition));
+      const { status, reason, epoch, score, seconds } = isStale ? definition : record;
+      Object.assign(definition, record, { status, reason, epoch, score, seconds, listedEpoch: epoch });
+      definition.position = position++;
+      if (!this.families.includes(record.family)) this.families.push(record.family);
+    }
+    this.nListed = Math.max(this.nListed, position);
+  }
+
+  // Events are read from the first on, so one may be older than the record that it is about.
+  apply({ event, data }) {
+    if (event === "job.warning") this.warnings.push(data.message);
+    else if (event === "definition.status") this.#applyStatus(this.#named(data.name), data);
+    else if (event === "definition.epoch") this.#applyEpoch(this.#named(data.name), data);
+    else if (event === "chunk.done") this.#applyChunk(this.#named(data.name), data);
+  }
+
+  noteWorkers(workers) {
+    this.workers = workers;
+    for (const { seen_at } of workers) this.#noteClock((new Date(seen_at) - new Date(this.job.created_at)) / 1000);
+  }
+
+  // Seconds since the job was created, by the server's clock: the browser's may be set otherwise.
+  get now() {
+    return Math.max(performance.now() / 1000 + this.#clockOffset, 0);
+  }
+
+  // Best first, as report.csv has them. Those with a score also get their `rank`.
+  ranked() {
+    const sign = this.job.maximize ? -1 : 1;
+    const winner = this.job.winner?.name;
+    const isRanked = ({ score, status }) => score != null && status !== "failed";
+    const cost = (one) => (one.name === winner ? -Infinity : isRanked(one) ? sign * one.score : Infinity);
+    const ranked = [...this.definitions.values()].sort((a, b) => cost(a) - cost(b) || a.position - b.position);
+    ranked.forEach((definition, i) => (definition.rank = isRanked(definition) ? i + 1 : null));
+    return ranked;
+  }
+
+  // Colour tells families apart or, where there is only one, definitions.
+  colourOf({ family, position }) {
+    if (family === undefined) return "muted";
+    return series(this.families.length > 1 ? this.families.indexOf(family) : position);
+  }
+
+  #named(name) {
+    if (!this.definitions.has(name)) {
+      const blank = { status: "waiting", reason: null, epoch: 0, listedEpoch: 0, score: null, seconds: 0 };
+      this.definitions.set(name, { name, position: this.definitions.size, curve: [], ...blank });
+    }
+    return this.definitions.get(name);
+  }
+
+  #applyStatus(definition, { status, reason, epoch }) {
+    if (!isLive(definition) || (LIVE.has(status) && epoch < definition.epoch)) return;
+    Object.assign(definition, { status, reason, endedAt: LIVE.has(status) ? undefined : performance.now() });
+  }
+
+  #applyEpoch(definition, { epoch, score, train_loss, validation_loss, validation }) {
+    const { curve } = definition;
+    while (curve.at(-1)?.epoch >= epoch) curve.pop(); // trained again, after a lost checkpoint
+    curve.push({ epoch, train_loss, validation_loss, validation });
+    if (epoch >= definition.epoch) Object.assign(definition, { epoch, score });
+  }
+
+  #applyChunk(definition, chunk) {
+    this.chunks.push(chunk);
+    this.#noteClock(chunk.ended);
+    if (chunk.to_epoch > definition.listedEpoch) definition.seconds += chunk.ended - chunk.started;
+  }
+
+  #noteClock(passed) {
+    this.#clockOffset = Math.max(this.#clockOffset, passed - performance.now() / 1000);
+  }
+}

@@ -1,0 +1,98 @@
+// Which worker trained which definition, and when.
+import { drawAxes } from "../charts/axes.js";
+import { surface } from "../charts/surface.js";
+import { duration, shortened } from "../core/format.js";
+import { href } from "../core/routes.js";
+import { colour } from "../core/theme.js";
+import { hasEnded } from "./standings.js";
+
+const LANE_HEIGHT = 30;
+const MOST_HEIGHT = 480;
+const AXIS_HEIGHT = 34;
+const LONGEST_UNSEEN_SECONDS = 2; // for which a chunk may have run before a poll of the workers shows it
+
+export function timeline(standings, { onHover }) {
+  const chart = surface({ label: "Chunks by worker, over time", draw, onHover: (found) => onHover(found?.title ?? null) });
+  const lanes = new Map();
+  let [nPlaced, highlighted] = [0, null];
+
+  function laneOf(worker) {
+    if (!lanes.has(worker)) lanes.set(worker, { worker, chunks: [], open: null });
+    return lanes.get(worker);
+  }
+
+  function update() {
+    const { chunks, workers, job, now } = standings;
+    for (; nPlaced < chunks.length; nPlaced++) laneOf(chunks[nPlaced].worker).chunks.push(chunks[nPlaced]);
+    const busy = hasEnded(job) ? [] : (workers ?? []).filter((worker) => worker.job === job.id && worker.definition);
+    const training = new Map(busy.map((worker) => [laneOf(worker.name), worker.definition]));
+    for (const lane of lanes.values()) {
+      const name = training.get(lane);
+      const since = name === lane.open?.name ? lane.open?.started : now - LONGEST_UNSEEN_SECONDS;
+      lane.open = name && { name, started: Math.max(since, lane.chunks.at(-1)?.ended ?? 0), ended: now };
+    }
+    const height = Math.min(Math.max(lanes.size, 1) * LANE_HEIGHT, MOST_HEIGHT) + AXIS_HEIGHT;
+    chart.element.style.setProperty("--height", `${height}px`);
+    chart.repaint();
+  }
+
+  function draw(context, width, height) {
+    const sorted = [...lanes.values()].sort((a, b) => a.worker.localeCompare(b.worker, "en", { numeric: true }));
+    const all = sorted.map(({ chunks, open }) => (open ? [...chunks, open] : chunks));
+    const used = all.filter((chunks) => chunks.length);
+    if (!used.length) {
+      Object.assign(context, { fillStyle: colour("muted"), textAlign: "center" });
+      return context.fillText("No chunk has been trained", width / 2, height / 2);
+    }
+    const start = Math.min(...used.map((chunks) => chunks[0].started));
+    const span = Math.max(...used.map((chunks) => chunks.at(-1).ended - start), 0.001);
+    const names = laneNames(sorted, width < 600 ? 12 : 32);
+    const left = Math.max(...names.map((name) => context.measureText(name).width)) + 12;
+    const { x, box } = drawAxes(context, width, height, { x: { domain: [0, span], format: duration }, left });
+    const pitch = (box.bottom - 4) / sorted.length;
+
+    all.forEach((chunks, i) => {
+      Object.assign(context, { globalAlpha: 1, fillStyle: colour("muted") });
+      if (pitch >= 13) context.fillText(names[i], 0, (i + 0.5) * pitch);
+      let painted = -Infinity;
+      for (const chunk of chunks) {
+        const [from, to] = [x(chunk.started - start), x(chunk.ended - start)];
+        const isPicked = chunk.name === highlighted;
+        if (to < painted && !isPicked) continue; // its pixel has a colour already
+        const wide = Math.max(to - from - 1, 1);
+        context.globalAlpha = isPicked ? 1 : highlighted ? 0.2 : chunk === sorted[i].open ? 0.4 : 0.85;
+        context.fillStyle = colour(standings.colourOf(standings.definitions.get(chunk.name) ?? {}));
+        context.fillRect(from, (i + 0.15) * pitch, wide, pitch * 0.7);
+        painted = from + wide;
+      }
+    });
+
+    return (atX, atY) => {
+      const i = Math.floor(atY / pitch);
+      const chunk = all[i]?.find(({ started, ended }) => x(started - start) - 1 <= atX && atX <= x(ended - start) + 1);
+      if (!chunk) return null;
+      const lines = [`${workOf(chunk)}, ${duration(chunk.ended - chunk.started)}`, sorted[i].worker];
+      return { title: chunk.name, lines, href: href("jobs", standings.job.id, "definitions", chunk.name) };
+    };
+  }
+
+  function highlight(name) {
+    highlighted = name;
+    chart.repaint();
+  }
+
+  return { element: chart.element, update, highlight };
+}
+
+// train-0.3fa2c1@host is train-0, and on its host only if there are several.
+function laneNames(lanes, most) {
+  const parts = lanes.map(({ worker }) => worker.match(/^([^.@]*)[^@]*(.*)$/));
+  const hasOneHost = new Set(parts.map(([, , host]) => host)).size === 1;
+  return parts.map(([, slot, host]) => shortened(hasOneHost ? slot : slot + host, most));
+}
+
+function workOf({ from_epoch: from, to_epoch: to }) {
+  if (to === undefined) return "Under way";
+  if (to === from) return "No whole epoch";
+  return to === from + 1 ? `Epoch ${to}` : `Epochs ${from + 1} to ${to}`;
+}

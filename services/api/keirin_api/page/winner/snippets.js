@@ -1,0 +1,59 @@
+// The calls that make a prediction. They read the token from the environment, so that they are safe to share.
+import { fill, h } from "../core/dom.js";
+import { path } from "../core/routes.js";
+import { card, segments } from "../core/widgets.js";
+
+const forShell = (text) => `'${text.replaceAll("'", "'\\''")}'`;
+const forPython = (value) => (value === null ? "None" : JSON.stringify(value)); // Python reads JSON's strings
+
+// An input is a `row`, or the name of a `file`.
+const LANGUAGES = {
+  curl(api, model, { row, file }) {
+    const body = row
+      ? ['-H "Content-Type: application/json"', `-d ${forShell(JSON.stringify({ rows: [row] }))}`]
+      : [`-F ${forShell(`file=@"${file.replace(/["\\]/g, "\\$&")}"`)}`];
+    const url = forShell(api.url(path("models", model.id, "predict")));
+    return [`curl -sS ${url}`, '-H "Authorization: Bearer $KEIRIN_TOKEN"', ...body].join(" \\\n  ");
+  },
+  Python(api, model, { row, file }) {
+    const cells = Object.entries(row ?? {}).map(([name, value]) => `    ${forPython(name)}: ${forPython(value)},`);
+    return [
+      "import keirin",
+      "",
+      `client = keirin.Client(${forPython(api.url("").replace(/\/v1\/$/, ""))})  # reads KEIRIN_TOKEN`,
+      ...(row ? ["row = {", ...cells, "}"] : []),
+      `print(client.predict(${forPython(model.id)}, ${row ? "[row]" : forPython(file)}))`,
+    ].join("\n");
+  },
+};
+
+export function snippetCard(api, model) {
+  const code = h("code");
+  const copyButton = h("button", { onclick: copy, "aria-live": "polite" }, "Copy");
+  const names = Object.keys(LANGUAGES);
+  let [language, input] = [names[0], null];
+
+  function show(given = input) {
+    input = given;
+    fill(code, LANGUAGES[language](api, model, input));
+    fill(copyButton, "Copy");
+  }
+
+  function choose(name) {
+    language = name;
+    show();
+  }
+
+  async function copy() {
+    try {
+      await navigator.clipboard.writeText(code.textContent);
+      fill(copyButton, "Copied");
+    } catch {
+      getSelection().selectAllChildren(code); // over plain HTTP, only loopback has a clipboard
+      fill(copyButton, document.execCommand("copy") ? "Copied" : "Selected");
+    }
+  }
+
+  const tools = h("div.tools", segments("Language", names.map((name) => [name, name]), choose), copyButton);
+  return { show, element: card("Call it", { tools }, h("pre", code)) };
+}

@@ -1,0 +1,112 @@
+// Predicts with the winner, from a form or from dropped files.
+import { fill, h } from "../core/dom.js";
+import { dropzone } from "../core/dropzone.js";
+import { count, counted, figure } from "../core/format.js";
+import { path } from "../core/routes.js";
+import { attempt, bar, card, emptyState, field, loading, notice, spinner, table } from "../core/widgets.js";
+import { snippetCard } from "./snippets.js";
+
+const MOST_CLASSES = 8;
+const MOST_ROWS = 200;
+
+export function tryTab(api, { job }) {
+  if (!job.model) return { element: emptyState("The winner's model is deleted", "The race is still here.") };
+  const at = path("models", job.model);
+  return { element: loading(async () => bench(api, ...(await Promise.all([api.get(at), api.get(`${at}/insights`)])))) };
+}
+
+function bench(api, model, { examples }) {
+  const at = path("models", model.id, "predict");
+  const isTable = model.kind === "table";
+  const hint = isTable ? "Fill in a row, or drop a table." : "Drop something for it to look at.";
+  const result = h("div.stack", { "aria-live": "polite" }, h("p.muted", hint));
+  const resultCard = card("Prediction", { name: "prediction" }, result);
+  const snippets = snippetCard(api, model);
+
+  async function predict(ask, preview) {
+    fill(result, spinner("Predicting…"));
+    resultCard.scrollIntoView({ block: "nearest" });
+    const { predictions, warnings = [] } = await ask();
+    const answer = predictions.length === 1 ? single(predictions[0], model, preview) : several(predictions);
+    fill(result, answer, warnings.map((warning) => notice("warning", warning)));
+  }
+
+  const predictFiles = (files) =>
+    attempt(result, () => {
+      const form = new FormData();
+      for (const file of files) form.append("file", file);
+      snippets.show({ file: files[0].name });
+      return predict(() => api.upload(at, form), model.kind === "images" && previewOf(files[0]));
+    })();
+
+  const zone = dropzone({
+    title: { table: "Or drop a table", images: "Drop images here", files: "Drop files here" }[model.kind],
+    hint: isTable ? "With the same columns. Each row gets a prediction." : "One or several, or a zip of them",
+    multiple: !isTable,
+    onFiles: predictFiles,
+  });
+  const form = isTable && rowForm(model.columns, new Map(Object.entries(examples)), {
+    onChange: (row) => snippets.show({ row }),
+    onSubmit: (readRow) => attempt(result, () => predict(() => api.post(at, { rows: [readRow()] }))),
+  });
+  if (!isTable) snippets.show({ file: model.kind === "images" ? "image.jpg" : "file" });
+  return h("div.cards.bench", card("Input", {}, form, zone), h("div.stack", resultCard, snippets.element));
+}
+
+function rowForm(columns, examples, { onChange, onSubmit }) {
+  const inputs = columns.map(({ name, kind }, i) => {
+    const values = examples.get(name) ?? [];
+    const list = kind === "categorical" || kind === "boolean" ? `values-${i}` : null;
+    const input = h(kind === "text" ? "textarea" : "input", { list, placeholder: "missing", autocomplete: "off" });
+    input.value = values[0] ?? "";
+    return { name, input, suggestions: list && h("datalist", { id: list }, values.map((value) => h("option", { value }))) };
+  });
+  const readRow = () => Object.fromEntries(inputs.map(({ name, input }) => [name, input.value || null]));
+  const changed = () => onChange(readRow());
+  changed();
+  const form = h("form.stack", { oninput: changed, onsubmit: onSubmit(readRow) }, [
+    h("div.fields", inputs.map(({ name, input, suggestions }) => [field(name, input), suggestions])),
+    h("div", h("button.primary", "Predict")),
+  ]);
+  form.addEventListener("submit", changed);
+  return form;
+}
+
+function previewOf(file) {
+  if (!/^image\/(png|jpeg|gif|webp|bmp)$/.test(file.type)) return null;
+  const src = URL.createObjectURL(file);
+  return h("img", { src, alt: "", onload: () => URL.revokeObjectURL(src) });
+}
+
+const spelled = (prediction) => (typeof prediction === "number" ? figure(prediction) : prediction);
+
+function single({ prediction, probabilities, file }, model, preview) {
+  const likeliest = Object.entries(probabilities ?? {}).sort((a, b) => b[1] - a[1]);
+  const columns = [
+    { title: "Class", kind: "name", cell: ([name]) => name },
+    { title: "", kind: "bar", cell: ([name, share]) => bar(share, name === prediction ? "accent" : "faded") },
+    { title: "Probability", kind: "number", cell: ([, share]) => share.toFixed(4) },
+  ];
+  return [
+    h("div.answer", preview, h("div", h("p.muted", file ?? model.label), h("strong", spelled(prediction)))),
+    probabilities && table("Probabilities", columns, likeliest.slice(0, MOST_CLASSES)),
+  ];
+}
+
+function several(predictions) {
+  const rows = predictions.slice(0, MOST_ROWS).map((answer, i) => ({ ...answer, row: i + 1 }));
+  const columns = [
+    { title: rows[0]?.file ? "File" : "Row", kind: "name", cell: ({ file, row }) => file ?? count(row) },
+    { title: "Prediction", kind: "name", cell: ({ prediction }) => spelled(prediction) },
+    rows[0]?.probabilities && {
+      title: "Its probability",
+      kind: "number",
+      cell: ({ prediction, probabilities }) => probabilities[prediction].toFixed(4),
+    },
+  ];
+  const all = counted(predictions.length, "prediction");
+  return [
+    h("p.muted", predictions.length > MOST_ROWS ? `The first ${MOST_ROWS} of ${all}. The call below gives all.` : all),
+    table("Predictions", columns.filter(Boolean), rows),
+  ];
+}
