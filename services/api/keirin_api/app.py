@@ -14,7 +14,18 @@ from keirin import limits
 from keirin.store import Store, ids
 from keirin_api import auth, problems, web
 from keirin_api.context import current_store
-from keirin_api.resources import datasets, definitions, diagnostics, events, health, jobs, models, predictions, workers
+from keirin_api.resources import (
+    datasets,
+    definitions,
+    diagnostics,
+    events,
+    health,
+    jobs,
+    models,
+    predictions,
+    reports,
+    workers,
+)
 
 
 class _Request(Request):
@@ -63,7 +74,7 @@ def create_app(store: Store) -> Flask:
         },
     )
     api = _Api(app)
-    for resource in (datasets, jobs, definitions, events, models, diagnostics, predictions, workers, health):
+    for resource in (datasets, jobs, definitions, reports, events, models, diagnostics, predictions, workers, health):
         api.register_blueprint(resource.blueprint)
     app.register_blueprint(web.blueprint)
     app.before_request(auth.require_token)

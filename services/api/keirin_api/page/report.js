@@ -6,7 +6,7 @@ import { frame } from "./views/frame.js";
 import { jobView } from "./views/job.js";
 
 const snapshot = JSON.parse(document.getElementById("snapshot").textContent);
-const view = jobView(recorded(snapshot), snapshot.job, { firstTab: snapshot.first_tab, omissions: snapshot.omissions });
+const view = jobView(recorded(snapshot), snapshot.job, { firstTab: "winner", omissions: snapshot.omissions });
 const open = () => view.open(currentRoute().slice(2));
 
 frame({ actions: [h("span.muted", "Report")] })(view.element);

@@ -1,0 +1,94 @@
+"""What report.html carries: the answers and events that the page asks the API for, within bounds."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import case, select
+
+from keirin.store import definitions, models
+from keirin.store.blobs import Blobs
+from keirin.store.database import Transaction
+from keirin.store.tables import DatasetRow, DefinitionRow, EpochRow, EventRow, JobRow, ModelRow
+from keirin_api.records import JobSchema, definition_record, epoch_record, job_record
+
+MOST_DEFINITIONS = 1000
+MOST_DETAILED = 30
+MOST_EPOCHS = 20_000  # of all definitions together
+MOST_EPOCHS_EACH = 200
+MOST_CHUNKS = 5000
+MOST_WARNINGS = 100
+
+_OF_AN_EVENT = ("epoch", "train_loss", "validation_loss", "validation")
+
+Record = dict[str, Any]
+
+
+def snapshot_of(tx: Transaction, blobs: Blobs, job: JobRow) -> Record:
+    record, at = JobSchema().dump(job_record(tx, job)), f"jobs/{job.id}"
+    ranked = definitions.ranked(tx, job)
+    front = definitions.pareto_front(job, ranked)
+    leading = {member["name"] for member in (job.winner or {}).get("members", ())} | {row.name for row in front}
+    shown = sorted(ranked, key=lambda row: row.name not in leading)[:MOST_DEFINITIONS]
+    n_each = min(MOST_EPOCHS // max(len(shown), 1), MOST_EPOCHS_EACH)
+    curves = _curves(tx, job, shown, n_each)
+    chunks = _events(tx, job, "chunk.done", MOST_CHUNKS + 1)
+
+    answers = {
+        at: record,
+        f"{at}/definitions": _page(sorted(shown, key=lambda row: row.position)),
+        f"{at}/pareto": _page(front[:MOST_DEFINITIONS]),
+    }
+    for row in shown[:MOST_DETAILED]:
+        answers[f"{at}/definitions/{row.name}"] = definition_record(row) | {"curve": curves[row.id]}
+    if job.dataset_id:
+        answers[f"datasets/{job.dataset_id}"] = {"name": tx.get_one(DatasetRow, job.dataset_id).name}
+    if record["model"] and (key := tx.get_one(ModelRow, record["model"]).insights):
+        answers[f"models/{record['model']}/insights"] = models.insights(blobs, key) | {"examples": {}}
+
+    names = {row.name for row in shown}
+    events = [_epoch_event(row, epoch) for row in shown for epoch in curves[row.id]]
+    events += [chunk for chunk in chunks[:MOST_CHUNKS] if chunk["data"]["name"] in names]
+    omissions = {
+        f"This report has the best {len(shown):,} of {len(ranked):,} definitions.": len(shown) < len(ranked),
+        f"Long curves are thinned to about {n_each} epochs.": any(row.epoch > n_each for row in shown),
+        f"The timeline ends after {MOST_CHUNKS:,} chunks.": len(chunks) > MOST_CHUNKS,
+    }
+    return {
+        "job": job.id,
+        "answers": answers,
+        "events": events + _events(tx, job, "job.warning", MOST_WARNINGS),
+        "omissions": [sentence for sentence, applies in omissions.items() if applies],
+    }
+
+
+def _curves(tx: Transaction, job: JobRow, rows: Sequence[DefinitionRow], n_each: int) -> dict[str, list[Record]]:
+    """Evenly spaced epochs that validated, and the first, best and last. Only the best has its figures by class."""
+    every = job.plan["race"]["validate_every"] if job.plan else 1
+    last, is_best = DefinitionRow.epoch, EpochRow.epoch == DefinitionRow.best_epoch
+    stride = case((last <= n_each, 1), else_=((last - 1) // (n_each * every) + 1) * every)
+    columns = [column for column in EpochRow.__table__.columns if column.name != "classes"]
+    query = (
+        select(*columns, case((is_best, EpochRow.classes)).label("classes"))
+        .join(DefinitionRow, DefinitionRow.id == EpochRow.definition_id)
+        .where(DefinitionRow.id.in_([row.id for row in rows]), EpochRow.epoch <= last)
+        .where((EpochRow.epoch % stride == 0) | (EpochRow.epoch == 1) | (EpochRow.epoch == last) | is_best)
+    )
+    curves = defaultdict[str, list[Record]](list)
+    for epoch in tx.execute(query.order_by(EpochRow.epoch)).mappings():
+        curves[epoch["definition_id"]].append(epoch_record(EpochRow(**epoch)))
+    return curves
+
+
+def _page(rows: Sequence[DefinitionRow]) -> Record:
+    return {"items": list(map(definition_record, rows)), "next": None}
+
+
+def _epoch_event(row: DefinitionRow, epoch: Record) -> Record:
+    data = {"name": row.name, "score": row.score, **{key: epoch[key] for key in _OF_AN_EVENT}}
+    return {"event": "definition.epoch", "data": data}
+
+
+def _events(tx: Transaction, job: JobRow, kind: str, most: int) -> list[Record]:
+    query = select(EventRow.data).where(EventRow.job_id == job.id, EventRow.kind == kind)
+    return [{"event": kind, "data": data} for data in tx.scalars(query.order_by(EventRow.number).limit(most))]

@@ -1,0 +1,63 @@
+"""The race's view on a staged API, for sizes and states that would take real workers long to reach."""
+
+from playwright.sync_api import expect
+
+from tests.support.browser import card, cells
+from tests.support.staged_race import StagedRace
+
+
+def test_a_thousand_definitions_are_ranked_sorted_and_walked_with_few_rows_in_the_document(page):
+    with StagedRace(1001).served() as race:  # one more than a page of the API
+        race.open_in(page)
+        board = card(page, "Leaderboard")
+        expect(board).to_contain_text("1,001 waiting")
+        for name in race.ceilings:
+            race.train(name)
+        best, second, *rest = sorted(race.ceilings, key=race.score, reverse=True)
+        for name in rest:
+            race.prune(name, "too slow")
+        expect(board).to_contain_text("2 training · 999 pruned")
+        rows = cells(board)
+        assert len(rows) < 20
+        assert rows[2][:5] == ["3", f"{rest[0]}too slow", "Pruned", f"{race.score(rest[0]):.4f}", "1"]
+
+        board.get_by_role("button", name="Time").focus()
+        page.keyboard.press("Tab")
+        page.keyboard.press("ArrowDown")
+        expect(board.get_by_role("link", name=second, exact=True)).to_be_focused()
+        race.train(second)
+        expect(board.get_by_role("link")).to_contain_text([second, best])
+        expect(board.get_by_role("link", name=second, exact=True)).to_be_focused()
+        page.keyboard.press("End")
+        last = board.get_by_role("link", name=rest[-1], exact=True)
+        expect(last).to_be_focused()
+        expect(last).to_be_in_viewport(ratio=1)
+        assert len(cells(board)) < 20
+
+        for first in ("net-0", "net-1000"):
+            board.get_by_role("button", name="Definition").press("Enter")
+            expect(board.get_by_role("link").first).to_have_text(first)
+
+
+def test_pointing_at_a_pruned_curve_tells_why(page):
+    with StagedRace(2).served() as race:
+        for name in ["net-0", "net-1"] * 3:
+            race.train(name)
+        race.prune("net-1", "not the best at epoch 3")
+        race.open_in(page)
+        expect(card(page, "Leaderboard")).to_contain_text("1 pruned")
+        box, tooltip = page.locator("canvas").first.bounding_box(), page.locator(".tooltip").first
+        seen = set()
+        for y in range(0, int(box["height"]), 20):
+            page.mouse.move(box["x"] + box["width"] - 15, box["y"] + y)
+            seen.add(tooltip.text_content())
+        assert f"net-1{race.score('net-1'):.4f} at epoch 3Pruned: not the best at epoch 3" in seen
+
+
+def test_a_queued_job_says_whether_there_is_a_worker(page):
+    with StagedRace(3).served() as race:
+        race.status, workers, race.workers = "queued", race.workers, []
+        race.open_in(page)
+        expect(page.get_by_text("No worker is there to train")).to_be_visible()
+        race.workers = workers
+        expect(page.get_by_text("Waiting for a worker")).to_be_visible()

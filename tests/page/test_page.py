@@ -1,0 +1,417 @@
+"""The page in Chromium, on a real stack. These share one file so that they share the stack."""
+
+import csv
+import json
+import os
+import re
+import subprocess
+import sys
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+from sklearn import metrics
+
+from tests.page.relay import relay_to
+from tests.support import pictures, samples
+from tests.support.browser import card, cells
+from tests.support.commands import keirin, up
+from tests.support.waiting import until
+
+MARKUP, FORMULA = "<img src=x onerror=alert(1)>", "=1+1"
+QUOTES = 'it\'s "$(echo 1)" `echo 2` \\n </script><!--'
+
+
+@pytest.fixture(scope="module")
+def server(browser, tmp_path_factory):
+    with up(tmp_path_factory.mktemp("server")) as running:
+        running.link = re.fullmatch(r"# Or in a browser: (\S+)\n", running.process.stdout.readline())[1]
+        yield running
+
+
+@pytest.fixture
+def visit(server, page):
+    def go(*steps, url=server.url):
+        page.goto(server.link.replace(server.url, url))
+        expect(page.get_by_role("heading", name="Start a race")).to_be_visible()
+        page.goto(f"{url}/#/{'/'.join(steps)}")
+
+    return go
+
+
+@pytest.fixture
+def endless_job(server):
+    spec = {
+        "definitions": [samples.definition("learns"), samples.definition("never-learns", lr=1e-12)],
+        "race": {"policy": "none", "max_epochs": 100_000, "epochs_per_chunk": 1},
+    }
+    job = server.client.submit(server.client.upload(samples.frame(), folds=1), spec)
+    yield job["id"]
+    server.client.delete(job)
+
+
+def race(server, table, spec=None, **options):
+    dataset = server.client.upload(table, **{"folds": 1, **options})
+    return server.client.wait(server.client.submit(dataset, spec or samples.small_spec()))
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
+
+
+def fact(scope, name):
+    return scope.locator(f"dt:text-is({json.dumps(name)}) + dd")
+
+
+def number(text):
+    return float(text.replace(",", ""))
+
+
+def is_shown_as(value, text):
+    """To the last digit that is shown."""
+    digits, _, power = text.partition("e")
+    return abs(number(text) - value) <= 0.51 * 10 ** (int(power or 0) - len(digits.partition(".")[2]))
+
+
+def assert_shown(rows, expected):
+    assert len(rows) == len(expected)
+    for texts, values in zip(rows, expected, strict=True):
+        assert all(is_shown_as(value, text) for text, value in zip(texts, values, strict=True)), (texts, values)
+
+
+def shorten_races(page, spec):
+    """The page asks for the default portfolio, which takes many times as long as these definitions."""
+
+    def extend(route):
+        given = route.request.post_data_json
+        route.continue_(post_data=json.dumps(given | spec))
+
+    page.route("**/v1/jobs", extend)
+
+
+def has_ink(canvas):
+    return canvas.evaluate("c => c.getContext('2d').getImageData(0, 0, c.width, c.height).data.some(Boolean)")
+
+
+def test_signing_in_takes_a_token_or_the_link_and_leaves_no_token_in_the_address(server, page):
+    page.goto(server.url)
+    page.get_by_label("Token").fill("keirin_wrong")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("alert")).to_have_text("The token is unknown or revoked.")
+    assert "401" in page.problems.pop()
+
+    page.get_by_label("Token").fill(keirin("token", "create", "--owner", "new", env=server.env).stdout)
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("No jobs yet")).to_be_visible()
+    button(page, "Sign out").click()
+    page.reload()
+    expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
+
+    page.goto(server.link)
+    expect(page.get_by_role("heading", name="Start a race")).to_be_visible()
+    history = page.context.new_cdp_session(page).send("Page.getNavigationHistory")["entries"]
+    assert page.url == f"{server.url}/" and not any("token" in entry["url"] for entry in history)
+
+
+def test_a_table_goes_from_upload_to_prediction(server, page, visit, tmp_path):
+    table = samples.frame().assign(noise=np.arange(600) % 7)
+    table.to_csv(tmp_path / "shapes.csv", index=False)
+    (tmp_path / "empty.csv").touch()
+    shorten_races(page, samples.small_spec())
+    visit()
+    page.get_by_label("Drop a table or a zip").set_input_files(tmp_path / "empty.csv")
+    expect(page.get_by_role("alert")).to_contain_text("empty.csv: the file is empty.")
+    assert "422" in page.problems.pop()
+
+    page.get_by_label("Drop a table or a zip").set_input_files(tmp_path / "shapes.csv")
+    page.get_by_role("combobox", name="Label").select_option("label")
+    expect(fact(page, "Task")).to_have_text("Binary")
+    assert [row[:2] for row in cells(card(page, "Columns"))][1:3] == [["width", "numeric"], ["colour", "categorical"]]
+    page.get_by_label("Use noise").uncheck()
+    page.get_by_role("spinbutton", name="Time budget").fill("5")
+    button(page, "Start the race").click()
+
+    page.get_by_role("link", name="See the winner").wait_for()
+    job = server.client.get(re.search(r"job_\w+", page.url)[0])
+    assert (job["label"], job["spec"]["time"]) == ("label", 300)
+    assert all(has_ink(card(page, title).locator("canvas")) for title in ("Learning curves", "Chunks by worker"))
+    assert cells(card(page, "Leaderboard"))[0][1].startswith(job["winner"]["name"])
+    page.get_by_role("link", name="See the winner").click()
+    assert {row[0] for row in cells(card(page, "Permutation importance"))} == {"height", "width", "colour"}
+
+    page.get_by_role("link", name="Try it").click()
+    row = {"height": "2", "width": "", "colour": "blue"}
+    for name, value in row.items():
+        page.get_by_label(name, exact=True).fill(value)
+    button(page, "Predict").click()
+    (answer,) = server.client.predict(job, [row | {"width": None}])
+    shown = cells(card(page, "Prediction"))
+    assert [name for name, *_ in shown] == ["yes", "no"]
+    assert_shown([row[2:] for row in shown], [[answer["probabilities"][name]] for name in ("yes", "no")])
+
+    page.get_by_label("Or drop a table").set_input_files(tmp_path / "shapes.csv")
+    expect(card(page, "Prediction")).to_contain_text("The first 200 of 600 predictions")
+    with page.expect_download() as download:
+        button(page, "Download the model").click()
+    assert "manifest.json" in zipfile.ZipFile(download.value.path()).namelist()
+
+
+def test_images_go_from_upload_to_prediction_and_their_names_stay_text(server, page, visit, tmp_path):
+    files = pictures.images(20, ("across", "down"))
+    files = {path.replace("across/", f"{MARKUP}/").replace("down/", f"{FORMULA}/"): png for path, png in files.items()}
+    files[f"{FORMULA}/{MARKUP}.png"] = b"not a picture"
+    mislabelled = {f"{FORMULA}/{MARKUP}.png": pictures.saved(pictures.picture("across", 500))}
+    test = mislabelled | {f"{MARKUP}/fine.png": pictures.saved(pictures.picture("across", 501))}
+    shorten_races(page, {"definitions": [pictures.small_net()]})
+    visit()
+    page.get_by_text("Options").click()
+    page.get_by_label("Your own test part").set_input_files(pictures.write_zip(tmp_path / "test.zip", test))
+    page.get_by_label("Drop a table or a zip").set_input_files(pictures.write_zip(tmp_path / f"{MARKUP}.zip", files))
+    expect(page.get_by_role("heading", level=1)).to_have_text(f"{MARKUP}.zip")
+    assert {row[0] for row in cells(card(page, "Classes"))} == {MARKUP, FORMULA}
+    assert cells(card(page, "Skipped files"))[0][0].endswith(f"{FORMULA}/{MARKUP}.png")
+    button(page, "Start the race").click()
+
+    page.get_by_role("link", name="See the winner").click()
+    mistake = card(page, "Worst mistakes").locator("figure")
+    expect(mistake).to_contain_text(f"Is {FORMULA}Said {MARKUP}")
+    assert mistake.get_by_role("img", name=f"{MARKUP}.png").evaluate("img => img.decode().then(() => img.naturalWidth)")
+
+    page.get_by_role("link", name="Try it").click()
+    content = list(pictures.saved(pictures.picture("down", 600)))
+    dragged = page.evaluate_handle(
+        """([name, content]) => {
+            const dragged = new DataTransfer();
+            dragged.items.add(new File([new Uint8Array(content)], name, { type: "image/png" }));
+            return dragged;
+        }""",
+        [f"{MARKUP}.png", content],
+    )
+    page.get_by_text("Drop images here").dispatch_event("drop", {"dataTransfer": dragged})
+    expect(card(page, "Prediction").locator(".answer")).to_have_text(f"{MARKUP}.png{FORMULA}")
+
+
+@pytest.mark.parametrize("task", ["binary", "multiclass", "regression"])
+def test_the_figures_on_the_page_are_scikit_learns(server, page, visit, task):
+    test = samples.frame(task, n_rows=300, seed=1)
+    job = race(server, samples.frame(task), samples.small_spec(1, max_epochs=2), test=test)
+    answers = server.client.predict(job, test)
+    truth, predicted = test["label"], [answer["prediction"] for answer in answers]
+    visit("jobs", job["id"], "winner")
+    shown = {name: figures for name, *figures in cells(card(page, "Metrics"))}
+    if task == "regression":
+        scores = {"RMSE": metrics.root_mean_squared_error, "MAE": metrics.mean_absolute_error, "R²": metrics.r2_score}
+        expected = {name: score(truth, predicted) for name, score in scores.items()}
+        expect(card(page, "Residuals")).to_be_visible()
+    else:
+        chances = pd.DataFrame([answer["probabilities"] for answer in answers])
+        expected = class_metrics(page, truth, predicted, chances)
+    assert shown.keys() == expected.keys()
+    for name, (value, interval, *_) in shown.items():
+        low, high = map(number, interval.split(" to "))
+        assert is_shown_as(expected[name], value) and low <= number(value) <= high, name
+    assert card(page, "Winner").locator("strong").inner_text() in [value for value, *_ in shown.values()]
+
+
+def class_metrics(page, truth, predicted, chances):
+    """Check the figures by class, and return those of the whole."""
+    by_class = cells(card(page, "By class"))
+    names, in_order = [row[0] for row in by_class], sorted(chances)
+    precision, recall, f1, support = metrics.precision_recall_fscore_support(truth, predicted, labels=names)
+    losses = [metrics.log_loss(truth[truth == n], chances[truth == n][in_order], labels=in_order) for n in names]
+    assert_shown([row[1:] for row in by_class], list(zip(support, precision, recall, f1, losses, strict=True)))
+
+    confusion = cells(card(page, "Confusion matrix"))
+    counts = metrics.confusion_matrix(truth, predicted, labels=[row[0] for row in confusion])
+    assert_shown([row[1:] for row in confusion], counts)
+
+    aucs = {name: metrics.roc_auc_score(truth == name, chances[name]) for name in names}
+    positives = ["yes"] if len(names) == 2 else names
+    legend = card(page, "ROC").get_by_role("listitem").all_text_contents()
+    assert sorted(legend) == sorted(f"{name}{aucs[name]:.4f}" for name in positives)
+    return {
+        "Accuracy": metrics.accuracy_score(truth, predicted),
+        "AUC": np.mean([aucs[name] for name in positives]),
+        "F1": metrics.f1_score(truth, predicted, labels=positives, average="macro"),
+        "Log loss": metrics.log_loss(truth, chances[in_order], labels=in_order),
+    }
+
+
+@pytest.fixture(scope="module")
+def hostile(server, tmp_path_factory):
+    """The job and the folder of a `keirin fit` in which everything has an awkward name."""
+    folder, table = tmp_path_factory.mktemp("hostile"), samples.frame()
+    table["label"] = table["label"].map({"yes": MARKUP, "no": FORMULA})
+    table["colour"] = table["colour"].replace("red", QUOTES)
+    table.rename(columns={"height": MARKUP, "width": FORMULA, "colour": QUOTES}).to_csv(
+        folder / f"{MARKUP}.csv", index=False
+    )
+    names = [MARKUP, FORMULA, "a/b?c#d%e</script>"]
+    spec = {
+        "definitions": list(map(samples.definition, names)),
+        "race": {"max_epochs": 3},
+        "objectives": ["parameters"],
+    }
+    (folder / "spec.json").write_text(json.dumps(spec))
+    done = keirin("fit", f"{MARKUP}.csv", "--spec", "spec.json", "--json", env=server.env, cwd=folder)
+    return json.loads(done.stdout), folder / "model", names
+
+
+@pytest.mark.parametrize("where", ["page", "report.html"])
+def test_markup_and_formulas_in_names_stay_text(hostile, page, visit, where):
+    job, folder, names = hostile
+    if where == "page":
+        visit("jobs", job["id"], "winner")
+    else:
+        page.context.set_offline(True)
+        page.goto((folder / "report.html").as_uri())
+    expect(page.get_by_role("heading", level=1)).to_have_text(f"{MARKUP}.csv")
+    assert is_shown_as(job["winner"]["test"]["auc"], card(page, "Winner").locator("strong").inner_text())
+    for title in ("By class", "Confusion matrix"):
+        assert {row[0] for row in cells(card(page, title))} == {MARKUP, FORMULA}
+    assert {row[0] for row in cells(card(page, "Permutation importance"))} == {MARKUP, FORMULA, QUOTES}
+    assert {*cells(card(page, "Worst mistakes"))[0][:2]} == {MARKUP, FORMULA}
+    assert cells(card(page, "Pareto front: parameters"))[0][0] == job["winner"]["name"]
+    assert page.locator("img").count() == 0
+
+    page.get_by_role("link", name="Race", exact=True).click()
+    for name in names:
+        card(page, "Leaderboard").get_by_role("link", name=name).click()
+        expect(page.get_by_role("heading", name=name, exact=True)).to_be_visible()
+        assert {row[0] for row in cells(card(page, "By class"))} == {MARKUP, FORMULA}
+        assert page.locator("img").count() == 0
+        page.go_back()
+    until(lambda: has_ink(card(page, "Learning curves").locator("canvas")))
+    assert bool(page.hosts) == (where == "page")
+
+
+def test_a_spreadsheet_finds_no_formula_in_report_csv(hostile):
+    _, folder, names = hostile
+    rows = list(csv.DictReader((folder / "report.csv").read_text().splitlines()))
+    assert {row["name"] for row in rows} == {*names, f"'{FORMULA}"} - {FORMULA}
+    assert not any(cell.startswith("=") for row in rows for cell in row.values())
+
+
+def test_the_copied_calls_run_as_they_are_and_hold_no_token(server, hostile, page, visit):
+    job, row = hostile[0], {MARKUP: "0.25", FORMULA: None, QUOTES: QUOTES}
+    visit("jobs", job["id"], "try")
+    for name, value in row.items():
+        page.get_by_label(name, exact=True).fill(value or "")
+    (expected,) = server.client.predict(job, [row])
+    env = os.environ | {"KEIRIN_TOKEN": server.env["KEIRIN_TOKEN"], "no_proxy": "127.0.0.1"}
+    for language, runner in {"curl": "bash", "Python": sys.executable}.items():
+        page.get_by_text(language, exact=True).click()
+        button(page, "Copy").click()
+        button(page, "Copied").wait_for()
+        code = page.evaluate("navigator.clipboard.readText()")
+        printed = subprocess.run([runner, "-c", code], env=env, capture_output=True, text=True, check=True).stdout
+        assert env["KEIRIN_TOKEN"] not in code
+        assert json.loads(printed) == {"predictions": [expected]} if runner == "bash" else printed == f"{[expected]}\n"
+
+
+def test_the_keyboard_pauses_resumes_and_cancels(server, page, visit, endless_job):
+    visit("jobs", endless_job)
+    status = page.locator(".titled .badge")
+    expect(status).to_have_text("Running")
+    for key, shown, in_api in [("Tab", "Running", "running")] * 2 + [("Enter", "Paused", "paused")]:
+        page.keyboard.press(key)
+        expect(status).to_have_text(shown)
+        assert server.client.get(endless_job)["status"] == in_api
+    expect(button(page, "Resume")).to_be_focused()
+    page.keyboard.press("Space")
+    expect(status).to_have_text("Running")
+
+    for key in ("Tab", "Enter", "Escape"):
+        page.keyboard.press(key)
+    assert server.client.get(endless_job)["status"] == "running"
+    for key in ("Enter", "Tab", "Enter"):
+        page.keyboard.press(key)
+    expect(status).to_have_text("Cancelled")
+    assert server.client.get(endless_job)["status"] == "cancelled"
+    expect(button(page, "Pause")).to_be_hidden()
+
+
+def test_the_race_catches_up_after_a_lost_connection(server, page, visit, endless_job):
+    def epochs():
+        return {definition["name"]: definition["epoch"] for definition in server.client.definitions(endless_job)}
+
+    def shown():
+        return {row[1].removesuffix("mlp"): number(row[4]) for row in cells(card(page, "Leaderboard"))}
+
+    asked = []
+    page.on("request", lambda sent: sent.url.endswith("/events") and asked.append(int(sent.headers["last-event-id"])))
+    with relay_to(server.url) as relay:
+        visit("jobs", endless_job, url=relay.url)
+        until(lambda: all(shown().values()))
+        relay.is_cut = True
+        expect(page.get_by_text("Reconnecting")).to_be_visible()
+        before = shown()
+        until(lambda: all(epoch > before[name] + 3 for name, epoch in epochs().items()))
+        server.client.pause(endless_job)
+        relay.is_cut = False
+        expect(page.get_by_text("Reconnecting")).to_be_hidden()
+        expect(button(page, "Resume")).to_be_visible()
+        until(lambda: shown() == epochs())
+        page.close()
+    assert asked[0] == 0 < asked[-1]
+    page.problems[:] = [problem for problem in page.problems if "net::ERR_" not in problem]
+
+
+def test_debug_shows_the_fault_the_graph_and_each_epochs_heatmaps(server, page, visit):
+    definitions = [samples.definition("steady"), samples.definition("reckless", optimizer="sgd", lr=1e30)]
+    job = race(server, samples.frame(), {"definitions": definitions, "race": {"max_epochs": 3}, "debug": True})
+    traced = {n: server.client._api.json("GET", f"/v1/jobs/{job['id']}/debug/{n}") for n in ("steady", "reckless")}
+    visit("jobs", job["id"], "definitions", "reckless")
+    fault = traced["reckless"]["fault"]
+    shown = card(page, "The first NaN or Inf").locator("dd")
+    expect(shown).to_have_text([str(fault[key]) for key in ("layer", "part", "epoch", "batch")])
+
+    page.get_by_role("link", name="All definitions").click()
+    card(page, "Leaderboard").get_by_role("link", name="steady").click()
+    assert [row[0] for row in cells(card(page, "The net"))] == [node["name"] for node in traced["steady"]["graph"]]
+    assert {"Data", "Forward", "Backward", "Optimiser"} < {row[0] for row in cells(card(page, "Where the time went"))}
+    maps = card(page, "Weights and gradients")
+    expect(maps.get_by_role("status")).to_have_text("Epoch 3")
+    latest = maps.locator("figure").all_text_contents()
+    assert len(latest) == len(traced["steady"]["heatmaps"]["layers"])
+    maps.get_by_role("slider").press("Home")
+    expect(maps.get_by_role("status")).to_have_text("Epoch 1")
+    assert maps.locator("figure").all_text_contents() != latest
+    until(lambda: has_ink(maps.locator("canvas").first) and has_ink(card(page, "Loss by batch").locator("canvas")))
+
+
+def test_a_job_with_stages_links_to_them_and_a_failed_one_says_why(server, page, visit):
+    doomed = {"definitions": [samples.definition("doomed", optimizer="sgd", lr=1e30)]}
+    job = server.client.submit(server.client.upload(samples.frame(), folds=1), stages=[samples.small_spec(1), doomed])
+    visit("jobs", job["id"])
+    expect(page.get_by_role("alert")).to_contain_text("The job failed. Stage 2 failed.")
+    card(page, "Parts").get_by_role("link", name="Part 1").click()
+    expect(card(page, "Winner")).to_contain_text("net-0")
+    page.get_by_role("link", name="The whole job").click()
+    card(page, "Parts").get_by_role("link", name="Part 2").click()
+    expect(card(page, "Leaderboard")).to_contain_text("diverged")
+
+
+def test_no_view_is_wider_than_a_phone_and_the_theme_follows_the_system_or_the_switch(hostile, page, visit):
+    def background():
+        return page.evaluate("getComputedStyle(document.documentElement).backgroundColor")
+
+    job, _, _ = hostile
+    page.set_viewport_size({"width": 360, "height": 700})
+    visit()
+    views = {"": "Jobs", f"datasets/{job['dataset']}": "Columns"}
+    tabs = {"race": "Leaderboard", f"definitions/{FORMULA}": "Settings", "winner": "Metrics", "try": "Input"}
+    for route, title in (views | {f"jobs/{job['id']}/{tab}": title for tab, title in tabs.items()}).items():
+        page.evaluate("route => location.hash = `#/${route}`", route)
+        card(page, title).wait_for()
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360, route
+
+    light = background()
+    page.emulate_media(color_scheme="dark")
+    until(lambda: background() != light)
+    button(page, "Dark theme").click()
+    page.reload()
+    expect(button(page, "Dark theme")).to_have_attribute("aria-pressed", "false")
+    assert background() == light
