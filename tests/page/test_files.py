@@ -27,7 +27,7 @@ def report_of(api, job):
 
 def test_the_page_needs_no_token_and_comes_with_a_strict_policy(api):
     anyone = api.app.test_client()
-    for path in ("/", *(f"/page/{name}" for name in SOURCES)):
+    for path in ("/", *(f"/page/{name}" for name in SOURCES if name != "index.html")):
         with anyone.get(path) as response:
             policy = response.headers["Content-Security-Policy"]
             assert response.status_code == 200 and response.headers["X-Content-Type-Options"] == "nosniff"

@@ -13,7 +13,7 @@ export function padded([low, high], share = 0.06) {
   return [low - margin, high + margin];
 }
 
-// An axis has a `domain`, and maybe a `title`, `isLog`, `isWhole` and a `format` for its ticks.
+// An axis has a `domain`, and maybe a `title`, `isLog`, `isWhole`, and a `format` and `steps` for its ticks.
 export function drawAxes(context, width, height, { x, y, left }) {
   const top = y?.title ? 26 : 8;
   const bottom = height - (x.title ? 40 : 22);
@@ -54,11 +54,11 @@ function scale({ domain, isLog }, from, to) {
   return (value) => from + ((warp(value) - low) / (high - low || 1)) * (to - from);
 }
 
-function ticks({ domain: [low, high], isLog, isWhole, format }, wanted) {
+function ticks({ domain: [low, high], isLog, isWhole, format, steps }, wanted) {
   if (isLog) return logTicks(low, high, wanted).map((value) => ({ value, text: (format ?? plain)(value, value) }));
   const rough = Math.max((high - low) / Math.max(wanted, 2), isWhole ? 1 : 0, Math.abs(high) * 1e-9) || 1;
   const unit = 10 ** Math.floor(Math.log10(rough));
-  const step = unit * [1, 2, 5, 10].find((multiple) => unit * multiple * 1.4 >= rough);
+  const step = steps?.find((size) => size >= rough) ?? unit * [1, 2, 5, 10].find((n) => unit * n * 1.4 >= rough);
   const found = [];
   for (let i = Math.ceil(low / step); i * step <= high + step * 1e-9; i++) found.push(i * step);
   return found.map((value) => ({ value, text: (format ?? plain)(value, step) }));
@@ -66,7 +66,10 @@ function ticks({ domain: [low, high], isLog, isWhole, format }, wanted) {
 
 function logTicks(low, high, wanted) {
   const decades = Math.log10(high / low);
-  const multiples = [[1, 2, 3, 5], [1, 3]].find((some) => some.length * decades <= wanted * 1.2) ?? [1];
+  const multiples = [
+    [1, 2, 3, 5],
+    [1, 3],
+  ].find((some) => some.length * decades <= wanted * 1.2) ?? [1];
   const found = [];
   for (let power = Math.floor(Math.log10(low)); 10 ** power <= high; power += Math.ceil(decades / wanted / 1.2) || 1) {
     found.push(...multiples.map((multiple) => multiple * 10 ** power));

@@ -18,7 +18,9 @@ export function graph(nodes, faultyLayer) {
     const kind = name === faultyLayer ? "faulty" : parameters ? "learning" : null;
     return svg("circle", { class: kind, cx: TRUNK, cy: middle(i), r: 4.5 });
   };
-  const edges = nodes.map(({ inputs }, i) => inputs.filter((name) => rowOf.has(name)).map((n) => edge(rowOf.get(n), i)));
+  const edges = nodes.map(({ inputs }, i) =>
+    inputs.filter((name) => rowOf.has(name)).map((n) => edge(rowOf.get(n), i)),
+  );
   const layer = ({ name, inputs }) => [
     h("code", { title: inputs.length ? `From ${inputs.join(", ")}` : null }, name),
     name === faultyLayer && h("span.badge", { "data-status": "failed" }, "Fault"),
@@ -32,6 +34,8 @@ export function graph(nodes, faultyLayer) {
   const element = table("Layers", columns, nodes);
   element.classList.add("graph");
   element.style.setProperty("--row", `${ROW}px`);
-  element.append(svg("svg", { width: TRUNK + 8, height: nodes.length * ROW, "aria-hidden": "true" }, edges, nodes.map(node)));
+  element.append(
+    svg("svg", { width: TRUNK + 8, height: nodes.length * ROW, "aria-hidden": "true" }, edges, nodes.map(node)),
+  );
   return element;
 }

@@ -37,7 +37,10 @@ export function plot({ label, height = 240, x, y, series, describe }) {
 
 export function legend(entries) {
   const note = (entry) => entry.note && h("span.muted", entry.note);
-  return h("ul.legend", entries.map((entry) => h("li", swatch(entry.colour), h("span", entry.name), note(entry))));
+  return h(
+    "ul.legend",
+    entries.map((entry) => h("li", swatch(entry.colour), h("span", entry.name), note(entry))),
+  );
 }
 
 export function dot(context, x, y, radius) {

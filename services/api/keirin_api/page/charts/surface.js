@@ -2,7 +2,7 @@
 import { fill, h } from "../core/dom.js";
 
 // `draw(context, width, height)` paints, and may return a function of the pointer's x and y that gives what is
-// there: its `title`, its `lines` and maybe an `href`.
+// there: its `title`, its `lines` and maybe an `href`. `onHover` hears that title.
 export function surface({ label, height, draw, onHover }) {
   const canvas = h("canvas", { role: "img", "aria-label": label, onrepaint: repaint });
   const tooltip = h("div.tooltip", { hidden: true });
@@ -32,9 +32,13 @@ export function surface({ label, height, draw, onHover }) {
     found = type === "pointerleave" ? null : probe?.(x, y);
     tooltip.hidden = !found;
     canvas.classList.toggle("linked", Boolean(found?.href));
-    onHover?.(found);
+    onHover?.(found?.title ?? null);
     if (!found) return;
-    fill(tooltip, h("strong", found.title), found.lines.filter(Boolean).map((line) => h("div", line)));
+    fill(
+      tooltip,
+      h("strong", found.title),
+      found.lines.filter(Boolean).map((line) => h("div", line)),
+    );
     const left = x + 14 + tooltip.offsetWidth > size.width ? Math.max(x - 14 - tooltip.offsetWidth, 0) : x + 14;
     tooltip.style.translate = `${left}px ${Math.min(y + 10, size.height - tooltip.offsetHeight)}px`;
   }

@@ -3,7 +3,7 @@ import { readEvents } from "./events.js";
 
 const UNREACHABLE = "The server cannot be reached.";
 
-export class ApiError extends Error {
+class ApiError extends Error {
   constructor(message, status = 0) {
     super(message);
     this.status = status;
@@ -41,8 +41,10 @@ export function connect(token, { signal, onRefused }) {
       sending.setRequestHeader("Authorization", authorization);
       sending.upload.onprogress = (event) => onProgress?.(event.loaded, event.total);
       sending.onerror = sending.onabort = () => reject(new ApiError(UNREACHABLE));
-      sending.onload = () => (sending.status < 300 ? resolve(sending.response) : reject(failure()));
-      const failure = () => refusal(sending.status, sending.response);
+      sending.onload = () => {
+        if (sending.status < 300) resolve(sending.response);
+        else reject(refusal(sending.status, sending.response));
+      };
       signal?.addEventListener("abort", () => sending.abort());
       sending.send(form);
     }).then(JSON.parse);

@@ -46,7 +46,8 @@ function furnished(element, classes, rest) {
   for (const [name, value] of Object.entries(hasAttributes ? rest.shift() : {})) {
     if (value == null || value === false) continue;
     if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
-    else if (name.startsWith("--")) element.style.setProperty(name, value); // the CSP forbids a style attribute
+    else if (name.startsWith("--"))
+      element.style.setProperty(name, value); // the CSP forbids a style attribute
     else element.setAttribute(name, value === true ? "" : value);
   }
   return fill(element, rest);

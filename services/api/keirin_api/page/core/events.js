@@ -34,7 +34,11 @@ export async function readEvents(request, { after, signal, onOpen, onEvents }) {
 }
 
 function parsed(block) {
-  const field = (name) => block.split("\n").find((line) => line.startsWith(`${name}: `))?.slice(name.length + 2);
+  const field = (name) =>
+    block
+      .split("\n")
+      .find((line) => line.startsWith(`${name}: `))
+      ?.slice(name.length + 2);
   const data = field("data");
   return data && { id: Number(field("id")), event: field("event"), data: JSON.parse(data) };
 }

@@ -17,6 +17,7 @@ const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignif
 const dated = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 
 export const metricName = (metric) => METRICS.get(metric) ?? metric;
+export const metricInProse = (metric) => metricName(metric).replace(/^[A-Z](?=[a-z])/, (first) => first.toLowerCase());
 export const count = (n) => (n == null ? NONE : grouped.format(n));
 export const counted = (n, one, many = `${one}s`) => `${count(n)} ${n === 1 ? one : many}`;
 export const roughly = (n) => (n == null ? NONE : compact.format(n));
@@ -36,9 +37,8 @@ export function duration(seconds) {
   if (seconds < 9.95) return `${grouped.format(seconds)} s`;
   const whole = Math.round(seconds);
   if (whole < 60) return `${whole} s`;
-  const [large, small, units] =
-    whole < 3600 ? [whole / 60, whole % 60, ["min", "s"]] : [whole / 3600, (whole % 3600) / 60, ["h", "min"]];
-  return `${Math.floor(large)} ${units[0]}` + (small >= 1 ? ` ${Math.floor(small)} ${units[1]}` : "");
+  const [n, small, large] = whole < 3600 ? [whole, "s", "min"] : [Math.round(whole / 60), "min", "h"];
+  return `${Math.floor(n / 60)} ${large}` + (n % 60 ? ` ${n % 60} ${small}` : "");
 }
 
 export function bytes(n) {

@@ -2,7 +2,7 @@
 import { h, svg } from "./dom.js";
 import { remembered } from "./storage.js";
 
-const N_SERIES = 8;
+const N_SERIES = 10;
 
 const chosen = remembered("theme");
 const system = matchMedia("(prefers-color-scheme: dark)");

@@ -7,9 +7,8 @@ export const forgetToken = () => token.set(null);
 
 // A sign-in link carries the token in its fragment, which no server sees. It must not stay in the address.
 export function takeToken() {
-  const linked = location.hash.startsWith("#token=") && new URLSearchParams(location.hash.slice(1)).get("token");
-  if (linked !== false) {
-    token.set(linked || null);
+  if (location.hash.startsWith("#token=")) {
+    token.set(new URLSearchParams(location.hash.slice(1)).get("token") || null);
     history.replaceState(null, "", location.pathname);
   }
   return token.get();

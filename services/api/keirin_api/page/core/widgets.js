@@ -15,7 +15,12 @@ export const badge = (status) => h("span.badge", { "data-status": status }, capi
 export const swatch = (colour) => h("span.swatch", { "--colour": `var(--${colour})` });
 export const spinner = (text) => h("p.waiting", { role: "status" }, text);
 export const bar = (share, colour = "accent") => h("span.bar", { "--share": share, "--colour": `var(--${colour})` });
-export const emptyState = (title, ...content) => h("div.empty", h("h2", title), content.map((part) => h("p", part)));
+export const emptyState = (title, ...content) =>
+  h(
+    "div.empty",
+    h("h2", title),
+    content.map((part) => h("p", part)),
+  );
 
 // `tone` is info, good, warning or error.
 export function notice(tone, ...content) {
@@ -24,7 +29,10 @@ export function notice(tone, ...content) {
 
 // Each entry is a name and a value, or false.
 export function facts(entries, selector = "dl.facts") {
-  return h(selector, entries.filter(Boolean).map(([name, value]) => h("div", h("dt", name), h("dd", value))));
+  return h(
+    selector,
+    entries.filter(Boolean).map(([name, value]) => h("div", h("dt", name), h("dd", value))),
+  );
 }
 
 // Each column has a `title`, a `cell` that makes its content of a row, and maybe a `kind`: number, name or bar.
@@ -33,8 +41,17 @@ export function table(label, columns, rows) {
     columns.map(({ cell, kind }, i) => h(i ? "td" : "th", { class: kind, scope: i ? null : "row" }, cell(row)));
   return scroller(label, [
     h("table", [
-      h("thead", h("tr", columns.map(({ title, kind }) => h("th", { class: kind, scope: "col" }, title)))),
-      h("tbody", rows.map((row) => h("tr", cells(row)))),
+      h(
+        "thead",
+        h(
+          "tr",
+          columns.map(({ title, kind }) => h("th", { class: kind, scope: "col" }, title)),
+        ),
+      ),
+      h(
+        "tbody",
+        rows.map((row) => h("tr", cells(row))),
+      ),
     ]),
   ]);
 }

@@ -2,26 +2,20 @@
 import { clipTo, drawAxes, extent, padded } from "../charts/axes.js";
 import { dot } from "../charts/plot.js";
 import { surface } from "../charts/surface.js";
-import { capitalised, figure, metricName, shortened } from "../core/format.js";
+import { capitalised, figure, metricInProse, shortened } from "../core/format.js";
 import { href } from "../core/routes.js";
 import { colour } from "../core/theme.js";
-import { isLive } from "./standings.js";
+import { isOut } from "./standings.js";
 
 const FADE_MS = 2500;
 const MOST_FADING = 12; // a rung may prune hundreds at once
 const MOST_LINEAR_EPOCHS = 12; // beyond this, the early epochs, where most is decided, would be squeezed
 const REACH = 14;
 
-const isOut = (definition) => !isLive(definition) && definition.status !== "completed";
-
 export function curves(standings, { onHover }) {
   const calm = matchMedia("(prefers-reduced-motion: reduce)");
-  const chart = surface({ label: "Learning curves. The leaderboard has their figures.", draw, onHover: hover });
+  const chart = surface({ label: "Learning curves. The leaderboard has their figures.", draw, onHover });
   let [measure, ranked, highlighted] = ["score", [], null];
-
-  function hover(found) {
-    onHover(found?.title ?? null);
-  }
 
   function valueAt(epoch) {
     return measure === "score" ? epoch.validation?.[standings.job.metric] : epoch[measure];
@@ -45,7 +39,7 @@ export function curves(standings, { onHover }) {
     return {
       x: { title: isLog ? "Epoch (log scale)" : "Epoch", domain: [isLog ? 0.95 : 0.9, last], isLog, isWhole: true },
       y: {
-        title: titles[measure] ?? `Validation ${metricName(metric)}, ${maximize ? "higher" : "lower"} is better`,
+        title: titles[measure] ?? `Validation ${metricInProse(metric)}, ${maximize ? "higher" : "lower"} is better`,
         domain: padded(rangeOf(lines, measure === "score" && maximize), 0.08),
       },
     };
@@ -93,7 +87,10 @@ export function curves(standings, { onHover }) {
     const { name, status, reason } = found.definition;
     return {
       title: name,
-      lines: [`${figure(found.point[1])} at epoch ${found.point[0]}`, capitalised(status) + (reason ? `: ${reason}` : "")],
+      lines: [
+        `${figure(found.point[1])} at epoch ${found.point[0]}`,
+        capitalised(status) + (reason ? `: ${reason}` : ""),
+      ],
       href: href("jobs", standings.job.id, "definitions", name),
     };
   }

@@ -1,4 +1,5 @@
 // What `debug: true` records of a definition.
+import { extent } from "../charts/axes.js";
 import { graph } from "../charts/graph.js";
 import { heatmap } from "../charts/heatmap.js";
 import { plot } from "../charts/plot.js";
@@ -28,7 +29,12 @@ export function debugPanel(api, job, name) {
 
 function faultCard(fault) {
   if (!fault) return null;
-  const where = [["Layer", h("code", fault.layer)], ["In its", fault.part], ["Epoch", fault.epoch], ["Batch", fault.batch]];
+  const where = [
+    ["Layer", fault.layer],
+    ["In its", fault.part],
+    ["Epoch", fault.epoch],
+    ["Batch", fault.batch],
+  ];
   return card("The first NaN or Inf", { name: "fault" }, facts(where));
 }
 
@@ -40,10 +46,16 @@ function batchCard(batches) {
     before += losses.length * every;
   }
   if (!points.length) return null;
-  const describe = ([batch, loss, epoch]) => ({ title: figure(loss), lines: [`Batch ${count(batch)}, in epoch ${epoch}`] });
+  const describe = ([batch, loss, epoch]) => ({
+    title: figure(loss),
+    lines: [`Batch ${count(batch)}, in epoch ${epoch}`],
+  });
   const series = [{ colour: "series-1", points }];
-  const label = "Loss by batch";
-  return card(label, {}, plot({ label, x: { title: "Batch", isWhole: true }, series, describe }));
+  const [low, high] = extent(points.map(([, loss]) => loss));
+  const y = low > 0 && high > 100 * low ? { title: "Log scale", isLog: true, domain: [low / 2, high * 2] } : {};
+  const [label, { epoch }] = ["Loss by batch", batches[0]];
+  const x = { title: epoch > 1 ? `Batch, counted from epoch ${epoch}` : "Batch", isWhole: true };
+  return card(label, {}, plot({ label, x, y, series, describe }));
 }
 
 function graphCard(nodes, fault) {

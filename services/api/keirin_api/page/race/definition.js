@@ -1,19 +1,19 @@
 // One definition: its curves, its classes, where its time went, and its settings.
 import { plot } from "../charts/plot.js";
 import { fill, h } from "../core/dom.js";
-import { bytes, capitalised, count, duration, figure, metricName, roughly } from "../core/format.js";
+import { bytes, capitalised, count, duration, figure, metricInProse, metricName, roughly } from "../core/format.js";
 import { href, path } from "../core/routes.js";
 import { series } from "../core/theme.js";
 import { oneAtATime, sleep } from "../core/waiting.js";
-import { badge, bar, card, emptyState, facts, loading, notice, table } from "../core/widgets.js";
-import { classTable } from "../winner/classes.js";
+import { badge, bar, card, emptyState, facts, loading, table } from "../core/widgets.js";
+import { classCard } from "../winner/classes.js";
 import { debugPanel } from "./debug.js";
 
 const REFRESH_MS = 2000;
 
 export function definitionTab(api, standings, name) {
   const at = path("jobs", standings.job.id, "definitions", name);
-  const [summary, figures] = [h("div.stack"), h("div.cards")];
+  const [summary, figures] = [h("div.card"), h("div.cards")];
   const debug = api.isLive && standings.job.spec?.debug ? debugPanel(api, standings.job, name) : null;
   const progress = () => ["epoch", "status"].map((key) => standings.definitions.get(name)?.[key]).join();
   let shownAt = null;
@@ -48,18 +48,21 @@ function summaryOf(definition, job) {
   const entries = [
     ["Status", badge(status)],
     ["Family", definition.family],
-    [`Best ${metricName(job.metric)}`, [figure(score), best_epoch && h("small", ` at epoch ${count(best_epoch)}`)]],
+    [`Best ${metricInProse(job.metric)}`, [figure(score), best_epoch && h("small", ` at epoch ${count(best_epoch)}`)]],
     ["Epochs", count(definition.epoch)],
     ["Time", duration(definition.seconds)],
     rowRate !== null && ["Rows a second", roughly(rowRate)],
     byteRate !== null && ["Read a second", bytes(byteRate)],
-    parent && [`Forked at epoch ${forked_at} from`, h("a", { href: href("jobs", job.id, "definitions", parent) }, parent)],
+    parent && [
+      `Forked at epoch ${forked_at} from`,
+      h("a", { href: href("jobs", job.id, "definitions", parent) }, parent),
+    ],
   ];
-  return [facts(entries), reason && notice(status === "failed" ? "error" : "info", capitalised(reason))];
+  return [facts(entries), reason && h(status === "failed" ? "p.mistaken" : "p.muted", `${capitalised(reason)}.`)];
 }
 
-function figuresOf({ curve, best_epoch }, { metric }) {
-  if (!curve.length) return emptyState("No epoch has ended", "Its curves begin with the first.");
+function figuresOf({ curve, best_epoch, reason }, { metric }) {
+  if (!curve.length) return !reason && emptyState("No epoch has ended", "Its curves begin with the first.");
   const line = (name, index, valueOf) => ({
     name,
     colour: series(index),
@@ -71,18 +74,22 @@ function figuresOf({ curve, best_epoch }, { metric }) {
   };
   const byClass = curve.find((at) => at.epoch === best_epoch && at.classes) ?? curve.findLast((at) => at.classes);
   return [
-    chart("Loss", line("Training", 1, (at) => at.train_loss), line("Validation", 0, (at) => at.validation_loss)),
+    chart(
+      "Loss",
+      line("Training", 1, (at) => at.train_loss),
+      line("Validation", 0, (at) => at.validation_loss),
+    ),
     chart(
       metricName(metric),
       line("Training", 1, (at) => at.train_score),
       line("Validation", 0, (at) => at.validation?.[metric]),
     ),
     timeCard(curve),
-    chart("Rows a second", line(null, 2, (at) => at.rows_per_second)),
-    byClass &&
-      card("By class", { name: "wide", hint: `On the validation part, at epoch ${byClass.epoch}` }, [
-        classTable(byClass.classes),
-      ]),
+    chart(
+      "Rows a second",
+      line(null, 2, (at) => at.rows_per_second),
+    ),
+    byClass && classCard(byClass.classes, { hint: `On the validation part, at epoch ${byClass.epoch}` }),
   ];
 }
 
@@ -91,10 +98,10 @@ function timeCard(curve) {
   for (const { seconds } of curve) {
     for (const [phase, value] of Object.entries(seconds ?? {})) spent.set(phase, (spent.get(phase) ?? 0) + value);
   }
-  const total = [...spent.values()].reduce((a, b) => a + b, 0) || 1;
+  const most = Math.max(...spent.values()) || 1;
   const columns = [
     { title: "Phase", cell: ([phase]) => capitalised(phase) },
-    { title: "Share", kind: "bar", cell: ([, seconds]) => bar(seconds / total) },
+    { title: "", kind: "bar", cell: ([, seconds]) => bar(seconds / most) },
     { title: "An epoch", kind: "number", cell: ([, seconds]) => duration(seconds / curve.length) },
   ];
   return card("Where the time went", {}, table("Time by phase", columns, [...spent]));
@@ -106,7 +113,10 @@ function settingsOf({ params, training, measures }) {
   const group = (title, settings) =>
     entries(settings).length > 0 && [
       h("h3", title),
-      facts(entries(settings).map(([key, value]) => [key, spelled(value)]), "dl.settings"),
+      facts(
+        entries(settings).map(([key, value]) => [key, spelled(value)]),
+        "dl.settings",
+      ),
     ];
   return card("Settings", {}, group("Parameters", params), group("Training", training), group("Measures", measures));
 }

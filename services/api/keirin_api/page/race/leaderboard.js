@@ -1,13 +1,14 @@
 // A sortable table of definitions. Only the rows in sight are in the document.
 import { arrange, fill, h, setText } from "../core/dom.js";
-import { capitalised, count, duration, figure, metricName } from "../core/format.js";
+import { capitalised, count, figure, metricName } from "../core/format.js";
 import { href } from "../core/routes.js";
 
 const ROW_HEIGHT = 48;
-const ROWS_IN_SIGHT = 12;
+const ROWS_IN_SIGHT = 9;
 const SPARE_ROWS = 3;
 
 const alphabet = new Intl.Collator("en", { numeric: true });
+const spent = (seconds) => (seconds < 100 ? `${seconds.toFixed(1)} s` : `${count(seconds / 60)} min`);
 
 const COLUMNS = [
   { key: "rank", title: "#", kind: "rank" },
@@ -25,7 +26,7 @@ export function leaderboard(standings, { onHover }) {
   const [above, below] = [0, 1].map(() => h("tr.spacer", { "aria-hidden": "true" }));
   const body = h("tbody", { onkeydown: step, onpointerleave: () => onHover(null), onfocusout: () => onHover(null) });
   const grid = h("table", { "aria-label": "Leaderboard" }, h("thead", h("tr", { "aria-rowindex": 1 }, headings)), body);
-  const sizes = { "--row": `${ROW_HEIGHT}px`, "--rows": ROWS_IN_SIGHT };
+  const sizes = { "--row": `${ROW_HEIGHT}px`, "--height": `${ROWS_IN_SIGHT * ROW_HEIGHT + 8}px` };
   const element = h("div.leaderboard", { ...sizes, onscroll: scroll }, grid);
   let [ranked, sorted, rows] = [[], [], new Map()];
   let [order, offset, current, highlighted] = [{ key: "rank", isDescending: false }, 0, null, null];
@@ -61,7 +62,9 @@ export function leaderboard(standings, { onHover }) {
     shown.forEach((definition, i) => rows.get(definition.name).update(definition, first + i, definition.name === stop));
     above.style.height = `${first * ROW_HEIGHT}px`;
     below.style.height = `${(sorted.length - first - shown.length) * ROW_HEIGHT}px`;
+    const hadFocus = body.contains(document.activeElement);
     arrange(body, [above, ...[...rows.values()].map((one) => one.element), below]);
+    if (hadFocus) rows.get(stop).link.focus({ preventScroll: true }); // its row may have been ranked out of sight
   }
 
   function row(name) {
@@ -71,8 +74,12 @@ export function leaderboard(standings, { onHover }) {
     const [rank, title, status, score, epoch, seconds] = cells;
     fill(title, h("div", mark, link), note);
     fill(status, badge);
-    const focus = () => onHover((current = name));
     const line = h("tr", { onpointerenter: () => onHover(name), onfocusin: focus }, cells);
+
+    function focus() {
+      current = name;
+      onHover(name);
+    }
 
     function updateRow(definition, index, isTabStop) {
       line.ariaRowIndex = index + 2;
@@ -80,12 +87,13 @@ export function leaderboard(standings, { onHover }) {
       line.classList.toggle("highlighted", name === highlighted);
       link.tabIndex = isTabStop ? 0 : -1;
       mark.style.setProperty("--colour", `var(--${standings.colourOf(definition)})`);
-      setText(note, (note.title = definition.reason ?? definition.family ?? ""));
+      note.title = definition.reason ?? definition.family ?? "";
+      setText(note, note.title);
       setText(rank, count(definition.rank));
       setText(badge, capitalised(definition.status));
       setText(score, figure(definition.score));
       setText(epoch, count(definition.epoch));
-      setText(seconds, duration(definition.seconds || null));
+      setText(seconds, spent(definition.seconds));
     }
 
     return { element: line, link, update: updateRow };
@@ -106,8 +114,8 @@ export function leaderboard(standings, { onHover }) {
   }
 
   function highlight(name) {
-    highlighted = name;
-    render();
+    rows.get(highlighted)?.element.classList.remove("highlighted");
+    rows.get((highlighted = name))?.element.classList.add("highlighted");
   }
 
   new ResizeObserver(() => (element.scrollTop = offset)).observe(element); // leaving the document resets it

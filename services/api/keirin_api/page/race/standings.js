@@ -4,7 +4,9 @@ import { series } from "../core/theme.js";
 const LIVE = new Set(["waiting", "training"]);
 const UNENDED = new Set(["queued", "running", "paused"]);
 
-export const isLive = (definition) => LIVE.has(definition.status);
+const isLive = (definition) => LIVE.has(definition.status);
+
+export const isOut = (definition) => !isLive(definition) && definition.status !== "completed";
 export const hasEnded = (job) => !UNENDED.has(job.status);
 
 export class Standings {
@@ -21,7 +23,7 @@ export class Standings {
   list(records, position) {
     for (const record of records) {
       const definition = this.#named(record.name);
-      const isStale = record.epoch < definition.epoch || (isLive(record) && !isLive(definition));
+      const isStale = isLive(record) && (record.epoch < definition.epoch || !isLive(definition));
       const { status, reason, epoch, score, seconds } = isStale ? definition : record;
       Object.assign(definition, record, { status, reason, epoch, score, seconds, listedEpoch: epoch });
       definition.position = position++;
@@ -74,7 +76,8 @@ export class Standings {
   }
 
   #applyStatus(definition, { status, reason, epoch }) {
-    if (!isLive(definition) || (LIVE.has(status) && epoch < definition.epoch)) return;
+    const isStale = LIVE.has(status) && (epoch < definition.epoch || !isLive(definition));
+    if (isStale || status === definition.status) return;
     Object.assign(definition, { status, reason, endedAt: LIVE.has(status) ? undefined : performance.now() });
   }
 

@@ -2,10 +2,12 @@
 import { legend } from "../charts/plot.js";
 import { h, refilling, setText } from "../core/dom.js";
 import { count } from "../core/format.js";
+import { href } from "../core/routes.js";
 import { series } from "../core/theme.js";
-import { card, segments } from "../core/widgets.js";
+import { card, notice, segments } from "../core/widgets.js";
 import { curves } from "./curves.js";
 import { leaderboard } from "./leaderboard.js";
+import { isOut } from "./standings.js";
 import { timeline } from "./timeline.js";
 
 const MEASURES = [
@@ -18,7 +20,8 @@ const STATUSES = ["training", "waiting", "completed", "pruned", "failed", "cance
 export function raceTab(standings) {
   const parts = [curves, leaderboard, timeline].map((make) => make(standings, { onHover }));
   const [lines, board, lanes] = parts;
-  const [tally, key] = [h("span"), h("div")];
+  const [result, tally, key] = [h("div"), h("span"), h("div")];
+  const showResult = refilling(result, (name) => name && resultNotice(standings.job));
   const showKey = refilling(key, (families, hasDropped) =>
     legend([
       ...(families.length > 1 ? families.map((name, i) => ({ name, colour: series(i) })) : []),
@@ -38,14 +41,24 @@ export function raceTab(standings) {
     const present = STATUSES.filter((status) => byStatus.has(status));
     const counts = present.map((status) => `${count(byStatus.get(status).length)} ${status}`);
     setText(tally, counts.join(" · ") || "No definition has entered");
-    showKey(standings.families, STATUSES.slice(3).some((status) => byStatus.has(status)));
+    showKey(
+      standings.families,
+      ranked.some((definition) => isOut(definition) && definition.curve.length),
+    );
+    showResult(standings.job.winner?.name);
     for (const part of parts) part.update(ranked);
   }
 
-  const element = h("div.race", [
+  const grid = h("div.race", [
     card("Learning curves", { name: "curves", tools: segments("Measure", MEASURES, lines.show) }, lines.element, key),
     card("Leaderboard", { name: "leaderboard", hint: tally }, board.element),
     card("Chunks by worker", { name: "timeline" }, lanes.element),
   ]);
-  return { element, update };
+  return { element: h("div.stack", result, grid), update };
+}
+
+function resultNotice({ id, winner }) {
+  const name = winner.members.length > 1 ? `An ensemble of ${winner.members.length}` : winner.name;
+  const link = h("a", { href: href("jobs", id, "winner") }, "See the winner →");
+  return notice("good", h("span", h("strong", name), " won the race."), link);
 }

@@ -9,10 +9,11 @@ import { hasEnded } from "./standings.js";
 const LANE_HEIGHT = 30;
 const MOST_HEIGHT = 480;
 const AXIS_HEIGHT = 34;
+const CLOCK_STEPS = [0.01, 0.05, 0.1, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21_600];
 const LONGEST_UNSEEN_SECONDS = 2; // for which a chunk may have run before a poll of the workers shows it
 
 export function timeline(standings, { onHover }) {
-  const chart = surface({ label: "Chunks by worker, over time", draw, onHover: (found) => onHover(found?.title ?? null) });
+  const chart = surface({ label: "Chunks by worker, over time", draw, onHover });
   const lanes = new Map();
   let [nPlaced, highlighted] = [0, null];
 
@@ -48,7 +49,10 @@ export function timeline(standings, { onHover }) {
     const span = Math.max(...used.map((chunks) => chunks.at(-1).ended - start), 0.001);
     const names = laneNames(sorted, width < 600 ? 12 : 32);
     const left = Math.max(...names.map((name) => context.measureText(name).width)) + 12;
-    const { x, box } = drawAxes(context, width, height, { x: { domain: [0, span], format: duration }, left });
+    const { x, box } = drawAxes(context, width, height, {
+      x: { domain: [0, span], format: duration, steps: CLOCK_STEPS },
+      left,
+    });
     const pitch = (box.bottom - 4) / sorted.length;
 
     all.forEach((chunks, i) => {

@@ -62,7 +62,10 @@ function setup(api, uploaded) {
     rereading = rereading.then(async () => {
       fill(problems, spinner("Reading it again…"));
       reading.inert = true;
-      await derive(changes).then(() => fill(problems), (error) => fill(problems, notice("error", error.message)));
+      await derive(changes).then(
+        () => fill(problems),
+        (error) => fill(problems, notice("error", error.message)),
+      );
       reading.inert = false;
       show();
     });

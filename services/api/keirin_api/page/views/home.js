@@ -62,7 +62,10 @@ function uploader(api) {
       location.assign(href("datasets", dataset.id));
     } catch (error) {
       fill(place, zone);
-      fill(problems, notice("error", h("span", error.message), h("button", { onclick: () => send(file) }, "Try again")));
+      fill(
+        problems,
+        notice("error", h("span", error.message), h("button", { onclick: () => send(file) }, "Try again")),
+      );
       options.open ||= error.status === 422; // the label may be what it objects to
     }
   }

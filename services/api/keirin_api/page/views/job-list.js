@@ -1,5 +1,5 @@
 // A list of jobs that keeps itself up to date.
-import { arrange, fill, h, refilling } from "../core/dom.js";
+import { arrange, h, refilling } from "../core/dom.js";
 import { NONE, duration, figure, metricName, moment } from "../core/format.js";
 import { href, path } from "../core/routes.js";
 import { oneAtATime, repeat } from "../core/waiting.js";
@@ -33,7 +33,10 @@ export function jobList(api, { load, empty, titleOf }) {
     try {
       const jobs = await load();
       const titles = await Promise.all(jobs.map(async (job, i) => titleOf?.(i) ?? nameOf(job)));
-      arrange(list, jobs.map((job, i) => rowOf(job, titles[i])));
+      arrange(
+        list,
+        jobs.map((job, i) => rowOf(job, titles[i])),
+      );
       showState(null, jobs.length === 0);
     } catch (error) {
       showState(error.message);
@@ -41,7 +44,7 @@ export function jobList(api, { load, empty, titleOf }) {
   });
 
   repeat(api, POLL_MS, refresh);
-  return { element: fill(h("div"), state, list), refresh };
+  return { element: h("div", state, list), refresh };
 }
 
 export async function datasetName(api, { dataset }) {
@@ -54,7 +57,7 @@ function summary(job, title) {
   const part = winner?.test?.[metric] != null ? "test" : "validation";
   const cell = (selector, main, note) => h(selector, h("div", main), h("small", note));
   return [
-    cell("div.title", title, job.label ? `Predicts ${job.label}` : job.id),
+    cell("div.title", title, job.label ? `Label: ${job.label}` : job.id),
     h("div", badge(job.status)),
     winner
       ? cell("div", figure(winner[part][metric]), `${metricName(metric)}, ${part}`)

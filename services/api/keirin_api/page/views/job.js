@@ -16,7 +16,7 @@ const RENDER_MS = 100; // events may come by the thousand, and the browser share
 export function jobView(api, id, { tryTab, firstTab = "race", omissions = [] }) {
   const standings = new Standings();
   const [nav, panel] = [h("nav.tabs", { "aria-label": "Job" }), h("div.panel", { tabindex: -1 })];
-  const makers = new Map(Object.entries({ race: racesOrParts, winner: winnerTab, try: tryTab }).filter(([, make]) => make));
+  const makers = { race: raceOrParts, winner: winnerTab, ...(tryTab && { try: tryTab }) };
   const made = new Map();
   let [route, heading, shown, isOwed] = [[], null, null, false];
 
@@ -25,7 +25,7 @@ export function jobView(api, id, { tryTab, firstTab = "race", omissions = [] }) 
     return names.map((name) => h("a", { href: href("jobs", id, name), "data-tab": name }, titles[name]));
   });
 
-  function racesOrParts() {
+  function raceOrParts() {
     const { children } = standings.job;
     if (!children.length) return raceTab(standings);
     const load = () => Promise.all(children.map((child) => api.get(path("jobs", child))));
@@ -38,7 +38,7 @@ export function jobView(api, id, { tryTab, firstTab = "race", omissions = [] }) 
       return shown?.name === name ? shown : { tab: "race", name, ...definitionTab(api, standings, name) };
     }
     const tab = available.includes(asked) ? asked : "race";
-    if (!made.has(tab)) made.set(tab, { tab, ...makers.get(tab)(api, standings) });
+    if (!made.has(tab)) made.set(tab, { tab, ...makers[tab](api, standings) });
     return made.get(tab);
   }
 
@@ -46,18 +46,19 @@ export function jobView(api, id, { tryTab, firstTab = "race", omissions = [] }) 
     isOwed = false;
     if (!heading || api.signal.aborted) return;
     const { winner, children } = standings.job;
-    const available = winner ? [...makers.keys()] : ["race"];
+    const available = winner ? Object.keys(makers) : ["race"];
     const next = tabAt(route, available);
     showTabs(available, children.length > 0);
     nav.hidden = available.length === 1;
     for (const link of nav.children) link.ariaCurrent = link.dataset.tab === next.tab ? "page" : null;
     if (next !== shown) {
       const hadFocus = panel.contains(document.activeElement);
-      fill(panel, (shown = next).element);
+      shown = next;
+      fill(panel, shown.element);
       if (hadFocus) panel.focus({ preventScroll: true });
       if (panel.getBoundingClientRect().top < 0) scrollTo(0, 0);
     }
-    heading.update({ announcesWinner: shown.tab === "race" && !shown.name });
+    heading.update();
     shown.update?.();
   }
 

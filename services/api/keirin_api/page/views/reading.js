@@ -4,7 +4,7 @@ import { capitalised, count, counted } from "../core/format.js";
 import { bar, card, facts, notice, table } from "../core/widgets.js";
 
 const MOST_CLASSES = 200;
-const SEPARATORS = new Map([[",", "comma"], [";", "semicolon"], ["\t", "tab"], [" ", "space"]]);
+const SEPARATORS = { ",": "Comma", ";": "Semicolon", "\t": "Tab", " ": "Space" };
 
 // The checkboxes of the columns change `dropped`.
 export function readingOf(dataset, dropped) {
@@ -25,7 +25,7 @@ export function readingOf(dataset, dropped) {
 function factsOf({ kind, format, task, parts, unlabelled }) {
   return [
     ["Format", kind === "table" ? format.type.toUpperCase() : capitalised(kind)],
-    format.separator && ["Separator", capitalised(SEPARATORS.get(format.separator) ?? format.separator)],
+    format.separator && ["Separator", SEPARATORS[format.separator] ?? format.separator],
     format.encoding && ["Encoding", format.encoding.toUpperCase()],
     format.width && ["Read at", `${format.width} × ${format.height}, ${format.channels === 1 ? "grey" : "colour"}`],
     ["Task", capitalised(task)],

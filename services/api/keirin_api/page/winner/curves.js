@@ -2,7 +2,7 @@
 import { extent, padded } from "../charts/axes.js";
 import { plot } from "../charts/plot.js";
 import { h } from "../core/dom.js";
-import { bytes, capitalised, count, counted, figure, metricName, roughly } from "../core/format.js";
+import { bytes, capitalised, count, counted, figure, metricInProse, metricName, roughly } from "../core/format.js";
 import { href } from "../core/routes.js";
 import { series } from "../core/theme.js";
 import { card, table } from "../core/widgets.js";
@@ -11,12 +11,14 @@ const HEIGHT = 300;
 const UNIT = [0, 1];
 const SPELLED = { size: bytes, latency: (ms) => `${figure(ms)} ms` };
 
-const diagonal = ([low, high]) => ({ mark: "guide", colour: "muted", points: [[low, low], [high, high]] });
-const chartCard = (label, hint, chart, ...more) => card(label, { hint }, plot({ label, height: HEIGHT, ...chart }), more);
+const diagonal = (ends) => ({ mark: "guide", colour: "muted", points: ends.map((end) => [end, end]) });
+const chartCard = (label, hint, chart, ...more) =>
+  card(label, { hint }, plot({ label, height: HEIGHT, ...chart }), more);
 
 export function rocCard(curves) {
   const lines = curves.map(({ name, auc, points }, i) => ({ name, note: figure(auc), colour: series(i), points }));
-  return chartCard("ROC", curves.length > 1 ? "Each class against the rest, with its AUC" : "The positive class, with its AUC", {
+  const subject = curves.length > 1 ? "Each class against the rest" : "The positive class";
+  return chartCard("ROC", `${subject}, with its AUC`, {
     x: { title: "False positive rate", domain: UNIT },
     y: { title: "True positive rate", domain: UNIT },
     series: [diagonal(UNIT), ...lines],
@@ -31,7 +33,10 @@ export function calibrationCard({ of, bins }) {
     x: { title: "Predicted probability", domain: UNIT },
     y: { title: "Observed share", domain: UNIT },
     series: [diagonal(UNIT), { colour: series(0), points }],
-    describe: ([x, y, rows]) => ({ title: counted(rows, "row"), lines: [`Predicted ${figure(x)}, observed ${figure(y)}`] }),
+    describe: ([x, y, rows]) => ({
+      title: counted(rows, "row"),
+      lines: [`Predicted ${figure(x)}, observed ${figure(y)}`],
+    }),
   });
 }
 
@@ -50,7 +55,7 @@ export function residualCards({ points, edges, counts }) {
       y: { title: "Rows", domain: [0, tallest], isWhole: true },
       series: [
         { mark: "bars", colour: series(0), points: counts.map((n, i) => [edges[i], n, edges[i + 1]]) },
-        { mark: "guide", colour: "ink", points: [[0, 0], [0, tallest]] },
+        { mark: "guide", colour: "ink", points: [0, tallest].map((y) => [0, y]) },
       ],
       describe: ([from, n, to]) => ({ title: counted(n, "row"), lines: [`${figure(from)} to ${figure(to)}`] }),
     }),
@@ -75,14 +80,22 @@ export function paretoCard(standings, front, objective) {
     { title: "Epochs", kind: "number", cell: ({ epoch }) => count(epoch) },
   ];
   const chart = {
-    x: { title: isLog ? `${title} (log scale)` : title, isLog, domain: isLog ? [low / 1.2, high * 1.2] : padded([low, high]) },
-    y: { title: `Validation ${metricName(job.metric)}` },
+    x: {
+      title: isLog ? `${title} (log scale)` : title,
+      isLog,
+      domain: isLog ? [low / 1.2, high * 1.2] : padded([low, high]),
+    },
+    y: { title: `Validation ${metricInProse(job.metric)}` },
     series: [
       { mark: "dots", colour: "faded", points: others },
       { mark: "guide", colour: series(0), points: best.toSorted((a, b) => a[0] - b[0]) },
       { mark: "dots", colour: series(0), points: best },
     ],
-    describe: ([cost, score, name]) => ({ title: name, lines: [`${figure(score)}, ${spelled(cost)}`], href: link(name) }),
+    describe: ([cost, score, name]) => ({
+      title: name,
+      lines: [`${figure(score)}, ${spelled(cost)}`],
+      href: link(name),
+    }),
   };
   const hint = "No other definition beats these in score and every objective";
   return chartCard(`Pareto front: ${objective}`, hint, chart, table("Pareto front", columns, front));

@@ -17,7 +17,7 @@ function gallery(mistakes) {
       h("figcaption", [
         h("div", { title: truth }, h("span.muted", "Is "), truth),
         h("div", { title: prediction }, h("span.muted", "Said "), h("span.mistaken", prediction)),
-        h("small", `with ${figure(probability)}`),
+        h("small", `Probability ${figure(probability)}`),
         h("small", { title: file }, file),
       ]),
     ]);

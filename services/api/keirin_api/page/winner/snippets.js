@@ -54,6 +54,14 @@ export function snippetCard(api, model) {
     }
   }
 
-  const tools = h("div.tools", segments("Language", names.map((name) => [name, name]), choose), copyButton);
-  return { show, element: card("Call it", { tools }, h("pre", code)) };
+  const tools = h(
+    "div.tools",
+    segments(
+      "Language",
+      names.map((name) => [name, name]),
+      choose,
+    ),
+    copyButton,
+  );
+  return { show, element: card("Call it", { tools, name: "wide" }, h("pre", code)) };
 }

@@ -1,9 +1,9 @@
 // The winner: how good it is, and where it goes wrong.
 import { h } from "../core/dom.js";
-import { count, counted, figure, metricName } from "../core/format.js";
+import { count, counted, figure, metricInProse, metricName } from "../core/format.js";
 import { href, path } from "../core/routes.js";
 import { bar, card, emptyState, facts, loading, table } from "../core/widgets.js";
-import { classTable, confusionMatrix } from "./classes.js";
+import { classCard, confusionCard } from "./classes.js";
 import { calibrationCard, paretoCard, residualCards, rocCard } from "./curves.js";
 import { mistakesCard } from "./mistakes.js";
 
@@ -17,13 +17,13 @@ export function winnerTab(api, standings) {
       job.spec.objectives.length ? api.get(path("jobs", job.id, "pareto")) : null,
     ]);
     const { classes, confusion, roc, calibration, residuals, importance, mistakes } = insights;
-    const isLarge = confusion?.classes.length > 12;
+    const standsAlone = classes?.length <= 5; // so short a table is no match for the matrix
     return [
       h("div.cards", [
         verdictCard(job, insights),
         metricsCard(job, insights),
-        confusion && card("Confusion matrix", { name: isLarge ? "wide" : null }, confusionMatrix(confusion)),
-        classes && card("By class", {}, classTable(classes)),
+        classes && classCard(classes, { name: standsAlone ? "wide" : null }),
+        confusion && confusionCard(confusion),
         roc && rocCard(roc),
         calibration && calibrationCard(calibration),
         residuals && residualCards(residuals),
@@ -45,9 +45,10 @@ function verdictCard(job, { part, rows, metrics }) {
   const { name, members } = job.winner;
   const [metric, scored] = job.metric in metrics ? [job.metric, metrics[job.metric]] : Object.entries(metrics)[0];
   const title = members.length > 1 ? `An ensemble of ${count(members.length)}` : linkTo(job, name);
+  const basis = counted(rows, `${part} row`);
   return h("section.card.verdict", { "aria-label": "Winner" }, [
     h("div", h("p.muted", "Winner"), h("h2", title)),
-    h("p", h("strong", figure(scored.value)), h("span.muted", `${metricName(metric)} on ${counted(rows, `${part} row`)}`)),
+    h("p", h("strong", figure(scored.value)), h("span.muted", `${metricInProse(metric)} on ${basis}`)),
     facts([
       ["95% interval", interval(scored)],
       scored.baseline != null && ["Baseline", figure(scored.baseline)],
@@ -80,10 +81,13 @@ function importanceCard({ metric, rows, columns }) {
     {
       title: "Worse by",
       kind: "number",
-      cell: ({ worsening, spread }) => [amount(worsening), spread != null && h("small.optional", ` ± ${amount(spread)}`)],
+      cell: ({ worsening, spread }) => [
+        amount(worsening),
+        spread != null && h("small.optional", ` ± ${amount(spread)}`),
+      ],
     },
   ];
-  const hint = `How much ${metricName(metric)} worsens when a column is shuffled, on ${counted(rows, "row")}`;
+  const hint = `How much ${metricInProse(metric)} worsens when a column is shuffled, on ${counted(rows, "row")}`;
   return card("Permutation importance", { hint }, table("Permutation importance", shown, columns));
 }
 

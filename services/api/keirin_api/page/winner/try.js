@@ -6,8 +6,10 @@ import { path } from "../core/routes.js";
 import { attempt, bar, card, emptyState, field, loading, notice, spinner, table } from "../core/widgets.js";
 import { snippetCard } from "./snippets.js";
 
-const MOST_CLASSES = 8;
+const MOST_CLASSES = 6;
 const MOST_ROWS = 200;
+const MOST_FIELDS = 200;
+const SOME_FILE = { table: "rows.csv", images: "image.jpg", files: "file" };
 
 export function tryTab(api, { job }) {
   if (!job.model) return { element: emptyState("The winner's model is deleted", "The race is still here.") };
@@ -18,8 +20,9 @@ export function tryTab(api, { job }) {
 function bench(api, model, { examples }) {
   const at = path("models", model.id, "predict");
   const isTable = model.kind === "table";
-  const hint = isTable ? "Fill in a row, or drop a table." : "Drop something for it to look at.";
-  const result = h("div.stack", { "aria-live": "polite" }, h("p.muted", hint));
+  const hasForm = isTable && model.columns.length <= MOST_FIELDS;
+  const hint = hasForm ? "Fill in a row, or drop a table." : "Drop a file to see what the model makes of it.";
+  const result = h("div.stack", { "aria-live": "polite" }, emptyState("Nothing asked yet", hint));
   const resultCard = card("Prediction", { name: "prediction" }, result);
   const snippets = snippetCard(api, model);
 
@@ -28,7 +31,11 @@ function bench(api, model, { examples }) {
     resultCard.scrollIntoView({ block: "nearest" });
     const { predictions, warnings = [] } = await ask();
     const answer = predictions.length === 1 ? single(predictions[0], model, preview) : several(predictions);
-    fill(result, answer, warnings.map((warning) => notice("warning", warning)));
+    fill(
+      result,
+      answer,
+      warnings.map((warning) => notice("warning", warning)),
+    );
   }
 
   const predictFiles = (files) =>
@@ -40,17 +47,23 @@ function bench(api, model, { examples }) {
     })();
 
   const zone = dropzone({
-    title: { table: "Or drop a table", images: "Drop images here", files: "Drop files here" }[model.kind],
+    title: {
+      table: hasForm ? "Or drop a table" : "Drop a table",
+      images: "Drop images here",
+      files: "Drop files here",
+    }[model.kind],
     hint: isTable ? "With the same columns. Each row gets a prediction." : "One or several, or a zip of them",
     multiple: !isTable,
     onFiles: predictFiles,
   });
-  const form = isTable && rowForm(model.columns, new Map(Object.entries(examples)), {
-    onChange: (row) => snippets.show({ row }),
-    onSubmit: (readRow) => attempt(result, () => predict(() => api.post(at, { rows: [readRow()] }))),
-  });
-  if (!isTable) snippets.show({ file: model.kind === "images" ? "image.jpg" : "file" });
-  return h("div.cards.bench", card("Input", {}, form, zone), h("div.stack", resultCard, snippets.element));
+  const form =
+    hasForm &&
+    rowForm(model.columns, new Map(Object.entries(examples)), {
+      onChange: (row) => snippets.show({ row }),
+      onSubmit: (readRow) => attempt(result, () => predict(() => api.post(at, { rows: [readRow()] }))),
+    });
+  if (!hasForm) snippets.show({ file: SOME_FILE[model.kind] });
+  return h("div.cards", card("Input", {}, form, zone), resultCard, snippets.element);
 }
 
 function rowForm(columns, examples, { onChange, onSubmit }) {
@@ -59,13 +72,26 @@ function rowForm(columns, examples, { onChange, onSubmit }) {
     const list = kind === "categorical" || kind === "boolean" ? `values-${i}` : null;
     const input = h(kind === "text" ? "textarea" : "input", { list, placeholder: "missing", autocomplete: "off" });
     input.value = values[0] ?? "";
-    return { name, input, suggestions: list && h("datalist", { id: list }, values.map((value) => h("option", { value }))) };
+    return {
+      name,
+      input,
+      suggestions:
+        list &&
+        h(
+          "datalist",
+          { id: list },
+          values.map((value) => h("option", { value })),
+        ),
+    };
   });
   const readRow = () => Object.fromEntries(inputs.map(({ name, input }) => [name, input.value || null]));
   const changed = () => onChange(readRow());
   changed();
   const form = h("form.stack", { oninput: changed, onsubmit: onSubmit(readRow) }, [
-    h("div.fields", inputs.map(({ name, input, suggestions }) => [field(name, input), suggestions])),
+    h(
+      "div.fields",
+      inputs.map(({ name, input, suggestions }) => [field(name, input), suggestions]),
+    ),
     h("div", h("button.primary", "Predict")),
   ]);
   form.addEventListener("submit", changed);
