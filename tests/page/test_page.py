@@ -154,7 +154,7 @@ def test_a_table_goes_from_upload_to_prediction(server, page, visit, tmp_path):
     page.get_by_label("Or drop a table").set_input_files(tmp_path / "shapes.csv")
     expect(card(page, "Prediction")).to_contain_text("The first 200 of 600 predictions")
     with page.expect_download() as download:
-        button(page, "Download the model").click()
+        button(page, "Download model").click()
     assert "manifest.json" in zipfile.ZipFile(download.value.path()).namelist()
 
 

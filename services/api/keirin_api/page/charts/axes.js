@@ -60,7 +60,7 @@ function ticks({ domain: [low, high], isLog, isWhole, format, steps }, wanted) {
   const unit = 10 ** Math.floor(Math.log10(rough));
   const step = steps?.find((size) => size >= rough) ?? unit * [1, 2, 5, 10].find((n) => unit * n * 1.4 >= rough);
   const found = [];
-  for (let i = Math.ceil(low / step); i * step <= high + step * 1e-9; i++) found.push(i * step);
+  for (let i = Math.ceil(low / step); i * step <= high + step * 1e-9; i++) found.push(i * step || 0);
   return found.map((value) => ({ value, text: (format ?? plain)(value, step) }));
 }
 
@@ -81,5 +81,5 @@ function plain(value, step) {
   if (value && (step >= 1e12 || step < 1e-6)) return Number(value.toPrecision(7)).toExponential();
   if (step >= 1000 && step * 100 > Math.abs(value)) return roughly(value);
   const digits = Math.min(Math.max(-Math.floor(Math.log10(step) + 1e-9), 0), 6);
-  return (value || 0).toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits });
+  return value.toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits });
 }

@@ -24,11 +24,13 @@ export const roughly = (n) => (n == null ? NONE : compact.format(n));
 export const moment = (time) => dated.format(new Date(time));
 export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
-export function figure(value) {
+// With `beside`, a value that is tiny against that one is not worth an exponent.
+export function figure(value, { beside = 0 } = {}) {
   if (value == null) return NONE;
   const size = Math.abs(value);
+  if (size < 1e-3 && Math.abs(beside) >= 1e-2) return (size < 5e-5 ? 0 : value).toFixed(4);
   if (size >= 1e9 || (size > 0 && size < 1e-3)) return value.toExponential(2);
-  return size >= 1000 ? grouped.format(value) : value.toFixed(size < 10 ? 4 : 2);
+  return size >= 1000 ? grouped.format(Math.round(value)) : value.toFixed(size < 10 ? 4 : 2);
 }
 
 export function duration(seconds) {

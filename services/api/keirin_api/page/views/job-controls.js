@@ -22,7 +22,7 @@ export function jobControls(api, standings, { problems, onChange }) {
   const [report, csv] = ["report.html", "report.csv"].map((name) =>
     button("button", name, () => api.save(`${at}/${name}`, name)),
   );
-  const model = button("button.primary", "Download the model", () =>
+  const model = button("button.primary", "Download model", () =>
     api.save(path("models", standings.job.model, "download"), `${standings.job.model}.zip`),
   );
 

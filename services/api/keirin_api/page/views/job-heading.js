@@ -70,7 +70,7 @@ function figuresOf(standings) {
     job.metric &&
       definitions.size > 0 && [`Best validation ${metricInProse(job.metric)}`, figure(leader.rank && leader.score)],
     definitions.size > 0 && ["Definitions", count(definitions.size)],
-    ["Epochs trained", count(job.epochs_trained)],
+    ["Epochs", count(job.epochs_trained)],
     ["Race time", duration(job.seconds)],
     job.seconds_left != null && ["Time left", duration(Math.max(Math.round(job.seconds_left), 0))],
   ];

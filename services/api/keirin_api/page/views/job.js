@@ -28,9 +28,11 @@ export function jobView(api, id, { tryTab, firstTab = "race", omissions = [] }) 
   function raceOrParts() {
     const { children } = standings.job;
     if (!children.length) return raceTab(standings);
-    const load = () => Promise.all(children.map((child) => api.get(path("jobs", child))));
+    const loadChildren = () => Promise.all(children.map((child) => api.get(path("jobs", child))));
     const hint = "Each stage, label or dataset races as a job of its own.";
-    return { element: card("Parts", { hint }, jobList(api, { load, titleOf: (i) => `Part ${i + 1}` }).element) };
+    return {
+      element: card("Parts", { hint }, jobList(api, { load: loadChildren, titleOf: (i) => `Part ${i + 1}` }).element),
+    };
   }
 
   function tabAt([asked = firstTab, name], available) {

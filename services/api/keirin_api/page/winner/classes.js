@@ -8,7 +8,11 @@ export function classCard(classes, options) {
   const columns = [
     { title: "Class", kind: "name", cell: ({ name }) => name },
     { title: "Rows", kind: "number", cell: ({ rows }) => count(rows) },
-    ...Object.entries(measures).map(([key, title]) => ({ title, kind: "number", cell: (row) => figure(row[key]) })),
+    ...Object.entries(measures).map(([key, title]) => ({
+      title,
+      kind: "number",
+      cell: (row) => figure(row[key], { beside: 1 }),
+    })),
   ];
   return card("By class", options, table("Figures by class", columns, classes));
 }
@@ -22,7 +26,7 @@ export function confusionCard({ classes, has_others, counts }) {
       h(
         "td",
         {
-          class: [i === j ? "right" : "wrong", n === 0 ? "zero" : n / total > 0.6 ? "strong" : ""].join(" "),
+          class: [i === j ? "right" : "wrong", n === 0 ? "zero" : n / total > 0.65 ? "strong" : ""].join(" "),
           title: `${name} taken for ${names[j]}: ${count(n)}`,
           "--share": n / total,
         },

@@ -39,6 +39,7 @@ export function winnerTab(api, standings) {
 }
 
 const interval = ({ low, high }) => (low == null ? figure(null) : `${figure(low)} to ${figure(high)}`);
+const baselineOf = ({ baseline, value }) => figure(baseline, { beside: value });
 const linkTo = (job, name) => h("a", { href: href("jobs", job.id, "definitions", name) }, name);
 
 function verdictCard(job, { part, rows, metrics }) {
@@ -51,7 +52,7 @@ function verdictCard(job, { part, rows, metrics }) {
     h("p", h("strong", figure(scored.value)), h("span.muted", `${metricInProse(metric)} on ${basis}`)),
     facts([
       ["95% interval", interval(scored)],
-      scored.baseline != null && ["Baseline", figure(scored.baseline)],
+      scored.baseline != null && ["Baseline", baselineOf(scored)],
       members.length === 1 && ["Weights of epoch", count(members[0].epoch)],
     ]),
   ]);
@@ -63,7 +64,7 @@ function metricsCard(job, { part, metrics }) {
     { title: "Metric", cell: ([name]) => metricName(name) },
     { title: isTest ? "Test" : "Validation", kind: "number", cell: ([, { value }]) => h("strong", figure(value)) },
     { title: "95% interval", kind: "number", cell: ([, scored]) => interval(scored) },
-    { title: "Baseline", kind: "number", cell: ([, { baseline }]) => figure(baseline) },
+    { title: "Baseline", kind: "number", cell: ([, scored]) => baselineOf(scored) },
     isTest && { title: "Validation", kind: "number optional", cell: ([name]) => figure(job.winner.validation[name]) },
   ];
   const hint = isTest
@@ -74,7 +75,7 @@ function metricsCard(job, { part, metrics }) {
 
 function importanceCard({ metric, rows, columns }) {
   const most = columns[0]?.worsening > 0 ? columns[0].worsening : 1;
-  const amount = (value) => (Math.abs(value) < 1e-3 && most > 1e-2 ? value.toFixed(4) : figure(value));
+  const amount = (value) => figure(value, { beside: most });
   const shown = [
     { title: "Column", kind: "name", cell: ({ name }) => name },
     { title: "", kind: "bar", cell: ({ worsening }) => bar(Math.max(worsening, 0) / most) },
