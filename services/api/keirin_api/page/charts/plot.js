@@ -44,8 +44,9 @@ export function legend(entries) {
 }
 
 export function dot(context, x, y, radius) {
-  context.moveTo(x + radius, y);
+  context.beginPath();
   context.arc(x, y, radius, 0, 2 * Math.PI);
+  context.fill();
 }
 
 function stroke(context, points, { x, y }, width) {
@@ -56,11 +57,7 @@ function stroke(context, points, { x, y }, width) {
 }
 
 function dots(context, points, { x, y }, radius) {
-  for (const point of points) {
-    context.beginPath();
-    dot(context, x(point[0]), y(point[1]), radius);
-    context.fill();
-  }
+  for (const point of points) dot(context, x(point[0]), y(point[1]), radius);
 }
 
 const MARKS = {

@@ -18,13 +18,7 @@ export function surface({ label, height, draw, onHover }) {
   function paint() {
     isOwed = false;
     if (!size.width || !size.height) return;
-    const [wide, high] = [size.width, size.height].map((side) => Math.round(side * devicePixelRatio));
-    if (canvas.width !== wide || canvas.height !== high) Object.assign(canvas, { width: wide, height: high });
-    const context = canvas.getContext("2d");
-    context.reset();
-    context.scale(devicePixelRatio, devicePixelRatio);
-    Object.assign(context, { lineJoin: "round", lineCap: "round", textBaseline: "middle" });
-    context.font = `12px ${getComputedStyle(canvas).fontFamily}`;
+    const context = cleared(canvas, { ...size, font: `12px ${getComputedStyle(canvas).fontFamily}` });
     probe = draw(context, size.width, size.height);
   }
 
@@ -46,8 +40,18 @@ export function surface({ label, height, draw, onHover }) {
   for (const type of ["pointermove", "pointerdown", "pointerleave"]) canvas.addEventListener(type, point);
   canvas.addEventListener("click", () => found?.href && location.assign(found.href));
   new ResizeObserver(([entry]) => {
-    size = entry.contentRect;
+    size = { width: entry.contentRect.width, height: entry.contentRect.height };
     paint();
   }).observe(element);
   return { element, repaint };
+}
+
+// The canvas's context, blank, in CSS pixels.
+export function cleared(canvas, { width, height, font }, options) {
+  const [wide, high] = [width, height].map((side) => Math.ceil(side * devicePixelRatio));
+  if (canvas.width !== wide || canvas.height !== high) Object.assign(canvas, { width: wide, height: high });
+  const context = canvas.getContext("2d", options);
+  context.reset();
+  context.scale(wide / width, high / height);
+  return Object.assign(context, { font, lineJoin: "round", lineCap: "round", textBaseline: "middle" });
 }

@@ -1,5 +1,6 @@
 // Every definition's learning curve, on one canvas.
 import { clipTo, drawAxes, extent, padded } from "../charts/axes.js";
+import { backdrop, drawNote, veil } from "../charts/backdrop.js";
 import { dot } from "../charts/plot.js";
 import { surface } from "../charts/surface.js";
 import { capitalised, figure, metricInProse, shortened } from "../core/format.js";
@@ -8,14 +9,17 @@ import { colour } from "../core/theme.js";
 import { isOut } from "./standings.js";
 
 const FADE_MS = 2500;
+const FADE_STEP_MS = 60;
 const MOST_FADING = 12; // a rung may prune hundreds at once
 const MOST_LINEAR_EPOCHS = 12; // beyond this, the early epochs, where most is decided, would be squeezed
+const POINTS_IN_A_SLICE = 600;
 const REACH = 14;
 
 export function curves(standings, { onHover }) {
   const calm = matchMedia("(prefers-reduced-motion: reduce)");
   const chart = surface({ label: "Learning curves. The leaderboard has their figures.", draw, onHover });
-  let [measure, ranked, highlighted] = ["score", [], null];
+  const crowd = backdrop(paintAll, chart.repaint);
+  let [measure, ranked, highlighted, nextFade] = ["score", [], null, null];
 
   function valueAt(epoch) {
     return measure === "score" ? epoch.validation?.[standings.job.metric] : epoch[measure];
@@ -28,7 +32,7 @@ export function curves(standings, { onHover }) {
     if (!points.length && measure === "score" && definition.best_epoch) {
       points.push([definition.best_epoch, definition.score]);
     }
-    return { definition, points };
+    return { definition, points, isOut: isOut(definition), colour: standings.colourOf(definition) };
   }
 
   function axesOf(lines) {
@@ -45,40 +49,51 @@ export function curves(standings, { onHover }) {
     };
   }
 
-  function draw(context, width, height) {
+  function* paintAll(context, width, height) {
     const lines = ranked.map(lineOf).filter(({ points }) => points.length);
-    if (!lines.length) return drawNothing(context, width, height);
+    if (!lines.length) return null;
     const { x, y, box } = drawAxes(context, width, height, axesOf(lines));
-    for (const line of lines) line.pixels = line.points.map((point) => [x(point[0]), y(point[1])]);
+    clipTo(context, box);
+    let nPoints = 0;
+    for (const areOut of [true, false]) {
+      const group = lines.filter((line) => line.isOut === areOut);
+      const alpha = Math.min(Math.max(4 / Math.sqrt(group.length), 0.25), 1);
+      for (const line of group.reverse()) {
+        line.pixels = line.points.map((point) => [x(point[0]), y(point[1])]);
+        trace(context, line, areOut ? "faded" : line.colour, { alpha, width: areOut || group.length > 40 ? 1 : 1.5 });
+        if ((nPoints += line.points.length + 3) < POINTS_IN_A_SLICE) continue;
+        nPoints = 0;
+        yield;
+      }
+    }
+    return { lines, box };
+  }
 
-    const faded = ({ definition }) => (performance.now() - definition.endedAt) / FADE_MS;
-    const out = lines.filter(({ definition }) => isOut(definition));
-    const fading = calm.matches ? [] : out.filter((line) => faded(line) < 1).slice(0, MOST_FADING);
-    const inRace = lines.filter(({ definition }) => !isOut(definition));
+  function draw(context, width, height) {
+    const { lines, box } = crowd.draw(context, width, height, measure) ?? {};
+    if (!lines) return drawNote(context, width, height, "No epoch has been scored");
+    const now = performance.now();
+    const faded = ({ definition }) => (now - definition.endedAt) / FADE_MS;
+    const isFading = (line) => isOut(line.definition) && faded(line) < 1;
+    const fading = calm.matches ? [] : lines.filter(isFading).slice(0, MOST_FADING);
     const picked = lines.find(({ definition }) => definition.name === highlighted);
-    const leader = lines.find(({ definition }) => definition.rank === 1);
-    const own = ({ definition }) => standings.colourOf(definition);
-    const crowding = (some) => Math.min(1, Math.max(0.25, 4 / Math.sqrt(some.length)));
+    const named = picked ?? lines.find(({ definition }) => definition.rank === 1);
 
     context.save();
     clipTo(context, box);
-    trace(context, out, { tint: "faded", alpha: crowding(out), width: 1 });
-    for (const line of fading) trace(context, [line], { tint: own(line), alpha: 1 - faded(line), width: 1.5 });
-    for (const [tint, group] of Map.groupBy(inRace, own)) {
-      trace(context, group, { tint, alpha: picked ? 0.25 : crowding(inRace), width: inRace.length > 40 ? 1 : 1.5 });
-    }
-    if (leader) trace(context, [leader], { tint: own(leader), alpha: picked ? 0.4 : 1, width: 3 });
-    if (picked) trace(context, [picked], { tint: own(picked), alpha: 1, width: 3 });
+    for (const line of fading) trace(context, line, line.colour, { alpha: 1 - faded(line), width: 1.5 });
+    if (picked) veil(context, box);
+    if (named) trace(context, named, named.colour, { alpha: 1, width: 3 });
     context.restore();
 
     const write = labeller(context, box);
-    const named = picked ?? leader;
     if (named) write(named, shortened(named.definition.name, 32), "ink", 1);
     for (const line of fading) {
       const { name, reason, status } = line.definition;
       write(line, shortened(`${shortened(name, 24)}: ${reason ?? status}`, 64), "muted", 3 * (1 - faded(line)));
     }
-    if (fading.length) chart.repaint();
+    clearTimeout(nextFade);
+    if (fading.length) nextFade = setTimeout(chart.repaint, FADE_STEP_MS);
     return (atX, atY) => describe(nearest(lines, atX, atY));
   }
 
@@ -95,15 +110,20 @@ export function curves(standings, { onHover }) {
     };
   }
 
-  const setting = (set) => (value) => {
-    set(value);
-    chart.repaint();
-  };
   return {
     element: chart.element,
-    update: setting((definitions) => (ranked = definitions)),
-    show: setting((key) => (measure = key)),
-    highlight: setting((name) => (highlighted = name)),
+    update(definitions) {
+      ranked = definitions;
+      crowd.outdate();
+    },
+    show(key) {
+      measure = key;
+      chart.repaint();
+    },
+    highlight(name) {
+      highlighted = name;
+      chart.repaint();
+    },
   };
 }
 
@@ -118,16 +138,12 @@ function rangeOf(lines, maximize) {
   return extent([sign * best, sign * worsts.findLast((worst) => worst <= fence)]);
 }
 
-function trace(context, lines, { tint, alpha, width }) {
+function trace(context, { pixels }, tint, { alpha, width }) {
   Object.assign(context, { strokeStyle: colour(tint), fillStyle: colour(tint), globalAlpha: alpha, lineWidth: width });
-  for (const { pixels } of lines) {
-    context.beginPath();
-    for (const [x, y] of pixels) context.lineTo(x, y);
-    context.stroke();
-    context.beginPath();
-    dot(context, ...pixels.at(-1), width + 1.25);
-    context.fill();
-  }
+  context.beginPath();
+  for (const [x, y] of pixels) context.lineTo(x, y);
+  context.stroke();
+  dot(context, ...pixels.at(-1), width + 1.25);
 }
 
 // Writes beside a curve's end, unless something is written there already.
@@ -160,9 +176,4 @@ function nearest(lines, x, y) {
     });
   }
   return best.definition && best;
-}
-
-function drawNothing(context, width, height) {
-  Object.assign(context, { fillStyle: colour("muted"), textAlign: "center" });
-  context.fillText("No epoch has been scored", width / 2, height / 2);
 }
