@@ -20,7 +20,7 @@ def export(model: str, file: str, server: str | None) -> None:
     """
     from keirin.model.bundle import Bundle
     from keirin.model.export import files, refusals
-    from keirin.model.folder import REPORT, is_model_id
+    from keirin.model.folder import REPORTS, is_model_id
 
     if is_model_id(model):
         from keirin.client import Client
@@ -29,7 +29,7 @@ def export(model: str, file: str, server: str | None) -> None:
     else:
         bundle = Bundle.read(Path(model))
     refusals.check_bundle(bundle)
-    files.check_destination(Path(file), [Path(model), *(Path(model, name) for name in (*bundle.all_files(), REPORT))])
+    files.check_destination(Path(file), [Path(model), *(Path(model, name) for name in (*bundle.all_files(), *REPORTS))])
     from keirin.model.export import whole  # last, so that all else is refused before torch is loaded
 
     files.write_files(Path(file), *whole.export(bundle))

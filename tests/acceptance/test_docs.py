@@ -165,7 +165,7 @@ def test_the_command_examples_run(server, clone):
     assert {path.name for path in (clone / "model").iterdir()} == named - {
         "weights-2.safetensors",
         "backbone-….safetensors",
-    } | {"report.csv"}
+    } | {"report.csv", "report.html"}
 
 
 def test_the_python_examples_give_one_model_with_and_without_a_server(server, clone):

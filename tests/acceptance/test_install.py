@@ -63,5 +63,6 @@ def test_fit_and_predict_work_once_installed(source, venv, repository, folder):
 
     assert run(venv / "bin/python", "-c", "import keirin; print(keirin.__file__)").startswith(str(venv))
     assert run(command, "fit", "binary.csv", "--spec", "spec.json", "--workers", 1).startswith("Winner: ")
+    assert "function jobView" in (folder / "model/report.html").read_text()  # so the page's files were installed
     heading, *rows = run(command, "predict", "model", "binary.csv").splitlines()
     assert (heading, len(rows)) == ("prediction,probability_no,probability_yes", 600)

@@ -42,7 +42,7 @@ def stall_flag(race, folder, monkeypatch):
 
 
 def model_in(folder):
-    return {name: content for name, content in contents(folder / "model").items() if name != "report.csv"}
+    return {name: content for name, content in contents(folder / "model").items() if "report" not in name}
 
 
 def epochs_done_before(stderr):

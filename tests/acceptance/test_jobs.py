@@ -60,7 +60,7 @@ def test_a_finished_job_shows_its_result_and_gives_its_model(server, trained, fo
         shown = keirin(command, job["id"], env=env).stdout
         assert f"Winner: {job['winner']['name']}," in shown and shown.endswith(f"Model: {job['model']}\n")
     assert "keirin predict copy DATA" in keirin("download", job["model"], "--out", "copy", env=env).stdout
-    assert contents("copy") == {name: file for name, file in contents(trained.folder).items() if name != "report.csv"}
+    assert contents("copy") == {name: file for name, file in contents(trained.folder).items() if "report" not in name}
 
 
 def test_another_owners_token_sees_nothing_and_works_until_it_is_revoked(server, trained):

@@ -161,7 +161,8 @@ def test_a_model_that_is_not_whole_is_refused_with_the_cause(folder, spoil, mess
 
 def test_saving_replaces_an_earlier_model_and_keeps_the_users_files(folder):
     (folder / "notes.txt").write_text("mine")
-    (folder / "report.csv").write_text("of the earlier model")
+    for report in ("report.csv", "report.html"):
+        (folder / report).write_text("of the earlier model")
     keirin.load(folder).save(folder)
     assert sorted(path.name for path in folder.iterdir()) == [
         "encoders.json",

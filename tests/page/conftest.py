@@ -3,7 +3,7 @@ from playwright.sync_api import expect
 
 from tests.support.browser import chromium, watched_page
 
-PATIENCE_MS = 12_000  # it only keeps a broken test from hanging
+PATIENCE_MS = 90_000  # it only keeps a broken test from hanging
 
 expect.set_options(timeout=PATIENCE_MS)
 

@@ -3,7 +3,7 @@ import { connect } from "./core/api.js";
 import { h } from "./core/dom.js";
 import { currentRoute } from "./core/routes.js";
 import { forgetToken, keepToken, takeToken } from "./core/token.js";
-import { emptyState } from "./core/widgets.js";
+import { notFound } from "./core/widgets.js";
 import { datasetView } from "./views/dataset.js";
 import { frame } from "./views/frame.js";
 import { homeView } from "./views/home.js";
@@ -44,7 +44,7 @@ function viewOf(api, collection, id) {
   if (!collection) return homeView(api);
   if (collection === "datasets" && id) return datasetView(api, id);
   if (collection === "jobs" && id) return jobView(api, id, { tryTab });
-  return { element: emptyState("There is nothing at this address", h("a", { href: "#/" }, "See your jobs")) };
+  return { element: notFound("There is nothing at this address.") };
 }
 
 addEventListener("hashchange", () => navigate());

@@ -22,6 +22,8 @@ export const emptyState = (title, ...content) =>
     content.map((part) => h("p", part)),
   );
 
+export const notFound = (message) => emptyState("Not found", message, h("a", { href: "#/" }, "See your jobs"));
+
 // `tone` is info, good, warning or error.
 export function notice(tone, ...content) {
   return h("div.notice", { "data-tone": tone, role: tone === "error" ? "alert" : null }, content);
@@ -75,10 +77,11 @@ export function segments(label, options, onChange) {
 // Shows a spinner, and then what `load` gives, or its error with a way to try again.
 export function loading(load, element = h("div.stack")) {
   const again = h("button", { onclick: () => loading(load, element) }, "Try again");
-  load().then(
-    (content) => fill(element, content),
-    (error) => fill(element, notice("error", h("span", error.message), error.isPassing && again)),
-  );
+  const failure = ({ status, message, isPassing }) =>
+    status === 404 ? notFound(message) : notice("error", h("span", message), isPassing && again);
+  load()
+    .catch(failure)
+    .then((content) => fill(element, content));
   return fill(element, spinner("Loading…"));
 }
 

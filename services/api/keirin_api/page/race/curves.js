@@ -10,7 +10,7 @@ import { isOut } from "./standings.js";
 
 const FADE_MS = 2500;
 const FADE_STEP_MS = 60;
-const MOST_FADING = 12; // a rung may prune hundreds at once
+const MOST_FADING = 8; // a rung may prune hundreds at once
 const MOST_LINEAR_EPOCHS = 12; // beyond this, the early epochs, where most is decided, would be squeezed
 const POINTS_IN_A_SLICE = 600;
 const REACH = 14;
@@ -152,14 +152,16 @@ function labeller(context, box) {
   return ({ pixels }, text, tint, alpha) => {
     const [endX, endY] = pixels.at(-1);
     const { width } = context.measureText(text);
-    const fits = endX + 10 + width < box.right;
-    const [x, y] = fits ? [endX + 10, endY] : [Math.max(endX - width, box.left), endY - 14];
-    const overlaps = (other) => Math.abs(other.y - y) < 15 && x < other.x + other.width && other.x < x + width;
+    const fits = endX + 13 + width < box.right;
+    const [x, y] = fits ? [endX + 13, endY] : [Math.max(endX - width, box.left), endY - 16];
+    const overlaps = (other) => Math.abs(other.y - y) < 20 && x < other.x + other.width && other.x < x + width;
     if (y > box.bottom - 6 || taken.some(overlaps)) return;
     taken.push({ x, y, width });
-    Object.assign(context, { globalAlpha: Math.min(Math.max(alpha, 0), 1), lineWidth: 4, textAlign: "left" });
-    Object.assign(context, { strokeStyle: colour("card"), fillStyle: colour(tint) });
-    context.strokeText(text, x, y);
+    Object.assign(context, { globalAlpha: Math.min(Math.max(alpha, 0), 1), fillStyle: colour("well") });
+    context.beginPath();
+    context.roundRect(x - 5, y - 9, width + 10, 18, 5);
+    context.fill();
+    Object.assign(context, { fillStyle: colour(tint), textAlign: "left" });
     context.fillText(text, x, y);
   };
 }

@@ -24,7 +24,7 @@ export function debugPanel(api, job, name) {
     maps.update(debug);
   }
 
-  return { load, fault, element: h("div.stack", batches, layers, maps.element) };
+  return { load, fault, cards: [batches, layers, maps.element] };
 }
 
 function faultCard(fault) {

@@ -10,6 +10,7 @@ import { classCard } from "../winner/classes.js";
 import { debugPanel } from "./debug.js";
 
 const REFRESH_MS = 2000;
+const TRAINING_OF_TREES = ["loss", "epochs", "patience", "class_weights"]; // they ignore the rest
 
 export function definitionTab(api, standings, name) {
   const at = path("jobs", standings.job.id, "definitions", name);
@@ -23,7 +24,7 @@ export function definitionTab(api, standings, name) {
     const [definition] = await Promise.all([api.get(at), debug?.load()]);
     fill(summary, summaryOf(definition, standings.job));
     fill(figures, figuresOf(definition, standings.job));
-    return [summary, debug?.fault, figures, debug?.element, settingsOf(definition)];
+    return [summary, debug?.fault, figures, debug?.cards, settingsOf(definition)];
   }
 
   const refresh = oneAtATime(async () => {
@@ -107,7 +108,8 @@ function timeCard(curve) {
   return card("Where the time went", {}, table("Time by phase", columns, [...spent]));
 }
 
-function settingsOf({ params, training, measures }) {
+function settingsOf({ family, params, training, measures }) {
+  if (family === "trees") training = Object.fromEntries(TRAINING_OF_TREES.map((key) => [key, training[key]]));
   const spelled = (value) => (typeof value === "string" ? value : JSON.stringify(value));
   const entries = (settings) => Object.entries(settings).filter(([, value]) => value != null);
   const group = (title, settings) =>

@@ -3,6 +3,7 @@ import { arrange, fill, h, setText } from "../core/dom.js";
 import { capitalised, count, figure, metricName } from "../core/format.js";
 import { href } from "../core/routes.js";
 
+const HEAD_HEIGHT = 30;
 const ROW_HEIGHT = 48;
 const ROWS_IN_SIGHT = 9;
 const SPARE_ROWS = 3;
@@ -23,11 +24,16 @@ export function leaderboard(standings, { onHover }) {
   const headings = COLUMNS.map((column) =>
     h("th", { class: column.kind, scope: "col" }, h("button", { onclick: () => sortBy(column) }, column.title)),
   );
-  const [above, below] = [0, 1].map(() => h("tr.spacer", { "aria-hidden": "true" }));
+  const above = h("tr.spacer", { "aria-hidden": "true" });
   const body = h("tbody", { onkeydown: step, onpointerleave: () => onHover(null), onfocusout: () => onHover(null) });
   const grid = h("table", { "aria-label": "Leaderboard" }, h("thead", h("tr", { "aria-rowindex": 1 }, headings)), body);
-  const sizes = { "--row": `${ROW_HEIGHT}px`, "--height": `${ROWS_IN_SIGHT * ROW_HEIGHT + 8}px` };
-  const element = h("div.leaderboard", { ...sizes, onscroll: scroll }, grid);
+  const sizes = {
+    "--head": `${HEAD_HEIGHT}px`,
+    "--row": `${ROW_HEIGHT}px`,
+    "--height": `${ROWS_IN_SIGHT * ROW_HEIGHT + 8}px`,
+  };
+  const track = h("div", grid); // as high as all rows would be
+  const element = h("div.leaderboard", { ...sizes, onscroll: scroll }, track);
   let [ranked, sorted, rows] = [[], [], new Map()];
   let [order, offset, current, highlighted] = [{ key: "rank", isDescending: false }, 0, null, null];
 
@@ -45,6 +51,7 @@ export function leaderboard(standings, { onHover }) {
       if (key === "score") setText(headings[i].firstChild, metricName(standings.job.metric ?? "Score"));
     });
     grid.ariaRowCount = sorted.length + 1;
+    track.style.minHeight = `${HEAD_HEIGHT + sorted.length * ROW_HEIGHT}px`;
     render();
   }
 
@@ -61,9 +68,8 @@ export function leaderboard(standings, { onHover }) {
     rows = new Map(shown.map(({ name }) => [name, rows.get(name) ?? row(name)]));
     shown.forEach((definition, i) => rows.get(definition.name).update(definition, first + i, definition.name === stop));
     above.style.height = `${first * ROW_HEIGHT}px`;
-    below.style.height = `${(sorted.length - first - shown.length) * ROW_HEIGHT}px`;
     const hadFocus = body.contains(document.activeElement);
-    arrange(body, [above, ...[...rows.values()].map((one) => one.element), below]);
+    arrange(body, [above, ...[...rows.values()].map((one) => one.element)]);
     if (hadFocus) rows.get(stop).link.focus({ preventScroll: true }); // its row may have been ranked out of sight
   }
 
@@ -106,7 +112,7 @@ export function leaderboard(standings, { onHover }) {
     if (by === undefined) return;
     event.preventDefault();
     const index = Math.min(Math.max(sorted.findIndex(({ name }) => name === current) + by, 0), far - 1);
-    const room = element.clientHeight - grid.tHead.offsetHeight;
+    const room = element.clientHeight - HEAD_HEIGHT;
     element.scrollTop = Math.min(Math.max(offset, (index + 1) * ROW_HEIGHT - room), index * ROW_HEIGHT);
     current = sorted[index].name;
     scroll();

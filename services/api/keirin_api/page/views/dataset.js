@@ -86,7 +86,7 @@ function setup(api, uploaded) {
   const form = h("form.stack", { onsubmit: attempt(problems, start) }, [
     isTable && [field("Label", label, "The column to predict"), field("Task", task)],
     field("Time budget", h("div.joined", time, unit), budgetHint),
-    checkbox("Ensemble", "Pack a mix of the best: often better, always slower", { name: "ensemble" }),
+    checkbox("Ensemble", "Pack a mix of the best, which is often better but slower", { name: "ensemble" }),
     checkbox("Debug", "Record each batch's loss and each layer's weights, and watch for NaN", { name: "debug" }),
     problems,
     startButton,

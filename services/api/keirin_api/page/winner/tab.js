@@ -17,7 +17,7 @@ export function winnerTab(api, standings) {
       job.spec.objectives.length ? api.get(path("jobs", job.id, "pareto")) : null,
     ]);
     const { classes, confusion, roc, calibration, residuals, importance, mistakes } = insights;
-    const standsAlone = classes?.length <= 5; // so short a table is no match for the matrix
+    const standsAlone = importance && classes?.length <= 5; // then the cards after it pair up
     return [
       h("div.cards", [
         verdictCard(job, insights),
