@@ -12,6 +12,7 @@ const FADE_MS = 2500;
 const FADE_STEP_MS = 60;
 const MOST_FADING = 8; // a rung may prune hundreds at once
 const MOST_LINEAR_EPOCHS = 12; // beyond this, the early epochs, where most is decided, would be squeezed
+const FEWEST_IN_RANGE = 40;
 const POINTS_IN_A_SLICE = 600;
 const REACH = 14;
 
@@ -127,10 +128,11 @@ export function curves(standings, { onHover }) {
   };
 }
 
-// All curves, less the far ends of those that went astray, which would flatten the rest.
+// That of the better curves, less any that went astray: the worst would flatten the rest. `lines` are best first.
 function rangeOf(lines, maximize) {
   const sign = maximize ? -1 : 1;
-  const costs = lines.map(({ points }) => extent(points.map((point) => sign * point[1])));
+  const better = lines.slice(0, Math.max(lines.length / 4, FEWEST_IN_RANGE));
+  const costs = better.map(({ points }) => extent(points.map((point) => sign * point[1])));
   const best = extent(costs.map(([low]) => low))[0];
   const worsts = costs.map(([, high]) => high).sort((a, b) => a - b);
   const usual = worsts[Math.floor((worsts.length - 1) * 0.7)];

@@ -11,7 +11,7 @@ const LANE_HEIGHT = 30;
 const MOST_HEIGHT = 480;
 const AXIS_HEIGHT = 34;
 const CHUNKS_IN_A_SLICE = 600;
-const CLOCK_STEPS = [0.01, 0.05, 0.1, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21_600];
+const CLOCK_STEPS = [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21_600];
 const LONGEST_UNSEEN_SECONDS = 2; // for which a chunk may have run before a poll of the workers shows it
 
 export function timeline(standings, { onHover }) {
