@@ -27,7 +27,7 @@ function setup(api, uploaded) {
   const isTable = uploaded.kind === "table";
   const droppedIn = ({ columns }) => columns.filter(({ role }) => role === "dropped").map(({ name }) => name);
   const dropped = new Set(droppedIn(uploaded));
-  const [reading, problems] = [h("div.stack"), h("div")];
+  const [reading, rereadState, problems] = [h("div.stack"), h("div"), h("div")];
   const options = (values, text = String) => values.map((value) => h("option", { value }, text(value)));
   const label = h("select", { onchange: () => reread({ label: label.value }) }, [
     options(uploaded.columns.map(({ name }) => name)),
@@ -60,11 +60,11 @@ function setup(api, uploaded) {
 
   function reread(changes) {
     rereading = rereading.then(async () => {
-      fill(problems, spinner("Reading it again…"));
+      fill(rereadState, spinner("Reading it again…"));
       reading.inert = true;
       await derive(changes).then(
-        () => fill(problems),
-        (error) => fill(problems, notice("error", error.message)),
+        () => fill(rereadState),
+        (error) => fill(rereadState, notice("error", error.message)),
       );
       reading.inert = false;
       show();
@@ -72,7 +72,9 @@ function setup(api, uploaded) {
   }
 
   async function start({ target: { elements } }) {
+    const asked = [label.value, task.value];
     await rereading;
+    if (label.value !== asked[0] || task.value !== asked[1]) return; // it was refused, and the form says why
     const [ensemble, debug] = [elements.ensemble.checked, elements.debug.checked];
     const wasDropped = droppedIn(dataset);
     const hasChanged = wasDropped.length !== dropped.size || wasDropped.some((name) => !dropped.has(name));
@@ -84,7 +86,7 @@ function setup(api, uploaded) {
 
   const budgetHint = "Without one, the default definitions race once. With one, a search fills the time.";
   const form = h("form.stack", { onsubmit: attempt(problems, start) }, [
-    isTable && [field("Label", label, "The column to predict"), field("Task", task)],
+    isTable && [field("Label", label, "The column to predict"), field("Task", task), rereadState],
     field("Time budget", h("div.joined", time, unit), budgetHint),
     checkbox("Ensemble", "Pack a mix of the best, which is often better but slower", { name: "ensemble" }),
     checkbox("Debug", "Record each batch's loss and each layer's weights, and watch for NaN", { name: "debug" }),
