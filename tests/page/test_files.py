@@ -72,6 +72,6 @@ def test_the_report_of_a_large_job_keeps_the_best_and_says_what_it_leaves_out(ap
 def test_a_job_with_stages_reports_its_last_and_one_with_labels_points_to_its_children(api):
     staged = api.race({"stages": [samples.small_spec(1), {"from_report": {"top": 1}, "race": {"max_epochs": 1}}]})
     assert report_of(api, staged)["job"] == staged["children"][-1]
-    labelled = api.submit({"labels": ["label", "height"], **samples.small_spec(1)})
+    labelled = api.start(api.dataset(), labels=["label", "height"], **samples.small_spec(1))
     response = api.http.get(f"{labelled}/report.html")
     assert response.status_code == 409 and "one of its children" in response.json["detail"]
