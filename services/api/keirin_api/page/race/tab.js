@@ -1,0 +1,64 @@
+// The race: curves, leaderboard and timeline, which point out the same definition.
+import { legend } from "../charts/plot.js";
+import { h, refilling, setText } from "../core/dom.js";
+import { count } from "../core/format.js";
+import { href } from "../core/routes.js";
+import { series } from "../core/theme.js";
+import { card, notice, segments } from "../core/widgets.js";
+import { curves } from "./curves.js";
+import { leaderboard } from "./leaderboard.js";
+import { isOut } from "./standings.js";
+import { timeline } from "./timeline.js";
+
+const MEASURES = [
+  ["score", "Score"],
+  ["validation_loss", "Validation loss"],
+  ["train_loss", "Training loss"],
+];
+const STATUSES = ["training", "waiting", "completed", "pruned", "failed", "cancelled"];
+
+export function raceTab(standings) {
+  const parts = [curves, leaderboard, timeline].map((make) => make(standings, { onHover }));
+  const [lines, board, lanes] = parts;
+  const [result, tally, key] = [h("div"), h("span"), h("div")];
+  const showResult = refilling(result, (name) => name && resultNotice(standings.job));
+  const showKey = refilling(key, (families, hasDropped) =>
+    legend([
+      ...(families.length > 1 ? families.map((name, i) => ({ name, colour: series(i) })) : []),
+      ...(hasDropped ? [{ name: "out of the race", colour: "faded" }] : []),
+    ]),
+  );
+  let hovered = null;
+
+  function onHover(name) {
+    if (name !== hovered) for (const part of parts) part.highlight(name);
+    hovered = name;
+  }
+
+  function update() {
+    const ranked = standings.ranked();
+    const byStatus = Map.groupBy(ranked, ({ status }) => status);
+    const present = STATUSES.filter((status) => byStatus.has(status));
+    const counts = present.map((status) => `${count(byStatus.get(status).length)} ${status}`);
+    setText(tally, counts.join(" · ") || "No definition has entered");
+    showKey(
+      standings.families,
+      ranked.some((definition) => isOut(definition) && definition.curve.length),
+    );
+    showResult(standings.job.winner?.name);
+    for (const part of parts) part.update(ranked);
+  }
+
+  const grid = h("div.race", [
+    card("Learning curves", { name: "curves", tools: segments("Measure", MEASURES, lines.show) }, lines.element, key),
+    card("Leaderboard", { name: "leaderboard", hint: tally }, board.element),
+    card("Chunks by worker", { name: "timeline" }, lanes.element),
+  ]);
+  return { element: h("div.stack", result, grid), update };
+}
+
+function resultNotice({ id, winner }) {
+  const name = winner.members.length > 1 ? `An ensemble of ${winner.members.length}` : winner.name;
+  const link = h("a", { href: href("jobs", id, "winner") }, "See the winner →");
+  return notice("good", h("span", h("strong", name), " won the race."), link);
+}
