@@ -30,6 +30,7 @@ class InHeats:
             renumbered = tuple(replace(runner, order=order) for order, runner in enumerate(runners))
             for decision in self._own.get(heat or "", self._policy).decide(replace(race, runners=renumbered)):
                 if isinstance(decision, Prune) and heat is not None:
-                    decision = replace(decision, reason=f"{decision.reason}, in {self._noun} {heat}")
+                    place = heat if heat.startswith("generation ") else f"{self._noun} {heat}"
+                    decision = replace(decision, reason=f"{decision.reason}, in {place}")
                 decisions.append(replace(decision, order=runners[decision.order].order))
         return decisions
