@@ -4,11 +4,15 @@ import gc
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 
 
 @contextmanager
 def for_good() -> Iterator[None]:
-    """What is made meanwhile lives as long as the process, so the collector need never walk it, now or later."""
+    """What is made meanwhile lives as long as the process, so the collector need never walk it, now or later.
+
+    Nor does it walk what was there before, so a cycle among that is never freed. Keep this out of whatever repeats.
+    """
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -35,6 +39,7 @@ def hiding(*packages: str) -> Iterator[None]:
         sys.meta_path.remove(refusal)
 
 
+@cache
 def arrow_without_pandas() -> None:
     """Arrow looks for pandas once, at its first conversion, and importing that takes longer than reading a table."""
     with for_good(), hiding("pandas"):
@@ -43,6 +48,7 @@ def arrow_without_pandas() -> None:
         pa.array([0]).to_numpy()
 
 
+@cache
 def lightgbm_alone() -> None:
     """Its wrappers for other libraries make it several times slower to import. If it is broken, its user will say."""
     if "lightgbm" not in sys.modules:

@@ -1,7 +1,7 @@
 """Runs a worker's slots, each a process with one queue, and replaces any that dies or hangs.
 
-The supervisor runs no torch operation and starts no thread, so forking it is safe, and CUDA is first touched in
-the slot that uses it.
+The supervisor runs no torch operation, and its only threads are OpenBLAS's, which end before a fork. So forking it
+is safe, and CUDA is first touched in the slot that uses it.
 """
 
 import logging

@@ -1,3 +1,5 @@
+import gc
+import weakref
 from random import Random
 
 import numpy as np
@@ -6,7 +8,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from keirin import registry
+from keirin import importing, registry
 from keirin.data.describe import describe
 from keirin.data.prepared import prepare
 from keirin.data.reading import read_table
@@ -182,3 +184,14 @@ def test_an_mlp_trained_by_hand_has_the_bits_that_autograd_gives(tmp_path, seed)
     by_hand, watched = new(), new(debug=True)
     assert by_hand._gradients._passes and not watched._gradients._passes
     assert (train(by_hand, 2), by_hand.checkpoint()) == (train(watched, 2), watched.checkpoint())
+
+
+def test_a_slot_that_packs_model_after_model_keeps_none_of_their_data(tmp_path):
+    importing.arrow_without_pandas()
+    n_frozen = gc.get_freeze_count()
+    new, data = learners(tmp_path, {"params": {"widths": [4]}})
+    learner, held = new(), weakref.ref(data)
+    importing.arrow_without_pandas()
+    assert gc.get_freeze_count() <= n_frozen
+    del new, data, learner
+    assert held() is None  # at once, with no help from the collector

@@ -33,13 +33,11 @@ class Gradients:
         self._encode: Callable[[Tensor], Tensor]
 
     def work_by_hand_if_possible(self, encoding: str) -> None:
-        net = self._net
+        net, take = self._net, self._take  # a closure over `self` would keep the net and its data in a cycle
         if self._data.device.type == "cpu" and not self._is_bf16 and DensePasses.suit(net):
             assert isinstance(net, MlpNet)
             self._passes, whole = DensePasses(net), self._data.encoded_rows(encoding, net)
-            self._encode = lambda rows: (
-                net.columns(**self._take(rows)) if whole is None else whole.index_select(0, rows)
-            )
+            self._encode = lambda rows: net.columns(**take(rows)) if whole is None else whole.index_select(0, rows)
 
     def set(self, rows: Tensor, weight: float) -> tuple[Tensor, Tensor]:
         """For a net that has no gradients yet."""
