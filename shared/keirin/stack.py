@@ -134,6 +134,7 @@ class Stack:
         try:
             if workers := self._services.get("worker"):
                 killer = threading.Timer(_SECONDS_TO_EXIT, _kill, [workers])
+                killer.daemon = True
                 killer.start()
                 workers.wait()  # with a timeout, it would look only now and then
                 killer.cancel()

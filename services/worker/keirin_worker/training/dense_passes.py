@@ -82,11 +82,11 @@ def _batch_norm(layer: nn.BatchNorm1d) -> _Pass:
 
     def run(units: Tensor) -> tuple[Tensor, _Back]:
         def back(gradient: Tensor) -> Tensor:
-            differentiate = _aten.native_batch_norm_backward.default
-            of_units: Tensor
-            of_units, weight.grad, layer.bias.grad = differentiate(
-                gradient, units, weight, *running, *of_batch, True, layer.eps, [True] * 3
+            state = (*running, *of_batch, True, layer.eps, [True] * 3)
+            gradients: tuple[Tensor, Tensor, Tensor] = _aten.native_batch_norm_backward.default(
+                gradient, units, weight, *state
             )
+            of_units, weight.grad, layer.bias.grad = gradients
             return of_units
 
         if len(units) < 2:

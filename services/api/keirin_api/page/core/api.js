@@ -2,6 +2,7 @@
 import { readEvents } from "./events.js";
 
 const UNREACHABLE = "The server cannot be reached.";
+const PATIENCE_MS = 30_000; // a connection that dies without a word must not stall the polling
 
 class ApiError extends Error {
   constructor(message, status = 0) {
@@ -64,7 +65,7 @@ export function connect(token, { signal, onRefused }) {
     url,
     upload,
     save,
-    get: (path) => json(path),
+    get: (path) => json(path, { signal: AbortSignal.any([signal, AbortSignal.timeout(PATIENCE_MS)].filter(Boolean)) }),
     has: () => true,
     post: (path, body = {}) =>
       json(path, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) }),

@@ -39,6 +39,7 @@ export function jobList(api, { load, empty, titleOf }) {
       );
       showState(null, jobs.length === 0);
     } catch (error) {
+      names.clear();
       showState(error.message);
     }
   });
@@ -48,8 +49,12 @@ export function jobList(api, { load, empty, titleOf }) {
 }
 
 export async function datasetName(api, { dataset }) {
-  const record = dataset && (await api.get(path("datasets", dataset)).catch(() => null));
-  return record?.name ?? "A deleted dataset";
+  try {
+    if (dataset) return (await api.get(path("datasets", dataset))).name;
+  } catch (error) {
+    if (error.status !== 404) throw error;
+  }
+  return "A deleted dataset";
 }
 
 function summary(job, title) {
