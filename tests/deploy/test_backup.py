@@ -47,6 +47,6 @@ def test_a_restored_store_has_its_models_and_finishes_its_race_with_the_same_bit
     for path in backup.iterdir():
         os.utime(path, (0, 0))
     leftovers.collect_orphans(restored.store)
-    assert len(restored.blobs()) == len(live.blobs()) + 1  # the model that was deleted after the dump
+    assert len(restored.blobs()) == len(live.blobs()) + 2  # the model deleted after the dump, and its insights
     for stack in (live, restored):
         stack.store.close()

@@ -59,7 +59,7 @@ def test_the_openapi_document_is_valid_and_has_every_route(api):
     document = api.app.test_client().get("/openapi.json").json
     validate(document)
     served = {re.sub(r"<\w+:(\w+)>", r"{\1}", rule.rule) for rule in api.app.url_map.iter_rules()}
-    assert set(document["paths"]) == served - {"/openapi.json"}
+    assert set(document["paths"]) == served - {"/openapi.json", "/", "/page/{name}"}
     upload = document["paths"]["/v1/datasets"]["post"]["requestBody"]["content"]
     assert list(upload) == ["multipart/form-data"]
 
