@@ -30,7 +30,9 @@ N_NUMERIC, N_CODES = 6, (9, 16, 7, 15, 6, 5, 2, 42)  # as in Adult
 def claim(loop: str, name: str) -> torch.device:
     torch.set_num_threads(1)
     if loop != "tuned":
-        return claim_device(0, name)
+        device = claim_device(0, name)
+        torch.backends.cudnn.allow_tf32 = True  # as the tuned loop has it
+        return device
     torch.backends.cudnn.benchmark = True
     return torch.device(name)
 

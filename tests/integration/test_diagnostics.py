@@ -4,6 +4,7 @@ import io
 
 import numpy as np
 import pytest
+import torch
 from sklearn.metrics import log_loss, precision_recall_fscore_support
 
 from keirin.metrics.by_class import by_class
@@ -42,7 +43,7 @@ def test_every_epoch_of_every_family_has_its_figures(api, task, folds):
             # TabM's loss is its members', and its score their mean's.
             assert last["train_score"] == pytest.approx(scale * last["train_loss"] ** 0.5, rel=0.3), name
         else:
-            assert last["train_score"] == pytest.approx(last["validation"][job["metric"]], rel=0.4), name
+            assert job["winner"]["baseline"][job["metric"]] + 0.1 < last["train_score"] <= 1, name
             assert last["validation_loss"] == pytest.approx(last["validation"]["log_loss"], rel=1e-2)
             rows, recalls = np.array([(c["rows"], c["recall"]) for c in last["classes"]]).T
             assert rows @ recalls / rows.sum() == pytest.approx(last["validation"]["accuracy"])
@@ -134,6 +135,7 @@ def test_a_huge_learning_rate_names_the_first_layer_that_went_bad_and_its_rivals
     ids=str,
 )
 def test_the_watch_works_wherever_a_net_trains(api, training, folds, part):
+    api.slot.device = torch.device("cpu")  # which has as many devices as are asked for
     listed = [EXPLODING | {"training": EXPLODING["training"] | training}, definition("calm", **training)]
     job = api.race({"definitions": listed, "race": {"max_epochs": 1}, "debug": True}, folds=folds)
     recorded = debug(api, job, "explodes")

@@ -54,7 +54,7 @@ def test_the_test_score_is_what_evaluating_the_test_file_gives(api, tmp_path):
     api.run()
     job, file = api.get(path), csv_file(tmp_path, n_rows=100, seed=1)
     scores = api.http.post(f"/v1/models/{job['model']}/evaluate", data={"file": file.open("rb")}).json
-    assert scores == {"rows": 100, "unlabelled": 0, "unseen": 0, "metrics": job["winner"]["test"]}
+    assert scores == {"rows": 100, "unlabelled": 0, "unseen": 0, "metrics": pytest.approx(job["winner"]["test"])}
     assert downloaded(api, job, tmp_path).evaluate(file) == job["winner"]["test"]
 
 

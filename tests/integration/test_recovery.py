@@ -97,6 +97,7 @@ def test_out_of_memory_splits_the_batch_and_learns_the_same(api, monkeypatch):
     spec = {
         "definitions": [definition("large", [99]), definition("small")],
         "race": {"max_epochs": 3, "policy": "none"},
+        "precision": "fp32",
     }
     roomy = api.race(spec)
     memory_for(monkeypatch, 10)

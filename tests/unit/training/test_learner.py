@@ -167,12 +167,12 @@ def test_dropout_drops_its_share_of_every_unit_and_keeps_the_mean():
 
 
 @pytest.mark.parametrize("seed", range(16))
-def test_an_mlp_trained_by_hand_has_the_bits_that_autograd_gives(tmp_path, seed):
+def test_an_mlps_shortcuts_give_the_bits_that_autograd_does(tmp_path, seed):
     random = Random(seed)
     task = random.choice(["binary", "multiclass", "regression"])
     params = {
         "widths": [random.randint(1, 70) for _ in range(random.randint(0, 3))],
-        "activation": random.choice(["relu", "gelu", "silu"]),
+        "activation": ["relu", "gelu", "silu", "tanh"][seed % 4],
         "dropout": random.choice([0.0, 0.2]),
         "batch_norm": random.random() < 0.5,
         "numeric_encoding": random.choice(["standard", "robust", "piecewise_linear", "tree_bins", "periodic"]),
@@ -182,7 +182,8 @@ def test_an_mlp_trained_by_hand_has_the_bits_that_autograd_gives(tmp_path, seed)
         training |= random.choice([{}, {}, {"loss": "focal"}, {"class_weights": "balanced"}])
     new, _ = learners(tmp_path, {"params": params, "training": training}, task)
     by_hand, watched = new(), new(debug=True)
-    assert by_hand._gradients._passes and not watched._gradients._passes
+    assert bool(by_hand._gradients._passes) == (params["activation"] != "tanh" or not params["widths"])
+    assert not watched._gradients._passes
     assert (train(by_hand, 2), by_hand.checkpoint()) == (train(watched, 2), watched.checkpoint())
 
 

@@ -28,8 +28,8 @@ class DensePasses:
         self._encoded = torch.empty(0)
 
     @staticmethod
-    def suit(net: nn.Module) -> bool:
-        return type(net) is MlpNet and all(type(layer) in _PASSES for layer in net.layers)
+    def suit(net: MlpNet) -> bool:
+        return all(type(layer) in _PASSES for layer in net.layers)
 
     def forward(self, encoded: Tensor) -> Tensor:
         self._encoded, self._backs = encoded, []

@@ -28,6 +28,11 @@ def claim_device(slot: int, wanted: str | None = None) -> torch.device:
         os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
         torch.use_deterministic_algorithms(True, warn_only=True)
         torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
+        # Fused attention does too, in its backward pass, and is only warned of.
+        torch.backends.cuda.enable_flash_sdp(False)
+        torch.backends.cuda.enable_mem_efficient_sdp(False)
+        torch.backends.cuda.enable_cudnn_sdp(False)
+        torch.backends.cudnn.allow_tf32 = False  # or a test score would not be that of the same model on a CPU
         torch.cuda.set_device(device)
     if device.type == "cpu":
         _keep_freed_memory()

@@ -1,6 +1,7 @@
 """Takes a batch through a net and back: by autograd or, for an MLP on a CPU, by hand."""
 
 from collections.abc import Callable
+from functools import partial
 from time import perf_counter
 
 import torch
@@ -30,20 +31,24 @@ class Gradients:
         self._weights = None if weights is None else torch.tensor(weights, dtype=torch.float32, device=data.device)
         self._is_plain = training.loss == "cross_entropy" and weights is None
         self._passes: DensePasses | None = None
-        self._encode: Callable[[Tensor], Tensor]
+        self._encoded: Tensor | None = None  # all training rows, as the net's first layer sees them
 
-    def work_by_hand_if_possible(self, encoding: str) -> None:
-        net, take = self._net, self._take  # a closure over `self` would keep the net and its data in a cycle
-        if self._data.device.type == "cpu" and not self._is_bf16 and DensePasses.suit(net):
-            assert isinstance(net, MlpNet)
-            self._passes, whole = DensePasses(net), self._data.encoded_rows(encoding, net)
-            self._encode = lambda rows: net.columns(**take(rows)) if whole is None else whole.index_select(0, rows)
+    def take_shortcuts(self, encoding: str) -> None:
+        """They change no bit, but bypass the hooks of the modules."""
+        if type(self._net) is MlpNet and self._data.device.type == "cpu":
+            self._encoded = self._data.encoded_rows(encoding, self._net)
+            if not self._is_bf16 and DensePasses.suit(self._net):
+                self._passes = DensePasses(self._net)
 
     def set(self, rows: Tensor, weight: float) -> tuple[Tensor, Tensor]:
         """For a net that has no gradients yet."""
         if self._passes is None:
             return self.add(rows, weight)
-        encoded, started = self._encode(rows), perf_counter()
+        assert isinstance(self._net, MlpNet)
+        encoded = (
+            self._net.columns(**self._take(rows)) if self._encoded is None else self._encoded.index_select(0, rows)
+        )
+        started = perf_counter()
         outputs = self._passes.forward(encoded)
         if self._is_plain and weight == 1:
             loss, gradient = dense_passes.cross_entropy(outputs, self._data.train_targets.index_select(0, rows))
@@ -54,12 +59,16 @@ class Gradients:
         return loss.detach(), outputs.detach()
 
     def add(self, rows: Tensor, weight: float) -> tuple[Tensor, Tensor]:
-        inputs, rows, started = self._take(rows), rows.to(self._data.device), perf_counter()
+        if isinstance(self._net, MlpNet) and self._encoded is not None:
+            run = partial(self._net.layers, self._encoded.index_select(0, rows))
+        else:
+            run = partial(self._net, **self._take(rows))
+        rows, started = rows.to(self._data.device), perf_counter()
         if self._is_bf16:
             with torch.autocast(self._data.device.type, torch.bfloat16):
-                outputs = self._net(**inputs).float()
+                outputs = run().float()
         else:
-            outputs = self._net(**inputs)
+            outputs = run()
         if outputs.ndim == 3:  # of several members, each of which learns by itself
             loss = self._mean_loss(outputs.flatten(0, 1), rows.repeat(len(outputs)), weight)
         else:

@@ -71,8 +71,8 @@ class NetLearner:
             augmenter = Augmenter(training, self._feed.size, data.encoder.image.mean, data.device)
             take = partial(self._feed.take, augment=augmenter)
         self._gradients = Gradients(self._net, take, data, training, is_bf16=is_bf16)
-        if not debug:  # whose hooks see only layers that are called
-            self._gradients.work_by_hand_if_possible(definition.params.get("numeric_encoding", ""))
+        if not debug:
+            self._gradients.take_shortcuts(definition.params.get("numeric_encoding", ""))
         self._optimiser = Optimiser(self._net, training, is_bf16=is_bf16)
         self._watch = Watch(self._net, n_epochs=training.epochs or 1) if debug else None
 

@@ -51,7 +51,8 @@ class ResidentFold:
             room = _MOST_ENCODED_BYTES - sum(tensor.nbytes for tensor in self._encoded.values())
             if n_bytes > room or list(net.columns.parameters()):
                 return None
-            self._encoded[encoding] = net.columns(**self._of_table[0].take(torch.arange(len(self.train.labels))))
+            every_row = torch.arange(len(self.train.labels), device=self.device)
+            self._encoded[encoding] = net.columns(**self._of_table[0].take(every_row))
         return self._encoded[encoding]
 
 
