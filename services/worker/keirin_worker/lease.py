@@ -46,7 +46,7 @@ class Lease:
 
     @classmethod
     def claim(cls, slot: Slot, task_id: str) -> "Lease | None":
-        with slot.store.write() as tx:
+        with slot.store.write(durable=False) as tx:  # a power cut that undoes it also ends its holder
             held = leases.claim(tx, task_id, worker=slot.plan.name, seconds=slot.store.settings.lease_seconds)
         return cls(slot, held) if held else None
 

@@ -1,6 +1,6 @@
 """A job's life: its lock, its clock, and the changes of status that users and workers bring about."""
 
-from sqlalchemy import delete, select
+from sqlalchemy import bindparam, delete, select
 
 from keirin.broker import EVALUATE_FINALIST, SCHEDULE_JOB, SCREEN_CANDIDATES, TRAIN_CHUNK
 from keirin.errors import ConflictError
@@ -10,12 +10,19 @@ from keirin.store.database import Transaction
 from keirin.store.garbage import blob_keys
 from keirin.store.tables import DefinitionRow, JobRow, ModelRow, TaskRow
 
+_LOCKED = (
+    select(JobRow)
+    .where(JobRow.id == bindparam("job"))
+    .with_for_update(key_share=True)
+    .execution_options(populate_existing=True)
+)
+
 
 def lock(tx: Transaction, job_id: str | None) -> JobRow | None:
     """None if the job has been deleted, or there never was one."""
     if job_id is None:
         return None
-    return tx.get(JobRow, job_id, with_for_update={"key_share": True}, populate_existing=True)
+    return tx.scalar(_LOCKED, {"job": job_id})
 
 
 def elapsed(job: JobRow, now: float) -> float:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import select, update
+from sqlalchemy import bindparam, select, update
 
 from keirin.broker import EVALUATE_FINALIST, SCREEN_CANDIDATES, TRAIN_CHUNK
 from keirin.statuses import DatasetStatus, DefinitionStatus, JobStatus, ModelStatus, TaskStatus
@@ -11,6 +11,10 @@ from keirin.store.database import Transaction
 from keirin.store.tables import DatasetRow, DefinitionRow, JobRow, ModelRow, TaskRow
 
 MOST_CRASHES = 3
+
+_IS_THE_TASK = TaskRow.id == bindparam("task")
+_SUBJECT = select(TaskRow.job_id, TaskRow.dataset_id).where(_IS_THE_TASK)
+_LOCKED = select(TaskRow).where(_IS_THE_TASK).with_for_update().execution_options(populate_existing=True)
 
 
 @dataclass(frozen=True)
@@ -23,13 +27,13 @@ class Held:
 
 def lock(tx: Transaction, task_id: str) -> Held | None:
     """Lock the task's job or dataset, and then the task: the one order that cannot deadlock."""
-    subject = tx.execute(select(TaskRow.job_id, TaskRow.dataset_id).where(TaskRow.id == task_id)).first()
+    subject = tx.execute(_SUBJECT, {"task": task_id}).first()
     if subject is None:
         return None
     job = jobs.lock(tx, subject.job_id)
     if subject.dataset_id:
         tx.get(DatasetRow, subject.dataset_id, with_for_update={"key_share": True})
-    task = tx.get(TaskRow, task_id, with_for_update=True, populate_existing=True)
+    task = tx.scalar(_LOCKED, {"task": task_id})
     return Held(task, job) if task else None
 
 
