@@ -21,7 +21,7 @@ def open_study() -> optuna.Study:
     return optuna.create_study(
         study_name="race",
         storage=JournalStorage(JournalFileBackend("study.log")) if is_expert else "sqlite:///study.db",
-        sampler=optuna.samplers.RandomSampler(),  # never asked: every trial is enqueued
+        sampler=optuna.samplers.RandomSampler(),  # never asked: a trial's number picks its net
         pruner=optuna.pruners.SuccessiveHalvingPruner(min_resource=1, reduction_factor=ETA),
         direction="maximize",
         load_if_exists=True,
@@ -29,7 +29,10 @@ def open_study() -> optuna.Study:
 
 
 def objective(trial: optuna.Trial) -> float:
-    name = trial.suggest_categorical("net", list(race.nets))
+    # Not `enqueue_trial`: on SQLite, two workers now and then take the same waiting trial.
+    if trial.number >= len(names):
+        raise optuna.TrialPruned
+    name = names[trial.number]
     loop = (TunedLoop if is_expert else TutorialLoop)(race, name, data)
     while loop.epoch < race.max_epochs:
         trial.report(loop.advance(data), loop.epoch)
@@ -47,14 +50,16 @@ def work(_: int) -> None:
 if __name__ == "__main__":
     torch.set_num_threads(1)
     race, is_expert = Race.from_command_line(), sys.argv[2] == "expert"
-    data = read(race)
+    data, names = read(race), list(race.nets)
     if is_expert:
         optuna.logging.set_verbosity(optuna.logging.WARNING)
     study = open_study()
-    for name in race.nets:
-        study.enqueue_trial({"net": name})
     with multiprocessing.get_context("fork").Pool(N_WORKERS) as pool:
         pool.map(work, range(N_WORKERS), chunksize=1)
-    winner = study.best_params["net"]
+    winner = names[study.best_trial.number]
     test = score_on_test(race, winner, torch.load(f"{winner}.pt"), data)
-    write_outcome(winner=winner, test=test, epochs=[(trial.params["net"], trial.last_step) for trial in study.trials])
+    write_outcome(
+        winner=winner,
+        test=test,
+        epochs=[(name, trial.last_step) for name, trial in zip(names, study.trials, strict=False)],
+    )
