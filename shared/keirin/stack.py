@@ -13,6 +13,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from keirin import lifeline
+from keirin.cores import n_cores
 from keirin.errors import InputError, KeirinError
 from keirin.settings import Settings
 
@@ -28,8 +29,7 @@ def default_workers() -> int:
         return n_gpus * settings.slots_per_gpu
     if (settings.device or "").startswith("cuda:"):
         return settings.slots_per_gpu
-    n_cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(n_cores, _MOST_DEFAULT_WORKERS)
+    return min(n_cores(), _MOST_DEFAULT_WORKERS)
 
 
 def _count_gpus() -> int:

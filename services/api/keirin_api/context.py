@@ -5,9 +5,9 @@ from typing import TypeVar
 from flask import current_app, g
 
 from keirin.errors import NotFoundError, quoted
-from keirin.store import Store
+from keirin.store import Store, jobs
 from keirin.store.database import Transaction
-from keirin.store.tables import OwnedRow
+from keirin.store.tables import JobRow, OwnedRow
 
 R = TypeVar("R", bound=OwnedRow)
 
@@ -28,3 +28,8 @@ def owned(tx: Transaction, kind: type[R], row_id: str, *, lock: bool = False) ->
     if row is None or row.owner != current_owner():
         raise NotFoundError(f"There is no {kind.__tablename__.removesuffix('s')} {quoted(row_id)}.")
     return row
+
+
+def racing_job(tx: Transaction, job_id: str) -> JobRow:
+    """The caller's job or, if it has stages, the latest that has begun."""
+    return jobs.last_stage(tx, owned(tx, JobRow, job_id))

@@ -26,7 +26,7 @@ def by_class(
     judge: Judge, predicted: Values, names: Sequence[str], leanings: Sequence[float] | None
 ) -> list[dict[str, Any]]:
     truth, chosen, eps = judge.truth.astype(np.int64), choices(predicted, leanings), np.finfo(np.float64).eps
-    weights = np.ones(len(truth)) if judge.weights is None else judge.weights
+    weights = judge.row_weights
     losses = -np.log(np.clip(chances_of_truth(judge, predicted), eps, 1 - eps))
 
     def totals(classes: NDArray[np.intp], values: Values | None) -> list[float]:

@@ -9,7 +9,7 @@ _POWERS = (0.0, 0.25, 0.5, 0.75, 1.0, -0.25, -0.5)
 
 def best_leanings(judge: Judge, predicted: Values) -> list[float]:
     """A factor for each class's probability. For two classes, the positive one's is 1 less the threshold."""
-    weights = np.ones(len(predicted)) if judge.weights is None else judge.weights
+    weights = judge.row_weights
     if judge.positive is not None:
         threshold = _best_threshold(judge.truth == judge.positive, predicted[:, judge.positive], weights)
         return [1 - threshold if index == judge.positive else threshold for index in range(2)]

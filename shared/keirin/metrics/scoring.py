@@ -67,5 +67,10 @@ class Judge:
         return float(metric.compute(self.truth[rows], predicted[rows], self.positive, self.weights[rows]))
 
     @cached_property
+    def row_weights(self) -> Values:
+        """As `weights`, with ones in place of None."""
+        return np.ones(len(self.truth)) if self.weights is None else self.weights
+
+    @cached_property
     def _counted(self) -> NDArray[np.intp]:
         return np.flatnonzero(() if self.weights is None else self.weights)

@@ -1,10 +1,11 @@
 """Works a few items ahead of their reader, on every core."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
+
+from keirin.cores import n_cores
 
 A = TypeVar("A")
 B = TypeVar("B")
@@ -14,8 +15,7 @@ _MOST_THREADS = 8
 
 def map_ahead(work: Callable[[A], B], items: Iterable[A]) -> Iterator[B]:
     """As `map`, for work that releases the interpreter's lock. The pool's own `map` would draw every item at once."""
-    n_cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    n_threads = min(n_cores, _MOST_THREADS)
+    n_threads = min(n_cores(), _MOST_THREADS)
     pending: deque[Future[B]] = deque()
     with ThreadPoolExecutor(n_threads) as pool:
         for item in items:

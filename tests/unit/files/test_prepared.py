@@ -28,7 +28,7 @@ GREY = {name: saved(picture(name, size=(8, 8)).convert("L").convert("RGB")) for 
 def on_threads(monkeypatch):
     monkeypatch.setattr(pacing, "_WORTH_THREADS", 0)
     monkeypatch.setattr(pacing, "_STEP_SECONDS", 0)
-    monkeypatch.setattr(pacing, "_n_cores", lambda: 3)
+    monkeypatch.setattr(pacing, "n_cores", lambda: 3)
 
 
 def test_the_zip_with_every_oddity_is_prepared_and_says_what_it_skipped(prepare, zipped):

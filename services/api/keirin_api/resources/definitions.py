@@ -11,10 +11,10 @@ from sqlalchemy import select
 from keirin.errors import NotFoundError, quoted
 from keirin.spec.checks import whole
 from keirin.spec.records import MEASURES
-from keirin.store import definitions, jobs
+from keirin.store import definitions
 from keirin.store.database import Transaction
 from keirin.store.tables import DefinitionRow, EpochRow, JobRow
-from keirin_api.context import current_store, owned
+from keirin_api.context import current_store, racing_job
 from keirin_api.paging import PageQuerySchema, page, page_schema
 from keirin_api.parsing import Blueprint
 from keirin_api.records import DefinitionRecordSchema, DefinitionWithCurveSchema, definition_record, epoch_record
@@ -54,7 +54,7 @@ class DefinitionQuerySchema(PageQuerySchema):
 def list_definitions(query: dict[str, Any], job_id: str) -> Any:
     """List a job's definitions, in the order submitted."""
     with current_store().read() as tx:
-        job = _racing(tx, job_id)
+        job = racing_job(tx, job_id)
         rows = select(DefinitionRow).where(
             DefinitionRow.job_id == job.id, DefinitionRow.position > query.get("cursor", -1)
         )
@@ -67,7 +67,7 @@ def list_definitions(query: dict[str, Any], job_id: str) -> Any:
 def get_definition(job_id: str, name: str) -> Any:
     """Show a definition with its learning curve."""
     with current_store().read() as tx:
-        row = definition_of(tx, _racing(tx, job_id), name)
+        row = definition_of(tx, racing_job(tx, job_id), name)
         curve = select(EpochRow).where(EpochRow.definition_id == row.id, EpochRow.epoch <= row.epoch)
         return {**definition_record(row), "curve": list(map(epoch_record, tx.scalars(curve.order_by(EpochRow.epoch))))}
 
@@ -77,7 +77,7 @@ def get_definition(job_id: str, name: str) -> Any:
 def get_pareto_front(job_id: str) -> Any:
     """List the definitions that no other beats in score and every objective, best score first."""
     with current_store().read() as tx:
-        job = _racing(tx, job_id)
+        job = racing_job(tx, job_id)
         return {
             "items": list(map(definition_record, definitions.pareto_front(job, definitions.ranked(tx, job)))),
             "next": None,
@@ -89,7 +89,7 @@ def get_pareto_front(job_id: str) -> Any:
 def get_report(job_id: str) -> Response:
     """One row per definition, best first."""
     with current_store().read() as tx:
-        job = _racing(tx, job_id)
+        job = racing_job(tx, job_id)
         rows = definitions.ranked(tx, job)
     plan, front = job.plan or {}, set(definitions.pareto_front(job, rows))
     evaluators = [f"{e['runtime']}_on_{e['queue']}" for e in plan.get("evaluators", ())]
@@ -113,10 +113,6 @@ def definition_of(tx: Transaction, job: JobRow, name: str) -> DefinitionRow:
     if (row := definitions.named(tx, job.id, name)) is None:
         raise NotFoundError(f"Job {job.id} has no definition {quoted(name)}.")
     return row
-
-
-def _racing(tx: Transaction, job_id: str) -> JobRow:
-    return jobs.last_stage(tx, owned(tx, JobRow, job_id))
 
 
 def _cell(value: Any) -> Any:

@@ -8,10 +8,10 @@ from sqlalchemy import select
 from keirin import limits
 from keirin.errors import ConflictError, NotFoundError
 from keirin.spec.checks import StrictSchema, whole
-from keirin.store import definitions, jobs, models
+from keirin.store import definitions, models
 from keirin.store.database import Transaction
-from keirin.store.tables import DefinitionRow, JobRow, ModelRow, TraceRow
-from keirin_api.context import current_store, owned
+from keirin.store.tables import DefinitionRow, ModelRow, TraceRow
+from keirin_api.context import current_store, owned, racing_job
 from keirin_api.parsing import Blueprint
 from keirin_api.records import ClassFiguresSchema
 from keirin_api.resources.definitions import definition_of
@@ -54,7 +54,7 @@ class InsightsSchema(Schema):
 def get_debug(query: dict[str, Any], job_id: str, name: str) -> Any:
     """Show what `debug` recorded of a definition: its graph, each batch's loss, heatmaps, and where it went bad."""
     with current_store().read() as tx:
-        job = jobs.last_stage(tx, owned(tx, JobRow, job_id))
+        job = racing_job(tx, job_id)
         row = definition_of(tx, job, name)
         if not (job.plan and job.plan["debug"]):
             raise ConflictError(f"Job {job_id} ran without `debug: true`, so nothing was recorded.")

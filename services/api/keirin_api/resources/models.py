@@ -15,7 +15,7 @@ from keirin.store.database import Transaction
 from keirin.store.ids import new_id
 from keirin.store.tables import DatasetRow, DefinitionRow, JobRow, ModelRow
 from keirin_api import idempotency
-from keirin_api.context import current_owner, current_store, owned
+from keirin_api.context import current_owner, current_store, owned, racing_job
 from keirin_api.paging import PageQuerySchema, newest_first, page_schema
 from keirin_api.parsing import MULTIPART, Blueprint, a_file, upload_name
 from keirin_api.records import ModelSchema, accepted, model_record
@@ -39,7 +39,7 @@ def pack_model(given: dict[str, Any], job_id: str) -> Any:
     """Pack a kept definition, or the best so far, as a model."""
 
     def create(tx: Transaction) -> ModelRow:
-        racing = jobs.last_stage(tx, owned(tx, JobRow, job_id))
+        racing = racing_job(tx, job_id)
         if racing.dataset_id is None:
             raise ConflictError(f"The dataset of job {job_id} is deleted, and packing needs it.")
         owned(tx, DatasetRow, racing.dataset_id, lock=True)

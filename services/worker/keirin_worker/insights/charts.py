@@ -28,7 +28,7 @@ def confusion(judge: Judge, predicted: Values, names: Sequence[str], leanings: S
 
 
 def roc(judge: Judge, predicted: Values, names: Sequence[str]) -> list[Json]:
-    curves, weights = [], _weights(judge)
+    curves, weights = [], judge.row_weights
     for index in _commonest(judge, len(names)) if judge.positive is None else [judge.positive]:
         levels, is_member = np.unique(-predicted[:, index], return_inverse=True)[1], judge.truth == index
         false, true = (np.append(0, np.bincount(levels, weights * side).cumsum()) for side in (~is_member, is_member))
@@ -43,7 +43,7 @@ def roc(judge: Judge, predicted: Values, names: Sequence[str]) -> list[Json]:
 def calibration(judge: Judge, predicted: Values, names: Sequence[str]) -> Json:
     """Of the positive class or, with several, of each row's likeliest."""
     chosen = predicted.argmax(axis=1) if judge.positive is None else np.full(len(predicted), judge.positive)
-    chances, weights = predicted[np.arange(len(predicted)), chosen], _weights(judge)
+    chances, weights = predicted[np.arange(len(predicted)), chosen], judge.row_weights
     bins = np.searchsorted(np.linspace(0, 1, _N_CALIBRATION_BINS + 1)[1:-1], chances)
     sums = (
         np.bincount(bins, w).tolist() for w in (None, weights, weights * chances, weights * (judge.truth == chosen))
@@ -65,10 +65,6 @@ def residuals(judge: Judge, predicted: Values) -> Json:
     rows = np.sort(np.random.default_rng(0).permutation(len(errors))[:_MOST_RESIDUALS])
     points = np.stack([judge.truth[rows], predicted[rows]], axis=1)
     return {"points": points.tolist(), "edges": edges.tolist(), "counts": counts.tolist()}
-
-
-def _weights(judge: Judge) -> Values:
-    return np.ones(len(judge.truth)) if judge.weights is None else judge.weights
 
 
 def _commonest(judge: Judge, n_classes: int) -> list[int]:

@@ -29,7 +29,7 @@ _LARGEST_SIDE = 128
 
 def worst(judge: Judge, predicted: Values, names: Sequence[str], leanings: Sequence[float] | None) -> Mistakes:
     """Those that are furthest off or, of those in a wrong class, whose own class got the least probability."""
-    counts = np.full(len(predicted), True) if judge.weights is None else judge.weights > 0
+    counts = judge.row_weights > 0
     blank = dict.fromkeys(("truth", "prediction", "probability", "truth_probability", "cells", "file", "picture"))
     if not names:
         errors = np.abs(predicted - judge.truth)

@@ -1,6 +1,5 @@
 """Running one piece of work for each file: in order, on threads where they pay, and with signs of life."""
 
-import os
 import statistics
 import threading
 import time
@@ -9,6 +8,8 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from itertools import islice
 from typing import SupportsInt, TypeVar
+
+from keirin.cores import n_cores
 
 Step = Callable[[], None]
 
@@ -37,7 +38,7 @@ def throttled(on_step: Step) -> Step:
 def each(work: Callable[[int, Step], _T], files: Iterable[SupportsInt], on_step: Step) -> Iterator[tuple[int, _T]]:
     """`work` should call its second argument now and then, which raises if the result is no longer wanted."""
     numbers = map(int, files)
-    n_threads = min(_MOST_THREADS, _n_cores())
+    n_threads = min(_MOST_THREADS, n_cores())
     while trial := list(islice(numbers, _TRIAL)):
         costs = []
         for file in trial:
@@ -76,7 +77,3 @@ def _on_threads(
     finally:
         stopped.set()
         pool.shutdown(cancel_futures=True)
-
-
-def _n_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
