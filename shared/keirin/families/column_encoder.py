@@ -32,16 +32,29 @@ class ColumnEncoder(nn.Module):
 
     def forward(self, numeric: Tensor, categorical: Tensor) -> Tensor:
         """(n_rows, n_numeric) and (n_rows, n_categorical) to (n_rows, d_encoded)."""
+        pieces = self._dense_pieces(numeric, categorical)
+        if self.one_hot is not None:
+            zeros = numeric.new_zeros(len(numeric), self.one_hot.n_codes)
+            pieces.append(zeros.scatter_(1, self.one_hot(categorical), 1.0))
+        return _side_by_side(pieces)
+
+    def apart(self, numeric: Tensor, categorical: Tensor) -> tuple[Tensor, Tensor]:
+        """The vector up to its one-hot part, and the places (n_rows, n_columns) of the ones in that part."""
+        assert self.one_hot is not None
+        return _side_by_side(self._dense_pieces(numeric, categorical)), self.one_hot(categorical)
+
+    def _dense_pieces(self, numeric: Tensor, categorical: Tensor) -> list[Tensor]:
         numeric = numeric if self.robust is None else self.robust(numeric)
         pieces = [numeric if self.bins is None else self.bins(numeric)]
         if self.waves is not None:
             pieces.append(self.waves(numeric))
-        if self.one_hot is not None:
-            zeros = numeric.new_zeros(len(numeric), self.one_hot.n_codes)
-            pieces.append(zeros.scatter_(1, self.one_hot(categorical), 1.0))
         if self.embedded is not None:
             pieces.append(self.embedding(self.embedded(categorical)).flatten(1))
-        return pieces[0] if len(pieces) == 1 else torch.cat(pieces, dim=1)
+        return pieces
+
+
+def _side_by_side(pieces: list[Tensor]) -> Tensor:
+    return pieces[0] if len(pieces) == 1 else torch.cat(pieces, dim=1)
 
 
 class RobustScaling(nn.Module):

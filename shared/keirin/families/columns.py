@@ -41,7 +41,7 @@ def widths_field(*default: int) -> fields.List[int]:
 
 
 class ColumnLayout:
-    """The vector holds the numeric columns as they are, bins, waves, one-hot codes and embeddings, in that order."""
+    """The vector holds the numeric columns as they are, bins, waves, embeddings and one-hot codes, in that order."""
 
     def __init__(self, shape: TableShape, params: Mapping[str, Any]) -> None:
         self.shape, self.frequency_scale = shape, params["frequency_scale"]

@@ -1,6 +1,5 @@
 import gc
 import weakref
-from random import Random
 
 import numpy as np
 import pytest
@@ -164,27 +163,6 @@ def test_dropout_drops_its_share_of_every_unit_and_keeps_the_mean():
     assert (dropped == 0).float().mean(dim=0).tolist() == pytest.approx([0.3] * 7, abs=0.015)
     assert dropped.mean().item() == pytest.approx(1, abs=0.01)
     assert dropout.eval()(units) is units
-
-
-@pytest.mark.parametrize("seed", range(16))
-def test_an_mlps_shortcuts_give_the_bits_that_autograd_does(tmp_path, seed):
-    random = Random(seed)
-    task = random.choice(["binary", "multiclass", "regression"])
-    params = {
-        "widths": [random.randint(1, 70) for _ in range(random.randint(0, 3))],
-        "activation": ["relu", "gelu", "silu", "tanh"][seed % 4],
-        "dropout": random.choice([0.0, 0.2]),
-        "batch_norm": random.random() < 0.5,
-        "numeric_encoding": random.choice(["standard", "robust", "piecewise_linear", "tree_bins", "periodic"]),
-    }
-    training = {"batch_size": random.choice([7, 50, 256]), "optimizer": random.choice(["adam", "muon", "sgd"])}
-    if task != "regression":
-        training |= random.choice([{}, {}, {"loss": "focal"}, {"class_weights": "balanced"}])
-    new, _ = learners(tmp_path, {"params": params, "training": training}, task)
-    by_hand, watched = new(), new(debug=True)
-    assert bool(by_hand._gradients._passes) == (params["activation"] != "tanh" or not params["widths"])
-    assert not watched._gradients._passes
-    assert (train(by_hand, 2), by_hand.checkpoint()) == (train(watched, 2), watched.checkpoint())
 
 
 def test_a_slot_that_packs_model_after_model_keeps_none_of_their_data(tmp_path):

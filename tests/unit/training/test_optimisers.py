@@ -63,6 +63,27 @@ def test_muon_steps_as_torch_optims_does_and_leaves_the_rest_to_adamw(width):
     torch.testing.assert_close(nets[0].state_dict(), nets[1].state_dict(), atol=1e-4, rtol=0)
 
 
+@pytest.mark.parametrize("options", [{"optimizer": "adam"}, {"optimizer": "sgd", "momentum": 0.9}])
+def test_a_dead_units_running_values_never_turn_denormal(options):
+    net = torch.nn.Linear(2, 1, bias=False)
+    optimiser, tiny = Optimiser(net, Training(**options)), torch.finfo(torch.float32).tiny
+    for step in range(1100):
+        net.weight.grad = torch.tensor([[0.01, 0.01 * (step == 0)]])
+        optimiser.step(lr=0.01, step=step)
+        assert all(((value == 0) | (value.abs() >= tiny)).all() for value in optimiser.state().values())
+    alive, dead = next(iter(optimiser.state().values()))[0].tolist()
+    assert alive > 0.009 and dead == 0
+
+
+def test_a_parameter_that_a_step_does_not_reach_is_left_alone():
+    net = torch.nn.ModuleList([torch.nn.Linear(1, 1), torch.nn.Linear(1, 1)])
+    before, optimiser = [p.item() for p in net.parameters()], Optimiser(net, Training(weight_decay=0.5))
+    net[1](torch.ones(1)).backward()
+    optimiser.step(lr=0.1, step=0)
+    assert [p.item() == value for p, value in zip(net.parameters(), before, strict=True)] == [True, True, False, False]
+    assert [bool(optimiser.state()[f"mean.{i}.bias"]) for i in (0, 1)] == [False, True]
+
+
 def test_a_nets_own_factors_scale_the_rates_of_its_parameters():
     net = torch.nn.Linear(1, 1)
     net.lr_factor = {"weight": 0.1, "bias": 1.0}.get

@@ -27,6 +27,7 @@ from keirin_worker.tasks.parents import follow_children
 from keirin_worker.tasks.verdict import N_CANDIDATES, declare_winner
 
 _CHUNK_SECONDS = 0.5  # long beside a chunk's overhead, and short beside anybody's patience
+_LONE_CHUNK_SECONDS = 1.5  # of the last one in a race, which need not be shared out among the workers
 
 log = logging.getLogger(__name__)
 
@@ -131,10 +132,11 @@ def _note_lateness(setting: Setting) -> None:
 def _owe_chunks(
     tx: Transaction, job: JobRow, spec: JobSpec, idle: set[int], standings: Standings, ruling: Ruling
 ) -> None:
+    seconds = _LONE_CHUNK_SECONDS if len(standings.live - ruling.pruned.keys()) == 1 else _CHUNK_SECONDS
     for row in definitions.at(tx, job, idle & (ruling.train.keys() | standings.training)):
         if row.position in ruling.train and not features.must_wait(tx, job, row):
             until, decision_epoch = ruling.train[row.position], ruling.decision_epochs[row.position]
-            to_epoch, turn = min(row.epoch + _chunk_epochs(row, spec.race), until), _turn(row, spec, until)
+            to_epoch, turn = min(row.epoch + _chunk_epochs(row, spec.race, seconds), until), _turn(row, spec, until)
             dispatch.owe_chunk(tx, row, to_epoch=to_epoch, decision_epoch=decision_epoch, turn=turn)
         else:
             definitions.set_status(tx, job, row, DefinitionStatus.WAITING)
@@ -151,7 +153,7 @@ def _turn(row: DefinitionRow, spec: JobSpec, until: int) -> float:
     return 1 / (row.seconds / (row.epoch - row.forked_at) * (until - row.epoch))
 
 
-def _chunk_epochs(row: DefinitionRow, race: Race) -> int:
+def _chunk_epochs(row: DefinitionRow, race: Race, seconds: float) -> int:
     if race.epochs_per_chunk:
         return race.epochs_per_chunk
-    return max(round(_CHUNK_SECONDS * (row.epoch - row.forked_at) / row.seconds), 1) if row.seconds else 1
+    return max(round(seconds * (row.epoch - row.forked_at) / row.seconds), 1) if row.seconds else 1

@@ -1,9 +1,10 @@
 """The forward and backward pass of an MLP, written out. A small net spends much of its step in autograd.
 
-They call the kernels that autograd would, in its order, so the bits are the same. The tests hold them to that.
+They see the weights detached, so torch records nothing. The tests hold them to autograd's gradients.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 import torch
 from torch import Tensor, nn
@@ -11,74 +12,68 @@ from torch import Tensor, nn
 from keirin.errors import InputError
 from keirin.families.dropout import Dropout
 from keirin.families.mlp.net import MlpNet
+from keirin_worker.training.first_layer import first_layer
 
 _aten = torch.ops.aten
-_NO_REDUCTION, _NO_CLASS = 0, -100
 
 _Back = Callable[[Tensor], Tensor]  # from the gradient of a layer's output to that of its input
 _Pass = Callable[[Tensor], tuple[Tensor, _Back]]
 
 
 class DensePasses:
-    def __init__(self, net: MlpNet) -> None:
-        first, *rest = net.layers
-        assert isinstance(first, nn.Linear)
-        self._first, self._passes = first, [_PASSES[type(layer)](layer) for layer in rest]
+    def __init__(self, net: MlpNet, batch_size: int) -> None:
+        self.first = first_layer(net, batch_size)
+        self._passes = [_PASSES[type(layer)](layer) for layer in list(net.layers)[1:]]
         self._backs: list[_Back] = []
-        self._encoded = torch.empty(0)
 
     @staticmethod
     def suit(net: MlpNet) -> bool:
         return all(type(layer) in _PASSES for layer in net.layers)
 
-    def forward(self, encoded: Tensor) -> Tensor:
-        self._encoded, self._backs = encoded, []
-        with torch.no_grad():
-            units = torch.nn.functional.linear(encoded, self._first.weight, self._first.bias)
-            for run in self._passes:
-                units, back = run(units)
-                self._backs.append(back)
+    def forward(self, encoded: Sequence[Tensor]) -> Tensor:
+        units, self._backs = self.first.forward(*encoded), []
+        for run in self._passes:
+            units, back = run(units)
+            self._backs.append(back)
         return units
 
     def backward(self, gradient: Tensor) -> None:
         """Sets the gradients, and does not add to them."""
-        with torch.no_grad():
-            while self._backs:
-                gradient = self._backs.pop()(gradient)
-            _set_gradients(self._first, self._encoded, gradient)
-        if self._encoded.requires_grad:  # it has embeddings or waves
-            # Given a gradient, `backward` would first import sympy, which takes longer than most epochs.
-            (self._encoded * gradient.mm(self._first.weight.detach())).sum().backward()
+        while self._backs:
+            gradient = self._backs.pop()(gradient)
+        self.first.backward(gradient)
 
 
 def cross_entropy(outputs: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
-    """The rows' mean, and its gradient."""
-    logs = outputs.log_softmax(1)
-    losses, total = _aten.nll_loss_forward.default(logs, targets, None, _NO_REDUCTION, _NO_CLASS)
-    shares = torch.full_like(losses, 1 / len(losses))
-    gradient = _aten.nll_loss_backward.default(shares, logs, targets, None, _NO_REDUCTION, _NO_CLASS, total)
-    return losses.mean(), torch._log_softmax_backward_data(gradient, logs, 1, logs.dtype)
+    """The rows' mean, and its gradient. The rows lie last meanwhile, which vectorises where classes are few."""
+    logs, places = outputs.t().log_softmax(0), targets.unsqueeze(0)
+    minus_ones, share = _constants(places.shape[1])
+    loss = logs.gather(0, places).mv(minus_ones[0]).squeeze().mul_(share)
+    return loss, logs.exp_().scatter_add_(0, places, minus_ones).mul_(share).t()
 
 
-def _set_gradients(layer: nn.Linear, inputs: Tensor, gradient: Tensor) -> None:
-    layer.weight.grad, layer.bias.grad = gradient.t().mm(inputs), gradient.sum(0)
+@lru_cache(maxsize=8)
+def _constants(n_rows: int) -> tuple[Tensor, Tensor]:
+    return torch.full((1, n_rows), -1.0), torch.tensor(1 / n_rows)
 
 
 def _linear(layer: nn.Linear) -> _Pass:
     weight, bias = layer.weight, layer.bias
+    by_output, by_input, offsets = weight.detach(), weight.detach().t(), bias.detach()
 
     def run(units: Tensor) -> tuple[Tensor, _Back]:
         def back(gradient: Tensor) -> Tensor:
-            _set_gradients(layer, units, gradient)
-            return gradient.mm(weight)
+            weight.grad, bias.grad = gradient.t().mm(units), gradient.sum(0)
+            return gradient.mm(by_output)
 
-        return torch.nn.functional.linear(units, weight, bias), back
+        return torch.addmm(offsets, units, by_input), back
 
     return run
 
 
 def _batch_norm(layer: nn.BatchNorm1d) -> _Pass:
-    weight, running, momentum = layer.weight, (layer.running_mean, layer.running_var), layer.momentum or 0.0
+    weight, bias, momentum = layer.weight.detach(), layer.bias.detach(), layer.momentum or 0.0
+    running = (layer.running_mean, layer.running_var)
 
     def run(units: Tensor) -> tuple[Tensor, _Back]:
         def back(gradient: Tensor) -> Tensor:
@@ -86,14 +81,14 @@ def _batch_norm(layer: nn.BatchNorm1d) -> _Pass:
             gradients: tuple[Tensor, Tensor, Tensor] = _aten.native_batch_norm_backward.default(
                 gradient, units, weight, *state
             )
-            of_units, weight.grad, layer.bias.grad = gradients
+            of_units, layer.weight.grad, layer.bias.grad = gradients
             return of_units
 
         if len(units) < 2:
             raise InputError("batch norm needs a batch_size of at least 2")
         assert layer.num_batches_tracked is not None
         layer.num_batches_tracked.add_(1)
-        normed, *of_batch = torch.native_batch_norm(units, weight, layer.bias, *running, True, momentum, layer.eps)
+        normed, *of_batch = torch.native_batch_norm(units, weight, bias, *running, True, momentum, layer.eps)
         return normed, back
 
     return run

@@ -1,6 +1,6 @@
 """Takes a batch through a net and back: by autograd or, for an MLP on a CPU, by hand."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from time import perf_counter
 
@@ -9,9 +9,10 @@ from torch import Tensor, nn
 
 from keirin import registry
 from keirin.families.mlp.net import MlpNet
-from keirin.spec.records import Training
+from keirin.spec.records import Definition
 from keirin_worker.training import dense_passes
 from keirin_worker.training.dense_passes import DensePasses
+from keirin_worker.training.first_layer import Multiplied
 from keirin_worker.training.resident import ResidentFold, row_weights
 
 Take = Callable[[Tensor], dict[str, Tensor]]
@@ -23,7 +24,10 @@ class Gradients:
     It returns that loss and the net's outputs, and adds its time to `seconds`.
     """
 
-    def __init__(self, net: nn.Module, take: Take, data: ResidentFold, training: Training, *, is_bf16: bool) -> None:
+    def __init__(
+        self, net: nn.Module, take: Take, data: ResidentFold, definition: Definition, *, is_bf16: bool, debug: bool
+    ) -> None:
+        training = definition.training
         assert training.loss is not None
         self.loss, self.seconds = registry.losses.create(training.loss), {"forward": 0.0, "backward": 0.0}
         self._net, self._take, self._data, self._is_bf16 = net, take, data, is_bf16
@@ -31,23 +35,27 @@ class Gradients:
         self._weights = None if weights is None else torch.tensor(weights, dtype=torch.float32, device=data.device)
         self._is_plain = training.loss == "cross_entropy" and weights is None
         self._passes: DensePasses | None = None
-        self._encoded: Tensor | None = None  # all training rows, as the net's first layer sees them
+        self._encoded: Sequence[Tensor] | None = None  # all training rows, as an MLP's first layer takes them
+        if type(net) is not MlpNet:
+            return
+        if data.device.type == "cpu" and not is_bf16 and DensePasses.suit(net):
+            self._passes = DensePasses(net, training.batch_size)
+        if (self._passes or not debug) and not list(net.columns.parameters()):
+            first = self._passes.first if self._passes else Multiplied(net)
+            self._encoded = data.encoded_rows((definition.params["numeric_encoding"], type(first)), first.encode)
 
-    def take_shortcuts(self, encoding: str) -> None:
-        """They change no bit, but bypass the hooks of the modules."""
-        if type(self._net) is MlpNet and self._data.device.type == "cpu":
-            self._encoded = self._data.encoded_rows(encoding, self._net)
-            if not self._is_bf16 and DensePasses.suit(self._net):
-                self._passes = DensePasses(self._net)
+    @property
+    def bypasses_hooks(self) -> bool:
+        return self._passes is not None
 
     def set(self, rows: Tensor, weight: float) -> tuple[Tensor, Tensor]:
         """For a net that has no gradients yet."""
         if self._passes is None:
             return self.add(rows, weight)
-        assert isinstance(self._net, MlpNet)
-        encoded = (
-            self._net.columns(**self._take(rows)) if self._encoded is None else self._encoded.index_select(0, rows)
-        )
+        if self._encoded is None:
+            encoded: Sequence[Tensor] = self._passes.first.encode(**self._take(rows))
+        else:
+            encoded = [tensor.index_select(0, rows) for tensor in self._encoded]
         started = perf_counter()
         outputs = self._passes.forward(encoded)
         if self._is_plain and weight == 1:
@@ -55,12 +63,13 @@ class Gradients:
         else:
             loss = self._mean_loss(outputs.requires_grad_(), rows, weight)
             (gradient,) = torch.autograd.grad(loss, outputs)
+            loss, outputs = loss.detach(), outputs.detach()
         self._timed(started, self._passes.backward, gradient)
-        return loss.detach(), outputs.detach()
+        return loss, outputs
 
     def add(self, rows: Tensor, weight: float) -> tuple[Tensor, Tensor]:
-        if isinstance(self._net, MlpNet) and self._encoded is not None:
-            run = partial(self._net.layers, self._encoded.index_select(0, rows))
+        if isinstance(self._net, MlpNet) and self._encoded and not self._passes:
+            run = partial(self._net.layers, self._encoded[0].index_select(0, rows))
         else:
             run = partial(self._net, **self._take(rows))
         rows, started = rows.to(self._data.device), perf_counter()

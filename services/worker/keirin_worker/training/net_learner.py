@@ -70,9 +70,7 @@ class NetLearner:
         if isinstance(self._feed, ImageFeed) and data.encoder.image:
             augmenter = Augmenter(training, self._feed.size, data.encoder.image.mean, data.device)
             take = partial(self._feed.take, augment=augmenter)
-        self._gradients = Gradients(self._net, take, data, training, is_bf16=is_bf16)
-        if not debug:
-            self._gradients.take_shortcuts(definition.params.get("numeric_encoding", ""))
+        self._gradients = Gradients(self._net, take, data, definition, is_bf16=is_bf16, debug=debug)
         self._optimiser = Optimiser(self._net, training, is_bf16=is_bf16)
         self._watch = Watch(self._net, n_epochs=training.epochs or 1) if debug else None
 
@@ -121,12 +119,13 @@ class NetLearner:
             on_step()
             if step == scored_from:
                 self._scored = []
+            own, weight = team.share(rows) if team else (rows, 1.0)
             if watch:
-                watch.begin_batch()
-            loss = self._differentiate(*(team.share(rows) if team else (rows, 1.0)))
+                watch.begin_batch(self._feed.take(own) if self._gradients.bypasses_hooks else None)
+            loss = self._differentiate(own, weight)
             differentiated = perf_counter()
-            total.add_(loss, alpha=len(rows))
-            n_rows += len(rows)
+            total.add_(loss, alpha=rows.numel())
+            n_rows += rows.numel()
             if team:
                 team.sum_gradients(self._net)
             if watch:
@@ -197,9 +196,10 @@ class NetLearner:
 
     def _differentiate(self, rows: Tensor, weight: float) -> Tensor:
         """Set the gradients of the rows' mean loss times `weight`, in as many pieces as memory demands."""
+        most_pieces = rows.numel() // 2  # batch norm needs two rows
         while True:
-            n_pieces = min(self._n_pieces, len(rows) // 2)  # batch norm needs two rows
-            loss = self._unless_too_large(n_pieces < len(rows) // 2, self._accumulate, rows, weight, n_pieces)
+            n_pieces = min(self._n_pieces, most_pieces)
+            loss = self._unless_too_large(n_pieces < most_pieces, self._accumulate, rows, weight, n_pieces)
             if loss is not None:
                 return loss
             self._n_pieces *= 2

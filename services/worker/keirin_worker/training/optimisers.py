@@ -6,6 +6,8 @@ imports the compiler on first use, which would add seconds to every worker's sta
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from itertools import compress
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -17,9 +19,32 @@ _ADAM_BETAS = (0.9, 0.999)
 _RMSPROP_ALPHA = 0.99
 _MUON_MOMENTUM, _MUON_STEPS = 0.9, 3
 _NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)
+# The running mean of a dead unit decays into the denormal numbers and sticks there, where a CPU is several times
+# slower. At a decay of 0.9 a step, what is above this size does not get there before the next flush.
+_NEGLIGIBLE, _STEPS_BETWEEN_FLUSHES = 1e-30, 128
 
 Slots = Mapping[str, list[Tensor]]  # per kind of running value, one tensor for each parameter
 _Update = Callable[..., None]
+
+
+class _Group(NamedTuple):
+    """Parameters that one call updates."""
+
+    update: _Update
+    lr_factor: float
+    parameters: list[Tensor]
+    detached: list[Tensor]
+    slots: dict[str, list[Tensor]]
+
+    def with_gradients(self) -> tuple["_Group", list[Tensor]]:
+        """Less the parameters that the step did not reach."""
+        gradients = [gradient for parameter in self.parameters if (gradient := parameter.grad) is not None]
+        if len(gradients) == len(self.parameters):
+            return self, gradients
+        used = [parameter.grad is not None for parameter in self.parameters]
+        parameters, detached = list(compress(self.parameters, used)), list(compress(self.detached, used))
+        slots = {kind: list(compress(slot, used)) for kind, slot in self.slots.items()}
+        return self._replace(parameters=parameters, detached=detached, slots=slots), gradients
 
 
 class Optimiser:
@@ -27,37 +52,38 @@ class Optimiser:
 
     def __init__(self, net: nn.Module, training: Training, *, is_bf16: bool = False) -> None:
         self._training = training
-        self._groups: dict[tuple[_Update, float], dict[str, Tensor]] = {}
-        self._slots: dict[str, dict[str, Tensor]] = {}
+        self._groups: dict[tuple[_Update, float], _Group] = {}
+        self._state: dict[str, Tensor] = {}
         lr_factor = getattr(net, "lr_factor", lambda _: 1.0)
         hidden = _hidden_weights(net) if training.optimizer == "muon" else set()
         for_hidden = (partial(_muon, dtype=torch.bfloat16 if is_bf16 else torch.float32), ("mean",))
         for name, parameter in net.named_parameters():
             update, kinds = for_hidden if name in hidden else _METHODS[training.optimizer]
-            self._groups.setdefault((update, lr_factor(name)), {})[name] = parameter
+            key = (update, lr_factor(name))
+            group = self._groups.setdefault(key, _Group(*key, [], [], {kind: [] for kind in kinds}))
+            group.parameters.append(parameter)
+            group.detached.append(parameter.detach())
             for kind in kinds:
-                self._slots.setdefault(kind, {})[name] = torch.zeros_like(parameter)
+                self._state[f"{kind}.{name}"] = torch.zeros_like(parameter)
+                group.slots[kind].append(self._state[f"{kind}.{name}"])
 
     def state(self) -> dict[str, Tensor]:
         """The running values themselves, not copies: copying into them restores the optimiser."""
-        return {f"{kind}.{name}": value for kind, slot in self._slots.items() for name, value in slot.items()}
+        return self._state
 
-    @torch.no_grad()
     def step(self, *, lr: float, step: int) -> None:
         """Apply and clear the gradients. `step` counts from 0."""
-        used = {
-            key: {name: (p, p.grad) for name, p in group.items() if p.grad is not None}
-            for key, group in self._groups.items()
-        }
-        _clip([gradient for group in used.values() for _, gradient in group.values()], self._training)
-        for (update, factor), group in used.items():
-            parameters = [parameter for parameter, _ in group.values()]
-            gradients = [gradient for _, gradient in group.values()]
-            slots = {kind: [slot[name] for name in group if name in slot] for kind, slot in self._slots.items()}
-            if parameters:
-                update(parameters, gradients, slots, self._training, lr * factor, step)
-            for parameter in parameters:
+        used = [group.with_gradients() for group in self._groups.values()]
+        _clip([gradient for _, gradients in used for gradient in gradients], self._training)
+        for group, gradients in used:
+            if gradients:
+                group.update(group.detached, gradients, group.slots, self._training, lr * group.lr_factor, step)
+            for parameter in group.parameters:
                 parameter.grad = None
+        if (step + 1) % _STEPS_BETWEEN_FLUSHES == 0:
+            for running in self._state.values():
+                if running.is_cpu:
+                    torch.hardshrink(running, _NEGLIGIBLE, out=running)
 
 
 def _hidden_weights(net: nn.Module) -> set[str]:

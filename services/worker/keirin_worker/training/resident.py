@@ -1,6 +1,6 @@
 """An encoded dataset, held on a slot's device between chunks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Sequence
 from functools import cache, cached_property, partial
 from typing import Any
 
@@ -12,7 +12,6 @@ from torch import Tensor
 from keirin.data.encoded import EncodedDataset, Fold, Part
 from keirin.data.samples import IMAGES
 from keirin.families import traits
-from keirin.families.mlp.net import MlpNet
 from keirin.model.feeds import ArrayFeed, Feed, feed_of
 from keirin.spec.records import Definition
 
@@ -28,7 +27,7 @@ class ResidentFold:
         self.for_trees: dict[object, Any] = {}  # what their learner keeps between chunks
         self._held = held
         self._of_table: list[Feed] = []
-        self._encoded: dict[str, Tensor] = {}
+        self._encoded: dict[Hashable, Sequence[Tensor]] = {}
 
     @cached_property
     def train_targets(self) -> Tensor:
@@ -44,16 +43,16 @@ class ResidentFold:
         self._of_table = self._of_table or [feed_of(family, params, part.inputs, self.device) for part in parts]
         return self._of_table
 
-    def encoded_rows(self, encoding: str, net: MlpNet) -> Tensor | None:
-        """All training rows as the net's first layer sees them, if nothing in that is learnt and they fit."""
-        if encoding not in self._encoded:
-            n_bytes = 4 * len(self.train.labels) * net.layers[0].in_features  # type: ignore[operator]
-            room = _MOST_ENCODED_BYTES - sum(tensor.nbytes for tensor in self._encoded.values())
-            if n_bytes > room or list(net.columns.parameters()):
+    def encoded_rows(self, key: Hashable, encode: Callable[..., Sequence[Tensor]]) -> Sequence[Tensor] | None:
+        """All training rows of a table, through an encoding in which nothing is learnt. None if they do not fit."""
+        if key not in self._encoded:
+            feed = self._of_table[0]
+            of_one_row = encode(**feed.take(torch.zeros(1, dtype=torch.int64, device=self.device)))
+            taken = sum(tensor.nbytes for tensors in self._encoded.values() for tensor in tensors)
+            if taken + feed.n_rows * sum(tensor.nbytes for tensor in of_one_row) > _MOST_ENCODED_BYTES:
                 return None
-            every_row = torch.arange(len(self.train.labels), device=self.device)
-            self._encoded[encoding] = net.columns(**self._of_table[0].take(every_row))
-        return self._encoded[encoding]
+            self._encoded[key] = encode(**feed.take(torch.arange(feed.n_rows, device=self.device)))
+        return self._encoded[key]
 
 
 def row_weights(part: Part, class_weights: str | None) -> NDArray[np.float64] | None:

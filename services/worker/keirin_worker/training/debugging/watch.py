@@ -47,8 +47,15 @@ class Watch:
             for name, module in self._net.named_modules()
         ]
 
-    def begin_batch(self) -> None:
+    def begin_batch(self, inputs: dict[str, Tensor] | None = None) -> None:
+        """A step that calls no module gives its `inputs`, which then pass the hooks in a run that leaves no trace."""
         self._batch += 1
+        if inputs is not None:
+            before = [(buffer, buffer.clone()) for buffer in self._net.buffers()]
+            with torch.no_grad(), torch.random.fork_rng(devices=[]):
+                self._net(**inputs)
+            for buffer, content in before:
+                buffer.copy_(content)
 
     def after_backward(self, loss: Tensor, *, is_last: bool) -> None:
         if not _are_finite([loss]):
