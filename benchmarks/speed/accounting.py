@@ -7,7 +7,8 @@ from typing import Any
 
 Record = Mapping[str, Any]
 
-USES = ("before the first chunk", "warming up", "training", "validation", "checkpoints", "queue", "idle")
+IDLE = ("idle at rungs", "idle beside the last survivor")
+USES = ("before the first chunk", "warming up", "training", "validation", "checkpoints", "queue", *IDLE)
 
 
 def observe(client: Any, job: Record) -> dict[str, Any]:
@@ -30,10 +31,18 @@ def account(
     for chunk in sorted(chunks, key=lambda chunk: chunk["started"]):
         by_worker[chunk["worker"]].append(chunk)
     commits = sorted(chunk["ended"] for chunk in chunks)
-    spent["idle"] += (n_workers - len(by_worker)) * commits[-1]
+    last = max(chunks, key=lambda chunk: chunk["ended"])["name"]
+    alone_from = max((chunk["ended"] for chunk in chunks if chunk["name"] != last), default=0.0)
+
+    def note_idle(start: float, end: float, n_idle: int = 1) -> None:
+        turn = min(max(alone_from, start), end)
+        for use, seconds in zip(IDLE, (turn - start, end - turn), strict=True):
+            spent[use] += n_idle * seconds
+
+    note_idle(0.0, commits[-1], n_workers - len(by_worker))
     for own in by_worker.values():
         spent["before the first chunk"] += own[0]["started"]
-        spent["idle"] += commits[-1] - own[-1]["ended"]
+        note_idle(own[-1]["ended"], commits[-1])
         for before, chunk in zip([None, *own], own, strict=False):
             rest = chunk["ended"] - chunk["started"]
             for epoch in phases[chunk["name"]][chunk["from_epoch"] : chunk["to_epoch"]]:
@@ -45,6 +54,6 @@ def account(
                 # Only a commit makes a chunk ready, so this one was on its way since the last commit at the latest.
                 n_earlier = bisect_right(commits, chunk["started"])
                 ready = max([before["ended"], *commits[:n_earlier][-1:]])
-                spent["idle"] += ready - before["ended"]
+                note_idle(before["ended"], ready)
                 spent["queue"] += chunk["started"] - ready
     return {use: seconds / n_workers for use, seconds in spent.items()}

@@ -1,11 +1,15 @@
 """The rules of a race, through the API and the five tasks."""
 
+from dataclasses import replace
+from types import SimpleNamespace
+
 import pytest
 from sqlalchemy import update
 
 from keirin.broker import FINALIZE_JOB, TRAIN_CHUNK
 from keirin.store.tables import JobRow
 from keirin_worker import sweeper
+from keirin_worker.training import chunk
 from tests.support.samples import definition, frame, small_spec, varied_definitions
 
 
@@ -156,3 +160,13 @@ def test_jobs_take_turns_however_many_chunks_one_of_them_has(stack):
     small = stack.submit(small_spec(1))
     stack.run(until=lambda: stack.get(small)["epochs_trained"] >= 1)
     assert stack.get(large)["epochs_trained"] <= 8
+
+
+def test_the_last_definition_left_gets_longer_chunks(stack, monkeypatch):
+    train = chunk._train
+    monkeypatch.setattr(chunk, "_train", lambda *arguments: replace(train(*arguments), seconds=0.25))
+    monkeypatch.setattr(chunk, "time", SimpleNamespace(monotonic=lambda: 0.0))
+    definitions = [samples.definition(name) for name in ("a", "b")]
+    job = stack.race({"definitions": definitions, "race": {"min_epochs": 5, "max_epochs": 14}})
+    stops = [done["to_epoch"] for done in stack.events(job, "chunk.done")]
+    assert sorted(stops) == [1, 1, 3, 3, 5, 5, 11, 14]

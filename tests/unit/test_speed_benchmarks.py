@@ -48,7 +48,8 @@ def test_a_wait_is_idle_until_the_commit_that_ends_it_and_queue_after():
         "validation": 0.375,
         "checkpoints": 0.1875,
         "queue": (0.5 + 0.125) / 2,
-        "idle": (3 + 2) / 2,
+        "idle at rungs": 3 / 2,
+        "idle beside the last survivor": 2 / 2,
     }
 
 

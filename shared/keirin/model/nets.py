@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from keirin import limits, registry
 from keirin.errors import InputError
+from keirin.families.mlp.net import MlpNet
 from keirin.model.feeds import Feed
 from keirin.plugins.family import Shape
 from keirin.tensorfile import Arrays
@@ -36,10 +37,10 @@ def run_net(
     """The net's outputs (n_rows, d_out) in evaluation mode."""
     net.eval()
     order = np.arange(feed.n_rows) if feed.lengths is None else np.argsort(feed.lengths, kind="stable")
-    batches = []
+    run, batches = net.infer if type(net) is MlpNet else net, []
     with torch.inference_mode():
         for rows in torch.from_numpy(order).to(feed.rows_device).split(rows_per_batch or feed.rows_per_batch):
             on_step()
-            batches.append(net(**feed.take(rows)))
+            batches.append(run(**feed.take(rows)))
         outputs = torch.cat(batches).float().cpu().numpy()
     return outputs if feed.lengths is None else outputs[np.argsort(order)]

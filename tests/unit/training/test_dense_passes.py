@@ -16,7 +16,7 @@ from tests.unit.training.test_learner import ENCODINGS, learners, train
 @pytest.fixture(params=["Multiplied", "LookedUp"])
 def kind(request, monkeypatch):
     """The first layer that a net gets, however small it is."""
-    monkeypatch.setattr(first_layer, "_FIXED_COST", 10**18 if request.param == "Multiplied" else -(10**18))
+    monkeypatch.setattr("keirin.families.mlp.net._FIXED_COST", 10**18 if request.param == "Multiplied" else -(10**18))
     return getattr(first_layer, request.param)
 
 
@@ -62,6 +62,10 @@ def test_the_passes_give_autograds_gradients(kind, seed):
             # The fused optimisers read both as flat memory.
             assert torch.equal(ours.grad.as_strided(ours.shape, ours.stride()), ours.grad)
     torch.testing.assert_close(net.state_dict(), twin.state_dict())
+    with torch.inference_mode():
+        for n_rows in (32, 1, 0):
+            batch = [tensor[:n_rows] for tensor in inputs]
+            torch.testing.assert_close(twin.eval().infer(*batch), twin(*batch))
 
 
 def test_weights_are_looked_up_only_where_that_saves_work():

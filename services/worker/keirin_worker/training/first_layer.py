@@ -4,12 +4,9 @@ from typing import Protocol
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from keirin.families.mlp.net import MlpNet
-
-# Adding a looked-up weight costs about two multiplications, and sorting a batch's codes about this many.
-_FIXED_COST = 2**20
 
 
 class FirstLayer(Protocol):
@@ -24,15 +21,12 @@ class FirstLayer(Protocol):
 
 def first_layer(net: MlpNet, batch_size: int) -> FirstLayer:
     """The two differ in their last bits, so nothing but the definition and the columns may choose between them."""
-    codes, width = net.columns.one_hot, _layer_of(net).out_features
-    if codes is not None and batch_size * width * (codes.n_codes - 2 * len(codes.column)) > _FIXED_COST:
-        return LookedUp(net, codes.n_codes)
-    return Multiplied(net)
+    return LookedUp(net) if net.gains_by_looking_up(batch_size) else Multiplied(net)
 
 
 class Multiplied:
     def __init__(self, net: MlpNet) -> None:
-        layer = _layer_of(net)
+        layer = net.first
         self._columns, self._weight, self._bias = net.columns, layer.weight, layer.bias
         self._by_input, self._offsets = layer.weight.detach().t(), layer.bias.detach()
         self._inputs = torch.empty(0)
@@ -52,8 +46,9 @@ class Multiplied:
 class LookedUp:
     """It lays the layer's weights out by input, so it must be made before the optimiser, which copies the layout."""
 
-    def __init__(self, net: MlpNet, n_codes: int) -> None:
-        layer = _layer_of(net)
+    def __init__(self, net: MlpNet) -> None:
+        assert net.columns.one_hot is not None
+        layer, n_codes = net.first, net.columns.one_hot.n_codes
         layer.weight.data = layer.weight.detach().t().contiguous().t()
         self._columns, self._weight, self._bias = net.columns, layer.weight, layer.bias
         self._n_dense = layer.in_features - n_codes
@@ -82,12 +77,6 @@ class LookedUp:
         torch.mm(_plain(self._dense).t(), gradient, out=by_input[: self._n_dense])
         self._weight.grad, self._bias.grad = by_input.t(), gradient.sum(0)
         _pass_on(gradient, self._dense, self._of_dense)
-
-
-def _layer_of(net: MlpNet) -> nn.Linear:
-    layer = net.layers[0]
-    assert isinstance(layer, nn.Linear)
-    return layer
 
 
 def _plain(inputs: Tensor) -> Tensor:
