@@ -166,7 +166,7 @@ def test_the_last_definition_left_gets_longer_chunks(stack, monkeypatch):
     train = chunk._train
     monkeypatch.setattr(chunk, "_train", lambda *arguments: replace(train(*arguments), seconds=0.25))
     monkeypatch.setattr(chunk, "time", SimpleNamespace(monotonic=lambda: 0.0))
-    definitions = [samples.definition(name) for name in ("a", "b")]
+    definitions = [definition(name) for name in ("a", "b")]
     job = stack.race({"definitions": definitions, "race": {"min_epochs": 5, "max_epochs": 14}})
     stops = [done["to_epoch"] for done in stack.events(job, "chunk.done")]
     assert sorted(stops) == [1, 1, 3, 3, 5, 5, 11, 14]
