@@ -95,14 +95,15 @@ def test_neither_debug_nor_chunks_nor_kept_rows_change_a_bit(tmp_path, monkeypat
 
 
 @pytest.mark.parametrize("optimizer", ["adam", "adamw", "muon", "sgd", "rmsprop"])
-def test_a_net_learns_the_same_by_hand_as_by_autograd(tmp_path, monkeypatch, kind, optimizer):
+@pytest.mark.parametrize("task", ["multiclass", "regression"])
+def test_a_net_learns_the_same_by_hand_as_by_autograd(tmp_path, monkeypatch, kind, optimizer, task):
     training = {"optimizer": optimizer, "batch_size": 64, "lr": 0.002, "clip_norm": 1.0, "weight_decay": 0.01}
-    new, _ = learners(tmp_path, {"params": {"widths": [12, 7], "activation": "silu"}, "training": training})
+    new, _ = learners(tmp_path, {"params": {"widths": [12, 7], "activation": "silu"}, "training": training}, task)
     by_hand = new()
     monkeypatch.setattr(DensePasses, "suit", lambda _: False)
     by_autograd = new()
     assert train(by_hand, 2) == pytest.approx(train(by_autograd, 2), rel=1e-4)
-    assert by_hand.predict_validation() == pytest.approx(by_autograd.predict_validation(), abs=1e-4)
+    assert by_hand.predict_validation() == pytest.approx(by_autograd.predict_validation(), rel=1e-4, abs=1e-4)
 
 
 @pytest.mark.parametrize("encoding", ENCODINGS)

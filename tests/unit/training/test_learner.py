@@ -12,6 +12,7 @@ from keirin.data.describe import describe
 from keirin.data.prepared import prepare
 from keirin.data.reading import read_table
 from keirin.families.dropout import Dropout
+from keirin.families.trees import forest
 from keirin.metrics.scoring import Judge
 from keirin.model.members import Opener
 from keirin.plugins import TableShape
@@ -174,3 +175,15 @@ def test_a_slot_that_packs_model_after_model_keeps_none_of_their_data(tmp_path):
     assert gc.get_freeze_count() <= n_frozen
     del new, data, learner
     assert held() is None  # at once, with no help from the collector
+
+
+@pytest.mark.parametrize("learning_rate", [0.1, 1.0])
+@pytest.mark.parametrize("task", ["binary", "multiclass", "regression"])
+def test_the_margins_that_trees_go_on_from_are_what_the_forest_predicts(tmp_path, task, learning_rate):
+    params = {"learning_rate": learning_rate, "row_share": 0.7, "l2": 0, "min_rows_per_leaf": 2}
+    new, data = learners(tmp_path, {"family": "trees", "params": params}, task)
+    learner = new()
+    train(learner, 3)
+    (run,) = Opener({}, [data.encoder]).open({"family": "trees", "params": params}, learner.weights())
+    kept = data.encoder.predictions(forest.as_outputs(learner._margins["train"], data.shape))
+    assert kept == pytest.approx(data.encoder.predictions(run(data.train.inputs)), rel=1e-4, abs=1e-5)

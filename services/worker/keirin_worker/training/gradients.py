@@ -33,7 +33,7 @@ class Gradients:
         self._net, self._take, self._data, self._is_bf16 = net, take, data, is_bf16
         weights = row_weights(data.train, training.class_weights)
         self._weights = None if weights is None else torch.tensor(weights, dtype=torch.float32, device=data.device)
-        self._is_plain = training.loss == "cross_entropy" and weights is None
+        self._plain_loss = dense_passes.LOSSES.get(training.loss) if weights is None else None
         self._passes: DensePasses | None = None
         self._encoded: Sequence[Tensor] | None = None  # all training rows, as an MLP's first layer takes them
         if type(net) is not MlpNet:
@@ -58,8 +58,8 @@ class Gradients:
             encoded = [tensor.index_select(0, rows) for tensor in self._encoded]
         started = perf_counter()
         outputs = self._passes.forward(encoded)
-        if self._is_plain and weight == 1:
-            loss, gradient = dense_passes.cross_entropy(outputs, self._data.train_targets.index_select(0, rows))
+        if self._plain_loss and weight == 1:
+            loss, gradient = self._plain_loss(outputs, self._data.train_targets.index_select(0, rows))
         else:
             loss = self._mean_loss(outputs.requires_grad_(), rows, weight)
             (gradient,) = torch.autograd.grad(loss, outputs)

@@ -61,9 +61,10 @@ class TreeLearner:
             booster.update()
         self._text = forest.joined(self._text, booster)
         started = time.monotonic()
-        for name, columns in self._data.for_trees["columns"].items():
-            self._margins[name] = (self._margins[name] + forest.margins(booster, columns, self._threads)).astype("f")
-        self.hidden_row_seconds = self._epoch * (time.monotonic() - started) / sum(map(len, self._margins.values()))
+        added = forest.margins(booster, self._data.for_trees["columns"]["validation"], self._threads)
+        self.hidden_row_seconds = self._epoch * (time.monotonic() - started) / max(len(added), 1)
+        self._margins["validation"] = (self._margins["validation"] + added).astype("f")
+        self._margins["train"] = _train_margins(booster, self._data.encoder.n_classes)
         seconds = {"data": ready - began, "forward": time.monotonic() - started, "boosting": started - ready}
         self.observed = Observed(n_rows=len(self._targets), seconds=seconds, train_score=self._train_score())
         return self._mean_loss("train", self._data.train)
@@ -157,3 +158,24 @@ class TreeLearner:
             losses = {"mae": errors, "huber": huber}.get(training.loss or "", errors**2)
         weights = row_weights(part, training.class_weights)
         return float(np.average(losses, weights=weights)) if weights is None or weights.any() else float("nan")
+
+
+def _train_margins(booster: lightgbm.Booster, n_classes: int) -> NDArray[np.float32]:
+    """A booster keeps them as it grows, and predicting them again would add half to an epoch.
+
+    It shows them only to a metric, and as probabilities. Many classes' come back shifted, which softmax ignores.
+    """
+    shown = []
+
+    def note(predicted: NDArray[np.float64], _: lightgbm.Dataset) -> tuple[str, float, bool]:
+        shown.append(predicted.reshape(len(predicted), -1))
+        return "", 0.0, False
+
+    booster.eval_train(note)
+    (margins,), limits = shown, np.finfo(np.float64)
+    if n_classes == 2:
+        chances = margins.clip(limits.eps, 1 - limits.eps)
+        margins = np.log(chances / (1 - chances))
+    elif n_classes:
+        margins = np.log(np.maximum(margins, limits.tiny))
+    return margins.astype(np.float32, order="C")
