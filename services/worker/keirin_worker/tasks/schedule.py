@@ -9,11 +9,12 @@ from sqlalchemy.exc import SQLAlchemyError
 from keirin import registry
 from keirin.errors import InputError
 from keirin.plugins import Policy, RaceState
-from keirin.spec.records import JobSpec, Race
+from keirin.spec.records import JobSpec
 from keirin.statuses import ENDED_JOB, DefinitionStatus, JobStatus
 from keirin.store import definitions, dispatch, events, features, jobs
 from keirin.store.database import Transaction
-from keirin.store.tables import DefinitionRow, JobRow
+from keirin.store.tables import JobRow
+from keirin_worker.line import Line
 from keirin_worker.race.heats import InHeats
 from keirin_worker.race.lockstep import Lockstep
 from keirin_worker.race.rules import Ruling, best_so_far, rule
@@ -25,9 +26,6 @@ from keirin_worker.standings import Standings, standings_of
 from keirin_worker.tasks.entering import enter
 from keirin_worker.tasks.parents import follow_children
 from keirin_worker.tasks.verdict import N_CANDIDATES, declare_winner
-
-_CHUNK_SECONDS = 0.5  # long beside a chunk's overhead, and short beside anybody's patience
-_LONE_CHUNK_SECONDS = 1.5  # of the last one in a race, which need not be shared out among the workers
 
 log = logging.getLogger(__name__)
 
@@ -132,28 +130,12 @@ def _note_lateness(setting: Setting) -> None:
 def _owe_chunks(
     tx: Transaction, job: JobRow, spec: JobSpec, idle: set[int], standings: Standings, ruling: Ruling
 ) -> None:
-    seconds = _LONE_CHUNK_SECONDS if len(standings.live - ruling.pruned.keys()) == 1 else _CHUNK_SECONDS
+    line = Line(spec, [standings.runners[position] for position in standings.live - ruling.pruned.keys()])
     for row in definitions.at(tx, job, idle & (ruling.train.keys() | standings.training)):
         if row.position in ruling.train and not features.must_wait(tx, job, row):
             until, decision_epoch = ruling.train[row.position], ruling.decision_epochs[row.position]
-            to_epoch, turn = min(row.epoch + _chunk_epochs(row, spec.race, seconds), until), _turn(row, spec, until)
+            to_epoch, turn = min(row.epoch + line.chunk_epochs(row), until), line.turn(row, until)
             dispatch.owe_chunk(tx, row, to_epoch=to_epoch, decision_epoch=decision_epoch, turn=turn)
         else:
             definitions.set_status(tx, job, row, DefinitionStatus.WAITING)
     dispatch.send_next_chunks(tx, job)
-
-
-def _turn(row: DefinitionRow, spec: JobSpec, until: int) -> float:
-    """Whatever has the most left to train goes first, so that no worker is left waiting for it at the end.
-
-    If the race may end early, it is whatever has had the least time, so that cheap ones never wait on dear ones.
-    """
-    if spec.time is not None or spec.race.stop_at is not None or not row.seconds:
-        return row.seconds
-    return 1 / (row.seconds / (row.epoch - row.forked_at) * (until - row.epoch))
-
-
-def _chunk_epochs(row: DefinitionRow, race: Race, seconds: float) -> int:
-    if race.epochs_per_chunk:
-        return race.epochs_per_chunk
-    return max(round(seconds * (row.epoch - row.forked_at) / row.seconds), 1) if row.seconds else 1

@@ -1,0 +1,46 @@
+"""The order and the length of a job's chunks. They change no result, but for what a deadline leaves untrained."""
+
+from collections.abc import Sequence
+
+from keirin.plugins import Runner
+from keirin.spec.records import JobSpec
+from keirin.store.tables import DefinitionRow
+
+_CHUNK_SECONDS = 0.5  # long beside a chunk's overhead, and short beside anybody's patience
+_LONG_CHUNK_SECONDS = 1.5
+
+
+class Line:
+    def __init__(self, spec: JobSpec, live: Sequence[Runner]) -> None:
+        self._spec, self._live = spec, live
+
+    def turn(self, row: DefinitionRow, until: int) -> float:
+        """The lowest goes first, and so untried definitions do.
+
+        Then comes whatever has the most left to train, so that no worker is left waiting for it at the end. If the race
+        may end early, it is whatever has had the least time, so that cheap ones never wait on dear ones. Under a
+        deadline that time counts once for each place in the standings, so that leaders are trained out before it.
+        """
+        if self._spec.time is not None:
+            return row.seconds * self._place(row)
+        if self._spec.race.stop_at is not None or not row.seconds:
+            return row.seconds
+        return 1 / (_epoch_seconds(row) * (until - row.epoch))
+
+    def chunk_epochs(self, row: DefinitionRow) -> int:
+        """Long for the last one left, whose work cannot be shared out, and for the leader under a deadline.
+
+        A chunk waits behind those that are in the broker already, so turns alone would not give the leader its share.
+        """
+        if self._spec.race.epochs_per_chunk or not row.seconds:
+            return self._spec.race.epochs_per_chunk or 1
+        is_long = len(self._live) == 1 or (self._spec.time is not None and self._place(row) == 1)
+        return max(round((_LONG_CHUNK_SECONDS if is_long else _CHUNK_SECONDS) / _epoch_seconds(row)), 1)
+
+    def _place(self, row: DefinitionRow) -> int:
+        merit = row.best_merits[-1:]
+        return 1 + sum(list(runner.best[-1:]) > merit for runner in self._live) if merit else 1
+
+
+def _epoch_seconds(row: DefinitionRow) -> float:
+    return row.seconds / (row.epoch - row.forked_at)

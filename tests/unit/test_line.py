@@ -1,0 +1,39 @@
+import pytest
+
+from keirin.plugins import Runner
+from keirin.spec.schemas import load_spec
+from keirin.store.tables import DefinitionRow
+from keirin_worker.line import Line
+
+# Each one's merit, epochs and seconds so far.
+FIELD = {"leader": (0.9, 8, 2.0), "second": (0.8, 6, 1.5), "dear": (0.7, 1, 1.2), "untried": (None, 0, 0.0)}
+ROWS = {
+    name: DefinitionRow(best_merits=[merit] * epoch, epoch=epoch, forked_at=0, seconds=seconds)
+    for name, (merit, epoch, seconds) in FIELD.items()
+}
+
+
+def line_of(**spec):
+    live = [Runner(order=order, best=tuple(row.best_merits)) for order, row in enumerate(ROWS.values())]
+    return Line(load_spec({"dataset": "-", **spec}), live)
+
+
+@pytest.mark.parametrize(
+    ("spec", "order"),
+    [
+        ({}, ["untried", "dear", "second", "leader"]),
+        ({"race": {"stop_at": 0.99}}, ["untried", "dear", "second", "leader"]),
+        ({"time": 60}, ["untried", "leader", "second", "dear"]),
+    ],
+)
+def test_only_a_deadline_puts_the_leaders_first(spec, order):
+    line = line_of(**spec)
+    assert sorted(ROWS, key=lambda name: line.turn(ROWS[name], 9)) == order
+
+
+@pytest.mark.parametrize(
+    ("spec", "epochs"),
+    [({}, [2, 2, 1, 1]), ({"time": 60}, [6, 2, 1, 1]), ({"time": 60, "race": {"epochs_per_chunk": 3}}, [3] * 4)],
+)
+def test_only_a_deadline_lengthens_the_leaders_chunks(spec, epochs):
+    assert list(map(line_of(**spec).chunk_epochs, ROWS.values())) == epochs
