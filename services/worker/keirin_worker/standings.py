@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import lru_cache
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 
 from keirin.pareto import front_numbers
 from keirin.plugins import Runner
@@ -11,6 +11,13 @@ from keirin.statuses import LIVE_DEFINITION, DefinitionStatus
 from keirin.store import Store
 from keirin.store.database import Transaction
 from keirin.store.tables import DefinitionRow, JobRow
+
+_NEWS = (
+    select(DefinitionRow.position, DefinitionRow.status, DefinitionRow.best_merits, DefinitionRow.weights.is_not(None))
+    .add_columns(DefinitionRow.spec["heat"].as_string(), DefinitionRow.generation, DefinitionRow.measures)
+    .where(DefinitionRow.job_id == bindparam("job"), DefinitionRow.changed_at >= bindparam("since"))
+    .order_by(DefinitionRow.position)
+)
 
 
 class Standings:
@@ -27,16 +34,11 @@ class Standings:
 
     def refresh(self, tx: Transaction, job: JobRow) -> None:
         """Call this under the job's lock, before changing any definition: the change may yet be rolled back."""
-        row = DefinitionRow
         if self._n_events > job.n_events:  # the database is from a backup, and may lack some definitions
             vars(self).update(vars(Standings()))
-        since = self._n_events
         objectives = (job.plan or {}).get("objectives", ())
-        columns = (row.position, row.status, row.best_merits, row.weights.is_not(None), row.spec["heat"].as_string())
-        news = select(*columns, row.generation, row.measures).where(row.job_id == job.id, row.changed_at >= since)
-        for position, status, merits, has_weights, heat, generation, measures in tx.execute(
-            news.order_by(row.position)
-        ):
+        news = tx.execute(_NEWS, {"job": job.id, "since": self._n_events})
+        for position, status, merits, has_weights, heat, generation, measures in news:
             self.runners[position] = Runner(
                 order=position,
                 best=tuple(merits),

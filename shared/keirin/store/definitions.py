@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 
 from keirin.pareto import front_numbers
 from keirin.spec import reports
@@ -15,6 +15,18 @@ from keirin.store import events, features, replicas
 from keirin.store.database import Transaction
 from keirin.store.ids import new_id
 from keirin.store.tables import DefinitionRow, EpochRow, JobRow, TaskRow
+
+# These run for every chunk, and building a statement costs more than running it.
+_AT_POSITIONS = (
+    select(DefinitionRow)
+    .where(DefinitionRow.job_id == bindparam("job"), DefinitionRow.position.in_(bindparam("positions", expanding=True)))
+    .order_by(DefinitionRow.position)
+)
+_WITH_OPEN_CHUNK = select(TaskRow.position).where(
+    TaskRow.job_id == bindparam("job"),
+    TaskRow.status.in_([TaskStatus.OWED, TaskStatus.LEASED]),
+    TaskRow.position.is_not(None),
+)
 
 
 def of_job(tx: Transaction, job_id: str) -> Sequence[DefinitionRow]:
@@ -30,16 +42,12 @@ def named(tx: Transaction, job_id: str, name: str) -> DefinitionRow | None:
 
 
 def at(tx: Transaction, job: JobRow, positions: Collection[int]) -> Sequence[DefinitionRow]:
-    if not positions:
-        return []
-    rows = select(DefinitionRow).where(DefinitionRow.job_id == job.id, DefinitionRow.position.in_(positions))
-    return tx.scalars(rows.order_by(DefinitionRow.position)).all()
+    return tx.scalars(_AT_POSITIONS, {"job": job.id, "positions": list(positions)}).all() if positions else []
 
 
 def with_open_chunk(tx: Transaction, job: JobRow) -> set[Any]:
     """Their positions."""
-    is_open = TaskRow.status.in_([TaskStatus.OWED, TaskStatus.LEASED]) & TaskRow.position.is_not(None)
-    return set(tx.scalars(select(TaskRow.position).where(TaskRow.job_id == job.id, is_open)))
+    return set(tx.scalars(_WITH_OPEN_CHUNK, {"job": job.id}))
 
 
 def idle(tx: Transaction, job: JobRow) -> list[DefinitionRow]:

@@ -10,14 +10,20 @@ from keirin.store.tables import Row
 _COLUMNS = [column for table in Row.metadata.tables.values() for column in table.c if column.info.get("blob")]
 _REFERENCED = union_all(*(select(column).where(column.in_(bindparam("keys", expanding=True))) for column in _COLUMNS))
 _KEYS_PER_QUERY = 500
+# A list of keys is written into the statement anew each time, which for the two of a chunk costs more than two queries.
+_REFERS_TO_ONE = union_all(*(select(column).where(column == bindparam("key")) for column in _COLUMNS))
+_FEW_KEYS = 3
 
 
 def unreferenced(session: Session, keys: Collection[str]) -> set[str]:
-    garbage, listed = set(keys), list(keys)
+    if not keys:
+        return set()
+    session.flush()
+    connection, garbage, listed = session.connection(), set(keys), list(keys)
+    if len(listed) <= _FEW_KEYS:
+        return {key for key in listed if connection.scalar(_REFERS_TO_ONE, {"key": key}) is None}
     for start in range(0, len(listed), _KEYS_PER_QUERY):
-        batch = listed[start : start + _KEYS_PER_QUERY]
-        session.flush()
-        garbage -= set(session.connection().scalars(_REFERENCED, {"keys": batch}))
+        garbage -= set(connection.scalars(_REFERENCED, {"keys": listed[start : start + _KEYS_PER_QUERY]}))
     return garbage
 
 

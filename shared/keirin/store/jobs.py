@@ -1,6 +1,6 @@
 """A job's life: its lock, its clock, and the changes of status that users and workers bring about."""
 
-from sqlalchemy import bindparam, delete, select
+from sqlalchemy import ColumnElement, Select, bindparam, delete, select
 
 from keirin.broker import EVALUATE_FINALIST, SCHEDULE_JOB, SCREEN_CANDIDATES, TRAIN_CHUNK
 from keirin.errors import ConflictError
@@ -10,12 +10,12 @@ from keirin.store.database import Transaction
 from keirin.store.garbage import blob_keys
 from keirin.store.tables import DefinitionRow, JobRow, ModelRow, TaskRow
 
-_LOCKED = (
-    select(JobRow)
-    .where(JobRow.id == bindparam("job"))
-    .with_for_update(key_share=True)
-    .execution_options(populate_existing=True)
-)
+
+def locked_where(condition: ColumnElement[bool]) -> Select[JobRow]:
+    return select(JobRow).where(condition).with_for_update(key_share=True).execution_options(populate_existing=True)
+
+
+_LOCKED = locked_where(JobRow.id == bindparam("job"))
 
 
 def lock(tx: Transaction, job_id: str | None) -> JobRow | None:

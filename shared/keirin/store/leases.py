@@ -13,7 +13,12 @@ from keirin.store.tables import DatasetRow, DefinitionRow, JobRow, ModelRow, Tas
 MOST_CRASHES = 3
 
 _IS_THE_TASK = TaskRow.id == bindparam("task")
-_SUBJECT = select(TaskRow.job_id, TaskRow.dataset_id).where(_IS_THE_TASK)
+_ITS_JOB = jobs.locked_where(JobRow.id == select(TaskRow.job_id).where(_IS_THE_TASK).scalar_subquery())
+_ITS_DATASET = (
+    select(DatasetRow)
+    .where(DatasetRow.id == select(TaskRow.dataset_id).where(_IS_THE_TASK).scalar_subquery())
+    .with_for_update(key_share=True)
+)
 _LOCKED = select(TaskRow).where(_IS_THE_TASK).with_for_update().execution_options(populate_existing=True)
 
 
@@ -27,12 +32,8 @@ class Held:
 
 def lock(tx: Transaction, task_id: str) -> Held | None:
     """Lock the task's job or dataset, and then the task: the one order that cannot deadlock."""
-    subject = tx.execute(_SUBJECT, {"task": task_id}).first()
-    if subject is None:
-        return None
-    job = jobs.lock(tx, subject.job_id)
-    if subject.dataset_id:
-        tx.get(DatasetRow, subject.dataset_id, with_for_update={"key_share": True})
+    if (job := tx.scalar(_ITS_JOB, {"task": task_id})) is None:
+        tx.scalar(_ITS_DATASET, {"task": task_id})
     task = tx.scalar(_LOCKED, {"task": task_id})
     return Held(task, job) if task else None
 

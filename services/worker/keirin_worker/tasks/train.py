@@ -2,15 +2,18 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
+
+from sqlalchemy import bindparam, select
 
 from keirin.families import pretrained
 from keirin.spec.records import Definition
 from keirin.statuses import DefinitionStatus
 from keirin.store import Store, features, jobs, replicas
-from keirin.store.tables import DatasetRow, DefinitionRow, EpochRow
+from keirin.store.tables import DatasetRow, DefinitionRow, EpochRow, ReplicaRow
 from keirin_worker.committing import commit_chunk
 from keirin_worker.hardware import settle_hardware
 from keirin_worker.judging import Validator
@@ -25,6 +28,21 @@ from keirin_worker.training.chunk import Chunk, Outcome, fail, run_chunk, run_sh
 from keirin_worker.training.observed import Observed
 from keirin_worker.training.shards import Replica
 
+_IS_BEST = (EpochRow.definition_id == DefinitionRow.id) & (EpochRow.epoch == DefinitionRow.best_epoch)
+_SUBJECT = (
+    select(DefinitionRow, DatasetRow, EpochRow.validation)
+    .join_from(DefinitionRow, DatasetRow, DatasetRow.id == bindparam("dataset"))
+    .outerjoin(EpochRow, _IS_BEST)
+    .where(DefinitionRow.id == bindparam("definition"))
+)
+
+
+class _Start(NamedTuple):
+    row: DefinitionRow
+    replicas: Sequence[ReplicaRow]
+    best_log_loss: float
+    deadline: float  # on time.monotonic()
+
 
 def train_chunk(slot: Slot, task_id: str) -> None:
     if (lease := Lease.claim(slot, task_id)) is None:
@@ -32,9 +50,13 @@ def train_chunk(slot: Slot, task_id: str) -> None:
     with lease.kept(), devices.watched(slot.device):
         assert lease.job is not None
         with slot.store.read() as tx:
-            row, dataset = tx.get(DefinitionRow, lease.task.definition_id), tx.get(DatasetRow, lease.job.dataset_id)
-        if row is None or dataset is None or dataset.profile is None:
-            raise LeaseLost
+            found = tx.execute(_SUBJECT, {"definition": lease.task.definition_id, "dataset": lease.job.dataset_id})
+            row, dataset, best = found.first() or (None, None, None)
+            if row is None or dataset is None or dataset.profile is None:
+                raise LeaseLost
+            stored = [] if lease.task.shard else replicas.of(tx, row)
+            seconds_left = math.inf if lease.job.time_limit is None else jobs.seconds_left(lease.job, tx.now)
+        start = _Start(row, stored, (best or {}).get("log_loss", math.inf), time.monotonic() + seconds_left)
         plan = settle_hardware(slot, lease.job, dataset.profile["kind"])
         trainee = Trainee(
             slot, plan, Definition.from_json(row.spec), job=lease.job, dataset=dataset, on_step=lease.check
@@ -42,7 +64,7 @@ def train_chunk(slot: Slot, task_id: str) -> None:
         work = (
             partial(_extract, lease, trainee)
             if lease.task.features
-            else partial(_train, slot.store, lease, trainee, row)
+            else partial(_train, slot.store, lease, trainee, start)
         )
         outcome = _measure_first(trainee, row, work)
         if _owes_backbone(slot.store, lease, row, outcome):
@@ -88,13 +110,10 @@ def _extract(lease: Lease, trainee: Trainee) -> Outcome:
     return outcome
 
 
-def _train(store: Store, lease: Lease, trainee: Trainee, row: DefinitionRow) -> Outcome:
+def _train(store: Store, lease: Lease, trainee: Trainee, start: _Start) -> Outcome:
     task, job, plan, definition = lease.task, lease.job, trainee.plan, trainee.definition
     assert job and job.task and task.to_epoch
-    with store.read() as tx:
-        stored = [] if task.shard else replicas.of(tx, row)
-        best = tx.get(EpochRow, (row.id, row.best_epoch))
-        deadline = math.inf if job.time_limit is None else time.monotonic() + jobs.seconds_left(job, tx.now)
+    row, stored = start.row, start.replicas
     found = ((replica, unless_lost(store, replica.checkpoint)) for replica in stored)
     make_learner = partial(
         trainee.learner,
@@ -117,8 +136,8 @@ def _train(store: Store, lease: Lease, trainee: Trainee, row: DefinitionRow) -> 
         validate_every=plan.race.validate_every,
         best_epoch=row.best_epoch,
         best_merit=row.best_merits[-1] if row.best_merits else -math.inf,
-        best_log_loss=best.validation.get("log_loss", math.inf) if best and best.validation else math.inf,
-        deadline=deadline,
+        best_log_loss=start.best_log_loss,
+        deadline=start.deadline,
     )
     if task.shard:
         return run_shard(chunk, make_learner, on_step=lease.check)

@@ -49,16 +49,15 @@ class Blobs:
 
     def put(self, content: bytes | IO[bytes]) -> str:
         """Store the content durably, and return its new key. A file must be at its start."""
-        file = io.BytesIO(content) if isinstance(content, bytes) else content
-        key = f"{self._prefix}{new_id('blob')}-{_checksum(file)}"
-        self._shelf.write(key, file)
+        key = f"{self._prefix}{new_id('blob')}-{_checksum(content)}"
+        self._shelf.write(key, io.BytesIO(content) if isinstance(content, bytes) else content)
         return key
 
     def get(self, key: str) -> bytes:
         """Past any cache: for what is read once, such as a checkpoint."""
         with _found(key):
             content = self._shelf.read(key)
-        _check(key, io.BytesIO(content))
+        _check(key, content)
         return content
 
     def open(self, key: str) -> IO[bytes]:
@@ -89,8 +88,8 @@ class Blobs:
         return file
 
 
-def _check(key: str, file: IO[bytes]) -> None:
-    if not key.endswith(_checksum(file)):
+def _check(key: str, content: bytes | IO[bytes]) -> None:
+    if not key.endswith(_checksum(content)):
         raise LostBlobError(f"the stored file {key} is damaged")
 
 
@@ -104,11 +103,13 @@ def _found(key: str) -> Iterator[None]:
         ) from None
 
 
-def _checksum(file: IO[bytes]) -> str:
+def _checksum(content: bytes | IO[bytes]) -> str:
+    if isinstance(content, bytes):
+        return f"{zlib.crc32(content):08x}"
     crc = 0
-    while block := file.read(2**20):
+    while block := content.read(2**20):
         crc = zlib.crc32(block, crc)
-    file.seek(0)
+    content.seek(0)
     return f"{crc:08x}"
 
 
