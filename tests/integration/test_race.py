@@ -170,3 +170,22 @@ def test_the_last_definition_left_gets_longer_chunks(stack, monkeypatch):
     job = stack.race({"definitions": definitions, "race": {"min_epochs": 5, "max_epochs": 14}})
     stops = [done["to_epoch"] for done in stack.events(job, "chunk.done")]
     assert sorted(stops) == [1, 1, 3, 3, 5, 5, 11, 14]
+
+
+@pytest.mark.parametrize(
+    ("spec", "race", "next_task"),
+    [
+        ({}, {}, "train_chunk"),
+        ({}, {"min_epochs": 1}, "schedule_job"),
+        ({}, {"stop_at": 1.0, "policy": "none"}, "schedule_job"),
+        ({}, {"policy": "asha"}, "schedule_job"),
+        ({"time": 600}, {}, "schedule_job"),
+    ],
+)
+def test_the_scheduler_is_woken_only_if_it_may_have_something_to_decide(stack, spec, race, next_task):
+    race = {"min_epochs": 3, "max_epochs": 5, "epochs_per_chunk": 1, **race}
+    stack.submit({"definitions": [definition(name, lr=1e-6) for name in "ab"], "race": race, **spec})
+    first = stack.take("train_chunk")
+    assert stack.take("train_chunk") and not stack.messages
+    stack.deliver("train_chunk", first)
+    assert [task for task, _ in stack.messages] == [next_task]

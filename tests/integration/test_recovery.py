@@ -2,6 +2,7 @@
 
 import errno
 import sys
+from functools import partial
 from unittest.mock import Mock
 
 import pytest
@@ -83,14 +84,14 @@ def test_a_new_job_gets_the_next_free_worker_whatever_is_queued(stack):
 
 
 def memory_for(monkeypatch, n_rows):
-    linear = torch.nn.functional.linear
-
-    def limited(units, weight, bias):
-        if len(units) > n_rows and len(weight) == 99:
+    def limited(layer, *arguments):
+        units = layer(*arguments)
+        if len(units) > n_rows and units.shape[-1] == 99:
             raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB")
-        return linear(units, weight, bias)
+        return units
 
-    monkeypatch.setattr(torch.nn.functional, "linear", limited)
+    monkeypatch.setattr(torch.nn.functional, "linear", partial(limited, torch.nn.functional.linear))
+    monkeypatch.setattr(torch, "addmm", partial(limited, torch.addmm))  # which the passes by hand call
 
 
 def test_out_of_memory_splits_the_batch_and_learns_the_same(api, monkeypatch):

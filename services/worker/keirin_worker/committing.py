@@ -1,19 +1,21 @@
-"""Writes what came of a chunk: its blobs first, and then its rows and events in one transaction."""
+"""Writes what came of a chunk: first its blobs, then its rows, its events and what is owed next in one transaction."""
 
 import time
 from dataclasses import asdict
 
+from keirin.spec.records import JobSpec
 from keirin.statuses import DefinitionStatus, JobStatus
 from keirin.store import definitions, dispatch, events, features, jobs, replicas
 from keirin.store.database import Transaction
 from keirin.store.tables import DefinitionRow, EpochRow, FeaturesRow, JobRow, ReplicaRow, TaskRow, TraceRow
 from keirin_worker.lease import Lease
+from keirin_worker.line import Line
 from keirin_worker.scale import Scale
 from keirin_worker.training.chunk import Epoch, Outcome
 
 
-def commit_chunk(lease: Lease, outcome: Outcome, scale: Scale) -> None:
-    started = time.monotonic()
+def commit_chunk(lease: Lease, outcome: Outcome, plan: JobSpec) -> None:
+    started, scale = time.monotonic(), Scale.of(plan)
     checkpoint = lease.put(outcome.checkpoint) if outcome.checkpoint else None
     weights = lease.put(outcome.weights) if outcome.weights else None
     if outcome.epochs:
@@ -56,7 +58,26 @@ def commit_chunk(lease: Lease, outcome: Outcome, scale: Scale) -> None:
             definitions.set_status(tx, job, row, *outcome.ending)
         elif job.status == JobStatus.PAUSED:
             definitions.set_status(tx, job, row, DefinitionStatus.WAITING)
+        elif _is_sure_to_go_on(job, held.task, row, plan):
+            _owe_next_chunk(tx, job, held.task, row, plan)
+            return
         dispatch.owe_schedule(tx, job)
+
+
+def _is_sure_to_go_on(job: JobRow, task: TaskRow, row: DefinitionRow, plan: JobSpec) -> bool:
+    """Short of its decision epoch, a policy has nothing to say, unless the race may be cut short or turns on timing."""
+    is_whole = not task.shard and replicas.n_shards(row) == 1
+    return is_whole and row.epoch < (task.decision_epoch or 0) and not job.irreproducible and plan.race.stop_at is None
+
+
+def _owe_next_chunk(tx: Transaction, job: JobRow, task: TaskRow, row: DefinitionRow, plan: JobSpec) -> None:
+    assert task.from_epoch is not None and task.to_epoch and task.decision_epoch
+    line, until = Line(plan), task.decision_epoch
+    n_epochs = max(line.chunk_epochs(row), task.to_epoch - task.from_epoch)  # the scheduler may have made them long
+    dispatch.owe_chunk(
+        tx, row, to_epoch=min(row.epoch + n_epochs, until), decision_epoch=until, turn=line.turn(row, until)
+    )
+    dispatch.send_next_chunks(tx, job)
 
 
 def _record_epoch(tx: Transaction, job: JobRow, row: DefinitionRow, epoch: Epoch, scale: Scale) -> None:

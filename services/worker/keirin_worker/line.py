@@ -11,7 +11,7 @@ _LONG_CHUNK_SECONDS = 1.5
 
 
 class Line:
-    def __init__(self, spec: JobSpec, live: Sequence[Runner]) -> None:
+    def __init__(self, spec: JobSpec, live: Sequence[Runner] = ()) -> None:
         self._spec, self._live = spec, live
 
     def turn(self, row: DefinitionRow, until: int) -> float:

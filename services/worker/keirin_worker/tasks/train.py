@@ -71,7 +71,7 @@ def train_chunk(slot: Slot, task_id: str) -> None:
             outcome.backbone = trainee.backbone()
         if outcome.ending:
             devices.exit_if_unusable(slot.device)
-        commit_chunk(lease, outcome, Scale.of(plan))
+        commit_chunk(lease, outcome, plan)
     devices.free_memory(slot.device)
 
 
