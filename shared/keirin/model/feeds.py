@@ -12,6 +12,7 @@ from torch.nn.functional import interpolate
 from keirin.data.encoded import Inputs
 from keirin.data.samples import BYTES, IMAGES, Contents, Images
 from keirin.families import pretrained, traits
+from keirin.families.layers.interleaved import BLOCK
 
 CPU = torch.device("cpu")
 
@@ -99,7 +100,8 @@ class ByteFeed:
 
 
 def images_per_batch(n_pixels: int, device: torch.device) -> int:
-    return min(max(_PIXELS_PER_BATCH.get(device.type, 2**22) // n_pixels, 8), 1024)
+    n_rows = min(max(_PIXELS_PER_BATCH.get(device.type, 2**22) // n_pixels, 8), 1024)
+    return n_rows - n_rows % BLOCK if device.type == "cpu" and n_rows > BLOCK else n_rows
 
 
 def feed_of(

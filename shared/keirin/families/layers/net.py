@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from keirin.families.dropout import Dropout
+from keirin.families.layers.interleaved import BatchNorm2d, Conv2d, MaxPool2d, n_in_blocks, through
 from keirin.families.layers.sizes import SizedLayer, infer_sizes, needs_projection
 from keirin.plugins import ImageShape
 
@@ -29,10 +30,12 @@ class LayersNet(nn.Module):
         self.register_buffer("std", torch.tensor([std or 1.0 for std in shape.std]).view(-1, 1, 1))
         self.layers = nn.Sequential(*map(_module, listed))
         self.output = nn.Linear(math.prod(last.size_in), shape.d_out)
+        self._n_in_blocks = n_in_blocks(self.layers) if shape.channels == 1 else 0  # colour gains nothing
 
     def forward(self, images: Tensor) -> Tensor:
         """(n_rows, channels, height, width) to (n_rows, d_out)."""
-        outputs: Tensor = self.output(self.layers((images - self.mean) / self.std).flatten(1))
+        maps = through(self.layers, (images - self.mean) / self.std, self._n_in_blocks)
+        outputs: Tensor = self.output(maps.flatten(1))
         return outputs
 
 
@@ -40,17 +43,17 @@ def _module(sized: SizedLayer) -> nn.Module:
     layer, d_in, d_out, is_image = sized.settings, sized.size_in[0], sized.size_out[0], len(sized.size_in) > 1
     match layer["type"]:
         case "conv":
-            return nn.Conv2d(d_in, d_out, layer["kernel"], layer["stride"], layer["padding"], groups=layer["groups"])
+            return Conv2d(d_in, d_out, layer["kernel"], layer["stride"], layer["padding"], groups=layer["groups"])
         case "residual":
             return _Residual(d_in, d_out, layer["stride"])
         case "max_pool":
-            return nn.MaxPool2d(layer["size"], layer["stride"], layer["padding"])
+            return MaxPool2d(layer["size"], layer["stride"], layer["padding"])
         case "average_pool":
             return nn.AvgPool2d(layer["size"], layer["stride"], layer["padding"], count_include_pad=False)
         case "global_max_pool" | "global_average_pool":
             return _GlobalPool(is_max=layer["type"] == "global_max_pool")
         case "batch_norm":
-            return nn.BatchNorm2d(d_in) if is_image else nn.BatchNorm1d(d_in)
+            return BatchNorm2d(d_in) if is_image else nn.BatchNorm1d(d_in)
         case "group_norm" | "layer_norm":
             return _GroupNorm(layer.get("groups", 1), d_in)
         case "dropout":
