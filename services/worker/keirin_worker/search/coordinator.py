@@ -52,9 +52,9 @@ def packing_seconds(setting: Setting, leader: int | None) -> float:
     seconds = of_leader * (parts.validation + parts.folds * parts.test)
     if setting.spec.ensemble:
         rivals = setting.tx.scalars(of_job.where(row.weights.is_not(None))).all()
-        seconds += (0.1 + parts.validation * 4e-6) * len(rivals) + sum(rivals) * (
-            parts.validation + parts.folds * parts.test / 2
-        )
+        # All predict the validation part and are weighed. About half of the others then join the leader.
+        to_weigh = (0.03 + parts.validation * 2e-6) * len(rivals)
+        seconds += to_weigh + max(sum(rivals) - of_leader, 0) * (parts.validation + parts.folds * parts.test / 2)
     if setting.profile.kind == "table" and parts.test:
         seconds += min(of_leader * ROWS_FOR_IMPORTANCE, SHARE_OF_TIME * (setting.spec.time or 0))
     return _HANDOVER_SECONDS + seconds
