@@ -1,10 +1,7 @@
 """`keirin.fit`, and the same for the command: start a stack or use a server, race, and bring the model home."""
 
-import hashlib
-import json
 import os
 import secrets
-import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -13,6 +10,7 @@ from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
+from keirin import run_folder
 from keirin.client import Client, Record
 from keirin.data.files.sources import holds_files
 from keirin.data.options import FOLDS_BELOW_FOR_ENSEMBLES, DatasetOptions
@@ -24,7 +22,7 @@ from keirin.settings import Settings
 from keirin.spec.files import parse_seconds, read_spec_file
 from keirin.spec.reports import read_report
 from keirin.spec.schemas import load_spec
-from keirin.stack import Stack, default_workers, exclusive
+from keirin.stack import Stack, default_workers
 from keirin.uploads import as_file
 
 if TYPE_CHECKING:
@@ -170,9 +168,9 @@ def carry_out(order: FitOrder, follow: Follow) -> tuple[Record, list[Winner]]:
         if spec.ensemble:
             options["folds_below"] = FOLDS_BELOW_FOR_ENSEMBLES
         earlier = _earlier_model(spec.start_from, order.server)
-        what = [options, spec.to_json(), order.server, earlier and earlier["files"], *map(_digest, files)]
-        home = stack.enter_context(_run_folder(settings, what))
-        abandoned = _start_over(home) if order.fresh else None
+        what = [options, spec.to_json(), order.server, earlier and earlier["files"]]
+        home = stack.enter_context(run_folder.claimed(settings, what, files))
+        abandoned = run_folder.start_over(home) if order.fresh else None
         if order.server:
             client = stack.enter_context(Client(order.server))
             if abandoned:
@@ -182,7 +180,7 @@ def carry_out(order: FitOrder, follow: Follow) -> tuple[Record, list[Winner]]:
             n_workers = order.workers or min(default_workers(), (not spec.search and len(spec.definitions or ())) or 99)
             client = stack.enter_context(_embedded(replace(settings, home=home), n_workers))
 
-        key, job_spec = _request_key(home), dict(order.spec)
+        key, job_spec = run_folder.request_key(home), dict(order.spec)
         if spec.start_from:
             start = (
                 client.import_model(spec.start_from, idempotency_key=key)
@@ -194,7 +192,7 @@ def carry_out(order: FitOrder, follow: Follow) -> tuple[Record, list[Winner]]:
                 options |= {key: value for key, value in _reading_of(start).items() if options[key] is None}
         dataset = client.upload(files[0], test=files[1], **options, idempotency_key=key)
         job = _submit(client, dataset, job_spec, key, monotonic() - started)
-        (home / _UNDER_WAY).write_text(job["id"])
+        run_folder.note_job(home, job["id"])
         try:
             job = _race(client, dataset, job, follow)
         except JobError as error:  # the store may be about to go, and with it what the other parts have won
@@ -213,9 +211,6 @@ def follow_tree(client: Client, job: Record, follow: Callable[[Record], Record])
         with suppress(JobError):
             follow_tree(client, client.get(child), follow)
     return client.wait(job) if job["children"] else follow(job)
-
-
-_UNDER_WAY = "under-way"  # holds the job's id
 
 
 def _earlier_model(start_from: str | None, server: str | None) -> dict[str, Any] | None:
@@ -258,33 +253,6 @@ def _race(client: Client, dataset: Record, job: Record, follow: Follow) -> Recor
 
 
 @contextmanager
-def _run_folder(settings: Settings, what: list[Any]) -> Iterator[Path]:
-    """A private home named after the data and settings. It is kept only while there is something to go on with."""
-    name = hashlib.sha256(json.dumps(what, sort_keys=True, default=str).encode()).hexdigest()[:16]
-    for twin in count():  # the same fit may be running more than once
-        folder = settings.folder("fits", f"{name}-{twin}")
-        with exclusive(folder) as is_ours:
-            if not is_ours:
-                continue
-            try:
-                yield folder
-            except (InputError, JobError) as error:
-                if isinstance(error, JobError) or not (folder / _UNDER_WAY).exists():
-                    shutil.rmtree(folder)
-                raise
-            shutil.rmtree(folder)
-            return
-
-
-def _start_over(home: Path) -> str | None:
-    """Empty a run's folder, and return the id of the job that it would have gone on with."""
-    job_id = (home / _UNDER_WAY).read_text() if (home / _UNDER_WAY).exists() else None
-    for path in home.iterdir():
-        shutil.rmtree(path) if path.is_dir() else path.unlink()
-    return job_id
-
-
-@contextmanager
 def _embedded(settings: Settings, n_workers: int) -> Iterator[Client]:
     # A shared database would hand these workers other people's jobs, so the store is always the folder's own.
     private = replace(settings, database_url=None, blob_url=None, token=secrets.token_hex(32))
@@ -294,18 +262,3 @@ def _embedded(settings: Settings, n_workers: int) -> Iterator[Client]:
     ):
         client._api.check = stack.check
         yield client
-
-
-def _request_key(home: Path) -> str:
-    """Sent again, it makes the API return the dataset and the job that it made the first time."""
-    path = home / "idempotency-key"
-    if not path.exists() or not path.read_text():
-        path.write_text(secrets.token_hex(16))
-    return path.read_text()
-
-
-def _digest(path: Path | None) -> str | None:
-    if path is None:
-        return None
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
