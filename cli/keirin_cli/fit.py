@@ -9,6 +9,7 @@ import click
 
 from keirin import importing
 from keirin.errors import JobError, quoted
+from keirin.stack import Stack
 from keirin_cli import options, texts
 from keirin_cli.signals import sigterm_interrupts
 
@@ -67,7 +68,9 @@ def fit(out: str, as_json: bool, **given: Any) -> None:
     DATA is a table, or a folder, zip or tar with a folder of images or other files for each class.
     """
     started = time.monotonic() - time.process_time()  # the interpreter's start counts too
-    with importing.for_good():
+    # The services' imports take longer than the command's, so they start first.
+    stack = None if given["server"] else click.get_current_context().with_resource(Stack())
+    with importing.for_good(), importing.hiding("httpx._main"):  # its own command line, which imports rich
         from keirin.data.options import DatasetOptions, parse_kinds
         from keirin.fitting import FitOrder, carry_out, compose_spec, follow_tree
         from keirin_cli.progress import busy, follow_job
@@ -79,6 +82,7 @@ def fit(out: str, as_json: bool, **given: Any) -> None:
         options=dataset_options,
         out=Path(out),
         started=started,
+        stack=stack,
         **given,
     )
     spinner = ExitStack()

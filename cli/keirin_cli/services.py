@@ -49,7 +49,8 @@ def up(port: int, workers: int | None, with_flower: bool, flower_port: int) -> N
             raise InputError(f"Another `keirin up` is using {settings.home}. Stop it, or set KEIRIN_HOME.")
         store = Store(settings)
         store.check_settings()
-        with Stack(settings, n_workers=n_workers, port=port, flower_port=flower_port if with_flower else None) as stack:
+        stack = Stack(port=port, flower_port=flower_port if with_flower else None)
+        with stack, stack.running(settings, n_workers=n_workers):
             with store.write() as tx:
                 token = settings.token or tokens.create(tx)
             store.close()

@@ -42,6 +42,7 @@ class FitOrder:
     fresh: bool = False
     server: str | None = None
     started: float | None = None  # on time.monotonic(): from when `time` counts
+    stack: Stack | None = None  # one that was entered early, for a head start
 
 
 def fit(
@@ -155,6 +156,7 @@ def carry_out(order: FitOrder, follow: Follow) -> tuple[Record, list[Winner]]:
     """Return the finished job and its models. If this is interrupted, the same order goes on from there."""
     started = order.started or monotonic()
     with ExitStack() as stack:
+        own = None if order.server else order.stack or stack.enter_context(Stack())
         files = [None if given is None else stack.enter_context(as_file(given)) for given in (order.data, order.test)]
         spec = load_spec({**order.spec, "dataset": "-"})
         if order.workers is not None and (not isinstance(order.workers, int) or order.workers < 1):
@@ -171,14 +173,14 @@ def carry_out(order: FitOrder, follow: Follow) -> tuple[Record, list[Winner]]:
         what = [options, spec.to_json(), order.server, earlier and earlier["files"]]
         home = stack.enter_context(run_folder.claimed(settings, what, files))
         abandoned = run_folder.start_over(home) if order.fresh else None
-        if order.server:
+        if own is None:
             client = stack.enter_context(Client(order.server))
             if abandoned:
                 with suppress(KeirinError):  # it may have ended, or be gone
                     client.cancel(abandoned)
         else:
             n_workers = order.workers or min(default_workers(), (not spec.search and len(spec.definitions or ())) or 99)
-            client = stack.enter_context(_embedded(replace(settings, home=home), n_workers))
+            client = stack.enter_context(_embedded(own, replace(settings, home=home), n_workers))
 
         key, job_spec = run_folder.request_key(home), dict(order.spec)
         if spec.start_from:
@@ -253,11 +255,11 @@ def _race(client: Client, dataset: Record, job: Record, follow: Follow) -> Recor
 
 
 @contextmanager
-def _embedded(settings: Settings, n_workers: int) -> Iterator[Client]:
+def _embedded(stack: Stack, settings: Settings, n_workers: int) -> Iterator[Client]:
     # A shared database would hand these workers other people's jobs, so the store is always the folder's own.
     private = replace(settings, database_url=None, blob_url=None, token=secrets.token_hex(32))
     with (
-        Stack(private, n_workers=n_workers, queues=("train", "prepare", "schedule")) as stack,
+        stack.running(private, n_workers=n_workers, queues=("train", "prepare", "schedule")),
         Client(stack.url, private.token) as client,
     ):
         client._api.check = stack.check

@@ -1,26 +1,35 @@
-"""The embedded stack: the API and the workers as child processes, on loopback, gone when their parent is."""
+"""The embedded stack: the API and the workers as processes on loopback, gone when the one that started them is."""
 
 import fcntl
+import json
 import os
+import selectors
 import shutil
 import signal
 import socket
 import subprocess
 import sys
-import threading
+import tempfile
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from io import FileIO
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from keirin import lifeline
 from keirin.cores import n_cores
 from keirin.errors import InputError, KeirinError
 from keirin.settings import Settings
 
+if TYPE_CHECKING:
+    from keirin.launcher import Service
+
 QUEUES = ("schedule", "prepare", "predict", "train")
 
 _MOST_DEFAULT_WORKERS = 8
 _SECONDS_TO_EXIT = 3
+_LONGEST_NEWS = 4096
 
 
 def default_workers() -> int:
@@ -68,86 +77,119 @@ def exclusive(folder: Path) -> Iterator[bool]:
 
 
 class Stack:
-    """A context manager. The caller holds the home `exclusive`ly."""
+    """A context manager, within which the services can be `running` once.
 
-    def __init__(
-        self,
-        settings: Settings,
-        *,
-        n_workers: int,
-        port: int = 0,
-        queues: Sequence[str] = QUEUES,
-        flower_port: int | None = None,
-    ) -> None:
-        self._settings, self._n_workers, self._port, self._queues = settings, n_workers, port, queues
-        self._services: dict[str, subprocess.Popen[bytes]] = {}
+    Entering it starts their imports, which need no settings. So enter it as early as can be.
+    """
+
+    def __init__(self, *, port: int = 0, flower_port: int | None = None) -> None:
+        self._ports = {"api": (port, "--port")}
+        if flower_port is not None:
+            self._ports["flower"] = (flower_port, "--flower-port")
+        self._sockets: dict[str, int] = {}  # as the launcher numbers them
+        self._logs: dict[str, Path] = {}
+        self._endings = b""
         self._undo = ExitStack()
-        self._flower_port = flower_port
         self.url = self.flower_url = ""
 
     def __enter__(self) -> "Stack":
-        _check_redis(self._settings.broker_url)
-        # Sockets are opened here, so that their ports are known at once and early requests wait in the backlog.
-        with ExitStack() as undo, listen("127.0.0.1", self._port) as listener:
+        with ExitStack() as undo, ExitStack() as handed_over:
+            # Sockets are opened here, so that their ports are known at once and early requests wait in the backlog.
+            urls = {}
+            for name, (port, flag) in self._ports.items():
+                listener = handed_over.enter_context(listen("127.0.0.1", port, flag=flag))
+                self._sockets[name], urls[name] = listener.fileno(), f"http://127.0.0.1:{listener.getsockname()[1]}"
+            self.url, self.flower_url = urls["api"], urls.get("flower", "")
             watched, held = os.pipe()
-            undo.callback(self._reap)
-            undo.callback(os.close, held)
-            undo.callback(os.close, watched)
-            self.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-            if self._flower_port is not None:
-                with listen("127.0.0.1", self._flower_port, flag="--flower-port") as other:
-                    self.flower_url = f"http://127.0.0.1:{other.getsockname()[1]}"
-                    self._start("flower", ["keirin_worker.monitor", str(other.fileno())], watched, other.fileno())
-            self._start("worker", ["keirin_worker", ",".join(self._queues), str(self._n_workers)], watched)
-            self._start("api", ["keirin_api", f"fd://{listener.fileno()}"], watched, listener.fileno())
+            handed_over.callback(os.close, watched)
+            self._lifeline = undo.enter_context(FileIO(held, "w"))
+            self._complaints = undo.enter_context(tempfile.TemporaryFile())
+            self._launcher = undo.enter_context(
+                subprocess.Popen(
+                    [sys.executable, "-P", "-m", "keirin.launcher"],  # -P: import nothing from the cwd
+                    env={**os.environ, lifeline.VARIABLE: str(watched)},
+                    bufsize=0,
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=self._complaints,
+                    pass_fds=(watched, *self._sockets.values()),
+                    start_new_session=True,  # Ctrl-C is for the parent to act on
+                )
+            )
+            undo.callback(self._kill)
+            assert self._launcher.stdout
+            os.set_blocking(self._launcher.stdout.fileno(), False)
             self._undo = undo.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._undo.close()
 
+    @contextmanager
+    def running(self, settings: Settings, *, n_workers: int, queues: Sequence[str] = QUEUES) -> Iterator[None]:
+        """The caller holds the home `exclusive`ly."""
+        _check_redis(settings.broker_url)
+        commands = {
+            "worker": ["keirin_worker", ",".join(queues), str(n_workers)],
+            "api": ["keirin_api", f"fd://{self._sockets['api']}"],
+        }
+        if "flower" in self._sockets:
+            commands["flower"] = ["keirin_worker.monitor", str(self._sockets["flower"])]
+        self._logs = {name: settings.folder("logs") / f"{name}.log" for name in commands}
+        services: dict[str, Service] = {
+            name: {
+                "command": command,
+                "log": str(self._logs[name]),
+                "sockets": [self._sockets[name]] if name in self._sockets else [],
+                "is_waited_for": name == "worker",  # which first reaps its slots
+            }
+            for name, command in commands.items()
+        }
+        order = json.dumps({"environment": settings.to_environment(), "services": services})
+        assert self._launcher.stdin
+        try:
+            with suppress(BrokenPipeError):  # `check` says why
+                self._launcher.stdin.write(f"{order}\n".encode())
+            yield
+        finally:
+            self._stop()
+
     def check(self) -> None:
         """Raise if a service has stopped, with its last words."""
-        for name, process in self._services.items():
-            if process.poll() is not None:
-                lines = self._log(name).read_text(errors="replace").strip().splitlines()
-                last = f": {lines[-1]}" if lines and process.returncode > 0 else "."
-                raise KeirinError(f"The {name} service stopped{last} Its log is {self._log(name)}")
+        assert self._launcher.stdout
+        news = self._launcher.stdout.read(
+            _LONGEST_NEWS
+        )  # None while there is none, and empty once the launcher is gone
+        self._endings += news or b""
+        if self._endings:
+            name, code = self._endings.decode().split()[:2]
+            last = _last_words(self._logs[name].read_bytes() if int(code) > 0 else b"")
+            raise KeirinError(f"The {name} service stopped{last} Its log is {self._logs[name]}")
+        if news is not None:
+            self._complaints.seek(0)
+            raise KeirinError(f"The services' launcher stopped{_last_words(self._complaints.read())}")
 
-    def _log(self, name: str) -> Path:
-        return self._settings.folder("logs") / f"{name}.log"
-
-    def _start(self, name: str, arguments: list[str], watched: int, *shared: int) -> None:
-        with self._log(name).open("ab") as log:
-            self._services[name] = subprocess.Popen(
-                [sys.executable, "-P", "-m", *arguments],  # -P: import nothing from the cwd
-                env={**os.environ, **self._settings.to_environment(), lifeline.VARIABLE: str(watched)},
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                pass_fds=(watched, *shared),
-                start_new_session=True,  # Ctrl-C is for the parent to act on
-            )
-
-    def _reap(self) -> None:
-        """Only the workers are waited for, which first reap their slots. The others hold nothing."""
+    def _stop(self) -> None:
+        """Give the launcher time to reap the services, and then kill whatever is left."""
+        assert self._launcher.stdout
         try:
-            if workers := self._services.get("worker"):
-                killer = threading.Timer(_SECONDS_TO_EXIT, _kill, [workers])
-                killer.daemon = True
-                killer.start()
-                workers.wait()  # with a timeout, it would look only now and then
-                killer.cancel()
+            self._lifeline.close()
+            with selectors.PollSelector() as selector:
+                selector.register(self._launcher.stdout, selectors.EVENT_READ)
+                deadline = time.monotonic() + _SECONDS_TO_EXIT
+                while selector.select(deadline - time.monotonic()) and self._launcher.stdout.read(_LONGEST_NEWS):
+                    pass
         finally:
-            for process in self._services.values():
-                _kill(process)
-                process.wait()
+            self._undo.close()
 
-
-def _kill(service: "subprocess.Popen[bytes]") -> None:
-    if service.returncode is None:
+    def _kill(self) -> None:
         with suppress(ProcessLookupError, PermissionError):  # macOS gives the second for a group of zombies
-            os.killpg(service.pid, signal.SIGKILL)
+            os.killpg(self._launcher.pid, signal.SIGKILL)
+
+
+def _last_words(output: bytes) -> str:
+    lines = output.decode(errors="replace").strip().splitlines()
+    return f": {lines[-1]}" if lines else "."
 
 
 def _check_redis(url: str | None) -> None:
