@@ -18,7 +18,9 @@ from keirin.store.tables import JobRow
 from keirin_api.context import current_store, owned
 from keirin_api.parsing import Blueprint
 
-_POLL_SECONDS = 0.05
+_POLL_SECONDS = 0.1  # each look takes a millisecond, perhaps from a core that trains
+_LAST_POLL_SECONDS = 0.01  # once the winner is chosen, the end is near and somebody waits for it
+_SECONDS_OF_LAST_POLLS = 1.0
 _KEEP_ALIVE_SECONDS = 1.0  # a thread learns that its reader has left only by writing
 _EVENTS_PER_READ = 1000
 
@@ -58,15 +60,18 @@ def stream_events(job_id: str) -> Response:
 
 
 def _stream(store: Store, job_id: str, seen: int, *, follow: bool) -> Iterator[str]:
-    written_at = 0.0
+    written_at, hurry_until = 0.0, None
+    progress = select(JobRow.status, JobRow.n_events, JobRow.decided_at).where(JobRow.id == job_id)
     while True:
         with store.read() as tx:
-            job = tx.execute(select(JobRow.status, JobRow.n_events).where(JobRow.id == job_id)).first()
+            job = tx.execute(progress).first()
             news = events.after(tx, job_id, seen, most=_EVENTS_PER_READ) if job and job.n_events > seen else []
         if news or time.monotonic() - written_at > _KEEP_ALIVE_SECONDS:
             yield ("".join(f"id: {e.number}\nevent: {e.kind}\ndata: {json.dumps(e.data)}\n\n" for e in news) or ":\n\n")
             seen, written_at = news[-1].number if news else seen, time.monotonic()
         if job is None or (seen >= job.n_events and (job.status in ENDED_JOB or not follow)):
             return
+        if hurry_until is None and job.decided_at is not None:
+            hurry_until = time.monotonic() + _SECONDS_OF_LAST_POLLS
         if seen >= job.n_events:
-            time.sleep(_POLL_SECONDS)
+            time.sleep(_LAST_POLL_SECONDS if time.monotonic() < (hurry_until or 0) else _POLL_SECONDS)
