@@ -28,6 +28,7 @@ class _Keirin(click.Group):
             formatter.write_dl([(name, summary) for name, (_, summary) in LISTED.items()])
 
     def invoke(self, context: click.Context) -> Any:
+        importing.blas_without_spinning()
         warnings.showwarning = _show_warning
         warnings.simplefilter("always", InputWarning)
         try:

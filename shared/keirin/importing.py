@@ -1,10 +1,12 @@
 """Quicker imports, for Keirin's own processes. None of this may happen to a user's program."""
 
 import gc
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
+from types import FrameType, ModuleType
 
 
 @contextmanager
@@ -37,6 +39,32 @@ def hiding(*packages: str) -> Iterator[None]:
         yield
     finally:
         sys.meta_path.remove(refusal)
+
+
+def blas_without_spinning() -> None:
+    """Call this before NumPy is imported. Otherwise each thread of its OpenBLAS spins for a tenth of a second.
+
+    It does so at the import and after every large product, on a core that another process needs.
+    """
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")  # 2 ** 18 cycles
+
+
+@contextmanager
+def naming_frames_quickly() -> Iterator[None]:
+    """torch's import asks `inspect` for a frame's module, which resolves the path of every module to find it."""
+    import inspect
+
+    searching = inspect.getmodule
+
+    def getmodule(subject: object, filename: str | None = None) -> ModuleType | None:
+        named = sys.modules.get(subject.f_globals.get("__name__", "")) if isinstance(subject, FrameType) else None
+        return named or searching(subject, filename)
+
+    inspect.getmodule = getmodule  # type: ignore[assignment]
+    try:
+        yield
+    finally:
+        inspect.getmodule = searching
 
 
 @cache

@@ -35,6 +35,7 @@ class Service(TypedDict):
 
 
 def main() -> None:
+    importing.blas_without_spinning()
     with importing.for_good(), suppress(Exception):  # each service then meets the same error, and logs it
         _import_shared()
     if not (line := sys.stdin.readline()):
@@ -43,6 +44,7 @@ def main() -> None:
     os.environ.update(order["environment"])
     services: dict[str, Service] = order["services"]
     sockets = {descriptor for service in services.values() for descriptor in service["sockets"]}
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if a user's program ignores it, no death could be waited for
     children: dict[int, str] = {}
     for name, service in services.items():
         if not (pid := os.fork()):

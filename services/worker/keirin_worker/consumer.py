@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 from celery import signals
@@ -39,8 +40,12 @@ def handlers(queue: str) -> dict[str, Callable[[Slot, str], None]]:
     if queue in ("prepare", "predict"):
         importing.arrow_without_pandas()
     names = [name for name, usual in broker.QUEUES.items() if usual == queue] or [broker.EVALUATE_FINALIST]
-    with importing.for_good():
-        return {name: getattr(import_module(f"keirin_worker.tasks.{_MODULES[name]}"), name) for name in names}
+    with importing.for_good(), importing.naming_frames_quickly():
+        return {name: getattr(_module(name), name) for name in names}
+
+
+def _module(name: str) -> ModuleType:
+    return import_module(f"keirin_worker.tasks.{_MODULES[name]}")
 
 
 def consume(store: Store, plan: SlotPlan) -> int:
@@ -92,6 +97,8 @@ def _register(slot: Slot, name: str, handle: Callable[[Slot, str], None]) -> Non
                 handle(slot, subject_id)
         finally:
             slot.plan.pulse.rest()
+        if name == broker.TRAIN_CHUNK:
+            _module(broker.FINALIZE_JOB).get_ready_if_idle(slot)
 
     slot.store.broker.app.task(run, name=name, shared=False)
 

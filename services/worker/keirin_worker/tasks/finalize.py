@@ -1,12 +1,16 @@
 """finalize_job: packs a model and scores it once on the test part. Packing the winner ends the job."""
 
 import json
+import sys
+from contextlib import suppress
 from dataclasses import replace
+from importlib import import_module
 from typing import Any
 
 import torch
 
 from keirin import importing
+from keirin.errors import KeirinError
 from keirin.model.bundle import Bundle
 from keirin.spec.records import Definition, JobSpec
 from keirin.statuses import ENDED_JOB, ModelStatus
@@ -18,6 +22,8 @@ from keirin_worker.packing import Candidate, pack
 from keirin_worker.slot import Slot
 from keirin_worker.trainee import Trainee
 from keirin_worker.training import devices
+
+_PACKING_ONLY = ("numpy.random", "keirin_worker.insights.document", "pyarrow.parquet")
 
 
 def finalize_job(slot: Slot, task_id: str) -> None:
@@ -34,6 +40,17 @@ def finalize_job(slot: Slot, task_id: str) -> None:
             if held.job and held.job.model_id == model.id:
                 held.job.winner = _winner(bundle.manifest)
                 jobs.succeed_if_done(tx, held.job)
+
+
+def get_ready_if_idle(slot: Slot) -> None:
+    """Import what packing needs while no task waits, as at a rung, and not when the job's owner does."""
+    if _PACKING_ONLY[-1] not in sys.modules:
+        with suppress(KeirinError):  # the broker is away
+            if not slot.store.broker.depth(slot.plan.queue):
+                importing.arrow_without_pandas()
+                with importing.for_good():
+                    for module in _PACKING_ONLY:
+                        import_module(module)
 
 
 def _pack(slot: Slot, lease: Lease, job: JobRow, model_id: str) -> tuple[Bundle, dict[str, Any]]:
