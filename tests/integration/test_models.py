@@ -4,6 +4,7 @@ import io
 import json
 import pickle
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,7 +12,9 @@ import pytest
 import keirin
 from keirin import limits
 from keirin.errors import InputWarning
+from keirin.fitting import compose_spec
 from keirin.model.folder import write_folder
+from tests.support import commands
 from tests.support.samples import csv_file, frame, small_spec
 
 
@@ -157,6 +160,32 @@ def test_a_model_that_is_not_whole_is_refused_with_the_cause(folder, spoil, mess
     spoil(folder)
     with pytest.raises(keirin.InputError, match=message):
         keirin.load(folder)
+
+
+def test_a_folder_or_zip_of_several_labels_is_refused_with_the_subfolders_to_choose_from(api, folder, tmp_path):
+    outer, table = tmp_path / "labels", csv_file(tmp_path, "binary")
+    for label in ("spend", "churn"):
+        shutil.copytree(folder, outer / label)
+    (outer / "notes").mkdir()
+    archive = Path(shutil.make_archive(outer, "zip", tmp_path, "labels"))
+    choices = 'Give one of its subfolders: "churn", "spend".'
+    for opening in (
+        keirin.load,
+        lambda path: compose_spec({"from_report": {"report": path}}, time=None, stop_at=None, positive=None),
+    ):
+        with pytest.raises(keirin.InputError, match=choices):
+            opening(outer)
+    for arguments in (("export", outer, "--onnx", tmp_path / "model.onnx"), ("predict", outer, table)):
+        assert choices in commands.keirin(*arguments, code=2).stderr
+
+    with pytest.raises(keirin.InputError, match='subfolders: "labels/churn", "labels/spend"'):
+        keirin.load(archive)
+    refused = api.http.post("/v1/models", data={"file": (io.BytesIO(archive.read_bytes()), "labels.zip")})
+    assert refused.status_code == 422 and "labels/spend" in refused.json["detail"]
+
+    shutil.copytree(outer, folder, dirs_exist_ok=True)  # a model stays one, whatever is kept inside its folder
+    for path in (outer / "churn", folder, shutil.make_archive(folder, "zip", tmp_path, folder.name)):
+        assert len(keirin.load(path).predict(frame())) == 600
 
 
 def test_saving_replaces_an_earlier_model_and_keeps_the_users_files(folder):

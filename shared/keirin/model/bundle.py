@@ -5,14 +5,15 @@ import io
 import json
 import zipfile
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, Self
 
 from keirin import limits
 from keirin.data.profile import Profile
-from keirin.errors import InputError
+from keirin.errors import InputError, quoted
 from keirin.model.manifest import FORMAT, FORMAT_VERSION, load_manifest
 
 MANIFEST = "manifest.json"
@@ -33,6 +34,7 @@ class Bundle:
     @classmethod
     def read(cls, path: Path) -> Self:
         if path.is_dir():
+            refuse_folder_of_models(path)
             return cls._checked(lambda name: (path / name).read_bytes(), str(path))
         try:
             with path.open("rb") as file:
@@ -47,9 +49,7 @@ class Bundle:
             with zipfile.ZipFile(file) as archive:
                 if sum(entry.file_size for entry in archive.infolist()) > limits.MODEL_BYTES:
                     raise InputError(f"{source}: a model may unpack to at most {limits.MODEL_BYTES >> 30} GiB.")
-                # Zipping a model's folder by hand puts its files under that folder's name.
-                manifests = [name for name in archive.namelist() if name.rpartition("/")[2] == MANIFEST]
-                folder = min(manifests, key=len, default="").removesuffix(MANIFEST)
+                folder = _folder_in_zip(archive.namelist(), source)
                 return cls._checked(lambda name: archive.read(folder + name), source)
         except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError):
             raise InputError(f"{source}: not a model. Give a model's folder, or a whole zip of it.") from None
@@ -92,6 +92,37 @@ class Bundle:
         except InputError as error:
             raise InputError(f"{source}: cannot open the model: {error}") from None
         return cls(manifest, files)
+
+
+def refuse_folder_of_models(folder: Path) -> None:
+    """`fit` writes such a folder for several labels or datasets."""
+    with suppress(OSError):  # whoever reads from the folder says what is wrong with it
+        if not (folder / MANIFEST).exists():
+            inner = [path for path in folder.iterdir() if all((path / n).is_file() for n in (MANIFEST, ENCODERS))]
+            if inner:
+                raise InputError(
+                    f"{folder}: not one model, but a folder with a model for each label or dataset. "
+                    f"Give one of its subfolders: {_listed(path.name for path in inner)}."
+                )
+
+
+def _folder_in_zip(names: list[str], source: str) -> str:
+    """Zipping a model's folder by hand puts its files under that folder's name."""
+    folders = {name.removesuffix(MANIFEST) for name in names if name.rpartition("/")[2] == MANIFEST}
+    outermost = min(folders, key=lambda folder: (folder.count("/"), len(folder), folder), default="")
+    encoded = {name.removesuffix(ENCODERS) for name in names if name.rpartition("/")[2] == ENCODERS}
+    models = [folder for folder in folders & encoded if folder.count("/") == outermost.count("/")]
+    if len(models) > 1:
+        raise InputError(
+            f"{source}: not one model, but a zip with a model for each label or dataset. "
+            f"Unpack it, and give one of its subfolders: {_listed(folder.rstrip('/') for folder in models)}."
+        )
+    return models[0] if models else outermost
+
+
+def _listed(names: Iterable[str], most: int = 20) -> str:
+    shown = [quoted(name, longest=200) for name in sorted(names)]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if len(shown) > most else "")
 
 
 def _parse(content: bytes) -> Any:

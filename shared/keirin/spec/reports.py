@@ -19,8 +19,12 @@ KEYS = ("name", "family", "params", "training")
 
 def read_report(path: Path) -> Rows:
     """A report.csv, or the one in a model's folder. A spreadsheet may have saved it again."""
-    path = path / "report.csv" if path.is_dir() else path
+    from keirin.model.bundle import refuse_folder_of_models
+
+    given, path = path, path / "report.csv" if path.is_dir() else path
     try:
+        if not path.exists():
+            refuse_folder_of_models(given)
         content = path.read_bytes()
         text = content.decode(json.detect_encoding(content), errors="replace")
     except OSError as error:
