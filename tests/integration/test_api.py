@@ -8,9 +8,12 @@ from urllib.parse import quote
 import pytest
 from openapi_spec_validator import validate
 
-from keirin import limits
+from keirin import Client, limits
 from keirin.store import tokens
+from tests.support.commands import started
 from tests.support.samples import definition, frame, small_spec
+from tests.support.servers import free_port
+from tests.support.waiting import until
 
 
 def problem(response, status):
@@ -229,6 +232,30 @@ def test_events_tell_the_whole_race_and_can_be_resumed(stack):
     assert read(**{"Last-Event-ID": "5"}) == events[5:]
     for _ in range(limits.EVENT_STREAMS):
         assert read(**{"Last-Event-ID": str(len(events))}) == []
+
+
+def test_a_stream_that_loses_the_database_logs_one_line_and_its_reader_misses_nothing(api, tmp_path):
+    def rename(table, to):
+        with api.store.write() as tx:
+            tx.connection().exec_driver_sql(f"ALTER TABLE {table} RENAME TO {to}")
+
+    path, log = api.submit(small_spec(1)), tmp_path / "api.log"
+    job, port = api.get(path), free_port()
+    with (
+        log.open("w") as file,
+        started("api", "--port", port, stderr=file),
+        Client(f"http://127.0.0.1:{port}", api.http.token) as client,
+    ):
+        stream = client.events(job)
+        events = [next(stream)]
+        rename("jobs", "away")  # SQLite's error is then of the same class as that of a server that is down
+        until(lambda: "database is away" in log.read_text())
+        rename("away", "jobs")
+        api.run()
+        events += stream
+    assert [event["id"] for event in events] == list(range(1, len(events) + 1))
+    assert events[-1]["data"]["status"] == "succeeded"
+    assert log.read_text().count("an event stream ends") == 1 and "Traceback" not in log.read_text()
 
 
 def test_users_names_stay_text(stack):

@@ -1,6 +1,8 @@
 """/v1/jobs/{id}/events"""
 
+import errno
 import json
+import logging
 import re
 import threading
 import time
@@ -14,6 +16,7 @@ from keirin import limits
 from keirin.errors import InputError, quoted
 from keirin.statuses import ENDED_JOB
 from keirin.store import Store, events
+from keirin.store.database import is_away
 from keirin.store.tables import JobRow
 from keirin_api.context import current_store, owned
 from keirin_api.parsing import Blueprint
@@ -29,6 +32,8 @@ _PARAMETERS = [
     {"in": "query", "name": "follow", "schema": {"type": "boolean", "default": True}},
 ]
 _EVENT = {"type": "object", "properties": {field: {"type": "string"} for field in ("id", "event", "data")}}
+
+log = logging.getLogger(__name__)
 
 _streams = threading.BoundedSemaphore(limits.EVENT_STREAMS)
 
@@ -51,12 +56,25 @@ def stream_events(job_id: str) -> Response:
     if not _streams.acquire(blocking=False):
         raise TooManyRequests(f"{limits.EVENT_STREAMS} event streams are open already.", retry_after=2)
     response = Response(
-        _stream(store, job_id, int(seen), follow=request.args.get("follow") != "false"),
+        _broken_off_quietly(_stream(store, job_id, int(seen), follow=request.args.get("follow") != "false")),
         mimetype="text/event-stream",
         headers={"Cache-Control": "no-cache", "X-Accel-Buffering": "no"},
     )
     response.call_on_close(_streams.release)
     return response
+
+
+def _broken_off_quietly(stream: Iterator[str]) -> Iterator[str]:
+    """A stream that loses the database must break, as a reader takes a clean end for the last of the events."""
+    try:
+        yield from stream
+    except Exception as error:
+        if not is_away(error):
+            raise
+        cause = str(getattr(error, "orig", error)).partition("\n")[0]
+        log.warning("an event stream ends, as the database is away: %s", cause)
+        # For this error, gunicorn drops the connection and logs no traceback.
+        raise ConnectionResetError(errno.ECONNRESET, "The database is away.") from None
 
 
 def _stream(store: Store, job_id: str, seen: int, *, follow: bool) -> Iterator[str]:
