@@ -5,6 +5,7 @@ import json
 import pickle
 import shutil
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from keirin import limits
 from keirin.errors import InputWarning
 from keirin.fitting import compose_spec
 from keirin.model.folder import write_folder
+from keirin_api import context
 from tests.support import commands
 from tests.support.samples import csv_file, frame, small_spec
 
@@ -133,6 +135,14 @@ def test_classes_come_back_in_python_as_they_were_spelled(api, tmp_path, spelled
     model = downloaded(api, api.race(small_spec(1, max_epochs=9), table), tmp_path)
     assert [(type(c), c) for c in model.classes_.tolist()] == [(type(c), c) for c in expected]
     assert np.mean(model.predict(table) == table["label"]) > 0.8
+
+
+def test_a_prediction_looks_up_its_model_once(api, monkeypatch):
+    model, counted = api.race(small_spec(1))["model"], Mock(wraps=context.owned)
+    for resource in ("models", "predictions"):
+        monkeypatch.setattr(f"keirin_api.resources.{resource}.owned", counted)
+    assert predict(api, model, json={"rows": [{"height": 1, "width": 1, "colour": "blue"}]}).status_code == 200
+    assert counted.call_count == 1
 
 
 def test_a_model_can_be_sent_to_another_process(folder):

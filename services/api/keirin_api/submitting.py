@@ -125,7 +125,7 @@ def _start_model(tx: Transaction, spec: JobSpec) -> ModelRow | None:
         return None
     try:
         model = owned(tx, ModelRow, spec.start_from, lock=True)
-        ready_bundle(tx, model.id)
+        ready_bundle(model)
     except (NotFoundError, ConflictError) as error:
         raise InputError.at("start_from", str(error)) from None
     return model

@@ -78,8 +78,9 @@ def get_debug(query: dict[str, Any], job_id: str, name: str) -> Any:
 def get_insights(model_id: str) -> Any:
     """Show how a model did on the test part: intervals, figures by class, charts, importance and its worst mistakes."""
     with current_store().read() as tx:
-        ready_bundle(tx, model_id)
-        key = owned(tx, ModelRow, model_id).insights
+        model = owned(tx, ModelRow, model_id)
+        ready_bundle(model)
+        key = model.insights
     if key is None:
         raise NotFoundError(f"Model {model_id} was imported, and insights are not part of a download.")
     return models.insights(current_store().blobs, key)

@@ -104,13 +104,12 @@ def delete_model(model_id: str) -> None:
 def download_model(model_id: str) -> Response:
     """Download a model's folder as a zip."""
     with current_store().read() as tx:
-        key = ready_bundle(tx, model_id)
+        key = ready_bundle(owned(tx, ModelRow, model_id))
     file = current_store().blobs.open(key)
     return send_file(file, "application/zip", as_attachment=True, download_name=f"{model_id}.zip")
 
 
-def ready_bundle(tx: Transaction, model_id: str) -> str:
-    model = owned(tx, ModelRow, model_id)
+def ready_bundle(model: ModelRow) -> str:
     if model.bundle is None:
         raise ConflictError(
             f"Model {model.id} " + (f"failed: {model.error}" if model.error else "is still being packed.")

@@ -95,7 +95,7 @@ def _ask(model_id: str, *, evaluates: bool) -> Response:
     store = current_store()
     with store.read() as tx:
         model = owned(tx, ModelRow, model_id)
-        ready_bundle(tx, model_id)
+        ready_bundle(model)
         kind = (model.manifest or {})["kind"]
     question = _rows() if kind == "table" else _files(kind)
     asked = {"id": new_id("pred"), "model_id": model_id, "evaluates": evaluates, **question}
