@@ -158,6 +158,21 @@ def test_a_table_goes_from_upload_to_prediction(server, page, visit, tmp_path):
     assert "manifest.json" in zipfile.ZipFile(download.value.path()).namelist()
 
 
+def test_columns_whose_names_hold_line_breaks_can_be_the_label_or_be_dropped(server, page, visit):
+    names = {"label": "is it\nso", "width": "how\rwide", "colour": "which\r\ncolour"}
+    table = samples.frame().rename(columns=names).assign(last=np.arange(600) % 7)
+    uploaded = server.client.upload(table, folds=1)
+    assert {*names.values()} < {column["name"] for column in uploaded["columns"]}
+    visit("datasets", uploaded["id"])
+    for name in ("how wide", "which colour"):
+        page.get_by_label(f"Use {name}").uncheck()
+    page.get_by_role("combobox", name="Label").select_option(index=list(table).index(names["label"]))
+    expect(fact(page, "Task").get_by_text("Binary").or_(page.get_by_role("alert"))).to_have_text("Binary")
+    derived = server.client.get(re.search(r"ds_\w+", page.url)[0])
+    assert derived["label"] == names["label"]
+    assert {c["name"] for c in derived["columns"] if c["role"] == "dropped"} == {names["width"], names["colour"]}
+
+
 def test_images_go_from_upload_to_prediction_and_their_names_stay_text(server, page, visit, tmp_path):
     files = pictures.images(20, ("across", "down"))
     files = {path.replace("across/", f"{MARKUP}/").replace("down/", f"{FORMULA}/"): png for path, png in files.items()}
