@@ -84,6 +84,18 @@ def test_a_parameter_that_a_step_does_not_reach_is_left_alone():
     assert [bool(optimiser.state()[f"mean.{i}.bias"]) for i in (0, 1)] == [False, True]
 
 
+@pytest.mark.parametrize("optimizer", ["adamw", "sgd", "rmsprop", "muon"])
+def test_weights_that_a_net_moves_to_other_memory_still_learn(optimizer):
+    """As a plugin's max-norm constraint does, or `flatten_parameters` of an LSTM on CUDA."""
+    net = torch.nn.Sequential(torch.nn.Linear(3, 3), torch.nn.Linear(3, 1))
+    optimiser = Optimiser(net, Training(optimizer=optimizer))
+    net[0].weight.data = torch.renorm(net[0].weight.data, p=2, dim=0, maxnorm=1)
+    before = net[0].weight.detach().clone()
+    net(torch.ones(3)).backward()
+    optimiser.step(lr=0.1, step=0)
+    assert not torch.equal(net[0].weight, before)
+
+
 def test_a_nets_own_factors_scale_the_rates_of_its_parameters():
     net = torch.nn.Linear(1, 1)
     net.lr_factor = {"weight": 0.1, "bias": 1.0}.get

@@ -32,8 +32,7 @@ class _Group(NamedTuple):
 
     update: _Update
     lr_factor: float
-    parameters: list[Tensor]
-    detached: list[Tensor]
+    parameters: list[Tensor]  # themselves: a detached view is left behind when a net assigns to their `data`
     slots: dict[str, list[Tensor]]
 
     def with_gradients(self) -> tuple["_Group", list[Tensor]]:
@@ -42,9 +41,8 @@ class _Group(NamedTuple):
         if len(gradients) == len(self.parameters):
             return self, gradients
         used = [parameter.grad is not None for parameter in self.parameters]
-        parameters, detached = list(compress(self.parameters, used)), list(compress(self.detached, used))
         slots = {kind: list(compress(slot, used)) for kind, slot in self.slots.items()}
-        return self._replace(parameters=parameters, detached=detached, slots=slots), gradients
+        return self._replace(parameters=list(compress(self.parameters, used)), slots=slots), gradients
 
 
 class Optimiser:
@@ -60,9 +58,8 @@ class Optimiser:
         for name, parameter in net.named_parameters():
             update, kinds = for_hidden if name in hidden else _METHODS[training.optimizer]
             key = (update, lr_factor(name))
-            group = self._groups.setdefault(key, _Group(*key, [], [], {kind: [] for kind in kinds}))
+            group = self._groups.setdefault(key, _Group(*key, [], {kind: [] for kind in kinds}))
             group.parameters.append(parameter)
-            group.detached.append(parameter.detach())
             for kind in kinds:
                 self._state[f"{kind}.{name}"] = torch.zeros_like(parameter)
                 group.slots[kind].append(self._state[f"{kind}.{name}"])
@@ -71,13 +68,14 @@ class Optimiser:
         """The running values themselves, not copies: copying into them restores the optimiser."""
         return self._state
 
+    @torch.no_grad()
     def step(self, *, lr: float, step: int) -> None:
         """Apply and clear the gradients. `step` counts from 0."""
         used = [group.with_gradients() for group in self._groups.values()]
         _clip([gradient for _, gradients in used for gradient in gradients], self._training)
         for group, gradients in used:
             if gradients:
-                group.update(group.detached, gradients, group.slots, self._training, lr * group.lr_factor, step)
+                group.update(group.parameters, gradients, group.slots, self._training, lr * group.lr_factor, step)
             for parameter in group.parameters:
                 parameter.grad = None
         if (step + 1) % _STEPS_BETWEEN_FLUSHES == 0:
