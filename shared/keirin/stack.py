@@ -94,6 +94,8 @@ class Stack:
 
     def __enter__(self) -> "Stack":
         with ExitStack() as undo, ExitStack() as handed_over:
+            for _ in range(3):  # any standard descriptor that is closed, since the launcher's own would replace it
+                handed_over.callback(os.close, os.open(os.devnull, os.O_RDONLY))
             # Sockets are opened here, so that their ports are known at once and early requests wait in the backlog.
             urls = {}
             for name, (port, flag) in self._ports.items():

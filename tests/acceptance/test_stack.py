@@ -75,6 +75,25 @@ def test_a_launcher_that_cannot_start_has_its_last_words_quoted(settings, tmp_pa
         assert complaint(stack) == "The services' launcher stopped: This install is broken."
 
 
+@pytest.mark.parametrize("closed", [[0], [0, 1, 2]])
+def test_a_program_without_standard_streams_can_run_a_stack(settings, closed):
+    script = f"""
+import os, pathlib
+from keirin import Client
+from keirin.settings import Settings
+from keirin.stack import Stack
+
+settings = Settings(home=pathlib.Path({str(settings.home)!r}), token={TOKEN!r})
+for descriptor in {closed}:
+    os.close(descriptor)
+with Stack() as stack, stack.running(settings, n_workers=1, queues=["schedule"]):
+    with Client(stack.url, settings.token) as client:
+        client._api.check = stack.check
+        client._api.json("GET", "/v1/workers")
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=60)
+
+
 @pytest.mark.skipif(not psutil.LINUX, reason="it reads the processes' memory maps")
 def test_only_the_supervisor_and_its_train_slots_load_torch(settings):
     def has_torch(process):
