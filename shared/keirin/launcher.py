@@ -1,7 +1,7 @@
 """The parent of a stack's services: it imports what they share, once, and then forks each of them.
 
 It reads its order from stdin only after those imports, so it can start before anybody knows what the order will be. It
-writes a line to stdout for each service that ends, and ends after the last.
+writes a line for each service that ends to the descriptor that is its argument, and ends after the last.
 """
 
 import json
@@ -44,15 +44,16 @@ def main() -> None:
     os.environ.update(order["environment"])
     services: dict[str, Service] = order["services"]
     sockets = {descriptor for service in services.values() for descriptor in service["sockets"]}
+    news = int(sys.argv[1])
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if a user's program ignores it, no death could be waited for
     children: dict[int, str] = {}
     for name, service in services.items():
         if not (pid := os.fork()):
-            _become(service, without=sockets - set(service["sockets"]))
+            _become(service, without={news, *sockets} - set(service["sockets"]))
         children[pid] = name
     for descriptor in sockets:
         os.close(descriptor)
-    _watch(children, services)
+    _watch(children, services, news)
     os._exit(0)  # nothing is left to flush, and unloading the imports would keep the command waiting
 
 
@@ -79,13 +80,13 @@ def _become(service: Service, *, without: set[int]) -> NoReturn:
     sys.exit()
 
 
-def _watch(children: dict[int, str], services: Mapping[str, Service]) -> None:
+def _watch(children: dict[int, str], services: Mapping[str, Service], news: int) -> None:
     stack = select.poll()
     stack.register(int(os.environ[lifeline.VARIABLE]))
     while children:
         pid, status = os.wait()
         with suppress(BrokenPipeError):
-            os.write(sys.stdout.fileno(), f"{children.pop(pid)} {os.waitstatus_to_exitcode(status)}\n".encode())
+            os.write(news, f"{children.pop(pid)} {os.waitstatus_to_exitcode(status)}\n".encode())
         if stack.poll(0) and not any(services[name]["is_waited_for"] for name in children.values()):
             for pid in children:
                 os.kill(pid, signal.SIGKILL)

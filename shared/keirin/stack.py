@@ -105,22 +105,24 @@ class Stack:
             watched, held = os.pipe()
             handed_over.callback(os.close, watched)
             self._lifeline = undo.enter_context(FileIO(held, "w"))
+            heard, told = os.pipe()  # not its stdout, to which any import may print
+            handed_over.callback(os.close, told)
+            self._news = undo.enter_context(FileIO(heard))
+            os.set_blocking(heard, False)
             self._complaints = undo.enter_context(tempfile.TemporaryFile())
             self._launcher = undo.enter_context(
                 subprocess.Popen(
-                    [sys.executable, "-P", "-m", "keirin.launcher"],  # -P: import nothing from the cwd
+                    [sys.executable, "-P", "-m", "keirin.launcher", str(told)],  # -P: import nothing from the cwd
                     env={**os.environ, lifeline.VARIABLE: str(watched)},
                     bufsize=0,
                     stdin=subprocess.PIPE,
-                    stdout=subprocess.PIPE,
+                    stdout=subprocess.DEVNULL,
                     stderr=self._complaints,
-                    pass_fds=(watched, *self._sockets.values()),
+                    pass_fds=(watched, told, *self._sockets.values()),
                     start_new_session=True,  # Ctrl-C is for the parent to act on
                 )
             )
             undo.callback(self._kill)
-            assert self._launcher.stdout
-            os.set_blocking(self._launcher.stdout.fileno(), False)
             self._undo = undo.pop_all()
         return self
 
@@ -158,10 +160,7 @@ class Stack:
 
     def check(self) -> None:
         """Raise if a service has stopped, with its last words."""
-        assert self._launcher.stdout
-        news = self._launcher.stdout.read(
-            _LONGEST_NEWS
-        )  # None while there is none, and empty once the launcher is gone
+        news = self._news.read(_LONGEST_NEWS)  # None while there is none, and empty once the launcher is gone
         self._endings += news or b""
         if self._endings:
             name, code = self._endings.decode().split()[:2]
@@ -173,13 +172,12 @@ class Stack:
 
     def _stop(self) -> None:
         """Give the launcher time to reap the services, and then kill whatever is left."""
-        assert self._launcher.stdout
         try:
             self._lifeline.close()
             with selectors.PollSelector() as selector:
-                selector.register(self._launcher.stdout, selectors.EVENT_READ)
+                selector.register(self._news, selectors.EVENT_READ)
                 deadline = time.monotonic() + _SECONDS_TO_EXIT
-                while selector.select(deadline - time.monotonic()) and self._launcher.stdout.read(_LONGEST_NEWS):
+                while selector.select(deadline - time.monotonic()) and self._news.read(_LONGEST_NEWS):
                     pass
         finally:
             self._undo.close()

@@ -75,6 +75,14 @@ def test_a_launcher_that_cannot_start_has_its_last_words_quoted(settings, tmp_pa
         assert complaint(stack) == "The services' launcher stopped: This install is broken."
 
 
+def test_what_an_import_prints_is_not_taken_for_a_services_end(settings, tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text("print('A site hook was loaded.', flush=True)")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=":")
+    with Stack() as stack, stack.running(settings, n_workers=1, queues=["schedule"]):
+        services_of(stack, 1)
+        assert complaint(stack) is None
+
+
 @pytest.mark.parametrize("closed", [[0], [0, 1, 2]])
 def test_a_program_without_standard_streams_can_run_a_stack(settings, closed):
     script = f"""
