@@ -70,6 +70,18 @@ def test_convolution_is_torchs(seed, dtype, share):
     assert torch.equal(separated(ours(interleaved(images))).isnan(), theirs(images).isnan())
 
 
+@pytest.mark.parametrize(
+    ("height", "width", "kernel", "padding"), [(2, 2, 3, 1), (1, 11, 2, 1), (3, 3, 5, 2), (4, 11, 5, 1), (14, 1, 5, 2)]
+)
+@pytest.mark.parametrize("channels", [(1, 8), (8, 16)])
+def test_a_kernel_larger_than_its_map_gets_its_gradient_in_bf16(height, width, kernel, padding, channels):
+    torch.manual_seed(0)
+    images, layer = torch.rand(128, channels[0], height, width), Conv2d(*channels, kernel, padding=padding)
+    expected = passes(layer, images, in_blocks=False)
+    found = passes(layer, images, in_blocks=True, dtype=torch.bfloat16)
+    assert_near([tensor.float() for tensor in found], expected, 2e-2)
+
+
 @pytest.mark.parametrize(("dtype", "share"), [(torch.float32, 1e-4), (torch.bfloat16, 2e-2)])
 @pytest.mark.parametrize("seed", range(6))
 def test_batch_norm_is_torchs(seed, dtype, share):

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import conv3d
+from torch.nn.functional import conv3d, pad
 
 BLOCK = 64  # the most images in one. Fewer than half as many gain nothing
 
@@ -75,6 +75,9 @@ class Conv2d(nn.Conv2d):
         # To dilate one point changes nothing, except that torch then always calls oneDNN.
         stride, dilation = (*self.stride, 1), (*self.dilation, 2)
         padding: Any = (*self.padding, 0)
+        if any(padding) and (maps.shape[2] < self.kernel_size[0] or maps.shape[3] < self.kernel_size[1]):
+            # Left to pad a map that is smaller than the kernel, oneDNN gives garbage for the weights' gradient in bf16.
+            maps, padding = pad(maps, (0, 0, padding[1], padding[1], padding[0], padding[0])), 0
         convolved: Tensor = conv3d(maps, self.weight[..., None], bias, stride, padding, dilation, self.groups)
         return convolved if bias is None else _Biased.apply(convolved, self.bias)  # type: ignore[no-untyped-call]
 
