@@ -25,7 +25,7 @@ class Line:
             return row.seconds * self._place(row)
         if self._spec.race.stop_at is not None or not row.seconds:
             return row.seconds
-        return 1 / (_epoch_seconds(row) * (until - row.epoch))
+        return 1 / (epoch_seconds(row) * (until - row.epoch))
 
     def chunk_epochs(self, row: DefinitionRow) -> int:
         """Long for the last one left, whose work cannot be shared out, and for the leader under a deadline.
@@ -35,12 +35,12 @@ class Line:
         if self._spec.race.epochs_per_chunk or not row.seconds:
             return self._spec.race.epochs_per_chunk or 1
         is_long = len(self._live) == 1 or (self._spec.time is not None and self._place(row) == 1)
-        return max(round((_LONG_CHUNK_SECONDS if is_long else _CHUNK_SECONDS) / _epoch_seconds(row)), 1)
+        return max(round((_LONG_CHUNK_SECONDS if is_long else _CHUNK_SECONDS) / epoch_seconds(row)), 1)
 
     def _place(self, row: DefinitionRow) -> int:
         merit = row.best_merits[-1:]
         return 1 + sum(list(runner.best[-1:]) > merit for runner in self._live) if merit else 1
 
 
-def _epoch_seconds(row: DefinitionRow) -> float:
-    return row.seconds / (row.epoch - row.forked_at)
+def epoch_seconds(row: DefinitionRow) -> float:
+    return row.seconds / max(row.epoch - row.forked_at, 1)

@@ -22,6 +22,7 @@ from keirin.spec.searching import FAMILY_BY_KIND
 from keirin.store import candidates, definitions, events, jobs, workers
 from keirin.store.tables import CandidateRow, DefinitionRow
 from keirin_worker.insights.costs import ROWS_FOR_IMPORTANCE, SHARE_OF_TIME
+from keirin_worker.line import epoch_seconds
 from keirin_worker.search.orders import Order
 from keirin_worker.search.setting import Setting
 
@@ -155,7 +156,7 @@ def _after_the_best(setting: Setting, search: Search, ranked: Sequence[Definitio
 def _pass_seconds(row: DefinitionRow, n_train: int) -> float:
     training = row.spec["training"]
     n_rows = (training["steps_per_epoch"] or 0) * training["batch_size"] or n_train
-    return float(row.seconds / max(row.epoch - row.forked_at, 1) * n_train / n_rows)
+    return float(epoch_seconds(row) * n_train / n_rows)
 
 
 def _left(setting: Setting) -> float:
