@@ -119,7 +119,9 @@ def test_a_definition_that_fits_no_batch_fails_alone(api, monkeypatch):
     assert (job["winner"]["name"], job["reproducible"]) == ("small", False)
 
 
-def test_the_first_worker_settles_the_precision_and_other_hardware_is_owned_up_to(api, monkeypatch):
+@pytest.mark.parametrize("has_bf16", [True, False])
+def test_the_first_worker_settles_the_precision_and_other_hardware_is_owned_up_to(api, monkeypatch, has_bf16):
+    monkeypatch.setattr(devices, "has_bf16", lambda _: has_bf16)
     plain, asked = api.race(), api.race(small_spec() | {"precision": "bf16"})
     assert plain["spec"]["precision"] == devices.best_precision(api.slot.device, "table")
     assert asked["winner"]["test"]["auc"] == pytest.approx(plain["winner"]["test"]["auc"], abs=0.02)
@@ -130,7 +132,8 @@ def test_the_first_worker_settles_the_precision_and_other_hardware_is_owned_up_t
         api.deliver(TRAIN_CHUNK, api.take(TRAIN_CHUNK))
     api.run()
     mixed = api.get(path)
-    assert (mixed["spec"]["precision"], mixed["winner"]) == ("bf16", asked["winner"])
+    assert mixed["spec"]["precision"] == "bf16"
+    assert (mixed["winner"] == asked["winner"]) == has_bf16  # a device without it goes on in fp32
     assert mixed["reproducible_reason"].startswith("it ran on both a GPU and ")
 
 
