@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from importlib.metadata import distribution
 
 import pytest
 
@@ -42,9 +43,12 @@ def repository(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def venv(tmp_path_factory):
+    """It starts with links to this torch alone, since unpacking another would take a minute."""
     folder = tmp_path_factory.mktemp("venv")
     run(sys.executable, "-m", "venv", "--without-pip", folder)
-    pip(folder, "install", "--no-compile", "torch==2.13.0")  # pinned and first, as the Makefile does
+    (packages,), torch = folder.glob("lib/*/site-packages"), distribution("torch")
+    for name in {file.parts[0] for file in torch.files} - {".."}:
+        (packages / name).symlink_to(torch.locate_file(name))
     yield folder
     shutil.rmtree(folder)
 

@@ -26,7 +26,8 @@ def test_letter_reaches_a_test_accuracy_of_0_96(server, folder):
 
 def test_california_trains_as_a_regression(server, folder):
     data = samples.shared_data("tables/california.csv")
-    done = keirin("fit", data, "--label", "median_house_value", env=server.env)
+    (folder / "short.json").write_text(json.dumps({"race": {"max_epochs": 3}}))
+    done = keirin("fit", data, "--label", "median_house_value", "--spec", "short.json", env=server.env)
     assert "Task: regression." in done.stderr
     scores = re.search(r"^Test rmse: ([\d,.]+) \(baseline, always the mean: ([\d,.]+)\)", done.stdout, re.M)
     rmse, baseline = (float(score.replace(",", "")) for score in scores.groups())

@@ -79,7 +79,8 @@ def test_no_threshold_gives_a_higher_f1_than_the_tuned_one(positive, seed):
     logits, truth = drawn(60, [1, -1], seed)
     predicted, judge = chances(logits).round(2), Judge(truth, "binary", positive)
     ours = predicted[:, positive]
-    best = max(metrics.f1_score(truth == positive, ours >= threshold) for threshold in np.unique(ours))
+    precision, recall, _ = metrics.precision_recall_curve(truth == positive, ours)
+    best = max(2 * p * r / (p + r) for p, r in zip(precision, recall, strict=True) if r)
     scores = judge.scores(predicted, leanings=best_leanings(judge, predicted))
     assert scores["f1"] == pytest.approx(best)
     assert scores["log_loss"] == judge.scores(predicted)["log_loss"]
