@@ -66,6 +66,7 @@ def test_convolution_is_torchs(seed, dtype, share):
     ours.to(memory_format=torch.channels_last).load_state_dict(theirs.state_dict())
     expected = [tensor.float() for tensor in passes(theirs, images, in_blocks=False)]
     assert_near([tensor.float() for tensor in passes(ours, images, in_blocks=True, dtype=dtype)], expected, share)
+    assert_near(passes(ours, images, in_blocks=False), expected, 1e-4)
     images[3, 0, 0, 0] = torch.nan
     assert torch.equal(separated(ours(interleaved(images))).isnan(), theirs(images).isnan())
 

@@ -1,4 +1,8 @@
 import json
+import os
+import subprocess
+import sys
+from copy import deepcopy
 
 import pytest
 import torch
@@ -12,6 +16,7 @@ from keirin.families.layers.schema import spelled_out
 from keirin.families.layers.sizes import infer_sizes
 from keirin.plugins import ImageShape
 from keirin.spec.checks import input_error
+from tests.support.samples import ROOT
 
 FAMILY = Layers()
 CONV = {"type": "conv", "channels": 8}
@@ -115,6 +120,26 @@ def test_a_list_is_refused_where_torch_would_fail_and_otherwise_runs_as_inferred
         units = module(units)
         assert units.shape[1:] == sized.size_out
     assert net.eval()(images=images(shape, 1)).shape == (1, shape.d_out)
+
+
+def hold_strided_gradients_to_those_in_float64():
+    torch.manual_seed(0)
+    for entry in ({"type": "residual"}, {"type": "conv", "kernel": 1}):
+        for channels, stride in ((1, 2), (3, 2), (3, 3)):
+            shape = image_shape(30, 30, channels)  # the stride must divide the sides
+            net, batch = FAMILY.build(load([entry | {"channels": 16, "stride": stride}]), shape), images(shape, 32)
+            exact = deepcopy(net).double()
+            found = torch.autograd.grad(net(batch).square().mean(), list(net.parameters()))
+            expected = torch.autograd.grad(exact(batch.double()).square().mean(), list(exact.parameters()))
+            torch.testing.assert_close(found, expected, rtol=1e-2, atol=1e-3, check_dtype=False)
+
+
+def test_a_stride_over_few_channels_trains_on_a_cpu_without_avx512():
+    """In a process of its own, since oneDNN settles its instructions once, and the failure is a crash."""
+    program = "from tests.unit.families.test_layers import *; hold_strided_gradients_to_those_in_float64()"
+    env = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2", "OMP_NUM_THREADS": "1"}
+    done = subprocess.run([sys.executable, "-c", program], cwd=ROOT, env=env, capture_output=True, timeout=120)
+    assert done.returncode == 0, done.stderr.decode()
 
 
 def test_settings_that_are_left_out_are_filled_in():

@@ -2,7 +2,7 @@
 
 A block of images lies pixel by pixel: (n_blocks, channels, height, width, images in a block), channels-last. However
 few the channels and however short the lines, kernels then work on long runs. A convolution takes the images for a third
-axis, and a pool for more channels. Given the usual four axes, each layer here is torch's own.
+axis, and a pool for more channels. Given the usual four axes, each layer here computes as torch's own.
 """
 
 from collections.abc import Iterable
@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import conv3d, pad
+from torch.nn.functional import conv2d, conv3d, pad
 
 BLOCK = 64  # the most images in one. Fewer than half as many gain nothing
 
@@ -70,7 +70,7 @@ def separated(maps: Tensor) -> Tensor:
 class Conv2d(nn.Conv2d):
     def forward(self, maps: Tensor) -> Tensor:
         if maps.ndim != 5:
-            return super().forward(maps)
+            return self._usual(maps)
         bias = None if self.bias is None else self.bias.detach()
         # To dilate one point changes nothing, except that torch then always calls oneDNN.
         stride, dilation = (*self.stride, 1), (*self.dilation, 2)
@@ -80,6 +80,12 @@ class Conv2d(nn.Conv2d):
             maps, padding = pad(maps, (0, 0, padding[1], padding[1], padding[0], padding[0])), 0
         convolved: Tensor = conv3d(maps, self.weight[..., None], bias, stride, padding, dilation, self.groups)
         return convolved if bias is None else _Biased.apply(convolved, self.bias)  # type: ignore[no-untyped-call]
+
+    def _usual(self, maps: Tensor) -> Tensor:
+        if self.kernel_size != (1, 1) or self.stride == (1, 1):
+            return super().forward(maps)
+        # Left to stride a 1x1 kernel over fewer than 8 channels, oneDNN's AVX2 backward pass overruns its buffer.
+        return conv2d(maps[:, :, :: self.stride[0], :: self.stride[1]], self.weight, self.bias, groups=self.groups)
 
 
 class BatchNorm2d(nn.BatchNorm2d):

@@ -76,7 +76,7 @@ class _Residual(nn.Module):
 
 
 def _normed(d_in: int, d_out: int, kernel: int, stride: int) -> nn.Sequential:
-    return nn.Sequential(nn.Conv2d(d_in, d_out, kernel, stride, kernel // 2, bias=False), nn.BatchNorm2d(d_out))
+    return nn.Sequential(Conv2d(d_in, d_out, kernel, stride, kernel // 2, bias=False), nn.BatchNorm2d(d_out))
 
 
 class _GroupNorm(nn.GroupNorm):
