@@ -13,7 +13,8 @@ from tests.support.commands import alive
 from tests.support.waiting import until
 
 _REFUSED = "the task is no longer this worker's"
-_UNSENT = "The broker did not take"
+_UNANSWERED = "Timeout reading from"
+_SECONDS_TO_GIVE_UP = 2.5  # for a client of Redis
 
 
 def freeze_with_lease(race, random):
@@ -191,14 +192,16 @@ def restart_redis(race, random):
 
 
 def freeze_redis(race, random):
-    """For longer than its clients wait for an answer."""
+    """For longer than its clients wait for an answer. A commit may have nothing to send, but then the sweeper asks."""
     cluster = race.cluster
-    n_unsent = cluster.logged(_UNSENT)
+    n_unanswered = cluster.logged(_UNANSWERED)
     _await_lease(race)
     cluster.redis.process.send_signal(signal.SIGSTOP)
     try:
         race.assert_under_way()
-        race.run_until(lambda: cluster.logged(_UNSENT) > n_unsent)
+        race.run_until(lambda: _is_idle(race))
+        time.sleep(_SECONDS_TO_GIVE_UP)
+        until(lambda: cluster.logged(_UNANSWERED) > n_unanswered)
     finally:
         cluster.redis.process.send_signal(signal.SIGCONT)
 
