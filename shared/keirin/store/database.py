@@ -1,6 +1,7 @@
 """Connections and transactions, for SQLite and PostgreSQL."""
 
 import time
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
@@ -67,7 +68,16 @@ def connect(settings: Settings) -> Engine:
         connection.execute(f"SET idle_in_transaction_session_timeout = {milliseconds}")
         connection.commit()
 
+    event.listen(engine, "do_executemany", _execute_in_turn)
+    engine.dialect.supports_sane_multi_rowcount = False  # the cursor then has only the last row's count
     return engine
+
+
+def _execute_in_turn(cursor: Any, statement: str, rows: Iterable[Any], _: Any) -> bool:
+    """The driver would use a pipeline, in which PostgreSQL never counts a frozen client as idle."""
+    for row in rows:
+        cursor.execute(statement, row)
+    return True
 
 
 def _url(settings: Settings) -> URL:
