@@ -64,11 +64,13 @@ def test_convolution_is_torchs(seed, dtype, share):
     sizes = (images.shape[1], draw.choice([1, 5, 16]), kernel, draw.randint(1, 3), draw.randrange(kernel))
     ours, theirs = (kind(*sizes, bias=seed % 3 > 0) for kind in (Conv2d, nn.Conv2d))
     ours.to(memory_format=torch.channels_last).load_state_dict(theirs.state_dict())
-    expected = [tensor.float() for tensor in passes(theirs, images, in_blocks=False)]
+    # In float64, which never reaches oneDNN: torch's own layer has the faults that ours steps around.
+    exact = passes(theirs.double(), images, in_blocks=False, dtype=torch.float64)
+    expected = [tensor.float() for tensor in exact]
     assert_near([tensor.float() for tensor in passes(ours, images, in_blocks=True, dtype=dtype)], expected, share)
     assert_near(passes(ours, images, in_blocks=False), expected, 1e-4)
     images[3, 0, 0, 0] = torch.nan
-    assert torch.equal(separated(ours(interleaved(images))).isnan(), theirs(images).isnan())
+    assert torch.equal(separated(ours(interleaved(images))).isnan(), theirs(images.double()).isnan())
 
 
 @pytest.mark.parametrize(
