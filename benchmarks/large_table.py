@@ -18,7 +18,7 @@ import pyarrow.csv
 from keirin.settings import Settings
 from keirin.store import Store
 from keirin.store.tables import DatasetRow
-from keirin_worker.slot import Slot, SlotPlan
+from keirin_worker.runtime.slot import Slot, SlotPlan
 from keirin_worker.tasks.prepare import prepare_dataset
 
 MIB = 1 << 20

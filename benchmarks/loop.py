@@ -12,12 +12,12 @@ from torch.utils.data import DataLoader, TensorDataset
 from keirin.data.describe import describe
 from keirin.data.prepared import PreparedDataset, prepare
 from keirin.data.reading import read_table
-from keirin.model.nets import build_net
-from keirin.spec.planning import plan
+from keirin.nets.inference import build_net
+from keirin.nets.training.learner import NetLearner
+from keirin.nets.training.resident import ResidentFold
+from keirin.planning.planner import plan
 from keirin.spec.records import Definition
 from keirin.spec.schemas import load_spec
-from keirin_worker.training.net_learner import NetLearner
-from keirin_worker.training.resident import ResidentFold
 
 ADULT = Path(__file__).resolve().parents[1] / "examples" / "adult.csv.gz"
 WIDTHS = ([64], [128, 128], [256, 256, 256])

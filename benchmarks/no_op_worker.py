@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keirin import tensorfile
+from keirin.learning.observed import Observed
+from keirin.learning.seeds import derive_seed
+from keirin.nets.training.learner import NetLearner
 from keirin.settings import Settings
-from keirin_worker import trainee
-from keirin_worker.supervisor import serve
-from keirin_worker.training.net_learner import NetLearner
-from keirin_worker.training.observed import Observed
-from keirin_worker.training.seeds import derive_seed
+from keirin_worker.chunks import learner_factory
+from keirin_worker.runtime.supervisor import serve
 
 
 class NoOpLearner:
@@ -49,5 +49,5 @@ class NoOpLearner:
 
 
 if __name__ == "__main__":
-    vars(trainee)["NetLearner"] = NoOpLearner
+    vars(learner_factory)["NetLearner"] = NoOpLearner
     serve(Settings.from_environment(), queues=["train"], n_slots=int(sys.argv[1]))

@@ -18,15 +18,15 @@ from keirin.data.prepared import prepare
 from keirin.data.reading import read_table
 from keirin.families import traits
 from keirin.metrics.scoring import Judge
-from keirin.spec import planning
+from keirin.nets.devices import claim_device
+from keirin.nets.training.learner import NetLearner
+from keirin.nets.training.resident import ResidentDataset
+from keirin.planning import planner
 from keirin.spec.definition_schema import load_definition
 from keirin.spec.points import at_random, every_point
 from keirin.spec.schemas import load_spec
 from keirin.spec.space import SearchSpace
-from keirin_worker.measuring import Gauge
-from keirin_worker.training.devices import claim_device
-from keirin_worker.training.net_learner import NetLearner
-from keirin_worker.training.resident import ResidentDataset
+from keirin_worker.chunks.measures import Gauge
 
 RESULTS = Path(__file__).with_name("curves")
 EPOCHS = 9
@@ -53,14 +53,14 @@ def trained(tables: Path, name: str) -> Iterator[dict[str, Any]]:
     test = read_table(tables / test_file, like=profile) if test_file else None
     dataset = prepare(table, profile, test=test, seed=0, n_folds=1)
     asked = load_spec({"dataset": "-", "definitions": [{}], "race": {"max_epochs": EPOCHS}})
-    spec = planning.plan(asked, dataset.profile, dataset.parts)
+    spec = planner.plan(asked, dataset.profile, dataset.parts)
     data = ResidentDataset(dataset.encoded, claim_device(0, "cpu"))
     judge = Judge(data.validation_labels, "binary", list(profile.classes).index(spec.positive))
     space, random = SearchSpace(written or traits.default_space(family), family), Random(0)
     points = every_point(space) if is_grid else islice(iter(lambda: at_random(space, random), None), N_SAMPLED)
     for number, point in enumerate(points):
         given = load_definition({"name": str(number), "family": family, **space.settings(point)}, "space")
-        definition, scores, curve = planning.fitted(spec, dataset.profile, dataset.parts, given, "space"), {}, []
+        definition, scores, curve = planner.fitted(spec, dataset.profile, dataset.parts, given, "space"), {}, []
         for score in () if is_grid else registry.scores.names():
             started = time.process_time()
             scores[score] = [Gauge(definition, spec, data).score(score), round(time.process_time() - started, 5)]

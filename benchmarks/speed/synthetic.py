@@ -15,11 +15,11 @@ from benchmarks.speed.specs import definition_of
 from keirin.data.encoded import EncodedDataset, Fold, Part
 from keirin.data.encoder import CategoricalColumn, Encoder, NumericColumn
 from keirin.data.samples import IMAGES, Images
+from keirin.nets.devices import claim_device
+from keirin.nets.training.learner import NetLearner
+from keirin.nets.training.resident import ResidentDataset
 from keirin.plugins import ImageShape
 from keirin.spec.schemas import load_spec
-from keirin_worker.training.devices import claim_device
-from keirin_worker.training.net_learner import NetLearner
-from keirin_worker.training.resident import ResidentDataset
 
 Epoch = Callable[[], object]  # trains the next epoch, and returns once the device has
 

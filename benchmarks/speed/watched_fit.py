@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.speed.accounting import Record, observe
-from keirin import fitting
+from keirin.sdk import fitting
 from keirin_cli.main import main
 
 

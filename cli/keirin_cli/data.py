@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 @contextmanager
 def local_data(data: str) -> Iterator[Path]:
     """A folder is read where it lies."""
-    from keirin.uploads import as_file
+    from keirin.data.uploads import as_file
 
     with nullcontext(Path(data)) if Path(data).is_dir() else as_file(data) as path:
         yield path

@@ -19,18 +19,18 @@ def export(model: str, file: str, server: str | None) -> None:
     and describes the graph's inputs.
     """
     from keirin.model.bundle import Bundle
-    from keirin.model.export import files, refusals
+    from keirin.model.export import exportable, files
     from keirin.model.folder import REPORTS, is_model_id
 
     if is_model_id(model):
-        from keirin.client import Client
+        from keirin.sdk.client import Client
 
         bundle = Client(server)._bundle(model)
     else:
         bundle = Bundle.read(Path(model))
-    refusals.check_bundle(bundle)
+    exportable.check_bundle(bundle)
     files.check_destination(Path(file), [Path(model), *(Path(model, name) for name in (*bundle.all_files(), *REPORTS))])
-    from keirin.model.export import whole  # last, so that all else is refused before torch is loaded
+    from keirin.model.export import model_graph
 
-    files.write_files(Path(file), *whole.export(bundle))
+    files.write_files(Path(file), *model_graph.export(bundle))
     click.echo(printable(f"The graph is in {file}, and {files.description_path(Path(file))} describes its inputs."))

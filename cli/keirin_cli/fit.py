@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from keirin import importing
 from keirin.errors import JobError, quoted
-from keirin.stack import Stack
+from keirin.runtime import imports
+from keirin.runtime.stack import Stack
 from keirin_cli import options, texts
 from keirin_cli.signals import sigterm_interrupts
 
 if TYPE_CHECKING:
-    from keirin.client import Client, Record
+    from keirin.sdk.client import Client, Record
 
 _MOST_SKIPPED = 20
 _OF_THE_SPEC = ("time", "stop_at", "metric", "positive", "seed", "ensemble", "families", "start_from")
@@ -70,9 +70,9 @@ def fit(out: str, as_json: bool, **given: Any) -> None:
     started = time.monotonic() - time.process_time()  # the interpreter's start counts too
     # The services' imports take longer than the command's, so they start first.
     stack = None if given["server"] else click.get_current_context().with_resource(Stack())
-    with importing.for_good(), importing.hiding("httpx._main"):  # its own command line, which imports rich
+    with imports.for_good(), imports.hiding("httpx._main"):  # its own command line, which imports rich
         from keirin.data.options import DatasetOptions, parse_kinds
-        from keirin.fitting import FitOrder, carry_out, compose_spec, follow_tree
+        from keirin.sdk.fitting import FitOrder, carry_out, compose_spec, follow_tree
         from keirin_cli.progress import busy, follow_job
 
     settings, asked = ({key: given.pop(key) for key in keys} for keys in (_OF_THE_SPEC, _OF_THE_DATASET))

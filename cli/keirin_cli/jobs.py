@@ -9,11 +9,11 @@ from keirin_cli import options, texts
 from keirin_cli.signals import sigterm_interrupts
 
 if TYPE_CHECKING:
-    from keirin.client import Client
+    from keirin.sdk.client import Client
 
 
 def _client(server: str | None) -> "Client":
-    from keirin.client import Client
+    from keirin.sdk.client import Client
 
     return Client(server)
 
@@ -73,7 +73,7 @@ def status(job: str, server: str | None, as_json: bool) -> None:
 @options.server
 def watch(job: str, server: str | None) -> None:
     """Follow a job until it ends. Ctrl-C leaves it running."""
-    from keirin.fitting import follow_tree
+    from keirin.sdk.fitting import follow_tree
     from keirin_cli.progress import follow_job
 
     client = _client(server)

@@ -11,8 +11,8 @@ from rich.table import Table
 from rich.text import Text
 
 from keirin import registry
-from keirin.client import Client, Record
 from keirin.errors import printable
+from keirin.sdk.client import Client, Record
 from keirin_cli import texts
 
 _STYLES = {

@@ -3,10 +3,10 @@
 import warnings
 from typing import Any
 
-from keirin import importing
 from keirin.errors import InputError, InputWarning, KeirinError, ServerError, printable
+from keirin.runtime import imports
 
-with importing.for_good():
+with imports.for_good():
     import click
 
     from keirin_cli.listing import LISTED, Commands
@@ -28,7 +28,7 @@ class _Keirin(click.Group):
             formatter.write_dl([(name, summary) for name, (_, summary) in LISTED.items()])
 
     def invoke(self, context: click.Context) -> Any:
-        importing.blas_without_spinning()
+        imports.blas_without_spinning()
         warnings.showwarning = _show_warning
         warnings.simplefilter("always", InputWarning)
         try:

@@ -44,7 +44,7 @@ def predict(model: str, data: str, out: str | None, keep: tuple[str, ...], serve
 def evaluate(model: str, data: str, server: str | None, as_json: bool) -> None:
     """Score MODEL, a folder or an id, on labelled DATA."""
     if _is_id(model):
-        from keirin.client import Client
+        from keirin.sdk.client import Client
 
         scores = Client(server).evaluate(model, data)
     elif (predictor := _open(model)).profile.kind == "table":
@@ -112,7 +112,7 @@ def _ask_folder(model: str, data: str, keep: Sequence[str]) -> _Answers:
 
 
 def _ask_server(server: str | None, model: str, data: str, keep: Sequence[str]) -> _Answers:
-    from keirin.client import Client
+    from keirin.sdk.client import Client
 
     client = Client(server)
     record = client.get(client._model_id(model))

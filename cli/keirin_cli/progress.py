@@ -6,8 +6,8 @@ from contextlib import AbstractContextManager, nullcontext
 
 import click
 
-from keirin.client import Client, Record
 from keirin.errors import printable
+from keirin.sdk.client import Client, Record
 from keirin_cli import texts
 
 

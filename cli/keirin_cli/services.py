@@ -34,8 +34,8 @@ def up(port: int, workers: int | None, with_flower: bool, flower_port: int) -> N
 
     It prints its URL, a token, and a link that signs in to the web page. Unfinished jobs go on at the next start.
     """
-    from keirin.client import Client
-    from keirin.stack import Stack, default_workers, exclusive
+    from keirin.runtime.stack import Stack, default_workers, exclusive
+    from keirin.sdk.client import Client
     from keirin.store import Store, tokens
 
     settings, n_workers = Settings.from_environment(), workers or default_workers()
@@ -95,9 +95,9 @@ def api(host: str, port: int, processes: int) -> None:
 @options.workers
 def worker(queues: str, workers: int | None) -> None:
     """Run workers alone: a process for each queue, and --workers for train."""
+    from keirin.runtime.stack import QUEUES, default_workers
     from keirin.spec.search_schemas import EVALUATING_QUEUE
-    from keirin.stack import QUEUES, default_workers
-    from keirin_worker.supervisor import serve
+    from keirin_worker.runtime.supervisor import serve
 
     names = list(dict.fromkeys(name.strip() for name in queues.split(",")))
     for name in names:
@@ -114,7 +114,7 @@ def flower(host: str, port: int) -> None:
 
     It shows the workers that have KEIRIN_TASK_EVENTS=1.
     """
-    from keirin.stack import listen
+    from keirin.runtime.stack import listen
 
     settings = Settings.from_environment()
     if not settings.flower_password:

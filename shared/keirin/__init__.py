@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING, Any
 from keirin.errors import InputError, JobError, KeirinError, ServerError
 
 if TYPE_CHECKING:
-    from keirin.client import Client
-    from keirin.fitting import fit
     from keirin.model.estimator import Model, load
+    from keirin.sdk.client import Client
+    from keirin.sdk.fitting import fit
 
 __all__ = ["Client", "InputError", "JobError", "KeirinError", "Model", "ServerError", "fit", "load"]
 
 # Imported on first use: every command and service imports this package, and few need any of these.
 _HOMES = {
-    "Client": "keirin.client",
+    "Client": "keirin.sdk.client",
     "Model": "keirin.model.estimator",
-    "fit": "keirin.fitting",
+    "fit": "keirin.sdk.fitting",
     "load": "keirin.model.estimator",
 }
 

@@ -17,7 +17,7 @@ from tests.support.waiting import until
 def test_importing_keirin_and_opening_a_model_load_no_torch(trained):
     script = "import sys, keirin; keirin.fit, keirin.Client, keirin.load(sys.argv[1]).classes_; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script, trained.folder], text=True).split()
-    assert "keirin.fitting" in modules and "torch" not in modules
+    assert "keirin.sdk.fitting" in modules and "torch" not in modules
 
 
 def test_inspect_loads_no_torch(folder):

@@ -7,8 +7,8 @@ import psutil
 import pytest
 
 from keirin import Client, KeirinError
+from keirin.runtime.stack import Stack
 from keirin.settings import Settings
-from keirin.stack import Stack
 from tests.support.commands import alive, descendants
 from tests.support.waiting import until
 
@@ -89,7 +89,7 @@ def test_a_program_without_standard_streams_can_run_a_stack(settings, closed):
 import os, pathlib
 from keirin import Client
 from keirin.settings import Settings
-from keirin.stack import Stack
+from keirin.runtime.stack import Stack
 
 settings = Settings(home=pathlib.Path({str(settings.home)!r}), token={TOKEN!r})
 for descriptor in {closed}:
@@ -115,9 +115,8 @@ def test_only_the_supervisor_and_its_train_slots_load_torch(settings):
 
 
 def test_the_launcher_imports_no_service_nor_what_is_unsafe_to_fork():
-    script = (
-        "import sys, threading, keirin.launcher as l; l._import_shared(); print(threading.active_count(), *sys.modules)"
-    )
+    script = "import sys, threading, keirin.runtime.launcher as l; l._import_shared()"
+    script += "; print(threading.active_count(), *sys.modules)"
     n_threads, *modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert n_threads == "1" and "sqlalchemy" in modules
     assert not {"keirin_api", "keirin_worker", "torch", "pyarrow"} & set(modules)

@@ -6,7 +6,7 @@ import subprocess
 from dataclasses import replace
 
 from keirin.settings import Settings
-from keirin_worker import leftovers, sweeper
+from keirin_worker.runtime import garbage, sweeper
 from tests.support import samples
 from tests.support.inline import Inline
 
@@ -46,7 +46,7 @@ def test_a_restored_store_has_its_models_and_finishes_its_race_with_the_same_bit
 
     for path in backup.iterdir():
         os.utime(path, (0, 0))
-    leftovers.collect_orphans(restored.store)
+    garbage.collect_orphans(restored.store)
     assert len(restored.blobs()) == len(live.blobs()) + 2  # the model deleted after the dump, and its insights
     for stack in (live, restored):
         stack.store.close()

@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from keirin.stack import QUEUES
-from keirin_worker.supervisor import _SECONDS_TO_HAND_BACK
+from keirin.runtime.stack import QUEUES
+from keirin_worker.runtime.supervisor import _SECONDS_TO_HAND_BACK
 from tests.deploy import files
 from tests.deploy.files import SECRETS
 from tests.deploy.local import BLOBS

@@ -8,11 +8,11 @@ import psycopg
 import pytest
 from flower.urls import handlers
 
-from keirin import broker
+from keirin.runtime import broker
+from keirin.runtime.stack import QUEUES
 from keirin.settings import Settings
-from keirin.stack import QUEUES
-from keirin_worker.lease import Lease
-from keirin_worker.supervisor import _SECONDS_TO_HAND_BACK, ALIVE
+from keirin_worker.runtime.lease import Lease
+from keirin_worker.runtime.supervisor import _SECONDS_TO_HAND_BACK, ALIVE
 from tests.deploy import files
 from tests.support import samples
 from tests.support.inline import Inline

@@ -4,7 +4,7 @@ import signal
 import time
 from contextlib import contextmanager, suppress
 
-from keirin.broker import SCHEDULE_JOB, Broker
+from keirin.runtime.broker import SCHEDULE_JOB, Broker
 from keirin.settings import Settings
 from keirin.store.leases import MOST_CRASHES
 from tests.faults.cluster import SETTINGS

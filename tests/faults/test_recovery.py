@@ -7,7 +7,7 @@ from random import Random
 
 import pytest
 
-from keirin.broker import EVALUATE_FINALIST, QUEUES, SCREEN_CANDIDATES
+from keirin.runtime.broker import EVALUATE_FINALIST, QUEUES, SCREEN_CANDIDATES
 from tests.faults import faults
 from tests.faults.cluster import CONTROL_QUEUES
 from tests.faults.doubling import doubled

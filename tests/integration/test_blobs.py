@@ -7,11 +7,11 @@ from dataclasses import replace
 
 import pytest
 
-from keirin.broker import TRAIN_CHUNK
 from keirin.errors import InputError
+from keirin.runtime.broker import TRAIN_CHUNK
 from keirin.settings import Settings
 from keirin.store.blobs import Blobs, LostBlobError
-from keirin_worker import leftovers, sweeper
+from keirin_worker.runtime import garbage, sweeper
 from tests.support.inline import Inline
 
 
@@ -54,10 +54,10 @@ def test_only_old_orphans_of_this_store_are_collected(stack, settings):
     store, neighbour = stack.store, Blobs(settings, store_id="other")
     needed = set(store.blobs.older_than(-9))
     orphan, foreign = store.blobs.put(b"left by a crash"), neighbour.put(b"of another database")
-    leftovers.collect_orphans(store)
+    garbage.collect_orphans(store)
     assert set(store.blobs.older_than(-9)) == needed | {orphan}
     store.settings = replace(settings, orphan_seconds=-9)
-    leftovers.collect_orphans(store)
+    garbage.collect_orphans(store)
     assert set(store.blobs.older_than(-9)) == needed
     assert neighbour.get(foreign) == b"of another database"
     assert stack.http.get(f"/v1/models/{job['model']}/download").status_code == 200

@@ -9,9 +9,9 @@ import pytest
 import torch
 
 from keirin import tensorfile
-from keirin.broker import TRAIN_CHUNK
+from keirin.runtime.broker import TRAIN_CHUNK
 from keirin.settings import Settings
-from keirin_worker import sweeper
+from keirin_worker.runtime import sweeper
 from tests.support import samples
 from tests.support.inline import Inline
 from tests.support.samples import definition
@@ -29,7 +29,7 @@ def stack(request, tmp_path_factory):
 
 
 def ranks():
-    return [child for child in psutil.Process().children() if "keirin_worker.training.rank" in child.cmdline()]
+    return [child for child in psutil.Process().children() if "keirin_worker.runtime.rank_process" in child.cmdline()]
 
 
 def spec(net, **race):

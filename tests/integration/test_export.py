@@ -29,14 +29,14 @@ from keirin.data.values import feature_cells
 from keirin.errors import InputError
 from keirin.families import traits
 from keirin.model.bundle import ENCODERS, Bundle
-from keirin.model.export import refusals
+from keirin.model.export import exportable
 from keirin.model.export.date_parts import DateParts
 from keirin.model.export.graph import Graph
 from keirin.model.export.image_inputs import ImageInputs
 from keirin.model.export.runtime import open_in_onnx_runtime
-from keirin.model.feeds import CPU, ImageFeed
 from keirin.model.members import Opener
-from keirin.model.nets import build_net, to_arrays
+from keirin.nets.feeds import CPU, ImageFeed
+from keirin.nets.inference import build_net, to_arrays
 from keirin.plugins import ImageShape
 from keirin.settings import Settings
 from keirin_cli.main import main
@@ -348,7 +348,7 @@ def test_trees_and_backbones_are_refused_by_name(of_plain_table, tmp_path, famil
 
 
 def test_a_missing_extra_is_named(of_plain_table, tmp_path, monkeypatch):
-    monkeypatch.setattr(refusals, "find_spec", lambda name: None)
+    monkeypatch.setattr(exportable, "find_spec", lambda name: None)
     assert "pip install 'keirin[onnx]'" in export(zipped(of_plain_table, tmp_path), tmp_path / "m", code=2).stderr
     with pytest.raises(InputError, match="needs onnx and onnxruntime"):
         open_in_onnx_runtime(of_plain_table.manifest["members"][0], b"", [])

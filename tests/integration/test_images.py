@@ -9,7 +9,8 @@ import pytest
 from sqlalchemy import delete
 
 import keirin
-from keirin import broker, limits
+from keirin import limits
+from keirin.runtime import broker
 from keirin.store.tables import PredictionRow
 from tests.support import pictures
 from tests.support.pictures import picture, saved, small_net

@@ -10,8 +10,8 @@ from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
 from keirin.metrics.scoring import Judge
-from keirin_worker.insights import charts
-from keirin_worker.insights.intervals import intervals
+from keirin_worker.packing.insights import charts
+from keirin_worker.packing.insights.intervals import intervals
 from tests.support import pictures
 from tests.support.samples import definition, frame, small_spec
 

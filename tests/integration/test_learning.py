@@ -11,7 +11,7 @@ from sklearn.metrics import f1_score
 
 import keirin
 from keirin import tensorfile
-from keirin_worker import sweeper
+from keirin_worker.runtime import sweeper
 from tests.support.samples import definition, frame, one_of_each_family
 
 # At this rate the nets err in different ways, so that a mix beats each.

@@ -6,11 +6,11 @@ from random import Random
 import pytest
 from sqlalchemy import update
 
-from keirin.broker import FINALIZE_JOB, PREPARE_DATASET, TRAIN_CHUNK
+from keirin.runtime.broker import FINALIZE_JOB, PREPARE_DATASET, TRAIN_CHUNK
 from keirin.statuses import TaskStatus
 from keirin.store.tables import JobRow, TaskRow
-from keirin_worker import sweeper
-from keirin_worker.lease import Lease
+from keirin_worker.runtime import sweeper
+from keirin_worker.runtime.lease import Lease
 from keirin_worker.tasks import train
 from tests.support.samples import small_spec, varied_definitions
 

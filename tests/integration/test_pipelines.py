@@ -2,10 +2,10 @@
 
 import pytest
 
-from keirin import broker
 from keirin.errors import InputError
-from keirin.spec.reports import read_report
-from keirin_worker import sweeper
+from keirin.runtime import broker
+from keirin.sdk.reports import read_report
+from keirin_worker.runtime import sweeper
 from tests.support import samples
 from tests.support.samples import search_spec, small_spec
 

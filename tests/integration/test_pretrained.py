@@ -6,11 +6,11 @@ import pytest
 from sqlalchemy import select
 
 import keirin
-from keirin import broker
 from keirin.families import pretrained
+from keirin.runtime import broker
 from keirin.store import features
 from keirin.store.tables import FeaturesRow
-from keirin_worker.frozen import Frozen
+from keirin_worker.chunks.features import Frozen
 from tests.support import pictures
 from tests.support.backbones import write_backbone
 from tests.support.pictures import small_net

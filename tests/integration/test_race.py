@@ -6,10 +6,10 @@ from types import SimpleNamespace
 import pytest
 from sqlalchemy import update
 
-from keirin.broker import FINALIZE_JOB, TRAIN_CHUNK
+from keirin.runtime.broker import FINALIZE_JOB, TRAIN_CHUNK
 from keirin.store.tables import JobRow
-from keirin_worker import sweeper
-from keirin_worker.training import chunk
+from keirin_worker.chunks import run
+from keirin_worker.runtime import sweeper
 from tests.support.samples import definition, frame, small_spec, varied_definitions
 
 
@@ -163,9 +163,9 @@ def test_jobs_take_turns_however_many_chunks_one_of_them_has(stack):
 
 
 def test_the_last_definition_left_gets_longer_chunks(stack, monkeypatch):
-    train = chunk._train
-    monkeypatch.setattr(chunk, "_train", lambda *arguments: replace(train(*arguments), seconds=0.25))
-    monkeypatch.setattr(chunk, "time", SimpleNamespace(monotonic=lambda: 0.0))
+    train = run._train
+    monkeypatch.setattr(run, "_train", lambda *arguments: replace(train(*arguments), seconds=0.25))
+    monkeypatch.setattr(run, "time", SimpleNamespace(monotonic=lambda: 0.0))
     definitions = [definition(name) for name in ("a", "b")]
     job = stack.race({"definitions": definitions, "race": {"min_epochs": 5, "max_epochs": 14}})
     stops = [done["to_epoch"] for done in stack.events(job, "chunk.done")]

@@ -9,13 +9,13 @@ import pytest
 import torch
 from sqlalchemy import select
 
-from keirin.broker import FINALIZE_JOB, SCHEDULE_JOB, TRAIN_CHUNK
+from keirin.nets import devices
+from keirin.runtime.broker import FINALIZE_JOB, SCHEDULE_JOB, TRAIN_CHUNK
 from keirin.store.tables import DefinitionRow, JobRow
-from keirin_worker import datasets, sweeper
-from keirin_worker.lease import Lease
-from keirin_worker.standings import standings_of
+from keirin_worker.runtime import datasets, rank_pool, sweeper
+from keirin_worker.runtime.lease import Lease
+from keirin_worker.scheduler.standings import standings_of
 from keirin_worker.tasks import schedule
-from keirin_worker.training import devices, ranks
 from tests.support.samples import definition, small_spec, varied_definitions
 
 SPEC = {
@@ -199,7 +199,7 @@ def test_a_slot_whose_device_broke_ends_before_it_can_fail_anything(api, monkeyp
 
 
 def test_ranks_that_meet_a_full_disk_count_no_crash(api, monkeypatch):
-    monkeypatch.setattr(ranks.Ranks, "_start", Mock(side_effect=OSError(errno.ENOSPC, "No space left on device")))
+    monkeypatch.setattr(rank_pool.Ranks, "_start", Mock(side_effect=OSError(errno.ENOSPC, "No space left on device")))
     path = api.submit({"definitions": [definition("net", devices=2)]})
     chunk = api.take(TRAIN_CHUNK)
     for _ in range(4):
@@ -208,7 +208,7 @@ def test_ranks_that_meet_a_full_disk_count_no_crash(api, monkeypatch):
 
 
 def test_a_worker_with_too_few_devices_makes_the_job_irreproducible(api):
-    api.slot.ranks = ranks.Ranks(torch.device("mps"), folder=None)
+    api.slot.ranks = rank_pool.Ranks(torch.device("mps"), folder=None)
     job = api.race({"definitions": [definition("wide", devices=2), definition("net")], "race": {"max_epochs": 1}})
     assert api.definitions(job)["wide"]["reason"].endswith("it asks for 2 devices, and its worker has 1")
     assert job["reproducible_reason"] == "wide met a worker with too few devices"

@@ -9,9 +9,10 @@ from random import Random
 import pytest
 from sqlalchemy import select, update
 
-from keirin import broker, registry
+from keirin import registry
+from keirin.runtime import broker
 from keirin.store.tables import CandidateRow, DefinitionRow, JobRow
-from keirin_worker import sweeper
+from keirin_worker.runtime import sweeper
 from tests.support import pictures, samples
 from tests.support.samples import search_spec
 
@@ -251,7 +252,7 @@ def test_time_runs_the_portfolio_first_then_searches_and_shrinks_generations_to_
 
 
 def test_a_portfolio_of_images_is_sized_to_the_measured_pace_and_the_time(api, tmp_path, monkeypatch):
-    monkeypatch.setattr("keirin_worker.measuring.Gauge.row_seconds", lambda _: 0.001)
+    monkeypatch.setattr("keirin_worker.chunks.measures.Gauge.row_seconds", lambda _: 0.001)
     dataset, seen = api.dataset_of_files(pictures.image_zip(tmp_path), folds=1), []
     for seconds in (4, 16):
         path = api.start(dataset, time=seconds, families=["convnet"])

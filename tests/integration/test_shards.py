@@ -6,10 +6,10 @@ import pandas as pd
 import pytest
 from sqlalchemy import select
 
-from keirin.broker import TRAIN_CHUNK
+from keirin.runtime.broker import TRAIN_CHUNK
 from keirin.store.tables import ReplicaRow, TaskRow
-from keirin_worker import sweeper
-from keirin_worker.lease import Lease
+from keirin_worker.runtime import sweeper
+from keirin_worker.runtime.lease import Lease
 from tests.support.samples import ROOT, definition
 
 NOISY = {"widths": [24], "dropout": 0.2, "batch_norm": True}

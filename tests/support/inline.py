@@ -7,11 +7,11 @@ from collections import defaultdict
 from importlib import import_module
 from pathlib import Path
 
-from keirin import broker
+from keirin.runtime import broker
 from keirin.store import Store, tokens
 from keirin_api.app import create_app
-from keirin_worker.consumer import _MODULES
-from keirin_worker.slot import Slot, SlotPlan
+from keirin_worker.runtime.consumer import _MODULES
+from keirin_worker.runtime.slot import Slot, SlotPlan
 from tests.support import samples
 
 

@@ -4,7 +4,7 @@ import threading
 
 from kombu import Connection
 
-from keirin import folder_transport
+from keirin.runtime import folder_transport
 from tests.support.waiting import until
 
 WORK = """
@@ -13,7 +13,8 @@ from queue import Empty
 from kombu import Connection
 
 folder, role = sys.argv[1:]
-with Connection(transport="keirin.folder_transport:Transport", transport_options={"folder": folder}) as connection:
+transport = "keirin.runtime.folder_transport:Transport"
+with Connection(transport=transport, transport_options={"folder": folder}) as connection:
     queue = connection.SimpleQueue("train", no_ack=True)
     if role == "read":
         while (number := queue.get(timeout=60).payload) != "stop":
@@ -42,7 +43,7 @@ def test_a_message_wakes_a_reader_that_would_not_look_again(tmp_path, monkeypatc
         with Connection(**options) as writer:
             writer.SimpleQueue("train").put(7)
 
-    options = {"transport": "keirin.folder_transport:Transport", "transport_options": {"folder": str(tmp_path)}}
+    options = {"transport": "keirin.runtime.folder_transport:Transport", "transport_options": {"folder": str(tmp_path)}}
     with Connection(**options) as reader:
         threading.Timer(0.1, put).start()
         assert reader.SimpleQueue("train", no_ack=True).get(timeout=7200).payload == 7

@@ -4,15 +4,15 @@ import inspect
 import subprocess
 import sys
 
-from keirin import importing
+from keirin.runtime import imports
 
 IDLE_SLOT = """
 import sys
 from pathlib import Path
-from keirin.broker import TRAIN_CHUNK
+from keirin.runtime.broker import TRAIN_CHUNK
 from keirin.settings import Settings
 from keirin.store import Store
-from keirin_worker.slot import Slot, SlotPlan
+from keirin_worker.runtime.slot import Slot, SlotPlan
 from keirin_worker.tasks.finalize import get_ready_if_idle
 
 for name, n_waiting in (("busy", 1), ("idle", 0)):
@@ -20,14 +20,14 @@ for name, n_waiting in (("busy", 1), ("idle", 0)):
     for _ in range(n_waiting):
         store.broker.send(TRAIN_CHUNK, "task")
     get_ready_if_idle(Slot(store, SlotPlan(queue="train", index=0, name=name)))
-    print(*(module in sys.modules for module in ("keirin_worker.insights.document", "pyarrow", "pandas")))
+    print(*(module in sys.modules for module in ("keirin_worker.packing.insights.document", "pyarrow", "pandas")))
 """
 
 
 def test_a_frame_s_module_is_the_one_that_inspect_finds():
     subjects = [inspect.currentframe(), eval("__import__('inspect').currentframe()", {}), subprocess.run, 1]
     found, original = list(map(inspect.getmodule, subjects)), inspect.getmodule
-    with importing.naming_frames_quickly():
+    with imports.naming_frames_quickly():
         assert list(map(inspect.getmodule, subjects)) == found
     assert found[0] is sys.modules[__name__] and inspect.getmodule is original
 

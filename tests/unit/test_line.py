@@ -3,7 +3,7 @@ import pytest
 from keirin.plugins import Runner
 from keirin.spec.schemas import load_spec
 from keirin.store.tables import DefinitionRow
-from keirin_worker.line import Line
+from keirin_worker.scheduler.chunk_order import Line
 
 # Each one's merit, epochs and seconds so far.
 FIELD = {"leader": (0.9, 8, 2.0), "second": (0.8, 6, 1.5), "dear": (0.7, 1, 1.2), "untried": (None, 0, 0.0)}

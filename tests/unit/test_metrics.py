@@ -7,7 +7,7 @@ from sklearn import metrics
 from keirin.metrics.decisions import best_leanings
 from keirin.metrics.scoring import Judge
 from keirin.model.calibration import calibrated, fit_calibration
-from keirin_worker.ensembles import select
+from keirin_worker.packing.ensembles import select
 
 
 def score(truth, predicted, *, task, positive):

@@ -3,7 +3,7 @@
 import shutil
 from contextlib import suppress
 
-from keirin import run_folder
+from keirin.sdk import run_folder
 from keirin.settings import Settings
 
 

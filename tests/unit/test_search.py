@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from keirin import registry
 from keirin.families import traits
-from keirin.pareto import front_numbers
+from keirin.metrics.pareto import front_numbers
 from keirin.plugins import Choice, Range, TableShape, Trial
 from keirin.spec.definition_schema import load_definition
 from keirin.spec.points import any_value, at_random, every_point, near

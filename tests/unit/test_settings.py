@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-from keirin import stack
 from keirin.errors import InputError
+from keirin.runtime import stack
 from keirin.settings import Settings
 
 

@@ -5,9 +5,9 @@ import pytest
 from keirin.data.profile import Profile
 from keirin.data.summary import Parts
 from keirin.errors import InputError
+from keirin.planning.planner import plan
+from keirin.portfolios.tables import portfolio
 from keirin.spec.files import parse_seconds, read_spec_file
-from keirin.spec.planning import plan
-from keirin.spec.portfolios.tables import portfolio
 from keirin.spec.records import JobSpec
 from keirin.spec.schemas import load_spec
 

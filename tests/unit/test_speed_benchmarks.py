@@ -13,7 +13,7 @@ from benchmarks.speed.peers.loops import TunedLoop, auc, build
 from benchmarks.speed.peers.race import RACES, RATES
 from benchmarks.speed.peers.reading import Data, Part
 from benchmarks.speed.specs import spec_of
-from keirin.model.nets import build_net
+from keirin.nets.inference import build_net
 from keirin.spec.schemas import load_spec
 
 

@@ -2,11 +2,11 @@
 
 import sys
 
-from keirin import importing
 from keirin.errors import KeirinError
+from keirin.runtime import imports
 from keirin.settings import Settings
 
-with importing.for_good():
+with imports.for_good():
     from keirin_api.server import serve
 
 try:

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from marshmallow import Schema, fields, validate
 from sqlalchemy import select
 
-from keirin.spec.checks import StrictSchema, whole
+from keirin.checks import StrictSchema, whole
 from keirin.store import ids
 from keirin.store.database import Transaction
 from keirin.store.tables import OwnedRow

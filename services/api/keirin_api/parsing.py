@@ -11,8 +11,8 @@ from werkzeug.datastructures import FileStorage
 from werkzeug.exceptions import BadRequest, UnsupportedMediaType
 
 from keirin import limits
+from keirin.checks import input_error
 from keirin.errors import InputError, printable
-from keirin.spec.checks import input_error
 
 MULTIPART = "multipart/form-data"
 

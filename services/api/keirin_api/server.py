@@ -8,7 +8,8 @@ from flask import Flask
 from gunicorn.app.base import BaseApplication
 from gunicorn.glogging import Logger
 
-from keirin import lifeline, limits, logs
+from keirin import limits
+from keirin.runtime import logs, parent_watch
 from keirin.settings import Settings
 from keirin.store import Store
 from keirin_api.app import create_app
@@ -58,5 +59,5 @@ def _follow_the_stack(arbiter: Any, _worker: Any) -> None:
         if os.getppid() == arbiter.pid:
             os.kill(arbiter.pid, signal.SIGQUIT)
 
-    if (descriptor := lifeline.inherited()) is not None:
-        lifeline.die_with(descriptor, last_act=stop_arbiter)
+    if (descriptor := parent_watch.inherited()) is not None:
+        parent_watch.die_with(descriptor, last_act=stop_arbiter)

@@ -3,12 +3,12 @@
 import os
 import sys
 
-from keirin import importing
 from keirin.errors import KeirinError
+from keirin.runtime import imports
 from keirin.settings import Settings
 
-with importing.for_good():
-    from keirin_worker.supervisor import serve
+with imports.for_good():
+    from keirin_worker.runtime.supervisor import serve
 
 try:
     serve(Settings.from_environment(), queues=sys.argv[1].split(","), n_slots=int(sys.argv[2]), take_over=True)

@@ -9,8 +9,8 @@ from flower.app import Flower
 from flower.options import options
 from tornado.httpserver import HTTPServer
 
-from keirin import lifeline, logs
 from keirin.errors import KeirinError
+from keirin.runtime import logs, parent_watch
 from keirin.settings import Settings
 from keirin.store import Store
 
@@ -35,8 +35,8 @@ def serve(settings: Settings, listener: socket.socket) -> None:
 
 
 if __name__ == "__main__":
-    if (watched := lifeline.inherited()) is not None:
-        lifeline.die_with(watched)
+    if (watched := parent_watch.inherited()) is not None:
+        parent_watch.die_with(watched)
     try:
         serve(Settings.from_environment(), socket.socket(fileno=int(sys.argv[1])))
     except KeirinError as error:

@@ -5,7 +5,7 @@ from typing import Any
 
 from keirin import registry
 from keirin.families import pretrained
-from keirin.families.stages import Staged
+from keirin.families.staged import Staged
 from keirin.plugins.family import Shape
 
 _AUGMENTED = {"crop": 0.06, "flip": True, "cutout": 0.25}

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from keirin.data.uploads import as_paths
 from keirin.errors import InputError, warn_of
 from keirin.model.bundle import Bundle
 from keirin.model.folder import write_folder
-from keirin.uploads import as_paths
 
 if TYPE_CHECKING:
     from keirin.data.files.batches import FileBatch

@@ -4,10 +4,10 @@ from typing import Any
 
 from marshmallow import EXCLUDE, Schema, ValidationError, fields, validate
 
+from keirin.checks import input_error
 from keirin.data.options import FILE_KINDS, LARGEST_SIDE
 from keirin.data.profile import TASKS
 from keirin.errors import InputError
-from keirin.spec.checks import input_error
 
 FORMAT = "keirin-model"
 FORMAT_VERSION = 1

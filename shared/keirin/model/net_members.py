@@ -13,8 +13,8 @@ from keirin.data.encoded import Inputs
 from keirin.data.encoder import Encoder
 from keirin.data.samples import IMAGES
 from keirin.families import pretrained, traits
-from keirin.model.feeds import ArrayFeed, ImageFeed, feed_of, images_per_batch
-from keirin.model.nets import build_net, load_weights, run_net, to_arrays
+from keirin.nets.feeds import ArrayFeed, ImageFeed, feed_of, images_per_batch
+from keirin.nets.inference import build_net, load_weights, run_net, to_arrays
 from keirin.tensorfile import Arrays
 
 if TYPE_CHECKING:

@@ -17,10 +17,10 @@ from keirin.errors import InputError, quoted
 from keirin.families import trees
 from keirin.metrics.by_class import choices
 from keirin.metrics.scoring import Judge, Values
-from keirin.model.ahead import map_ahead
 from keirin.model.bundle import ENCODERS, Bundle
 from keirin.model.calibration import calibrated
 from keirin.model.members import Opener
+from keirin.model.prefetch import map_ahead
 
 if TYPE_CHECKING:
     from keirin.data.files.batches import FileBatch

@@ -7,10 +7,10 @@ from typing import Any
 from marshmallow import ValidationError, fields, post_load
 
 from keirin import limits, registry
+from keirin.checks import StrictSchema, input_error, plain_text, registered
 from keirin.errors import quoted
 from keirin.families import traits, trees
 from keirin.plugins import TableShape
-from keirin.spec.checks import StrictSchema, input_error, plain_text, registered
 from keirin.spec.records import Definition, Training
 from keirin.spec.training_schema import TrainingSchema
 

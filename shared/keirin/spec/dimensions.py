@@ -6,9 +6,9 @@ from typing import Any
 
 from marshmallow import ValidationError, fields
 
+from keirin.checks import number, whole
 from keirin.errors import quoted, suggest
 from keirin.plugins.sampler import Choice, Range
-from keirin.spec.checks import number, whole
 
 Dimension = Choice | Range
 

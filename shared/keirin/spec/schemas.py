@@ -9,8 +9,8 @@ from marshmallow import ValidationError, fields, post_load, pre_load, validate
 
 from keirin import limits as stated
 from keirin import registry
+from keirin.checks import StrictSchema, choice, input_error, number, plain_text, registered, whole
 from keirin.errors import quoted
-from keirin.spec.checks import StrictSchema, choice, input_error, number, plain_text, registered, whole
 from keirin.spec.definition_schema import DefinitionSchema, with_defaults
 from keirin.spec.records import MEASURES, JobSpec, Race
 from keirin.spec.search_schemas import EvaluatorSchema, FromReportSchema, LimitsSchema, SearchSchema

@@ -7,8 +7,8 @@ from typing import Any
 from marshmallow import ValidationError, fields, post_load
 
 from keirin import limits, registry
+from keirin.checks import StrictSchema, choice, number, registered, whole
 from keirin.errors import InputError
-from keirin.spec.checks import StrictSchema, choice, number, registered, whole
 from keirin.spec.records import Evaluator, FromReport, Search
 from keirin.spec.space import SearchSpace
 from keirin.spec.training_schema import TrainingSchema

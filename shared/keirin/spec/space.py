@@ -9,9 +9,9 @@ from typing import Any
 from marshmallow import ValidationError, fields
 
 from keirin import registry
+from keirin.checks import input_error
 from keirin.errors import InputError, quoted, suggest
 from keirin.plugins.sampler import Choice, Point, Range
-from keirin.spec.checks import input_error
 from keirin.spec.dimensions import Dimension, Each, parse_dimension
 from keirin.spec.training_schema import TrainingSchema
 

@@ -5,7 +5,7 @@ from typing import Any
 from marshmallow import ValidationError, fields, post_load, validate
 
 from keirin import limits, registry
-from keirin.spec.checks import StrictSchema, choice, number, registered, whole
+from keirin.checks import StrictSchema, choice, number, registered, whole
 from keirin.spec.records import Training
 
 # A setting, and the choices under which it has an effect. Anywhere else it would be ignored in silence.

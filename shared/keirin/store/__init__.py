@@ -7,7 +7,7 @@ from functools import cached_property
 
 from sqlalchemy import select
 
-from keirin.broker import Broker
+from keirin.runtime.broker import Broker
 from keirin.settings import Settings
 from keirin.store.blobs import Blobs
 from keirin.store.database import Transaction, connect

@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import delete, select
 
-from keirin.broker import SCREEN_CANDIDATES
+from keirin.runtime.broker import SCREEN_CANDIDATES
 from keirin.store import dispatch
 from keirin.store.database import Transaction
 from keirin.store.tables import CandidateRow, JobRow

@@ -7,8 +7,8 @@ from typing import Any
 
 from sqlalchemy import bindparam, select
 
-from keirin.pareto import front_numbers
-from keirin.spec import reports
+from keirin.metrics.pareto import front_numbers
+from keirin.sdk import reports
 from keirin.spec.records import Definition
 from keirin.statuses import LIVE_DEFINITION, DefinitionStatus, TaskStatus
 from keirin.store import events, features, replicas

@@ -7,7 +7,7 @@ that has not started yet does not even wait its turn.
 
 from sqlalchemy import bindparam, func, select
 
-from keirin.broker import SCHEDULE_JOB, TRAIN_CHUNK
+from keirin.runtime.broker import SCHEDULE_JOB, TRAIN_CHUNK
 from keirin.statuses import JobStatus, TaskStatus
 from keirin.store import replicas
 from keirin.store.database import Transaction

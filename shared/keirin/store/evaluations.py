@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import select
 
-from keirin.broker import EVALUATE_FINALIST
+from keirin.runtime.broker import EVALUATE_FINALIST
 from keirin.statuses import TaskStatus
 from keirin.store import dispatch, events, workers
 from keirin.store.database import Transaction

@@ -5,9 +5,9 @@ from typing import Any
 
 from sqlalchemy import delete, select
 
-from keirin.broker import TRAIN_CHUNK
 from keirin.data.summary import Parts
 from keirin.families import traits
+from keirin.runtime.broker import TRAIN_CHUNK
 from keirin.statuses import TaskStatus
 from keirin.store.database import Transaction
 from keirin.store.ids import new_id

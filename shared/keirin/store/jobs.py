@@ -2,8 +2,8 @@
 
 from sqlalchemy import ColumnElement, Select, bindparam, delete, select
 
-from keirin.broker import EVALUATE_FINALIST, SCHEDULE_JOB, SCREEN_CANDIDATES, TRAIN_CHUNK
 from keirin.errors import ConflictError
+from keirin.runtime.broker import EVALUATE_FINALIST, SCHEDULE_JOB, SCREEN_CANDIDATES, TRAIN_CHUNK
 from keirin.statuses import ENDED_JOB, LIVE_DEFINITION, DefinitionStatus, JobStatus, ModelStatus, TaskStatus
 from keirin.store import candidates, definitions, dispatch, evaluations, events, features, models, replicas
 from keirin.store.database import Transaction

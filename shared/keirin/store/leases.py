@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import bindparam, select, update
 
-from keirin.broker import EVALUATE_FINALIST, SCREEN_CANDIDATES, TRAIN_CHUNK
+from keirin.runtime.broker import EVALUATE_FINALIST, SCREEN_CANDIDATES, TRAIN_CHUNK
 from keirin.statuses import DatasetStatus, DefinitionStatus, JobStatus, ModelStatus, TaskStatus
 from keirin.store import candidates, definitions, dispatch, evaluations, jobs, models
 from keirin.store.database import Transaction

@@ -5,8 +5,8 @@ from typing import Any
 
 from sqlalchemy import select
 
-from keirin.broker import FINALIZE_JOB
 from keirin.errors import ConflictError
+from keirin.runtime.broker import FINALIZE_JOB
 from keirin.statuses import ModelStatus
 from keirin.store import dispatch
 from keirin.store.blobs import Blobs

@@ -8,7 +8,7 @@ from torch import nn
 from keirin import registry
 from keirin.families.layers import interleaved as module
 from keirin.families.layers.interleaved import BatchNorm2d, Conv2d, MaxPool2d, interleaved, n_in_blocks, separated
-from keirin.model.feeds import CPU, images_per_batch
+from keirin.nets.feeds import CPU, images_per_batch
 from keirin.plugins import ImageShape
 
 

@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 from marshmallow import ValidationError
 from torch.nn import functional
 
+from keirin.checks import input_error
 from keirin.families.layers import Layers
 from keirin.families.layers.schema import spelled_out
 from keirin.families.layers.sizes import infer_sizes
 from keirin.plugins import ImageShape
-from keirin.spec.checks import input_error
 from tests.support.samples import ROOT
 
 FAMILY = Layers()

@@ -8,11 +8,11 @@ import pytest
 from keirin.data.encoded import EncodedDataset, Fold, Part
 from keirin.data.encoder import Encoder
 from keirin.data.samples import IMAGES, Images
-from keirin.model.feeds import CPU
+from keirin.nets.feeds import CPU
+from keirin.nets.training.learner import NetLearner
+from keirin.nets.training.resident import ResidentDataset
 from keirin.plugins import ImageShape
 from keirin.spec.schemas import load_spec
-from keirin_worker.training.net_learner import NetLearner
-from keirin_worker.training.resident import ResidentDataset
 
 LAYERS = [{"type": "conv", "channels": 8}, "max_pool", "batch_norm", "relu"]
 

@@ -6,9 +6,9 @@ import torch
 from torch.nn.functional import cross_entropy
 
 from keirin import registry
+from keirin.families.mlp import first_layer
+from keirin.families.mlp.passes import DensePasses
 from keirin.plugins import TableShape
-from keirin_worker.training import dense_passes, first_layer
-from keirin_worker.training.dense_passes import DensePasses
 from tests.support.devices import DEVICES
 from tests.unit.training.test_learner import ENCODINGS, learners, train
 
@@ -54,7 +54,7 @@ def test_the_passes_give_autograds_gradients(kind, seed):
         net.zero_grad(), twin.zero_grad()
         with torch.random.fork_rng(devices=[]):
             (expected := cross_entropy(twin(*inputs), targets)).backward()
-        loss, gradient = dense_passes.cross_entropy(passes.forward(passes.first.encode(*inputs)), targets)
+        loss, gradient = passes.cross_entropy(passes.forward(passes.first.encode(*inputs)), targets)
         passes.backward(gradient)
         torch.testing.assert_close(loss, expected.detach())
         for ours, theirs in zip(net.parameters(), twin.parameters(), strict=True):
@@ -86,7 +86,7 @@ def test_neither_debug_nor_chunks_nor_kept_rows_change_a_bit(tmp_path, monkeypat
     definition = {"params": random_params(random, ["relu", "gelu", "silu"]), "training": training}
     whole = learners(tmp_path, definition, task)[0]()
     assert type(whole._gradients._passes.first) is kind
-    monkeypatch.setattr("keirin_worker.training.resident._MOST_ENCODED_BYTES", 0)
+    monkeypatch.setattr("keirin.nets.training.resident._MOST_ENCODED_BYTES", 0)
     new, _ = learners(tmp_path, definition, task)
     first, second = new(debug=True), new(debug=True)
     losses = train(first, 1)

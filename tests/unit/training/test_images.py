@@ -11,14 +11,14 @@ from keirin import registry
 from keirin.data.profile import Profile
 from keirin.data.samples import Images
 from keirin.data.summary import Parts
-from keirin.model.feeds import CPU, ImageFeed, feed_of
+from keirin.nets.feeds import CPU, ImageFeed, feed_of
+from keirin.nets.training.augmentation import Augmenter
+from keirin.nets.training.batches import Batches
+from keirin.nets.training.schedules import learning_rate
+from keirin.planning.planner import plan
 from keirin.plugins import ImageShape
-from keirin.spec.planning import plan
 from keirin.spec.records import Training
 from keirin.spec.schemas import load_spec
-from keirin_worker.training.augmentation import Augmenter
-from keirin_worker.training.batches import Batches
-from keirin_worker.training.schedules import learning_rate
 from tests.support.devices import DEVICES
 
 sides = st.integers(2, 12)

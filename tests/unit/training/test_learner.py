@@ -7,22 +7,23 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from keirin import importing, registry
+from keirin import registry
 from keirin.data.describe import describe
 from keirin.data.prepared import prepare
 from keirin.data.reading import read_table
-from keirin.families.dropout import Dropout
 from keirin.families.trees import forest
+from keirin.families.trees.learner import TreeLearner
 from keirin.metrics.scoring import Judge
 from keirin.model.members import Opener
+from keirin.nets.blocks.dropout import Dropout
+from keirin.nets.devices import claim_device
+from keirin.nets.training.batches import Batches
+from keirin.nets.training.learner import NetLearner
+from keirin.nets.training.resident import ResidentFold
+from keirin.planning.planner import plan
 from keirin.plugins import TableShape
-from keirin.spec.planning import plan
+from keirin.runtime import imports
 from keirin.spec.schemas import load_spec
-from keirin_worker.training.batches import Batches
-from keirin_worker.training.devices import claim_device
-from keirin_worker.training.net_learner import NetLearner
-from keirin_worker.training.resident import ResidentFold
-from keirin_worker.training.tree_learner import TreeLearner
 from tests.support import samples
 from tests.support.devices import DEVICES
 
@@ -167,11 +168,11 @@ def test_dropout_drops_its_share_of_every_unit_and_keeps_the_mean():
 
 
 def test_a_slot_that_packs_model_after_model_keeps_none_of_their_data(tmp_path):
-    importing.arrow_without_pandas()
+    imports.arrow_without_pandas()
     n_frozen = gc.get_freeze_count()
     new, data = learners(tmp_path, {"params": {"widths": [4]}})
     learner, held = new(), weakref.ref(data)
-    importing.arrow_without_pandas()
+    imports.arrow_without_pandas()
     assert gc.get_freeze_count() <= n_frozen
     del new, data, learner
     assert held() is None  # at once, with no help from the collector

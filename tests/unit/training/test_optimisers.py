@@ -1,9 +1,9 @@
 import pytest
 import torch
 
+from keirin.nets.training.optimisers import Optimiser
+from keirin.nets.training.schedules import learning_rate
 from keirin.spec.records import Training
-from keirin_worker.training.optimisers import Optimiser
-from keirin_worker.training.schedules import learning_rate
 
 CASES = [
     ("adamw", torch.optim.AdamW, {"weight_decay": 0.1}),

@@ -10,10 +10,10 @@ from marshmallow import ValidationError, fields, validates_schema
 from sqlalchemy import select
 from werkzeug.datastructures import FileStorage
 
+from keirin.checks import StrictSchema, choice, plain_text, whole
 from keirin.data.options import FILE_KINDS, FILE_PARTS, MOST_FOLDS, DatasetOptions, parse_image_size, parse_kinds
 from keirin.data.profile import TASKS
 from keirin.errors import ConflictError, InputError, NotFoundError
-from keirin.spec.checks import StrictSchema, choice, plain_text, whole
 from keirin.statuses import ENDED_JOB, DatasetStatus, ModelStatus
 from keirin.store import additions
 from keirin.store.database import Transaction
@@ -21,8 +21,8 @@ from keirin.store.garbage import blob_keys
 from keirin.store.tables import AdditionRow, DatasetRow, JobRow, ModelRow
 from keirin_api import idempotency
 from keirin_api.context import current_store, owned
-from keirin_api.deriving import derived, start_preparing
-from keirin_api.packing import packed
+from keirin_api.derived_datasets import derived, start_preparing
+from keirin_api.multiple_files import packed
 from keirin_api.paging import PageQuerySchema, newest_first, page_schema
 from keirin_api.parsing import MULTIPART, Blueprint, a_file, upload_name
 from keirin_api.records import DatasetSchema, accepted, dataset_record

@@ -8,8 +8,8 @@ from typing import Any
 from flask import Response
 from sqlalchemy import select
 
+from keirin.checks import whole
 from keirin.errors import NotFoundError, quoted
-from keirin.spec.checks import whole
 from keirin.spec.records import MEASURES
 from keirin.store import definitions
 from keirin.store.database import Transaction

@@ -6,8 +6,8 @@ from marshmallow import Schema, fields
 from sqlalchemy import select
 
 from keirin import limits
+from keirin.checks import StrictSchema, whole
 from keirin.errors import ConflictError, NotFoundError
-from keirin.spec.checks import StrictSchema, whole
 from keirin.store import definitions, models
 from keirin.store.database import Transaction
 from keirin.store.tables import DefinitionRow, ModelRow, TraceRow

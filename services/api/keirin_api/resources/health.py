@@ -10,7 +10,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 from sqlalchemy import func, select
 
-from keirin.broker import QUEUES
+from keirin.runtime.broker import QUEUES
 from keirin.statuses import JobStatus, TaskStatus
 from keirin.store import workers
 from keirin.store.tables import IdentityRow, JobRow, TaskRow

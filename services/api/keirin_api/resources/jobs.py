@@ -6,8 +6,8 @@ from typing import Any
 from flask import request
 from marshmallow import ValidationError
 
+from keirin.checks import input_error, number
 from keirin.errors import ConflictError
-from keirin.spec.checks import input_error, number
 from keirin.spec.records import JobSpec
 from keirin.spec.schemas import JobSpecSchema
 from keirin.store import jobs
@@ -15,10 +15,10 @@ from keirin.store.database import Transaction
 from keirin.store.tables import JobRow
 from keirin_api import idempotency
 from keirin_api.context import current_store, owned
+from keirin_api.job_submission import submit
 from keirin_api.paging import PageQuerySchema, newest_first, page_schema
 from keirin_api.parsing import Blueprint
 from keirin_api.records import JobSchema, accepted, job_record
-from keirin_api.submitting import submit
 
 _SPENT: dict[str, Any] = {"in": "header", "name": "Keirin-Seconds-Spent", "schema": {"type": "number", "minimum": 0}}
 

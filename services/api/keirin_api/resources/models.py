@@ -6,9 +6,9 @@ from flask import Response, send_file
 from flask_smorest.fields import Upload
 from marshmallow import fields
 
+from keirin.checks import StrictSchema
 from keirin.errors import ConflictError, InputError, quoted, suggest
 from keirin.model.bundle import Bundle
-from keirin.spec.checks import StrictSchema
 from keirin.statuses import ENDED_JOB, ModelStatus
 from keirin.store import definitions, jobs, models
 from keirin.store.database import Transaction

@@ -9,13 +9,13 @@ from sqlalchemy.exc import IntegrityError
 from werkzeug.exceptions import RequestEntityTooLarge, ServiceUnavailable, default_exceptions
 
 from keirin import limits
-from keirin.broker import PREDICT
+from keirin.checks import StrictSchema, input_error
 from keirin.errors import InputError, NotFoundError
-from keirin.spec.checks import StrictSchema, input_error
+from keirin.runtime.broker import PREDICT
 from keirin.store.ids import new_id
 from keirin.store.tables import ModelRow, PredictionRow
 from keirin_api.context import current_store, owned
-from keirin_api.packing import packed
+from keirin_api.multiple_files import packed
 from keirin_api.parsing import MULTIPART, Blueprint, json_body, upload_name
 from keirin_api.resources.models import ready_bundle
 from keirin_api.waiting import polls

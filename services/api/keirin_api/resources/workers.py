@@ -6,7 +6,7 @@ from typing import Any
 from marshmallow import Schema, fields
 from sqlalchemy import select
 
-from keirin.spec.checks import plain_text
+from keirin.checks import plain_text
 from keirin.statuses import TaskStatus
 from keirin.store import workers
 from keirin.store.tables import DefinitionRow, JobRow, TaskRow, WorkerRow

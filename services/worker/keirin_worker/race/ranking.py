@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from keirin.pareto import front_numbers
+from keirin.metrics.pareto import front_numbers
 from keirin.plugins import Runner
 
 

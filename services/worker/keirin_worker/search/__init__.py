@@ -1,1 +1,1 @@
-"""Search: samplers, scores and limits, and the steps by which the scheduler turns them into definitions."""
+"""The samplers and the scores of a search. They know nothing of the store."""

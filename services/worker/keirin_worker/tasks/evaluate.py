@@ -10,14 +10,14 @@ from keirin.model.members import Opener, Run
 from keirin.spec.records import Definition, JobSpec
 from keirin.store import evaluations, jobs
 from keirin.store.tables import DatasetRow, DefinitionRow
-from keirin_worker.judging import Validator
-from keirin_worker.lease import Lease, LeaseLost
+from keirin_worker.chunks.learner_factory import Trainee
+from keirin_worker.chunks.measures import first_rows, latency
+from keirin_worker.chunks.run import in_words
+from keirin_worker.chunks.validator import Validator
 from keirin_worker.lost import unless_lost
-from keirin_worker.measuring import first_rows, latency
-from keirin_worker.packing import Candidate, backbones, described
-from keirin_worker.slot import Slot
-from keirin_worker.trainee import Trainee
-from keirin_worker.training.chunk import in_words
+from keirin_worker.packing.pack import Candidate, backbones, described
+from keirin_worker.runtime.lease import Lease, LeaseLost
+from keirin_worker.runtime.slot import Slot
 
 
 def evaluate_finalist(slot: Slot, task_id: str) -> None:

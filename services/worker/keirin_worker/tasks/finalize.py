@@ -9,21 +9,21 @@ from typing import Any
 
 import torch
 
-from keirin import importing
 from keirin.errors import KeirinError
 from keirin.model.bundle import Bundle
+from keirin.nets import devices
+from keirin.runtime import imports
 from keirin.spec.records import Definition, JobSpec
 from keirin.statuses import ENDED_JOB, ModelStatus
 from keirin.store import jobs, models
 from keirin.store.tables import DatasetRow, DefinitionRow, JobRow, ModelRow
-from keirin_worker.lease import Lease
+from keirin_worker.chunks.learner_factory import Trainee
 from keirin_worker.lost import unless_lost
-from keirin_worker.packing import Candidate, pack
-from keirin_worker.slot import Slot
-from keirin_worker.trainee import Trainee
-from keirin_worker.training import devices
+from keirin_worker.packing.pack import Candidate, pack
+from keirin_worker.runtime.lease import Lease
+from keirin_worker.runtime.slot import Slot
 
-_PACKING_ONLY = ("numpy.random", "keirin_worker.insights.document", "pyarrow.parquet")
+_PACKING_ONLY = ("numpy.random", "keirin_worker.packing.insights.document", "pyarrow.parquet")
 
 
 def finalize_job(slot: Slot, task_id: str) -> None:
@@ -47,15 +47,15 @@ def get_ready_if_idle(slot: Slot) -> None:
     if _PACKING_ONLY[-1] not in sys.modules:
         with suppress(KeirinError):  # the broker is away
             if not slot.store.broker.depth(slot.plan.queue):
-                importing.arrow_without_pandas()
-                with importing.for_good():
+                imports.arrow_without_pandas()
+                with imports.for_good():
                     for module in _PACKING_ONLY:
                         import_module(module)
 
 
 def _pack(slot: Slot, lease: Lease, job: JobRow, model_id: str) -> tuple[Bundle, dict[str, Any]]:
-    importing.arrow_without_pandas()
-    from keirin_worker.insights import document  # the parsers are of no use to a slot until a race is over
+    imports.arrow_without_pandas()
+    from keirin_worker.packing.insights import document
 
     store = slot.store
     with store.read() as tx:

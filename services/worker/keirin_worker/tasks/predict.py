@@ -19,7 +19,7 @@ from keirin.errors import InputError
 from keirin.model.bundle import Bundle
 from keirin.store import Store
 from keirin.store.tables import ModelRow, PredictionRow
-from keirin_worker.slot import Slot
+from keirin_worker.runtime.slot import Slot
 
 if TYPE_CHECKING:
     from keirin.data.files.batches import FileBatch

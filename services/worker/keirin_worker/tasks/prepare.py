@@ -27,8 +27,8 @@ from keirin.metrics.baseline import baseline_of
 from keirin.statuses import DatasetStatus, JobStatus
 from keirin.store import Store, additions, dispatch, jobs
 from keirin.store.tables import DatasetRow, JobRow
-from keirin_worker.lease import Lease
-from keirin_worker.slot import Slot
+from keirin_worker.runtime.lease import Lease
+from keirin_worker.runtime.slot import Slot
 
 _ADDED = "the added files"
 

@@ -14,18 +14,18 @@ from keirin.statuses import ENDED_JOB, DefinitionStatus, JobStatus
 from keirin.store import definitions, dispatch, events, features, jobs
 from keirin.store.database import Transaction
 from keirin.store.tables import JobRow
-from keirin_worker.line import Line
 from keirin_worker.race.heats import InHeats
 from keirin_worker.race.lockstep import Lockstep
+from keirin_worker.race.merit import Scale
 from keirin_worker.race.rules import Ruling, best_so_far, rule
-from keirin_worker.scale import Scale
-from keirin_worker.search import coordinator, generations, pbt
-from keirin_worker.search.setting import Setting
-from keirin_worker.slot import Slot
-from keirin_worker.standings import Standings, standings_of
-from keirin_worker.tasks.entering import enter
-from keirin_worker.tasks.parents import follow_children
-from keirin_worker.tasks.verdict import N_CANDIDATES, declare_winner
+from keirin_worker.runtime.slot import Slot
+from keirin_worker.scheduler import generations, pbt, time_budget
+from keirin_worker.scheduler.chunk_order import Line
+from keirin_worker.scheduler.context import Setting
+from keirin_worker.scheduler.finish import N_CANDIDATES, declare_winner
+from keirin_worker.scheduler.parents import follow_children
+from keirin_worker.scheduler.standings import Standings, standings_of
+from keirin_worker.scheduler.start import enter
 
 log = logging.getLogger(__name__)
 
@@ -113,7 +113,7 @@ def _search(setting: Setting, standings: Standings, ruling: Ruling, is_decided: 
 def _is_time_up(setting: Setting, standings: Standings) -> bool:
     job, time = setting.job, setting.spec.time
     assert time is not None
-    for_packing = coordinator.packing_seconds(setting, best_so_far(standings.runners.values()))
+    for_packing = time_budget.packing_seconds(setting, best_so_far(standings.runners.values()))
     job.time_limit = time - job.seconds_before - min(for_packing, time / 2)
     return jobs.seconds_left(job, setting.tx.now) <= 0
 
@@ -121,7 +121,7 @@ def _is_time_up(setting: Setting, standings: Standings) -> bool:
 def _note_lateness(setting: Setting) -> None:
     if setting.progress.was_late:
         job = setting.job
-        needed = job.seconds_before + jobs.elapsed(job, setting.tx.now) + coordinator.packing_seconds(setting, None)
+        needed = job.seconds_before + jobs.elapsed(job, setting.tx.now) + time_budget.packing_seconds(setting, None)
         start_up = f", {job.seconds_before:.1f} s of it to start" if job.seconds_before else ""
         advice = f"It needs at least {math.ceil(needed)} s{start_up}."
         events.warn(setting.tx, job, f"A time of {setting.spec.time:g} s is too small for one epoch. {advice}")

@@ -3,16 +3,16 @@
 import time
 from typing import Any
 
+from keirin.nets import devices
+from keirin.nets.training.resident import ResidentDataset
 from keirin.spec.records import Definition, JobSpec
 from keirin.store import candidates, dispatch
 from keirin.store.tables import CandidateRow, DatasetRow
-from keirin_worker.hardware import settle_hardware
-from keirin_worker.lease import Lease, LeaseLost
-from keirin_worker.measuring import Gauge, refusal
-from keirin_worker.slot import Slot
-from keirin_worker.training import devices
-from keirin_worker.training.chunk import in_words
-from keirin_worker.training.resident import ResidentDataset
+from keirin_worker.chunks.hardware import settle_hardware
+from keirin_worker.chunks.measures import Gauge, refusal
+from keirin_worker.chunks.run import in_words
+from keirin_worker.runtime.lease import Lease, LeaseLost
+from keirin_worker.runtime.slot import Slot
 
 
 def screen_candidates(slot: Slot, task_id: str) -> None:

@@ -10,23 +10,23 @@ from typing import NamedTuple
 from sqlalchemy import bindparam, select
 
 from keirin.families import pretrained
+from keirin.learning.observed import Observed
+from keirin.nets import devices
 from keirin.spec.records import Definition
 from keirin.statuses import DefinitionStatus
 from keirin.store import Store, features, jobs, replicas
 from keirin.store.tables import DatasetRow, DefinitionRow, EpochRow, ReplicaRow
-from keirin_worker.committing import commit_chunk
-from keirin_worker.hardware import settle_hardware
-from keirin_worker.judging import Validator
-from keirin_worker.lease import Lease, LeaseLost
+from keirin_worker.chunks.commit import commit_chunk
+from keirin_worker.chunks.hardware import settle_hardware
+from keirin_worker.chunks.learner_factory import Trainee
+from keirin_worker.chunks.measures import Gauge, refusal
+from keirin_worker.chunks.run import Chunk, Outcome, fail, run_chunk, run_shard
+from keirin_worker.chunks.shards import Replica
+from keirin_worker.chunks.validator import Validator
 from keirin_worker.lost import unless_lost
-from keirin_worker.measuring import Gauge, refusal
-from keirin_worker.scale import Scale
-from keirin_worker.slot import Slot
-from keirin_worker.trainee import Trainee
-from keirin_worker.training import devices
-from keirin_worker.training.chunk import Chunk, Outcome, fail, run_chunk, run_shard
-from keirin_worker.training.observed import Observed
-from keirin_worker.training.shards import Replica
+from keirin_worker.race.merit import Scale
+from keirin_worker.runtime.lease import Lease, LeaseLost
+from keirin_worker.runtime.slot import Slot
 
 _IS_BEST = (EpochRow.definition_id == DefinitionRow.id) & (EpochRow.epoch == DefinitionRow.best_epoch)
 _SUBJECT = (

@@ -9,7 +9,7 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from itertools import islice
 from typing import SupportsInt, TypeVar
 
-from keirin.cores import n_cores
+from keirin.runtime.cores import n_cores
 
 Step = Callable[[], None]
 

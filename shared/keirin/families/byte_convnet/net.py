@@ -5,8 +5,8 @@ import torch
 from torch import Tensor, nn
 
 from keirin.families.byte_convnet import PATCHES_PER_KERNEL
-from keirin.families.content_encoder import ContentEncoder, RowConv
-from keirin.families.dropout import Dropout
+from keirin.nets.blocks.dropout import Dropout
+from keirin.nets.blocks.patch_encoder import ContentEncoder, RowConv
 from keirin.plugins import ByteShape
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from keirin.families.columns import n_dense_parameters, widths_field
+from keirin.checks import StrictSchema, number, whole
+from keirin.nets.blocks.column_layout import n_dense_parameters, widths_field
 from keirin.plugins import TableShape
-from keirin.spec.checks import StrictSchema, number, whole
 
 if TYPE_CHECKING:
     from torch.nn import Module

@@ -5,8 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from keirin.families.column_encoder import RobustScaling
-from keirin.families.dense import dense_stack
+from keirin.nets.blocks.column_encoder import RobustScaling
+from keirin.nets.blocks.dense import dense_stack
 from keirin.plugins import TableShape
 
 _SPREAD = 0.05  # of new embeddings: small, so that a rare id starts as next to no evidence

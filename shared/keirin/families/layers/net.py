@@ -5,9 +5,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from keirin.families.dropout import Dropout
 from keirin.families.layers.interleaved import BatchNorm2d, Conv2d, MaxPool2d, n_in_blocks, through
 from keirin.families.layers.sizes import SizedLayer, infer_sizes, needs_projection
+from keirin.nets.blocks.dropout import Dropout
 from keirin.plugins import ImageShape
 
 _PLAIN: dict[str, type[nn.Module]] = {

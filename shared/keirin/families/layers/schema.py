@@ -5,8 +5,8 @@ from typing import Any
 
 from marshmallow import ValidationError, fields, post_load, pre_load
 
+from keirin.checks import StrictSchema, number, whole
 from keirin.errors import quoted, suggest
-from keirin.spec.checks import StrictSchema, number, whole
 
 Layer = str | Mapping[str, Any]  # once loaded, only a type that has no settings stands alone
 

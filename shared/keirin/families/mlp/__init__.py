@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from marshmallow import fields
 
-from keirin.families.columns import NET_SPACE, ColumnLayout, NetSchema, n_dense_parameters, widths_field
+from keirin.nets.blocks.column_layout import NET_SPACE, ColumnLayout, NetSchema, n_dense_parameters, widths_field
 from keirin.plugins import TableShape
 
 if TYPE_CHECKING:

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from marshmallow import ValidationError, validates_schema
 
-from keirin.families.content import CONTENT_SPACE, ContentSchema, n_patch_parameters
+from keirin.checks import whole
+from keirin.nets.blocks.patch_layout import CONTENT_SPACE, ContentSchema, n_patch_parameters
 from keirin.plugins import ByteShape
-from keirin.spec.checks import whole
 
 if TYPE_CHECKING:
     from torch.nn import Module

@@ -4,8 +4,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from keirin.families.content_encoder import ContentEncoder
-from keirin.families.dropout import Dropout
+from keirin.nets.blocks.dropout import Dropout
+from keirin.nets.blocks.patch_encoder import ContentEncoder
 from keirin.plugins import ByteShape
 
 _UNSEEN = -1e30  # not -inf, which would leave an empty row nothing to share its attention between

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from marshmallow import ValidationError, fields, validate
 
+from keirin.checks import StrictSchema, number, plain_text, whole
 from keirin.errors import InputError, quoted
-from keirin.families.columns import n_dense_parameters
+from keirin.nets.blocks.column_layout import n_dense_parameters
 from keirin.plugins.family import ImageShape
 from keirin.settings import Settings
-from keirin.spec.checks import StrictSchema, number, plain_text, whole
 
 if TYPE_CHECKING:
     from torch.nn import Module

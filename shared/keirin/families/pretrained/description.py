@@ -5,8 +5,8 @@ from typing import Any
 
 from marshmallow import Schema, ValidationError, fields, validate
 
+from keirin.checks import StrictSchema, choice, input_error, number, whole
 from keirin.errors import InputError
-from keirin.spec.checks import StrictSchema, choice, input_error, number, whole
 
 _WIDEST = 8192
 _DEEPEST = 64

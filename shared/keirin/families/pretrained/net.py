@@ -4,9 +4,9 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from keirin.families.dense import activation_and_dropout
-from keirin.families.dropout import Dropout
 from keirin.families.pretrained.backbone import Backbone
+from keirin.nets.blocks.dense import activation_and_dropout
+from keirin.nets.blocks.dropout import Dropout
 
 _BACKBONE_LR_FACTOR = 0.01
 

@@ -3,9 +3,9 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from keirin.families.column_encoder import ColumnEncoder
-from keirin.families.columns import ColumnLayout
-from keirin.families.dense import activation_and_dropout, dense_stack
+from keirin.nets.blocks.column_encoder import ColumnEncoder
+from keirin.nets.blocks.column_layout import ColumnLayout
+from keirin.nets.blocks.dense import activation_and_dropout, dense_stack
 from keirin.plugins import TableShape
 
 

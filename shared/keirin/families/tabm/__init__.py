@@ -7,9 +7,9 @@ their mean.
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from keirin.families.columns import NET_SPACE, ColumnLayout, NetSchema, n_dense_parameters, widths_field
+from keirin.checks import whole
+from keirin.nets.blocks.column_layout import NET_SPACE, ColumnLayout, NetSchema, n_dense_parameters, widths_field
 from keirin.plugins import TableShape
-from keirin.spec.checks import whole
 
 if TYPE_CHECKING:
     from torch.nn import Module

@@ -5,9 +5,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from keirin.families.column_encoder import ColumnEncoder
-from keirin.families.columns import ColumnLayout
-from keirin.families.dense import activation_and_dropout
+from keirin.nets.blocks.column_encoder import ColumnEncoder
+from keirin.nets.blocks.column_layout import ColumnLayout
+from keirin.nets.blocks.dense import activation_and_dropout
 from keirin.plugins import TableShape
 
 

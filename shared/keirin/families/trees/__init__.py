@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from marshmallow import fields
 
-from keirin.spec.checks import StrictSchema, number, whole
+from keirin.checks import StrictSchema, number, whole
 
 NAME = "trees"
 TRAINING_KEYS = ("loss", "epochs", "patience", "class_weights")  # the others are about nets

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from keirin.data.encoded import Inputs
 from keirin.data.samples import BYTES, IMAGES, Contents, Images
-from keirin.model.feeds import CPU, feed_of
+from keirin.nets.feeds import CPU, feed_of
 from keirin.plugins import ImageShape, TableShape
 from keirin.plugins.family import Shape
 

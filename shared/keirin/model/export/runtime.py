@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from keirin.data.encoded import Inputs
 from keirin.data.encoder import Encoder
 from keirin.families import traits
-from keirin.model.export.refusals import check_installed, check_member
-from keirin.model.feeds import CPU, ArrayFeed, feed_of
+from keirin.model.export.exportable import check_installed, check_member
 from keirin.model.members import Run
+from keirin.nets.feeds import CPU, ArrayFeed, feed_of
 
 if TYPE_CHECKING:
     from keirin.model.export.sessions import Session

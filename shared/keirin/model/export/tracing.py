@@ -19,12 +19,12 @@ from keirin import registry
 from keirin.data.encoder import Encoder
 from keirin.errors import InputError
 from keirin.families import traits
+from keirin.model.export.exportable import title
 from keirin.model.export.graph import OPSET
 from keirin.model.export.probes import probe
-from keirin.model.export.refusals import title
 from keirin.model.export.sessions import Session
 from keirin.model.members import weights_by_fold
-from keirin.model.nets import build_net, load_weights
+from keirin.nets.inference import build_net, load_weights
 from keirin.tensorfile import Arrays
 
 _N_ROWS_TRACED, _N_ROWS_CHECKED = 3, (1, 5)

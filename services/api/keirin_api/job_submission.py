@@ -1,0 +1,131 @@
+"""Turns a spec into a job, with a child for each of its datasets, labels and stages."""
+
+from dataclasses import replace
+
+from keirin.data.profile import Profile
+from keirin.data.summary import Parts
+from keirin.errors import ConflictError, InputError, NotFoundError, quoted, suggest
+from keirin.planning.planner import plan
+from keirin.spec.records import JobSpec, Report
+from keirin.statuses import ENDED_JOB, DatasetStatus, JobStatus
+from keirin.store import definitions, dispatch, jobs
+from keirin.store.database import Transaction
+from keirin.store.ids import new_id
+from keirin.store.tables import DatasetRow, JobRow, ModelRow
+from keirin_api.context import current_owner, owned
+from keirin_api.derived_datasets import derived, start_preparing
+from keirin_api.resources.models import ready_bundle
+
+
+def submit(
+    tx: Transaction,
+    spec: JobSpec,
+    *,
+    parent: JobRow | None = None,
+    after: JobRow | None = None,
+    seconds_before: float = 0.0,
+) -> JobRow:
+    dataset, start, spec = _usable_dataset(tx, spec), _start_model(tx, spec), _with_reports(tx, spec)
+    has_children = bool(spec.stages or spec.labels or spec.datasets)
+    if dataset.profile and not has_children:
+        parts = Parts(**dataset.parts) if dataset.parts else None
+        plan(spec, Profile.from_json(dataset.profile), parts, start=start.manifest if start else None)
+    has_deadline = spec.time is not None and not has_children
+    job = JobRow(
+        id=new_id("job"),
+        owner=current_owner(),
+        created_at=tx.now,
+        status=JobStatus.QUEUED,
+        dataset_id=spec.dataset,
+        spec=spec.to_json(),
+        parent_id=parent.id if parent else None,
+        after_id=after.id if after else None,
+        label=None if has_children else dataset.options["label"],
+        start_manifest=start.manifest if start else None,
+        start_bundle=start.bundle if start else None,
+        seconds_before=seconds_before,
+        time_limit=spec.time if has_deadline else None,
+        irreproducible=None if spec.time is None else "`time` makes the result depend on the clock",
+    )
+    tx.add(job)
+    tx.flush()
+    jobs.set_status(tx, job, JobStatus.QUEUED)
+    dispatch.owe_schedule(tx, job)
+    job.children = [child.id for child in _children(tx, spec, job, dataset)]
+    return job
+
+
+def _children(tx: Transaction, spec: JobSpec, job: JobRow, dataset: DatasetRow) -> list[JobRow]:
+    if spec.datasets:
+        ids = dict.fromkeys([spec.dataset, *spec.datasets])
+        return [submit(tx, replace(spec, dataset=dataset_id, datasets=()), parent=job) for dataset_id in ids]
+    if spec.labels:
+        ids = dict.fromkeys(_for_label(tx, dataset, label, spec).id for label in spec.labels)
+        return [submit(tx, replace(spec, dataset=dataset_id, labels=()), parent=job) for dataset_id in ids]
+    stages: list[JobRow] = []
+    for place, stage in enumerate(spec.stages):
+        try:
+            before = stages[-1] if stages else None
+            stages.append(submit(tx, replace(stage, dataset=spec.dataset), parent=job, after=before))
+        except InputError as error:
+            fields = {f"stages[{place}].{field}": problem for field, problem in error.fields.items()}
+            raise InputError(f"stages[{place}].{error}", fields=fields) from None
+    return stages
+
+
+def _for_label(tx: Transaction, dataset: DatasetRow, label: str, spec: JobSpec) -> DatasetRow:
+    """The other labels are dropped, since they would not be known when predicting."""
+    if dataset.profile and label not in (columns := [column["name"] for column in dataset.profile["columns"]]):
+        advice = suggest(label, columns) if columns else "Its folders are its only label."
+        raise InputError.at("labels", f"The dataset has no column {quoted(label)}. {advice}")
+    own = dataset.profile["label"] if dataset.profile else dataset.options["label"]
+    if own is None:
+        advice = "Wait until it is ready, or upload it with a `label`."
+        raise InputError.at("labels", f"The dataset's own label, which is left out, is not known yet. {advice}")
+    others = sorted({*dataset.options["drop"], *spec.labels, own} - {label})
+    kinds = {name: kind for name, kind in dataset.options["kinds"].items() if name != label}
+    given = {"label": label, "drop": others, "kinds": kinds, "task": dataset.options["task"] if label == own else None}
+    return start_preparing(tx, derived(dataset, given, has_new_test=False))
+
+
+def _with_reports(tx: Transaction, spec: JobSpec) -> JobSpec:
+    """A job's id gives way to its ranked definitions, so that it may be deleted."""
+    if spec.search and spec.search.affinity:
+        spec = replace(spec, search=replace(spec.search, affinity=_rows(tx, spec.search.affinity, "search.affinity")))
+    if spec.from_report and spec.from_report.report:
+        rows = _rows(tx, spec.from_report.report, "from_report.report")
+        spec = replace(spec, from_report=replace(spec.from_report, report=rows[: spec.from_report.top]))
+    return spec
+
+
+def _rows(tx: Transaction, report: Report, field: str) -> Report:
+    if not isinstance(report, str):
+        return report
+    try:
+        job = owned(tx, JobRow, report)
+    except NotFoundError as error:
+        raise InputError.at(field, str(error)) from None
+    if job.status not in ENDED_JOB or not (rows := definitions.report_rows(tx, jobs.last_stage(tx, job))):
+        raise InputError.at(field, f"Job {job.id} has not ended with a ranked definition.")
+    return rows
+
+
+def _usable_dataset(tx: Transaction, spec: JobSpec) -> DatasetRow:
+    try:
+        dataset = owned(tx, DatasetRow, spec.dataset, lock=True)
+    except NotFoundError as error:
+        raise InputError.at("dataset", str(error)) from None
+    if dataset.status == DatasetStatus.FAILED:
+        raise InputError.at("dataset", f"It could not be prepared. {dataset.error}")
+    return dataset
+
+
+def _start_model(tx: Transaction, spec: JobSpec) -> ModelRow | None:
+    if spec.start_from is None:
+        return None
+    try:
+        model = owned(tx, ModelRow, spec.start_from, lock=True)
+        ready_bundle(model)
+    except (NotFoundError, ConflictError) as error:
+        raise InputError.at("start_from", str(error)) from None
+    return model

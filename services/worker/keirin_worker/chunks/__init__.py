@@ -1,0 +1,1 @@
+"""Runs a chunk with a family's learner, and commits what came of it."""

@@ -1,0 +1,87 @@
+"""Scores a packed model on the test part, and gathers its insights from the same predictions."""
+
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from keirin.data.table import Table
+from keirin.data.values import label_values
+from keirin.metrics.baseline import baseline_predictions
+from keirin.metrics.by_class import by_class
+from keirin.metrics.scoring import Judge, Values
+from keirin.model.bundle import Bundle
+from keirin.model.predictor import Predictor
+from keirin.store.models import INSIGHTS_VERSION
+from keirin_worker.packing.insights import charts, mistakes
+from keirin_worker.packing.insights.costs import ROWS_FOR_IMPORTANCE, SHARE_OF_TIME
+from keirin_worker.packing.insights.importance import importance
+from keirin_worker.packing.insights.intervals import intervals
+
+Json = dict[str, Any]
+
+
+def of_predictions(
+    manifest: Mapping[str, Any], baseline: Mapping[str, Any], judge: Judge, predicted: Values, *, part: str
+) -> Json:
+    """All that needs no raw rows."""
+    names, leanings = manifest["classes"], manifest["leanings"]
+    scores = judge.scores(predicted, leanings=leanings)
+    trivial = judge.scores(baseline_predictions(baseline, len(predicted)))
+    metrics = {
+        name: {"value": scores[name], **dict(zip(("low", "high"), ends or (None, None), strict=True))}
+        | {"baseline": trivial.get(name)}
+        for name, ends in intervals(judge, predicted, scores, leanings).items()
+    }
+    return {
+        "format_version": INSIGHTS_VERSION,
+        "part": part,
+        "rows": len(predicted),
+        "metrics": metrics,
+        "classes": by_class(judge, predicted, names, leanings) if names else None,
+        "confusion": charts.confusion(judge, predicted, names, leanings) if names else None,
+        "roc": charts.roc(judge, predicted, names) if names else None,
+        "calibration": charts.calibration(judge, predicted, names) if names else None,
+        "residuals": None if names else charts.residuals(judge, predicted),
+        "importance": None,
+        "mistakes": [],
+        "examples": {},
+    }
+
+
+def of_test_part(
+    bundle: Bundle,
+    baseline: Mapping[str, Any],
+    path: Path,
+    *,
+    device: str,
+    budget: float | None,
+    on_step: Callable[[], None],
+) -> Json:
+    """`budget` is the job's `time`."""
+    predictor, manifest = Predictor(bundle, device=device, on_step=on_step), bundle.manifest
+    profile, names, leanings = predictor.profile, manifest["classes"], manifest["leanings"]
+    if profile.kind != "table":
+        from keirin.data.files.batches import stored_batches
+
+        judge, predicted = predictor.judged_files(stored_batches(path))
+        mistakes.add_files(worst := mistakes.worst(judge, predicted, names, leanings), stored_batches(path))
+        return of_predictions(manifest, baseline, judge, predicted, part="test") | {"mistakes": list(worst.values())}
+
+    table, started = Table.load(path), time.monotonic()
+    judge, predicted = predictor.judged(table)
+    n_affordable = ROWS_FOR_IMPORTANCE / predictor.n_runs
+    if budget is not None:
+        n_affordable = min(n_affordable, SHARE_OF_TIME * budget * len(table) / (time.monotonic() - started))
+    if len(predicted) < len(table):
+        table = table.take(np.flatnonzero(~np.isnan(label_values(table, profile))))
+    mistakes.add_cells(worst := mistakes.worst(judge, predicted, names, leanings), table, profile)
+    effort: Json = {"n_affordable": n_affordable, "is_hurried": budget is not None, "on_step": on_step}
+    metric = manifest["metric"]
+    return of_predictions(manifest, baseline, judge, predicted, part="test") | {
+        "importance": importance(predictor, table, judge, predicted, metric=metric, leanings=leanings, **effort),
+        "mistakes": list(worst.values()),
+        "examples": mistakes.examples(table, profile),
+    }

@@ -1,0 +1,59 @@
+"""Permutation importance (Breiman, 2001): how much worse the metric gets when one column's values are shuffled."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from keirin import registry
+from keirin.data.table import Table
+from keirin.data.values import feature_cells
+from keirin.metrics.scoring import Judge, Values
+from keirin.model.predictor import Predictor
+from keirin_worker.packing.insights.intervals import of_rows
+
+_MOST_COLUMNS = 200
+_FEWEST_ROWS = 100
+_MOST_ROWS = 3000  # predicted for one column, in all its shuffles
+_MOST_SHUFFLES = 5
+
+
+def importance(
+    predictor: Predictor,
+    table: Table,
+    judge: Judge,
+    predicted: Values,
+    *,
+    metric: str,
+    leanings: Sequence[float] | None,
+    n_affordable: float,
+    is_hurried: bool,
+    on_step: Callable[[], None],
+) -> dict[str, Any] | None:
+    """About `n_affordable` rows are predicted in all. If that is too few, more are, unless it `is_hurried`."""
+    names, fewest = [column.name for column in predictor.profile.features], min(_FEWEST_ROWS, len(table))
+    n_each = int(min(n_affordable / len(names), _MOST_ROWS))
+    if len(names) > _MOST_COLUMNS or (n_each < fewest and is_hurried):
+        return None
+    random, n_each = np.random.default_rng(0), max(n_each, fewest)
+    rows = np.sort(random.permutation(len(table))[:n_each])
+    judge, n_rows, n_shuffles = of_rows(judge, rows), len(rows), min(n_each // len(rows), _MOST_SHUFFLES)
+    shuffled = np.concatenate([random.permutation(n_rows) for _ in range(n_shuffles)])
+    unmoved = np.tile(np.arange(n_rows), n_shuffles)
+    on_step()
+    # All columns' shuffles go through the model together, since for few rows each call costs more than its rows.
+    cells = {
+        name: column.take(np.concatenate([shuffled if other == name else unmoved for other in names]))
+        for name, column in feature_cells(table.take(rows), predictor.profile).items()
+    }
+    answers = predictor.predict_cells(cells, len(names) * len(shuffled))
+    values = [judge.value(metric, part, leanings) for part in np.split(answers, len(names) * n_shuffles)]
+    sign = 1 if registry.metrics.create(metric).maximize else -1
+    worsenings = sign * (judge.value(metric, predicted[rows], leanings) - np.reshape(values, (len(names), n_shuffles)))
+    if not np.isfinite(worsenings).all():
+        return None
+    columns = [
+        {"name": name, "worsening": float(each.mean()), "spread": float(each.std(ddof=1)) if n_shuffles > 1 else None}
+        for name, each in zip(names, worsenings, strict=True)
+    ]
+    return {"metric": metric, "rows": n_rows, "columns": sorted(columns, key=lambda c: c["worsening"], reverse=True)}

@@ -1,0 +1,114 @@
+"""Runs the Celery worker of one slot."""
+
+import logging
+import sys
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+from celery import signals
+from celery.exceptions import SecurityWarning
+
+from keirin.runtime import broker, imports, logs
+from keirin.store import Store
+from keirin.store.database import is_away
+from keirin_worker.runtime import heartbeat, sweeper
+from keirin_worker.runtime.slot import Slot, SlotPlan
+
+CANNOT_START = 78
+
+# Each is a function of the task's own name. A slot imports only those of its queue, so that the scheduler
+# never loads torch and a train slot has loaded it before it takes a chunk.
+_MODULES = {
+    broker.PREPARE_DATASET: "prepare",
+    broker.SCHEDULE_JOB: "schedule",
+    broker.TRAIN_CHUNK: "train",
+    broker.SCREEN_CANDIDATES: "screen",
+    broker.EVALUATE_FINALIST: "evaluate",
+    broker.FINALIZE_JOB: "finalize",
+    broker.PREDICT: "predict",
+}
+
+log = logging.getLogger(__name__)
+
+
+def handlers(queue: str) -> dict[str, Callable[[Slot, str], None]]:
+    if queue in ("prepare", "predict"):
+        imports.arrow_without_pandas()
+    names = [name for name, usual in broker.QUEUES.items() if usual == queue] or [broker.EVALUATE_FINALIST]
+    with imports.for_good(), imports.naming_frames_quickly():
+        return {name: getattr(_module(name), name) for name in names}
+
+
+def _module(name: str) -> ModuleType:
+    return import_module(f"keirin_worker.tasks.{_MODULES[name]}")
+
+
+def consume(store: Store, plan: SlotPlan) -> int:
+    """Return the process's exit code."""
+    slot = Slot(store, plan)
+    if plan.predecessor:
+        with _despite_outage():  # the lease would run out anyway
+            sweeper.reclaim_from(store, plan.predecessor.worker, plan.predecessor.cause)
+    try:
+        for name, handle in handlers(plan.queue).items():
+            _register(slot, name, handle)
+        if plan.queue == "train":
+            log.info("training on %s", slot.device)
+    except Exception:
+        log.exception("cannot start")
+        return CANNOT_START
+    if plan.queue == "schedule":
+        sweeper.start(store)
+
+    def wind_down(**_: Any) -> None:
+        slot.stop_by = min(slot.stop_by, time.monotonic() + store.settings.grace_seconds)
+        log.info("stopping")
+
+    signals.worker_shutting_down.connect(wind_down, weak=False)
+    signals.setup_logging.connect(lambda **_: None, weak=False)  # Celery then leaves logging as it is
+    warnings.filterwarnings("ignore", category=SecurityWarning)  # about pickles as root; only JSON is accepted
+    # Celery announces its shutdown there, past all logging, which would put plain lines among the JSON.
+    sys.__stdout__ = None  # type: ignore[misc]
+    worker = store.broker.app.Worker(
+        hostname=plan.name,
+        queues=[plan.queue],
+        pool_cls="solo",
+        concurrency=1,
+        without_mingle=True,
+        without_gossip=True,
+        without_heartbeat=True,
+        quiet=True,
+    )
+    with heartbeat.reported(slot):
+        worker.start()
+    return int(worker.exitcode or 0)
+
+
+def _register(slot: Slot, name: str, handle: Callable[[Slot, str], None]) -> None:
+    def run(subject_id: str) -> None:
+        slot.plan.pulse.beat()
+        try:
+            with logs.about(job=subject_id if name == broker.SCHEDULE_JOB else None), _despite_outage():
+                handle(slot, subject_id)
+        finally:
+            slot.plan.pulse.rest()
+        if name == broker.TRAIN_CHUNK:
+            _module(broker.FINALIZE_JOB).get_ready_if_idle(slot)
+
+    slot.store.broker.app.task(run, name=name, shared=False)
+
+
+@contextmanager
+def _despite_outage() -> Iterator[None]:
+    """The tables still say what is owed, and the sweeper sends it again once the database is back."""
+    try:
+        yield
+    except Exception as error:
+        if not is_away(error):
+            raise
+        log.warning("the database is away: %s", getattr(error, "orig", error))

@@ -1,0 +1,61 @@
+"""A slot: one process that runs one task at a time, and what it keeps from one to the next."""
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from keirin.store import Store
+from keirin_worker.runtime.watchdog import Pulse
+
+if TYPE_CHECKING:
+    from torch import device
+
+    from keirin_worker.runtime.datasets import Datasets
+    from keirin_worker.runtime.rank_pool import Ranks
+
+_SECONDS_TO_KEEP_DATASETS = 600
+
+
+@dataclass(frozen=True, kw_only=True)
+class Death:
+    worker: str
+    cause: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class SlotPlan:
+    queue: str
+    index: int
+    name: str
+    pulse: Pulse = field(default_factory=Pulse)
+    predecessor: Death | None = None  # of the slot that this one replaces
+
+
+class Slot:
+    def __init__(self, store: Store, plan: SlotPlan) -> None:
+        self.store = store
+        self.plan = plan
+        self.stop_by = math.inf  # on time.monotonic(), once it has been told to stop
+
+    def tidy(self) -> None:
+        if "datasets" in vars(self):
+            self.datasets.drop_unused(_SECONDS_TO_KEEP_DATASETS)
+
+    @cached_property
+    def device(self) -> "device":
+        from keirin.nets.devices import claim_device
+
+        return claim_device(self.plan.index, self.store.settings.device)
+
+    @cached_property
+    def ranks(self) -> "Ranks":
+        from keirin_worker.runtime.rank_pool import Ranks
+
+        return Ranks(self.device, folder=self.store.settings.folder("tmp"))
+
+    @cached_property
+    def datasets(self) -> "Datasets":
+        from keirin_worker.runtime.datasets import Datasets
+
+        return Datasets(self.store.blobs, self.device)

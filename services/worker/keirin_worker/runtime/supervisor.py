@@ -1,0 +1,164 @@
+"""Runs a worker's slots, each a process with one queue, and replaces any that dies or hangs.
+
+The supervisor runs no torch operation, and its only threads are OpenBLAS's, which end before a fork. So forking it
+is safe, and CUDA is first touched in the slot that uses it.
+"""
+
+import logging
+import math
+import multiprocessing
+import os
+import secrets
+import signal
+import socket
+import sys
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib import import_module
+from multiprocessing.connection import wait
+from multiprocessing.process import BaseProcess
+from typing import Any
+
+from sqlalchemy.orm import configure_mappers
+
+from keirin.errors import KeirinError
+from keirin.runtime import imports, logs, parent_watch
+from keirin.settings import Settings
+from keirin.store import Store
+from keirin_worker.runtime import sweeper
+from keirin_worker.runtime.consumer import CANNOT_START, consume, handlers
+from keirin_worker.runtime.slot import Death, SlotPlan
+
+_SHORTEST_LIFE = 1.0  # seconds; a slot that keeps dying is replaced no faster
+_SECONDS_BETWEEN_LOOKS = 0.5
+_SECONDS_TO_HAND_BACK = 5.0  # after the grace period, before a slot is killed
+_USED_BY_ALL = (
+    "numpy",
+    "celery.apps.worker",
+    "celery.worker.consumer",
+    "celery.concurrency.solo",
+    "keirin.metrics.scoring",
+)
+
+ALIVE = "worker.alive"  # a file in the home, touched at every look, for a container's probe
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class _Running:
+    plan: SlotPlan
+    process: BaseProcess
+    started_at: float
+    cause_of_death: str = "the worker's process died, perhaps out of memory"
+
+
+def serve(settings: Settings, *, queues: Sequence[str], n_slots: int, take_over: bool = False) -> None:
+    """Serve until SIGTERM or SIGINT. `train` gets `n_slots` slots, and every other queue one.
+
+    With `take_over`, whoever worked on the home's own database before is taken to be gone.
+    """
+    logs.configure()
+    store = Store(settings)
+    store.check_settings()
+    if take_over and settings.database_url is None:
+        sweeper.take_over(store)
+    with imports.for_good():  # what every slot would otherwise do for itself
+        configure_mappers()
+        for module in _USED_BY_ALL:
+            import_module(module)
+    store.close()  # a connection must not cross a fork
+    plans = [_plan(queue, index) for queue in queues for index in range(n_slots if queue == "train" else 1)]
+    _Supervisor(store).run(plans)
+
+
+def _plan(queue: str, index: int, predecessor: Death | None = None) -> SlotPlan:
+    name = f"{queue}-{index}.{secrets.token_hex(3)}@{socket.gethostname()}"
+    return SlotPlan(queue=queue, index=index, name=name, predecessor=predecessor)
+
+
+class _Supervisor:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._running: dict[int, _Running] = {}
+        self._n_signals = 0
+        self._kill_at = math.inf
+        self._looked_at = time.monotonic()
+        self._lifeline, self._lifeline_end = os.pipe()
+
+    def run(self, plans: Sequence[SlotPlan]) -> None:
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, self._stop)
+        stack = parent_watch.inherited()
+        try:
+            self._start_all(plans)
+            while self._running and time.monotonic() < self._kill_at:
+                ended: list[Any] = wait([*self._running, *([] if stack is None else [stack])], _SECONDS_BETWEEN_LOOKS)
+                if stack in ended:
+                    return
+                for sentinel in ended:
+                    self._replace(self._running.pop(sentinel))
+                self._look()
+        finally:
+            for slot in self._running.values():
+                slot.process.kill()
+            for slot in self._running.values():
+                slot.process.join()
+
+    def _start_all(self, plans: Sequence[SlotPlan]) -> None:
+        """Train slots come last, and share one import of torch. On macOS, a fork after that is not safe."""
+        training = [plan for plan in plans if plan.queue == "train"]
+        for plan in plans:
+            if plan not in training:
+                self._start(plan)
+        if len(training) > 1 and sys.platform == "linux":
+            with suppress(Exception):  # each slot then meets the same error, and reports it
+                handlers("train")
+        for plan in training:
+            self._start(plan)
+
+    def _look(self) -> None:
+        settings, now = self._store.settings, time.monotonic()
+        # Capped, since time for which this process was frozen along with its slots is no sign of a hang.
+        seconds, self._looked_at = min(now - self._looked_at, 2 * _SECONDS_BETWEEN_LOOKS), now
+        for slot in self._running.values():
+            if slot.plan.pulse.still_for(seconds) > settings.stall_seconds:
+                slot.cause_of_death = f"it hung, making no progress for {settings.stall_seconds:g} s"
+                slot.process.kill()
+        with suppress(OSError):
+            (settings.home / ALIVE).touch()
+
+    def _start(self, plan: SlotPlan) -> None:
+        if not self._n_signals:
+            process = multiprocessing.get_context("fork").Process(target=self._be_slot, args=(plan,), name=plan.name)
+            process.start()
+            self._running[process.sentinel] = _Running(plan, process, time.monotonic())
+
+    def _be_slot(self, plan: SlotPlan) -> None:
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, signal.SIG_DFL)
+        os.close(self._lifeline_end)
+        parent_watch.die_with(self._lifeline)
+        sys.exit(consume(self._store, plan))
+
+    def _replace(self, dead: _Running) -> None:
+        dead.process.join()
+        plan = dead.plan
+        if dead.process.exitcode == CANNOT_START:
+            raise KeirinError(f"The {plan.queue} worker cannot start. The lines above say why.")
+        if not self._n_signals:
+            log.warning("replacing %s (exit code %s): %s", plan.name, dead.process.exitcode, dead.cause_of_death)
+            time.sleep(max(dead.started_at + _SHORTEST_LIFE - time.monotonic(), 0))
+            self._start(_plan(plan.queue, plan.index, Death(worker=plan.name, cause=dead.cause_of_death)))
+
+    def _stop(self, *_: Any) -> None:
+        """The first signal lets each slot commit the epoch that it is in, or hand it back; a second does not wait."""
+        self._n_signals += 1
+        self._kill_at = time.monotonic() + self._store.settings.grace_seconds + _SECONDS_TO_HAND_BACK
+        for slot in list(self._running.values()):
+            if self._n_signals == 1:
+                slot.process.terminate()
+            else:
+                slot.process.kill()

@@ -1,0 +1,1 @@
+"""All that decides what runs next. It loads no torch."""

@@ -1,1 +1,0 @@
-"""Training: the learner that a chunk drives, and its loop, optimisers and schedules."""

@@ -1,0 +1,20 @@
+"""A plain convolutional net: each stage is a convolution and a pool, and then more convolutions."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from keirin.checks import whole
+from keirin.families.staged import STAGES_SPACE, Staged, StagesSchema
+
+
+class ConvnetSchema(StagesSchema):
+    depth = whole(1, 8, load_default=2, doc="Convolutions in each stage.")
+
+
+class Convnet(Staged):
+    schema = ConvnetSchema
+    space: ClassVar[Mapping[str, Any]] = {"depth": [1, 2, 3], **STAGES_SPACE}
+    is_residual = False
+
+    def n_convolutions(self, params: Mapping[str, Any]) -> int:
+        return int(params["depth"] - 1)

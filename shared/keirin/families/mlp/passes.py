@@ -1,0 +1,133 @@
+"""The forward and backward pass of an MLP, written out. A small net spends much of its step in autograd.
+
+They see the weights detached, so torch records nothing. The tests hold them to autograd's gradients.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+
+import torch
+from torch import Tensor, nn
+
+from keirin.errors import InputError
+from keirin.families.mlp.first_layer import first_layer
+from keirin.families.mlp.net import MlpNet
+from keirin.nets.blocks.dropout import Dropout
+
+_aten = torch.ops.aten
+
+_Back = Callable[[Tensor], Tensor]  # from the gradient of a layer's output to that of its input
+_Pass = Callable[[Tensor], tuple[Tensor, _Back]]
+
+
+class DensePasses:
+    def __init__(self, net: MlpNet, batch_size: int) -> None:
+        self.first = first_layer(net, batch_size)
+        self._passes = [_PASSES[type(layer)](layer) for layer in list(net.layers)[1:]]
+        self._backs: list[_Back] = []
+
+    @staticmethod
+    def suit(net: MlpNet) -> bool:
+        return all(type(layer) in _PASSES for layer in net.layers)
+
+    def forward(self, encoded: Sequence[Tensor]) -> Tensor:
+        units, self._backs = self.first.forward(*encoded), []
+        for run in self._passes:
+            units, back = run(units)
+            self._backs.append(back)
+        return units
+
+    def backward(self, gradient: Tensor) -> None:
+        """Sets the gradients, and does not add to them."""
+        while self._backs:
+            gradient = self._backs.pop()(gradient)
+        self.first.backward(gradient)
+
+
+def cross_entropy(outputs: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+    """The rows lie last meanwhile, which vectorises where classes are few."""
+    logs, places = outputs.t().log_softmax(0), targets.unsqueeze(0)
+    minus_ones, share = _constants(places.shape[1])
+    loss = logs.gather(0, places).mv(minus_ones[0]).squeeze().mul_(share)
+    return loss, logs.exp_().scatter_add_(0, places, minus_ones).mul_(share).t()
+
+
+def mse(outputs: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+    errors = outputs - targets
+    return errors.square().mean(), errors.mul_(2 / errors.numel())
+
+
+LOSSES = {"cross_entropy": cross_entropy, "mse": mse}  # each gives the rows' mean, and its gradient
+
+
+@lru_cache(maxsize=8)
+def _constants(n_rows: int) -> tuple[Tensor, Tensor]:
+    return torch.full((1, n_rows), -1.0), torch.tensor(1 / n_rows)
+
+
+def _linear(layer: nn.Linear) -> _Pass:
+    weight, bias = layer.weight, layer.bias
+    by_output, by_input, offsets = weight.detach(), weight.detach().t(), bias.detach()
+
+    def run(units: Tensor) -> tuple[Tensor, _Back]:
+        def back(gradient: Tensor) -> Tensor:
+            weight.grad, bias.grad = gradient.t().mm(units), gradient.sum(0)
+            return gradient.mm(by_output)
+
+        return torch.addmm(offsets, units, by_input), back
+
+    return run
+
+
+def _batch_norm(layer: nn.BatchNorm1d) -> _Pass:
+    weight, bias, momentum = layer.weight.detach(), layer.bias.detach(), layer.momentum or 0.0
+    running = (layer.running_mean, layer.running_var)
+
+    def run(units: Tensor) -> tuple[Tensor, _Back]:
+        def back(gradient: Tensor) -> Tensor:
+            state = (*running, *of_batch, True, layer.eps, [True] * 3)
+            gradients: tuple[Tensor, Tensor, Tensor] = _aten.native_batch_norm_backward.default(
+                gradient, units, weight, *state
+            )
+            of_units, layer.weight.grad, layer.bias.grad = gradients
+            return of_units
+
+        if len(units) < 2:
+            raise InputError("batch norm needs a batch_size of at least 2")
+        assert layer.num_batches_tracked is not None
+        layer.num_batches_tracked.add_(1)
+        normed, *of_batch = torch.native_batch_norm(units, weight, bias, *running, True, momentum, layer.eps)
+        return normed, back
+
+    return run
+
+
+def _relu(units: Tensor) -> tuple[Tensor, _Back]:
+    units.relu_()
+    return units, lambda gradient: _aten.threshold_backward.grad_input(gradient, units, 0, grad_input=gradient)
+
+
+def _gelu(units: Tensor) -> tuple[Tensor, _Back]:
+    return torch.nn.functional.gelu(units), lambda gradient: _aten.gelu_backward.default(gradient, units)
+
+
+def _silu(units: Tensor) -> tuple[Tensor, _Back]:
+    return torch.nn.functional.silu(units), lambda gradient: _aten.silu_backward.default(gradient, units)
+
+
+def _dropout(layer: Dropout) -> _Pass:
+    def run(units: Tensor) -> tuple[Tensor, _Back]:
+        mask = layer.mask(units)
+        return units * mask, lambda gradient: gradient.mul_(mask)
+
+    return run
+
+
+_PASSES: dict[type[nn.Module], Callable[..., _Pass]] = {
+    nn.Linear: _linear,
+    nn.BatchNorm1d: _batch_norm,
+    nn.ReLU: lambda _: _relu,
+    nn.GELU: lambda _: _gelu,
+    nn.SiLU: lambda _: _silu,
+    Dropout: _dropout,
+}

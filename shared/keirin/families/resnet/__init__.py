@@ -1,0 +1,20 @@
+"""A residual net (He et al., 2016): each stage is a convolution and a pool, and then blocks that add to their input."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from keirin.checks import whole
+from keirin.families.staged import STAGES_SPACE, Staged, StagesSchema
+
+
+class ResnetSchema(StagesSchema):
+    blocks = whole(1, 16, load_default=1, doc="Residual blocks of two convolutions in each stage.")
+
+
+class Resnet(Staged):
+    schema = ResnetSchema
+    space: ClassVar[Mapping[str, Any]] = {"blocks": [1, 2], **STAGES_SPACE}
+    is_residual = True
+
+    def n_convolutions(self, params: Mapping[str, Any]) -> int:
+        return int(2 * params["blocks"])

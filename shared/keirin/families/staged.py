@@ -1,0 +1,85 @@
+"""What `convnet` and `resnet` share: stages that each halve the image and widen it. Needs no torch."""
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from marshmallow import fields, validate
+
+from keirin.checks import StrictSchema, choice, number, whole
+from keirin.plugins import ImageShape
+
+if TYPE_CHECKING:
+    from torch.nn import Module
+
+USUAL_RESOLUTION = 64  # on a CPU, more pixels cost a net from scratch more than they teach it
+STAGES_SPACE = {
+    "width": [16, 24, 32, 48],
+    "lr": {"float": [0.003, 0.03], "log": True},
+    "weight_decay": {"float": [0.02, 0.4], "log": True},
+    "crop": [0.0, 0.06, 0.125],
+    "cutout": [0.0, 0.25, 0.4],
+    "flip": [True, False],
+}
+_LAST_SIDE = 4
+_NARROWEST = 16
+
+
+class StagesSchema(StrictSchema):
+    width = whole(4, 1024, load_default=32, doc="Of the third stage from the end, if `widths` is left out.")
+    widths = fields.List(
+        whole(1, 4096), load_default=None, validate=validate.Length(1, 10, error="Give {min} to {max} stages.")
+    )
+    resolution = whole(4, 1024, load_default=None, doc="Larger images are shrunk until this is their longer side.")
+    activation = choice(["relu", "gelu", "silu"], load_default="silu")
+    dropout = number(least=0, below=1, load_default=0.0)
+    mirror_average = fields.Boolean(load_default=False)
+
+
+class Convolution(NamedTuple):
+    n_weights: int
+    n_channels: int
+    n_points: int  # at which it is applied
+
+
+class Staged:
+    takes = "images"
+    is_residual: bool
+
+    def n_convolutions(self, params: Mapping[str, Any]) -> int:
+        """In each stage, after the one that opens it."""
+        raise NotImplementedError
+
+    def training(self, params: Mapping[str, Any]) -> dict[str, Any]:
+        return {"optimizer": "muon", "lr": 0.01, "batch_size": 64, "weight_decay": 0.1, "warmup": 0.1}
+
+    def settle(self, params: Mapping[str, Any], shape: ImageShape) -> dict[str, Any]:
+        """Larger images get more stages, the added ones narrower, so that the last sees the whole image."""
+        resolution = min(params["resolution"] or USUAL_RESOLUTION, max(shape.height, shape.width))
+        n_stages = max(((resolution - 1) // _LAST_SIDE).bit_length(), 1)
+        narrowest = min(_NARROWEST, params["width"])
+        widths = [max(4 * params["width"] >> from_end, narrowest) for from_end in reversed(range(n_stages))]
+        return {**params, "resolution": resolution, "widths": params["widths"] or widths}
+
+    def size_seen(self, params: Mapping[str, Any], height: int, width: int) -> tuple[int, int]:
+        factor = min(params["resolution"] / max(height, width), 1)
+        return max(round(height * factor), 1), max(round(width * factor), 1)
+
+    def n_parameters(self, params: Mapping[str, Any], shape: ImageShape) -> int:
+        of_stages = sum(conv.n_weights + 2 * conv.n_channels for conv in self._convolutions(params, shape))
+        return int(of_stages + (params["widths"][-1] + 1) * shape.d_out)
+
+    def n_multiplications(self, params: Mapping[str, Any], shape: ImageShape) -> int:
+        """For one image, forward."""
+        return sum(conv.n_weights * conv.n_points for conv in self._convolutions(params, shape))
+
+    def build(self, params: Mapping[str, Any], shape: ImageShape) -> "Module":
+        from keirin.nets.blocks.stage_net import StageNet
+
+        return StageNet(params, shape, n_convolutions=self.n_convolutions(params), is_residual=self.is_residual)
+
+    def _convolutions(self, params: Mapping[str, Any], shape: ImageShape) -> Iterator[Convolution]:
+        (height, width), d_in = self.size_seen(params, shape.height, shape.width), shape.channels
+        for d_out in params["widths"]:
+            yield Convolution(9 * d_in * d_out, d_out, height * width)
+            height, width, d_in = -(-height // 2), -(-width // 2), d_out
+            yield from [Convolution(9 * d_out * d_out, d_out, height * width)] * self.n_convolutions(params)

@@ -1,0 +1,1 @@
+"""What all learners share, whichever library they train with."""

@@ -1,0 +1,66 @@
+"""How a table's columns are laid out in the one vector that a net's first layer sees."""
+
+from collections.abc import Mapping
+from itertools import pairwise
+from typing import Any
+
+from marshmallow import fields, validate
+
+from keirin.checks import StrictSchema, choice, number, whole
+from keirin.plugins import TableShape
+
+D_EMBEDDING = 16
+N_FREQUENCIES = 16
+D_PERIODIC = 6
+
+NET_SPACE = {
+    "dropout": [0.0, 0.05, 0.1, 0.2, 0.3, 0.5],
+    "numeric_encoding": ["standard", "robust", "piecewise_linear", "tree_bins", "periodic"],
+    "lr": {"float": [0.0005, 0.02], "log": True},
+    "weight_decay": {"float": [0.001, 0.5], "log": True},
+}
+
+_MOST_ONE_HOT_CODES = 64  # up to here, a wider first layer costs less than an embedding's backward pass
+
+
+class NetSchema(StrictSchema):
+    activation = choice(["relu", "gelu", "silu", "tanh"], load_default="relu")
+    dropout = number(least=0, below=1, load_default=0.0)
+    numeric_encoding = choice(
+        ["standard", "robust", "piecewise_linear", "tree_bins", "periodic"], load_default="standard"
+    )
+    frequency_scale = number(above=0, load_default=0.3)
+
+
+def widths_field(*default: int) -> fields.List[int]:
+    return fields.List(
+        whole(),
+        load_default=lambda: list(default),
+        validate=validate.Length(max=100, error="A net takes at most {max} layers."),
+    )
+
+
+class ColumnLayout:
+    """The vector holds the numeric columns as they are, bins, waves, embeddings and one-hot codes, in that order."""
+
+    def __init__(self, shape: TableShape, params: Mapping[str, Any]) -> None:
+        self.shape, self.frequency_scale = shape, params["frequency_scale"]
+        encoding = params["numeric_encoding"]
+        edges = {"piecewise_linear": shape.bin_edges, "tree_bins": shape.tree_edges}.get(encoding, ())
+        self.is_robust = encoding in ("robust", "periodic")
+        self.n_plain = 0 if edges else shape.n_numeric
+        self.bins = [(i, low, high) for i, column in enumerate(edges) for low, high in pairwise(column)]
+        # A column of two values has nothing for waves to tell apart.
+        self.waved = [i for i, column in enumerate(shape.bin_edges) if encoding == "periodic" and len(column) > 2]
+        sizes = dict(enumerate(shape.cardinalities))
+        self.one_hot = {column: size for column, size in sizes.items() if size <= _MOST_ONE_HOT_CODES}
+        self.embedded = {column: size for column, size in sizes.items() if size > _MOST_ONE_HOT_CODES}
+        d_numeric = self.n_plain + len(self.bins) + D_PERIODIC * len(self.waved)
+        self.d_encoded = d_numeric + sum(self.one_hot.values()) + D_EMBEDDING * len(self.embedded)
+        of_waves = 2 * N_FREQUENCIES + (N_FREQUENCIES + 1) * D_PERIODIC
+        self.n_parameters = D_EMBEDDING * sum(self.embedded.values()) + of_waves * len(self.waved)
+
+
+def n_dense_parameters(sizes: list[int], *, batch_norm: bool) -> int:
+    """Of linear layers from one size to the next, all but the last perhaps followed by batch norm."""
+    return sum((d_in + 1) * d_out for d_in, d_out in pairwise(sizes)) + 2 * sum(sizes[1:-1]) * batch_norm

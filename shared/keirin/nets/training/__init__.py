@@ -1,0 +1,1 @@
+"""The learner of nets, and its batches, gradients, optimisers and schedules."""

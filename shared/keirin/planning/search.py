@@ -1,0 +1,83 @@
+"""Settles a job's search for its dataset, and refuses one that could propose nothing."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import islice
+from random import Random
+
+from keirin import limits
+from keirin.data.profile import Profile
+from keirin.errors import InputError
+from keirin.families import traits, trees
+from keirin.planning import compatibility
+from keirin.plugins.sampler import Range
+from keirin.spec.definition_schema import load_definition
+from keirin.spec.points import at_random, every_point
+from keirin.spec.records import Definition, JobSpec, Search
+from keirin.spec.space import SearchSpace
+
+NOT_PERTURBED = ("optimizer", "epochs", "schedule", "shards", "devices", "loss")  # a checkpoint depends on these
+
+FAMILY_BY_KIND = {"table": "mlp", "images": "convnet", "files": "byte_convnet"}
+_COUNT = 27
+_FINALISTS = 9  # of a filter
+_CANDIDATES = 512
+_TRIES = 50
+
+
+def settled_search(spec: JobSpec, profile: Profile, fitted: Callable[[Definition, str], Definition]) -> Search | None:
+    if spec.search is None:
+        fills_time = spec.time is not None and not (spec.definitions or spec.from_report or spec.start_from)
+        return Search() if fills_time else None
+    if spec.search.count == 0:
+        return Search(count=0)
+    family = spec.search.family or FAMILY_BY_KIND[profile.kind]
+    compatibility.check_family(family, profile, "search.family")
+    search = replace(
+        spec.search,
+        family=family,
+        space=traits.default_space(family) if spec.search.space is None else spec.search.space,
+    )
+    space = SearchSpace(search.space or {}, family)
+    _check_some_point(space, family, fitted)
+    if family == trees.NAME and (search.filter or search.algorithm == "pbt"):
+        raise InputError.at("search.family", "A filter and pbt work on a net's weights, which trees do not have.")
+    if search.algorithm == "pbt":
+        perturbed = [d for key, d in space.dimensions("training").items() if key not in NOT_PERTURBED]
+        if not any(isinstance(d, Range) or len(d.values) > 1 for d in perturbed):
+            problem = "pbt perturbs training settings, so the space needs one, such as lr, that varies."
+            raise InputError.at("search.space", problem)
+        search = replace(search, count=search.count or search.batch)
+    if search.algorithm == "grid":
+        search = replace(search, count=search.count or (None if search.filter else _size_of_grid(space)))
+        if endless := [key for key, d in space.dimensions().items() if isinstance(d, Range) and not d.is_whole]:
+            raise InputError.at(f"search.space.{endless[0]}", "A grid needs choices here, or a number of `steps`.")
+    if spec.time is not None:
+        return search
+    candidates = search.filter and (search.candidates or max(_CANDIDATES, search.count or 0))
+    return replace(
+        search, count=search.count or (_FINALISTS if search.filter else _COUNT), candidates=candidates or None
+    )
+
+
+def _check_some_point(space: SearchSpace, family: str, fitted: Callable[[Definition, str], Definition]) -> None:
+    """Each value is valid by itself. A point whose values clash is drawn again, but not all may."""
+    random, errors = Random(0), []
+    for _ in range(_TRIES):
+        try:
+            given = {"family": family, **space.settings(at_random(space, random))}
+            fitted(load_definition(given, "search.space"), "search.space")
+        except InputError as error:
+            errors.append(error)
+        else:
+            return
+    raise errors[0]
+
+
+def _size_of_grid(space: SearchSpace) -> int:
+    size = sum(1 for _ in islice(every_point(space), limits.DEFINITIONS + 1))
+    if size > limits.DEFINITIONS:
+        raise InputError.at(
+            "search.space", f"Its grid has over {limits.DEFINITIONS:,} points. Shrink it, or give `count`."
+        )
+    return size

@@ -1,0 +1,1 @@
+"""The definitions that race when a job lists none."""

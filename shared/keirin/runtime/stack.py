@@ -1,0 +1,211 @@
+"""The embedded stack: the API and the workers as processes on loopback, gone when the one that started them is."""
+
+import fcntl
+import json
+import os
+import selectors
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from io import FileIO
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from keirin.errors import InputError, KeirinError
+from keirin.runtime import parent_watch
+from keirin.runtime.cores import n_cores
+from keirin.settings import Settings
+
+if TYPE_CHECKING:
+    from keirin.runtime.launcher import Service
+
+QUEUES = ("schedule", "prepare", "predict", "train")
+
+_MOST_DEFAULT_WORKERS = 8
+_SECONDS_TO_EXIT = 3
+_LONGEST_NEWS = 4096
+
+
+def default_workers() -> int:
+    settings = Settings.from_environment()
+    if (settings.device or "cuda") == "cuda" and (n_gpus := _count_gpus()):
+        return n_gpus * settings.slots_per_gpu
+    if (settings.device or "").startswith("cuda:"):
+        return settings.slots_per_gpu
+    return min(n_cores(), _MOST_DEFAULT_WORKERS)
+
+
+def _count_gpus() -> int:
+    """In a process of its own: only torch knows which GPUs it can use, and this one must not touch CUDA."""
+    if shutil.which("nvidia-smi") is None:
+        return 0
+    probe = [sys.executable, "-P", "-c", "import torch; print(torch.cuda.device_count())"]
+    printed = subprocess.run(probe, capture_output=True, text=True, check=False).stdout.strip()
+    return int(printed) if printed.isdigit() else 0
+
+
+def listen(host: str, port: int, *, flag: str = "--port") -> socket.socket:
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+        raise InputError(f"Cannot listen on port {port}: {cause}. Choose another with {flag}.") from None
+    # Connections inherit it. One made before the server is up would otherwise wait 40 ms for every answer.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+@contextmanager
+def exclusive(folder: Path) -> Iterator[bool]:
+    """Lock a folder against other stacks. False if one has it, or has just removed it."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            is_ours = os.path.samestat(os.fstat(descriptor), folder.stat())
+        except (BlockingIOError, FileNotFoundError):
+            is_ours = False
+        yield is_ours
+    finally:
+        os.close(descriptor)
+
+
+class Stack:
+    """A context manager, within which the services can be `running` once.
+
+    Entering it starts their imports, which need no settings. So enter it as early as can be.
+    """
+
+    def __init__(self, *, port: int = 0, flower_port: int | None = None) -> None:
+        self._ports = {"api": (port, "--port")}
+        if flower_port is not None:
+            self._ports["flower"] = (flower_port, "--flower-port")
+        self._sockets: dict[str, int] = {}  # as the launcher numbers them
+        self._logs: dict[str, Path] = {}
+        self._endings = b""
+        self._undo = ExitStack()
+        self.url = self.flower_url = ""
+
+    def __enter__(self) -> "Stack":
+        with ExitStack() as undo, ExitStack() as handed_over:
+            for _ in range(3):  # any standard descriptor that is closed, since the launcher's own would replace it
+                handed_over.callback(os.close, os.open(os.devnull, os.O_RDONLY))
+            # Sockets are opened here, so that their ports are known at once and early requests wait in the backlog.
+            urls = {}
+            for name, (port, flag) in self._ports.items():
+                listener = handed_over.enter_context(listen("127.0.0.1", port, flag=flag))
+                self._sockets[name], urls[name] = listener.fileno(), f"http://127.0.0.1:{listener.getsockname()[1]}"
+            self.url, self.flower_url = urls["api"], urls.get("flower", "")
+            watched, held = os.pipe()
+            handed_over.callback(os.close, watched)
+            self._lifeline = undo.enter_context(FileIO(held, "w"))
+            heard, told = os.pipe()  # not its stdout, to which any import may print
+            handed_over.callback(os.close, told)
+            self._news = undo.enter_context(FileIO(heard))
+            os.set_blocking(heard, False)
+            self._complaints = undo.enter_context(tempfile.TemporaryFile())
+            self._launcher = undo.enter_context(
+                subprocess.Popen(
+                    [
+                        sys.executable,
+                        "-P",
+                        "-m",
+                        "keirin.runtime.launcher",
+                        str(told),
+                    ],  # -P: import nothing from the cwd
+                    env={**os.environ, parent_watch.VARIABLE: str(watched)},
+                    bufsize=0,
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.DEVNULL,
+                    stderr=self._complaints,
+                    pass_fds=(watched, told, *self._sockets.values()),
+                    start_new_session=True,  # Ctrl-C is for the parent to act on
+                )
+            )
+            undo.callback(self._kill)
+            self._undo = undo.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._undo.close()
+
+    @contextmanager
+    def running(self, settings: Settings, *, n_workers: int, queues: Sequence[str] = QUEUES) -> Iterator[None]:
+        """The caller holds the home `exclusive`ly."""
+        _check_redis(settings.broker_url)
+        commands = {
+            "worker": ["keirin_worker", ",".join(queues), str(n_workers)],
+            "api": ["keirin_api", f"fd://{self._sockets['api']}"],
+        }
+        if "flower" in self._sockets:
+            commands["flower"] = ["keirin_worker.monitor", str(self._sockets["flower"])]
+        self._logs = {name: settings.folder("logs") / f"{name}.log" for name in commands}
+        services: dict[str, Service] = {
+            name: {
+                "command": command,
+                "log": str(self._logs[name]),
+                "sockets": [self._sockets[name]] if name in self._sockets else [],
+                "is_waited_for": name == "worker",  # which first reaps its slots
+            }
+            for name, command in commands.items()
+        }
+        order = json.dumps({"environment": settings.to_environment(), "services": services})
+        assert self._launcher.stdin
+        try:
+            with suppress(BrokenPipeError):  # `check` says why
+                self._launcher.stdin.write(f"{order}\n".encode())
+            yield
+        finally:
+            self._stop()
+
+    def check(self) -> None:
+        """Raise if a service has stopped, with its last words."""
+        news = self._news.read(_LONGEST_NEWS)  # None while there is none, and empty once the launcher is gone
+        self._endings += news or b""
+        if self._endings:
+            name, code = self._endings.decode().split()[:2]
+            last = _last_words(self._logs[name].read_bytes() if int(code) > 0 else b"")
+            raise KeirinError(f"The {name} service stopped{last} Its log is {self._logs[name]}")
+        if news is not None:
+            self._complaints.seek(0)
+            raise KeirinError(f"The services' launcher stopped{_last_words(self._complaints.read())}")
+
+    def _stop(self) -> None:
+        """Give the launcher time to reap the services, and then kill whatever is left."""
+        try:
+            self._lifeline.close()
+            with selectors.PollSelector() as selector:
+                selector.register(self._news, selectors.EVENT_READ)
+                deadline = time.monotonic() + _SECONDS_TO_EXIT
+                while selector.select(deadline - time.monotonic()) and self._news.read(_LONGEST_NEWS):
+                    pass
+        finally:
+            self._undo.close()
+
+    def _kill(self) -> None:
+        with suppress(ProcessLookupError, PermissionError):  # macOS gives the second for a group of zombies
+            os.killpg(self._launcher.pid, signal.SIGKILL)
+
+
+def _last_words(output: bytes) -> str:
+    lines = output.decode(errors="replace").strip().splitlines()
+    return f": {lines[-1]}" if lines else "."
+
+
+def _check_redis(url: str | None) -> None:
+    """Services wait for a broker that is away, which here would look like a hang."""
+    if url is None:
+        return
+    import redis
+
+    try:
+        with redis.Redis.from_url(url.replace("redis+socket://", "unix://"), socket_timeout=3) as client:
+            client.ping()
+    except (redis.RedisError, ValueError) as error:
+        raise InputError(f"KEIRIN_BROKER_URL: cannot use that Redis: {error}") from None

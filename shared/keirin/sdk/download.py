@@ -1,0 +1,53 @@
+"""Brings a finished job's models home: one, or one for each label or dataset."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from keirin.model.bundle import Bundle
+from keirin.model.folder import REPORTS, write_folder
+from keirin.sdk.client import Client, Record
+
+
+@dataclass(frozen=True)
+class Winner:
+    job: Record
+    bundle: Bundle
+    folder: Path | None
+
+
+def bring_home(client: Client, job: Record, data: Any, out: Path | None) -> list[Winner]:
+    """Several get a folder each within `out`, named after their label."""
+    found, winners, names = list(_with_models(client, job)), [], set[str]()
+    for one in found:
+        name = re.sub(r"[^\w-]+", "_", one["label"])[:100] or "_"
+        while name.casefold() in names:
+            name += "_"
+        names.add(name.casefold())
+        folder = out if out is None or one is job else out / name
+        winners.append(Winner(one, _keeping_text_classes(client._bundle(one), data), folder))
+        if folder is not None:
+            reports = {report: client._report(one, report) for report in REPORTS}
+            write_folder(folder, winners[-1].bundle.all_files() | reports)
+    return winners
+
+
+def _with_models(client: Client, job: Record) -> Iterator[Record]:
+    if job["winner"]:
+        yield job
+    else:
+        for child in job["children"]:
+            yield from _with_models(client, client.get(child))
+
+
+def _keeping_text_classes(bundle: Bundle, data: Any) -> Bundle:
+    """A file cannot tell the text "1" from the number, but a DataFrame can, and should get back what it gave."""
+    if isinstance(data, str | os.PathLike):
+        return bundle
+    for name in data.columns:
+        if str(name).strip() == bundle.manifest["label"] and any(isinstance(value, str) for value in data[name]):
+            return replace(bundle, manifest=bundle.manifest | {"text_classes": True})
+    return bundle

@@ -1,0 +1,266 @@
+"""`keirin.fit`, and the same for the command: start a stack or use a server, race, and bring the model home."""
+
+import os
+import secrets
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
+from itertools import count
+from pathlib import Path
+from time import monotonic
+from typing import TYPE_CHECKING, Any
+
+from keirin.data.files.sources import holds_files
+from keirin.data.options import FOLDS_BELOW_FOR_ENSEMBLES, DatasetOptions
+from keirin.data.uploads import as_file
+from keirin.errors import InputError, JobError, KeirinError, warn_of
+from keirin.model.bundle import Bundle
+from keirin.model.folder import check_destination, is_model_id
+from keirin.runtime.stack import Stack, default_workers
+from keirin.sdk import run_folder
+from keirin.sdk.client import Client, Record
+from keirin.sdk.download import Winner, bring_home
+from keirin.sdk.reports import read_report
+from keirin.settings import Settings
+from keirin.spec.files import parse_seconds, read_spec_file
+from keirin.spec.schemas import load_spec
+
+if TYPE_CHECKING:
+    from keirin.model.estimator import Model
+
+Follow = Callable[[Client, Record, Record], Record]  # gets the dataset and the job, and waits for the job
+
+
+@dataclass(frozen=True, kw_only=True)
+class FitOrder:
+    data: Any
+    test: Any = None
+    options: DatasetOptions
+    spec: Mapping[str, Any]
+    out: Path | None = None
+    workers: int | None = None
+    fresh: bool = False
+    server: str | None = None
+    started: float | None = None  # on time.monotonic(): from when `time` counts
+    stack: Stack | None = None  # one that was entered early, for a head start
+
+
+def fit(
+    data: Any,
+    label: str | None = None,
+    *,
+    test: Any = None,
+    drop: Sequence[str] = (),
+    kinds: Mapping[str, str] | None = None,
+    weight: str | None = None,
+    group: str | None = None,
+    order_by: str | None = None,
+    folds: int | None = None,
+    no_test: bool = False,
+    read_as: str | None = None,
+    image_size: int | str | Sequence[int] | None = None,
+    channels: int | None = None,
+    task: str | None = None,
+    spec: Mapping[str, Any] | str | os.PathLike[str] | None = None,
+    time: float | str | None = None,
+    stop_at: float | None = None,
+    metric: str | None = None,
+    positive: object = None,
+    ensemble: bool = False,
+    families: Sequence[str] = (),
+    start_from: str | os.PathLike[str] | None = None,
+    seed: int | None = None,
+    workers: int | None = None,
+    out: str | os.PathLike[str] | None = None,
+    fresh: bool = False,
+    server: str | None = None,
+    on_event: Callable[[Record], object] | None = None,
+) -> "Model":
+    """Race on a file, a folder or a DataFrame, and return the winner. The arguments are those of `keirin fit`.
+
+    Bad input raises InputError before any training; a job that fails raises JobError. What the command prints as
+    a warning, such as a column left out, is a Python warning here.
+    """
+    from keirin.model.estimator import Model
+
+    columns = {"label": label, "weight": weight, "group": group, "order_by": order_by}
+    of_files = {"read_as": read_as, "image_size": image_size, "channels": channels}
+    settings = {"metric": metric, "seed": seed, "ensemble": ensemble, "families": families, "start_from": start_from}
+    order = FitOrder(
+        data=data,
+        test=test,
+        options=DatasetOptions.of(
+            task=task, drop=drop, kinds=kinds, folds=folds, no_test=no_test, **columns, **of_files
+        ),
+        spec=compose_spec(spec, time=time, stop_at=stop_at, positive=positive, **settings),
+        out=None if out is None else Path(out),
+        workers=workers,
+        fresh=fresh,
+        server=server,
+    )
+
+    def follow(client: Client, dataset: Record, job: Record) -> Record:
+        warn_of(dataset["warnings"], stacklevel=5)
+        return follow_tree(client, job, lambda one: client.wait(one, note))
+
+    def note(event: Record) -> None:
+        if event["event"] == "job.warning":
+            warn_of([event["data"]["message"]], stacklevel=9)
+        if on_event:
+            on_event(event)
+
+    if order.spec.get("labels") or order.spec.get("datasets"):
+        raise InputError("This returns one model. For several labels or datasets, use the command or a Client.")
+    return Model(carry_out(order, follow)[1][0].bundle)
+
+
+def compose_spec(
+    spec: Mapping[str, Any] | str | os.PathLike[str] | None,
+    *,
+    time: float | str | None,
+    stop_at: float | None,
+    **keys: Any,
+) -> dict[str, Any]:
+    """A spec, from a file or as given, with single settings laid over it."""
+    composed: dict[str, Any] = read_spec_file(Path(spec)) if isinstance(spec, str | os.PathLike) else dict(spec or {})
+    composed.pop("dataset", None)  # the data given to fit takes its place
+    keys |= {"time": time, "positive": None if keys["positive"] is None else str(keys["positive"])}
+    keys["ensemble"] = True if keys.get("ensemble") else None  # a flag left off does not overrule the spec
+    families, start_from = keys.get("families"), keys.get("start_from")
+    keys["families"] = [families] if isinstance(families, str) else list(families or ()) or None
+    keys["start_from"] = start_from and os.fspath(start_from)
+    composed |= {key: value for key, value in keys.items() if value is not None}
+    composed = dict(_as_the_api_takes_it(composed))
+    if stop_at is not None and isinstance(composed.get("race", {}), Mapping):
+        composed["race"] = {**composed.get("race", {}), "stop_at": stop_at}
+    return composed
+
+
+def _as_the_api_takes_it(spec: Any) -> Any:
+    """Here a time may be text such as 5m, and a report a file. What has another shape is left for the schema."""
+    if not isinstance(spec, Mapping):
+        return spec
+    spec = dict(spec)
+    if isinstance(spec.get("time"), str):
+        spec["time"] = parse_seconds(spec["time"])
+    for key, inner in (("from_report", "report"), ("search", "affinity")):
+        report = spec[key].get(inner) if isinstance(spec.get(key), Mapping) else None
+        if isinstance(report, str | os.PathLike) and not is_model_id(os.fspath(report)):
+            spec[key] = {**spec[key], inner: read_report(Path(report))}
+    if isinstance(spec.get("stages"), list):
+        spec["stages"] = list(map(_as_the_api_takes_it, spec["stages"]))
+    return spec
+
+
+def carry_out(order: FitOrder, follow: Follow) -> tuple[Record, list[Winner]]:
+    """Return the finished job and its models. If this is interrupted, the same order goes on from there."""
+    started = order.started or monotonic()
+    with ExitStack() as stack:
+        own = None if order.server else order.stack or stack.enter_context(Stack())
+        files = [None if given is None else stack.enter_context(as_file(given)) for given in (order.data, order.test)]
+        spec = load_spec({**order.spec, "dataset": "-"})
+        if order.workers is not None and (not isinstance(order.workers, int) or order.workers < 1):
+            raise InputError(f"workers is {order.workers!r}. Give a whole number, at least 1.")
+        if order.out is not None and not (spec.labels or spec.datasets):
+            check_destination(order.out)
+        settings = Settings.from_environment()
+        order.options.check(has_test_file=order.test is not None)
+        options = {key: value for key, value in order.options.to_json().items() if key not in ("parent", "like")}
+        options["label"] = options["label"] or next(iter(spec.labels), None)
+        if spec.ensemble:
+            options["folds_below"] = FOLDS_BELOW_FOR_ENSEMBLES
+        earlier = _earlier_model(spec.start_from, order.server)
+        what = [options, spec.to_json(), order.server, earlier and earlier["files"]]
+        home = stack.enter_context(run_folder.claimed(settings, what, files))
+        abandoned = run_folder.start_over(home) if order.fresh else None
+        if own is None:
+            client = stack.enter_context(Client(order.server))
+            if abandoned:
+                with suppress(KeirinError):  # it may have ended, or be gone
+                    client.cancel(abandoned)
+        else:
+            n_workers = order.workers or min(default_workers(), (not spec.search and len(spec.definitions or ())) or 99)
+            client = stack.enter_context(_embedded(own, replace(settings, home=home), n_workers))
+
+        key, job_spec = run_folder.request_key(home), dict(order.spec)
+        if spec.start_from:
+            start = (
+                client.import_model(spec.start_from, idempotency_key=key)
+                if earlier
+                else _model(client, spec.start_from)
+            )
+            job_spec["start_from"] = start["id"]
+            if files[0] and holds_files(files[0]):
+                options |= {key: value for key, value in _reading_of(start).items() if options[key] is None}
+        dataset = client.upload(files[0], test=files[1], **options, idempotency_key=key)
+        job = _submit(client, dataset, job_spec, key, monotonic() - started)
+        run_folder.note_job(home, job["id"])
+        try:
+            job = _race(client, dataset, job, follow)
+        except JobError as error:  # the store may be about to go, and with it what the other parts have won
+            kept = bring_home(client, error.job, order.data, order.out) if order.out else []
+            warn_of(
+                (f"The model of job {won.job['id']}, which succeeded, is in {won.folder}." for won in kept),
+                stacklevel=3,
+            )
+            raise
+        return job, bring_home(client, job, order.data, order.out)
+
+
+def follow_tree(client: Client, job: Record, follow: Callable[[Record], Record]) -> Record:
+    """Follow each race of a job in turn. If one fails, the job's own error says which."""
+    for child in job["children"]:
+        with suppress(JobError):
+            follow_tree(client, client.get(child), follow)
+    return client.wait(job) if job["children"] else follow(job)
+
+
+def _earlier_model(start_from: str | None, server: str | None) -> dict[str, Any] | None:
+    """The manifest of the model to start from, unless that is on the server."""
+    if start_from is None or (server and is_model_id(start_from)):
+        return None
+    if is_model_id(start_from):
+        raise InputError.at("start_from", f"{start_from} is on a server. Give --server, or the model's folder.")
+    return Bundle.read(Path(start_from)).manifest
+
+
+def _model(client: Client, model_or_job: str) -> Record:
+    return client.get(client._model_id(model_or_job))
+
+
+def _reading_of(model: Record) -> dict[str, Any]:
+    """The options with which files are read as the model's own were."""
+    options = {} if model.get("kind", "table") == "table" else {"read_as": model["kind"]}
+    if image := model.get("image"):
+        options |= {"image_size": [image["width"], image["height"]], "channels": image["channels"]}
+    return options
+
+
+def _submit(client: Client, dataset: Record, spec: Mapping[str, Any], key: str, seconds_spent: float) -> Record:
+    """The job that an earlier run made, unless someone has since cancelled it or deleted its model."""
+    whole, spent = {**spec, "dataset": dataset["id"]}, {"Keirin-Seconds-Spent": f"{seconds_spent:.3f}"}
+    jobs = (client._submit(whole, {"Idempotency-Key": f"{key}-{dataset['id']}-{n}", **spent}) for n in count())
+    return next(job for job in jobs if job["status"] != "cancelled" and (job["model"] or not job["winner"]))
+
+
+def _race(client: Client, dataset: Record, job: Record, follow: Follow) -> Record:
+    if job["status"] == "paused":
+        job = client.resume(job)
+    try:
+        return follow(client, dataset, job)
+    except KeyboardInterrupt:
+        with suppress(KeirinError):
+            client.pause(job)  # a server would otherwise race on with nobody waiting
+        raise
+
+
+@contextmanager
+def _embedded(stack: Stack, settings: Settings, n_workers: int) -> Iterator[Client]:
+    # A shared database would hand these workers other people's jobs, so the store is always the folder's own.
+    private = replace(settings, database_url=None, blob_url=None, token=secrets.token_hex(32))
+    with (
+        stack.running(private, n_workers=n_workers, queues=("train", "prepare", "schedule")),
+        Client(stack.url, private.token) as client,
+    ):
+        client._api.check = stack.check
+        yield client
