@@ -18,7 +18,7 @@ import pyarrow.csv
 from keirin.settings import Settings
 from keirin.store import Store
 from keirin.store.tables import DatasetRow
-from keirin_worker.runtime.slot import Slot, SlotPlan
+from keirin_worker.runtime.slot import Slot, SlotConfig
 from keirin_worker.tasks.prepare import prepare_dataset
 
 MIB = 1 << 20
@@ -65,7 +65,7 @@ def write(path: Path, form: str, n_rows: int, n_values: int) -> None:
 
 
 def run_task(task_id: str) -> dict[str, float]:
-    slot = Slot(Store(Settings.from_environment()), SlotPlan(queue="prepare", index=0, name="benchmark"))
+    slot = Slot(Store(Settings.from_environment()), SlotConfig(queue="prepare", index=0, name="benchmark"))
     idle, started, cpu = high_water(), time.monotonic(), time.process_time()
     prepare_dataset(slot, task_id)
     spent = {"seconds": time.monotonic() - started, "cpu_seconds": time.process_time() - cpu}

@@ -17,7 +17,7 @@ from keirin.data.describe import describe
 from keirin.data.prepared import prepare
 from keirin.data.reading import read_table
 from keirin.families import traits
-from keirin.metrics.scoring import Judge
+from keirin.metrics.scoring import Scorer
 from keirin.nets.devices import claim_device
 from keirin.nets.training.learner import NetLearner
 from keirin.nets.training.resident import ResidentDataset
@@ -55,7 +55,7 @@ def trained(tables: Path, name: str) -> Iterator[dict[str, Any]]:
     asked = load_spec({"dataset": "-", "definitions": [{}], "race": {"max_epochs": EPOCHS}})
     spec = planner.plan(asked, dataset.profile, dataset.parts)
     data = ResidentDataset(dataset.encoded, claim_device(0, "cpu"))
-    judge = Judge(data.validation_labels, "binary", list(profile.classes).index(spec.positive))
+    scorer = Scorer(data.validation_labels, "binary", list(profile.classes).index(spec.positive))
     space, random = SearchSpace(written or traits.default_space(family), family), Random(0)
     points = every_point(space) if is_grid else islice(iter(lambda: at_random(space, random), None), N_SAMPLED)
     for number, point in enumerate(points):
@@ -68,7 +68,7 @@ def trained(tables: Path, name: str) -> Iterator[dict[str, Any]]:
         for _ in range(EPOCHS):
             learner.train_epoch(lambda: None)
             predicted = learner.predict_validation()
-            curve.append(round(judge.value("auc", predicted), 5) if torch.tensor(predicted).isfinite().all() else 0.5)
+            curve.append(round(scorer.value("auc", predicted), 5) if torch.tensor(predicted).isfinite().all() else 0.5)
         seconds = round((time.process_time() - started) / EPOCHS, 5)
         yield {"point": point, "curve": curve, "epoch_seconds": seconds, "scores": scores}
 

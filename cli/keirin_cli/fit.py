@@ -70,7 +70,7 @@ def fit(out: str, as_json: bool, **given: Any) -> None:
     started = time.monotonic() - time.process_time()  # the interpreter's start counts too
     # The services' imports take longer than the command's, so they start first.
     stack = None if given["server"] else click.get_current_context().with_resource(Stack())
-    with imports.for_good(), imports.hiding("httpx._main"):  # its own command line, which imports rich
+    with imports.gc_frozen(), imports.hiding("httpx._main"):  # its own command line, which imports rich
         from keirin.data.options import DatasetOptions, parse_kinds
         from keirin.sdk.fitting import FitOrder, carry_out, compose_spec, follow_tree
         from keirin_cli.progress import busy, follow_job

@@ -6,7 +6,7 @@ from typing import Any
 from keirin.errors import InputError, InputWarning, KeirinError, ServerError, printable
 from keirin.runtime import imports
 
-with imports.for_good():
+with imports.gc_frozen():
     import click
 
     from keirin_cli.listing import LISTED, Commands

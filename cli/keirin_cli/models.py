@@ -50,7 +50,7 @@ def evaluate(model: str, data: str, server: str | None, as_json: bool) -> None:
     elif (predictor := _open(model)).profile.kind == "table":
         scores = predictor.evaluate(_rows_for(predictor, data))
     else:
-        scores = predictor.evaluation(*predictor.judged_files(_files_for(predictor, data, labelled=True)))
+        scores = predictor.evaluation(*predictor.scored_files(_files_for(predictor, data, labelled=True)))
     if as_json:
         click.echo(texts.as_json(scores))
         return

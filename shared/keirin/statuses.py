@@ -34,7 +34,7 @@ class ModelStatus(StrEnum):
 
 
 class TaskStatus(StrEnum):
-    OWED = auto()
+    PENDING = "owed"  # as the tables spell it
     LEASED = auto()
     DONE = auto()
 

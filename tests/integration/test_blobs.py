@@ -22,8 +22,8 @@ def settings(request, home):
 
 
 def overwrite(blobs, key, content):
-    blobs._shelf.delete(key)
-    blobs._shelf.write(key, io.BytesIO(content))
+    blobs._backend.delete(key)
+    blobs._backend.write(key, io.BytesIO(content))
 
 
 @pytest.mark.parametrize("size", [0, 5, 9 * 2**20], ids=["empty", "small", "in parts"])
@@ -113,7 +113,7 @@ def test_a_race_waits_for_s3_to_come_back(home, s3, monkeypatch):
     with socket.socket() as deaf, monkeypatch.context() as patch:
         deaf.bind(("127.0.0.1", 0))
         patch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{deaf.getsockname()[1]}")
-        patch.setattr(stack.store.blobs._shelf, "_clients", {})
+        patch.setattr(stack.store.blobs._backend, "_clients", {})
         stack.deliver(TRAIN_CHUNK, chunk)
         assert stack.post_table().status_code == 503
     sweeper.sweep(stack.store)

@@ -22,6 +22,6 @@ def test_a_process_that_freezes_between_the_rows_of_one_write_loses_its_locks(po
         rows = [(Json(1),), (Json(2),), (Json(3, dumps=freeze),)]
         with pytest.raises(DBAPIError) as ending, engine.begin() as connection:
             connection.exec_driver_sql("INSERT INTO notes VALUES (%s)", rows)
-        assert locks_taken and database.is_away(ending.value)
+        assert locks_taken and database.is_unavailable(ending.value)
         assert other.execute("SELECT * FROM notes").fetchall() == []
     engine.dispose()

@@ -202,7 +202,7 @@ def paths_of(folder, files):
 
 def test_every_net_for_tables_answers_from_raw_columns_as_keirin_does(of_table, tmp_path, capfd):
     calibration = {"temperature": 0.7, "offsets": [0.3, -0.2, 0.0]}
-    bundle = with_nets(of_table, TABLE_NETS, calibration=calibration, leanings=[0.5, 2.0, 1.0])
+    bundle = with_nets(of_table, TABLE_NETS, calibration=calibration, decision_weights=[0.5, 2.0, 1.0])
     assert max(encoders_of(bundle)[0].shape.cardinalities) > 64  # so one column is embedded
     about = assert_agrees(bundle, tmp_path, odd_rows(), odd_rows()[3:4])
     assert {given["name"]: given["holds"] for given in about["inputs"]} == {

@@ -9,7 +9,7 @@ from PIL import Image
 from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
-from keirin.metrics.scoring import Judge
+from keirin.metrics.scoring import Scorer
 from keirin_worker.packing.insights import charts
 from keirin_worker.packing.insights.intervals import intervals
 from tests.support import pictures
@@ -160,11 +160,11 @@ def test_insights_stay_on_the_server_and_go_with_their_model(stack):
 
 def test_many_classes_give_charts_of_a_bounded_size():
     random, names = np.random.RandomState(0), list(map(str, range(60)))
-    judge, predicted = (
-        Judge(random.randint(60, size=5000).astype(float), "multiclass"),
+    scorer, predicted = (
+        Scorer(random.randint(60, size=5000).astype(float), "multiclass"),
         random.dirichlet([1] * 60, 5000),
     )
-    confusion, curves = charts.confusion(judge, predicted, names, None), charts.roc(judge, predicted, names)
+    confusion, curves = charts.confusion(scorer, predicted, names, None), charts.roc(scorer, predicted, names)
     assert np.shape(confusion["counts"]) == (41, 41) and np.sum(confusion["counts"]) == 5000
     assert len(curves) == 40 and max(len(curve["points"]) for curve in curves) <= 100
 
@@ -174,15 +174,15 @@ def test_about_95_in_100_intervals_hold_the_true_value(task):
     def sample(n):
         signal = random.normal(size=n)
         if task == "regression":
-            return Judge(signal + random.normal(size=n), task), signal
+            return Scorer(signal + random.normal(size=n), task), signal
         chance = 1 / (1 + np.exp(1 - 2 * signal))
-        return Judge(1.0 * (random.rand(n) < chance), task, 1), np.stack([1 - chance, chance], axis=1)
+        return Scorer(1.0 * (random.rand(n) < chance), task, 1), np.stack([1 - chance, chance], axis=1)
 
     random = np.random.RandomState(0)
-    judge, predicted = sample(500_000)
-    true = judge.scores(predicted)
+    scorer, predicted = sample(500_000)
+    true = scorer.scores(predicted)
     # So many rows are judged by a sample of them, which must not widen the interval.
-    assert all(high - low < 0.01 for low, high in intervals(judge, predicted, true, None).values())
+    assert all(high - low < 0.01 for low, high in intervals(scorer, predicted, true, None).values())
     found = [intervals(j, p, j.scores(p), None) for j, p in (sample(300) for _ in range(150))]
     for name, value in true.items():
         assert 0.9 <= np.mean([ends[name][0] <= value <= ends[name][1] for ends in found]) < 1, name

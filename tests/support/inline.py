@@ -11,7 +11,7 @@ from keirin.runtime import broker
 from keirin.store import Store, tokens
 from keirin_api.app import create_app
 from keirin_worker.runtime.consumer import _MODULES
-from keirin_worker.runtime.slot import Slot, SlotPlan
+from keirin_worker.runtime.slot import Slot, SlotConfig
 from tests.support import samples
 
 
@@ -29,7 +29,7 @@ class Inline:
         self.http = self.client_of("ada")
 
     def new_slot(self, name):
-        return Slot(self.store, SlotPlan(queue="train", index=0, name=name))
+        return Slot(self.store, SlotConfig(queue="train", index=0, name=name))
 
     def client_of(self, owner):
         with self.store.write() as tx:

@@ -4,14 +4,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from keirin.metrics.decisions import best_leanings
-from keirin.metrics.scoring import Judge
+from keirin.metrics.decisions import best_decision_weights
+from keirin.metrics.scoring import Scorer
 from keirin.model.calibration import calibrated, fit_calibration
 from keirin_worker.packing.ensembles import select
 
 
 def score(truth, predicted, *, task, positive):
-    return Judge(truth, task, positive).scores(predicted)
+    return Scorer(truth, task, positive).scores(predicted)
 
 
 def chances(logits):
@@ -70,26 +70,28 @@ def test_a_row_of_weight_n_counts_as_n_rows(task, seed):
     logits, truth = drawn(40, [0] * (2 if task == "binary" else 4), seed)
     predicted = logits[:, 0] if task == "regression" else chances(logits.round())
     counts, positive = np.random.RandomState(seed).randint(4, size=40), 1 if task == "binary" else None
-    repeated = Judge(truth.repeat(counts), task, positive).scores(predicted.repeat(counts, axis=0))
-    assert Judge(truth, task, positive, counts / 2).scores(predicted) == pytest.approx(repeated)
+    repeated = Scorer(truth.repeat(counts), task, positive).scores(predicted.repeat(counts, axis=0))
+    assert Scorer(truth, task, positive, counts / 2).scores(predicted) == pytest.approx(repeated)
 
 
 @given(st.integers(0, 1), st.integers(0, 10_000))
 def test_no_threshold_gives_a_higher_f1_than_the_tuned_one(positive, seed):
     logits, truth = drawn(60, [1, -1], seed)
-    predicted, judge = chances(logits).round(2), Judge(truth, "binary", positive)
+    predicted, scorer = chances(logits).round(2), Scorer(truth, "binary", positive)
     ours = predicted[:, positive]
     precision, recall, _ = metrics.precision_recall_curve(truth == positive, ours)
     best = max(2 * p * r / (p + r) for p, r in zip(precision, recall, strict=True) if r)
-    scores = judge.scores(predicted, leanings=best_leanings(judge, predicted))
+    scores = scorer.scores(predicted, decision_weights=best_decision_weights(scorer, predicted))
     assert scores["f1"] == pytest.approx(best)
-    assert scores["log_loss"] == judge.scores(predicted)["log_loss"]
+    assert scores["log_loss"] == scorer.scores(predicted)["log_loss"]
 
 
 def test_leaning_towards_rare_classes_raises_macro_f1():
     logits, truth = drawn(5000, [3, 0, -1])
-    predicted, judge = chances(logits), Judge(truth, "multiclass")
-    assert judge.value("f1", predicted, best_leanings(judge, predicted)) > judge.value("f1", predicted) + 0.005
+    predicted, scorer = chances(logits), Scorer(truth, "multiclass")
+    assert (
+        scorer.value("f1", predicted, best_decision_weights(scorer, predicted)) > scorer.value("f1", predicted) + 0.005
+    )
 
 
 @pytest.mark.parametrize("sharpness", [0.5, 1, 3])
@@ -97,7 +99,7 @@ def test_leaning_towards_rare_classes_raises_macro_f1():
 def test_calibration_finds_the_true_chances_again(sharpness, shift):
     logits, truth = drawn(20_000, [1, 0, -1])
     distorted = chances(sharpness * logits + [0, 0, shift])
-    calibration = fit_calibration(Judge(truth, "multiclass"), distorted, with_offsets=bool(shift))
+    calibration = fit_calibration(Scorer(truth, "multiclass"), distorted, with_offsets=bool(shift))
     assert calibration["temperature"] == pytest.approx(sharpness, rel=0.05)
     assert np.abs(calibrated(distorted, calibration) - chances(logits)).mean() < 0.01
 

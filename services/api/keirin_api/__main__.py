@@ -6,7 +6,7 @@ from keirin.errors import KeirinError
 from keirin.runtime import imports
 from keirin.settings import Settings
 
-with imports.for_good():
+with imports.gc_frozen():
     from keirin_api.server import serve
 
 try:

@@ -19,7 +19,7 @@ def start_preparing(tx: Transaction, row: DatasetRow, added: Sequence[AdditionRo
     tx.add(row)
     tx.flush()
     additions.give(tx, row.id, added)
-    dispatch.owe(tx, PREPARE_DATASET, dataset_id=row.id)
+    dispatch.enqueue(tx, PREPARE_DATASET, dataset_id=row.id)
     return row
 
 

@@ -50,7 +50,7 @@ def submit(
     tx.add(job)
     tx.flush()
     jobs.set_status(tx, job, JobStatus.QUEUED)
-    dispatch.owe_schedule(tx, job)
+    dispatch.enqueue_schedule(tx, job)
     job.children = [child.id for child in _children(tx, spec, job, dataset)]
     return job
 

@@ -10,7 +10,7 @@ from marshmallow import Schema, fields
 from werkzeug.exceptions import HTTPException, NotFound, RequestEntityTooLarge
 
 from keirin.errors import ConflictError, InputError, NotFoundError, quoted
-from keirin.store.database import is_away
+from keirin.store.database import is_unavailable
 
 MEDIA_TYPE = "application/problem+json"
 
@@ -52,7 +52,7 @@ def _refused(error: HTTPException) -> Response:
 
 
 def _unexpected(error: Exception) -> Response:
-    if is_away(error):
+    if is_unavailable(error):
         log.warning("the database is away: %s", getattr(error, "orig", error))
         return _problem(503, "The database cannot be reached. Try again.")
     log.error("%s %s failed", request.method, quoted(request.path, longest=200), exc_info=error)

@@ -7,7 +7,7 @@ from keirin.errors import KeirinError
 from keirin.runtime import imports
 from keirin.settings import Settings
 
-with imports.for_good():
+with imports.gc_frozen():
     from keirin_worker.runtime.supervisor import serve
 
 try:

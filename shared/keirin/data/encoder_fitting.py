@@ -36,17 +36,17 @@ def fit_encoders(cells: Cells, labels: NDArray[np.float64], folds: Sequence[Rows
 
 
 def _add_column(encoder: Encoder, name: str, cells: Any, labels: NDArray[np.float64]) -> None:
-    is_quantity = not encoder.n_classes
+    is_regression = not encoder.n_classes
     if isinstance(cells, pa.Array):
         encoder.categorical.append(_fit_categorical(name, cells))
         return
     if isinstance(cells, Texts):
-        encoder.texts.append(TextColumn(name=name, buckets=telling_buckets(cells, labels, is_quantity=is_quantity)))
+        encoder.texts.append(TextColumn(name=name, buckets=telling_buckets(cells, labels, is_regression=is_regression)))
         parts = ["length"]
     else:
         parts = list(varying_parts(cells)) if cells.dtype.kind == "M" else [""]
     for part in parts:
-        encoder.numeric.append(_fit_numeric(name, part, numbers_in(cells, part), labels, is_quantity=is_quantity))
+        encoder.numeric.append(_fit_numeric(name, part, numbers_in(cells, part), labels, is_regression=is_regression))
 
 
 def _mean_and_scale(values: NDArray[np.float64]) -> tuple[float, float]:
@@ -56,7 +56,7 @@ def _mean_and_scale(values: NDArray[np.float64]) -> tuple[float, float]:
 
 
 def _fit_numeric(
-    name: str, part: str, cells: NDArray[np.float64], labels: NDArray[np.float64], *, is_quantity: bool
+    name: str, part: str, cells: NDArray[np.float64], labels: NDArray[np.float64], *, is_regression: bool
 ) -> NumericColumn:
     known = np.flatnonzero(~np.isnan(cells))
     values = np.clip(cells[known], -_LARGEST, _LARGEST) if len(known) else np.zeros(1)
@@ -82,7 +82,7 @@ def _fit_numeric(
         mean=mean,
         scale=scale,
         bin_edges=edges if len(edges) > 1 else [0.0, 1.0],
-        tree_edges=tree_edges(standardised, labels[known], is_quantity=is_quantity),
+        tree_edges=tree_edges(standardised, labels[known], is_regression=is_regression),
         median=median,
         spread=upper - lower or float(np.ptp(standardised)) / 2 or 1.0,
         flags_gaps=has_gaps and part in ("", TIME),  # one flag serves all the parts of a date

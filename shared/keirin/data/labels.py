@@ -58,7 +58,7 @@ def read_label(table: Table, name: str, task: str | None) -> Label:
         if len(numbers) == 1:
             raise _one_value(subject, census, labelled)
         if task is None:
-            quantity, doubt = _is_quantity(name, numbers, n_labelled)
+            quantity, doubt = _is_regression(name, numbers, n_labelled)
             warnings += doubt
     elif labelled.sum() > DISTINCT_SHARE * n_labelled:
         raise InputError(
@@ -93,7 +93,7 @@ def _labelled_words(census: Census) -> NDArray[np.bool_]:
     return np.array([word not in gaps for word in census.categories], dtype=bool)
 
 
-def _is_quantity(name: str, numbers: NDArray[np.float64], n_rows: int) -> tuple[bool, list[str]]:
+def _is_regression(name: str, numbers: NDArray[np.float64], n_rows: int) -> tuple[bool, list[str]]:
     """Decide for a label of distinct `numbers`, with a warning where the other reading is plausible."""
     if len(numbers) == 2:
         return False, []

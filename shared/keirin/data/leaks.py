@@ -36,13 +36,13 @@ def leak_warnings(table: Table, profile: Profile, labels: Floats) -> list[str]:
     cells = feature_cells(table.take(rows), profile, only=kinds)
     columns = {name: _sortable(column, random)[shuffled] for name, column in cells.items()}
 
-    is_quantity = profile.task == "regression"
-    alone = [name for name, values in columns.items() if _tells_alone(values, labels, is_quantity=is_quantity)]
+    is_regression = profile.task == "regression"
+    alone = [name for name, values in columns.items() if _tells_alone(values, labels, is_regression=is_regression)]
     warnings = [_warning([name], profile.label) for name in alone[:_MOST_NAMED]]
     if len(alone) > _MOST_NAMED:
         warnings.append(f"{len(alone) - _MOST_NAMED:,} more columns give the label away too.")
     numbers = {name: values for name, values in columns.items() if kinds[name] == "numeric" and name not in alone}
-    if is_quantity and numbers and (terms := _linear_mix(numbers, labels)):
+    if is_regression and numbers and (terms := _linear_mix(numbers, labels)):
         warnings.append(_warning(terms, profile.label))
     return warnings
 
@@ -54,11 +54,11 @@ def _sortable(column: "NDArray[np.generic] | pa.DictionaryArray", random: np.ran
     return np.asarray(places[column.indices.fill_null(-1).to_numpy()])
 
 
-def _tells_alone(values: Floats, labels: Floats, *, is_quantity: bool) -> bool:
+def _tells_alone(values: Floats, labels: Floats, *, is_regression: bool) -> bool:
     """Whether rows that are neighbours in this column have the same label, or nearly so."""
     _, levels, counts = np.unique(labels, return_inverse=True, return_counts=True)
     in_order = levels[np.argsort(values, kind="stable")]
-    if is_quantity:
+    if is_regression:
         ranks = (np.cumsum(counts) - counts / 2)[in_order]
         return bool(np.mean(np.diff(ranks) ** 2) < _MOST_LEFT["quantity"] * 2 * ranks.var())
     unavoidable = len(counts) - 1

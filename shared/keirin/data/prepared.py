@@ -94,11 +94,11 @@ def _split(
     folds_below: int,
 ) -> Split:
     keys = split_keys(table, profile, ~np.isnan(labels))
-    is_quantity = profile.task == "regression"
+    is_regression = profile.task == "regression"
     if keys is None:
         rows = split(
             labels,
-            is_quantity=is_quantity,
+            is_regression=is_regression,
             hold_out_test=hold_out_test,
             seed=seed,
             n_folds=n_folds,
@@ -109,7 +109,7 @@ def _split(
         rows = split_by_group(
             labels,
             keys,
-            is_quantity=is_quantity,
+            is_regression=is_regression,
             hold_out_test=hold_out_test,
             seed=seed,
             n_folds=n_folds,

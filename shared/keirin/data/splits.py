@@ -30,7 +30,7 @@ class Split:
 def split(
     labels: NDArray[np.float64],
     *,
-    is_quantity: bool,
+    is_regression: bool,
     hold_out_test: bool,
     seed: int,
     n_folds: int | None = None,
@@ -42,7 +42,7 @@ def split(
     shuffled = labelled[np.random.RandomState(seed).permutation(len(labelled))]
     by_label = np.argsort(labels[shuffled], kind="stable")
     strata = np.empty(len(shuffled), np.int64)
-    if is_quantity:
+    if is_regression:
         n_strata = max(1, len(shuffled) // _ROWS_PER_STRATUM)
         strata[by_label] = np.minimum(np.arange(len(shuffled)) // _ROWS_PER_STRATUM, n_strata - 1)
     else:
@@ -71,7 +71,7 @@ def split_by_group(
     labels: NDArray[np.float64],
     groups: NDArray[np.float64],
     *,
-    is_quantity: bool,
+    is_regression: bool,
     hold_out_test: bool,
     seed: int,
     n_folds: int | None = None,
@@ -80,7 +80,7 @@ def split_by_group(
     """Deals whole groups as `split` deals rows. Of several draws, it keeps the one that shares the rows out best."""
     labelled = np.flatnonzero(~np.isnan(labels))
     _, members, sizes = np.unique(groups[labelled], return_inverse=True, return_counts=True)
-    strata = _group_labels(labels[labelled], members, sizes, is_quantity=is_quantity)
+    strata = _group_labels(labels[labelled], members, sizes, is_regression=is_regression)
     n_folds = n_folds or _default_folds(round(len(labelled) * (1 - _TEST_SHARE * hold_out_test)), folds_below)
 
     def misfit(dealt: Split) -> float:
@@ -95,7 +95,7 @@ def split_by_group(
     seeds = np.random.RandomState(seed).randint(2**31, size=min(_MOST_DRAWS, 1 + 100_000 // len(sizes))).tolist()
     for dealt_by in (strata, np.zeros(len(sizes))):  # a few groups of each class may leave none to hold back
         draws = (
-            split(dealt_by, is_quantity=is_quantity, hold_out_test=hold_out_test, seed=draw, n_folds=n_folds)
+            split(dealt_by, is_regression=is_regression, hold_out_test=hold_out_test, seed=draw, n_folds=n_folds)
             for draw in seeds
         )
         best = min(draws, key=misfit)
@@ -125,9 +125,11 @@ def _default_folds(n_rows: int, folds_below: int) -> int:
     return _FOLDS if n_rows < folds_below else 1
 
 
-def _group_labels(labels: NDArray[np.float64], members: Rows, sizes: Rows, *, is_quantity: bool) -> NDArray[np.float64]:
+def _group_labels(
+    labels: NDArray[np.float64], members: Rows, sizes: Rows, *, is_regression: bool
+) -> NDArray[np.float64]:
     """What each group is stratified by: its mean, or its rarest class, so that rare classes reach training."""
-    if is_quantity:
+    if is_regression:
         return np.asarray(np.bincount(members, labels) / sizes)
     classes = labels.astype(np.int64)
     rarity = np.argsort(np.argsort(np.bincount(classes), kind="stable"))

@@ -16,7 +16,7 @@ _LEAST_SCORE = 4.0  # in standard deviations of chance
 _MOST_OVERLAP = 0.7  # of the rows that hold either of two buckets, the share that may hold both
 
 
-def telling_buckets(texts: Texts, labels: NDArray[np.float64], *, is_quantity: bool) -> list[int]:
+def telling_buckets(texts: Texts, labels: NDArray[np.float64], *, is_regression: bool) -> list[int]:
     """The strongest first. One that marks nearly the same rows as a stronger one is passed over."""
     most = min(_MOST_BUCKETS, max(_FEWEST_BUCKETS, min(len(texts) // _ROWS_PER_BUCKET, _MOST_CELLS // len(texts))))
     n_rows = min(len(texts), len(texts) * _MOST_CHARACTERS // int(np.sum(texts.lengths() + 20)))
@@ -28,7 +28,7 @@ def telling_buckets(texts: Texts, labels: NDArray[np.float64], *, is_quantity: b
     held, rows = np.divmod(keys[np.diff(keys, prepend=-1) > 0], n_rows)
     starts = np.flatnonzero(np.diff(held, prepend=-1))
     counts = np.diff(starts, append=len(held))
-    scores = _scores(rows, counts, labels, is_quantity=is_quantity)
+    scores = _scores(rows, counts, labels, is_regression=is_regression)
     scores[np.minimum(counts, n_rows - counts) < _FEWEST_ROWS] = 0
     ranked = np.argsort(-scores, kind="stable")[: 4 * most]
 
@@ -47,12 +47,12 @@ def telling_buckets(texts: Texts, labels: NDArray[np.float64], *, is_quantity: b
 
 
 def _scores(
-    rows: NDArray[np.int64], counts: NDArray[np.int64], labels: NDArray[np.float64], *, is_quantity: bool
+    rows: NDArray[np.int64], counts: NDArray[np.int64], labels: NDArray[np.float64], *, is_regression: bool
 ) -> NDArray[np.float64]:
     """Per bucket, how far its chi-squared statistic lies above chance. `rows` lists each bucket's rows in turn."""
     buckets = np.repeat(np.arange(len(counts)), counts)
     variances = np.maximum(counts * (1 - counts / len(labels)), 1e-9)
-    if is_quantity:
+    if is_regression:
         _, levels, ties = np.unique(labels, return_inverse=True, return_counts=True)
         ranks = (np.cumsum(ties) - ties / 2)[levels]  # so that a few far-out labels do not choose the words
         excess = np.bincount(buckets, ((ranks - ranks.mean()) / (ranks.std() or 1))[rows], len(counts))

@@ -12,7 +12,7 @@ _MOST_CLASSES = 32  # the commonest; the rest count as one
 _LEAST_GAIN = 4.0  # in variances of one row's label. Cutting noise at a given place gains about 1
 
 
-def tree_edges(values: NDArray[np.float32], labels: NDArray[np.float64], *, is_quantity: bool) -> list[float]:
+def tree_edges(values: NDArray[np.float32], labels: NDArray[np.float64], *, is_regression: bool) -> list[float]:
     """Two or more rising edges, from the lowest value to the highest."""
     tops = np.unique(values)
     if len(tops) < 3:
@@ -22,7 +22,7 @@ def tree_edges(values: NDArray[np.float32], labels: NDArray[np.float64], *, is_q
         tops = np.unique(np.quantile(values, np.linspace(0, 1, _MOST_CANDIDATES + 1)[1:], method="nearest"))
     cells = np.searchsorted(tops, values)
     counts = np.concatenate([[0], np.cumsum(np.bincount(cells, minlength=len(tops)))])
-    sums = np.pad(_label_sums(cells, len(tops), labels, is_quantity=is_quantity).cumsum(axis=0), ((1, 0), (0, 0)))
+    sums = np.pad(_label_sums(cells, len(tops), labels, is_regression=is_regression).cumsum(axis=0), ((1, 0), (0, 0)))
 
     def best_cut(start: int, stop: int) -> tuple[float, int, int, int]:
         n_left, n_all = counts[start + 1 : stop] - counts[start], counts[stop] - counts[start]
@@ -42,10 +42,10 @@ def tree_edges(values: NDArray[np.float32], labels: NDArray[np.float64], *, is_q
 
 
 def _label_sums(
-    cells: NDArray[np.intp], n_cells: int, labels: NDArray[np.float64], *, is_quantity: bool
+    cells: NDArray[np.intp], n_cells: int, labels: NDArray[np.float64], *, is_regression: bool
 ) -> NDArray[np.float64]:
     """Per cell, the sum of the label or of each class's indicator, scaled to a total variance of 1."""
-    if is_quantity:
+    if is_regression:
         return np.bincount(cells, (labels - labels.mean()) / (labels.std() or 1), n_cells)[:, None].astype(np.float64)
     classes = labels.astype(np.int64)
     ranks = np.argsort(np.argsort(-np.bincount(classes), kind="stable"))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from keirin.data.encoded import Part
-from keirin.metrics.scoring import Judge, Values
+from keirin.metrics.scoring import Scorer, Values
 
 N_SCORED = 2048  # training rows, for an epoch's train score
 
@@ -34,7 +34,7 @@ def together(parts: Sequence[Observed]) -> Observed:
 
 def score_of_rows(part: Part, rows: Any, predicted: Values, metric: str, positive: int | None) -> float | None:
     task = "regression" if predicted.ndim == 1 else "binary" if predicted.shape[1] == 2 else "multiclass"
-    judge = Judge(part.labels[rows], task, positive, None if part.weights is None else part.weights[rows])
+    judge = Scorer(part.labels[rows], task, positive, None if part.weights is None else part.weights[rows])
     try:
         return finite(judge.value(metric, predicted))
     except Exception:  # a plugin's metric may refuse a sample of rows, which is no fault of the definition

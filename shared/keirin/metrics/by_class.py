@@ -6,28 +6,28 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from keirin.metrics.scoring import Judge, Values
+from keirin.metrics.scoring import Scorer, Values
 
 
-def choices(predicted: Values, leanings: Sequence[float] | None) -> NDArray[np.intp]:
+def choices(predicted: Values, decision_weights: Sequence[float] | None) -> NDArray[np.intp]:
     """Each row's class, as an index."""
-    chosen: NDArray[np.intp] = (predicted if leanings is None else predicted * leanings).argmax(axis=1)
+    chosen: NDArray[np.intp] = (predicted if decision_weights is None else predicted * decision_weights).argmax(axis=1)
     return chosen
 
 
-def chances_of_truth(judge: Judge, predicted: Values) -> Values:
+def chances_of_truth(scorer: Scorer, predicted: Values) -> Values:
     """0 for a row of a class that the model does not know."""
-    truth, n_classes = judge.truth.astype(np.int64), predicted.shape[1]
+    truth, n_classes = scorer.truth.astype(np.int64), predicted.shape[1]
     chances: Values = predicted[np.arange(len(truth)), np.minimum(truth, n_classes - 1)] * (truth < n_classes)
     return chances
 
 
 def by_class(
-    judge: Judge, predicted: Values, names: Sequence[str], leanings: Sequence[float] | None
+    scorer: Scorer, predicted: Values, names: Sequence[str], decision_weights: Sequence[float] | None
 ) -> list[dict[str, Any]]:
-    truth, chosen, eps = judge.truth.astype(np.int64), choices(predicted, leanings), np.finfo(np.float64).eps
-    weights = judge.row_weights
-    losses = -np.log(np.clip(chances_of_truth(judge, predicted), eps, 1 - eps))
+    truth, chosen, eps = scorer.truth.astype(np.int64), choices(predicted, decision_weights), np.finfo(np.float64).eps
+    weights = scorer.row_weights
+    losses = -np.log(np.clip(chances_of_truth(scorer, predicted), eps, 1 - eps))
 
     def totals(classes: NDArray[np.intp], values: Values | None) -> list[float]:
         sums: list[float] = np.bincount(classes, values, len(names))[: len(names)].tolist()

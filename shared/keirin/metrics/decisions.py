@@ -2,21 +2,21 @@
 
 import numpy as np
 
-from keirin.metrics.scoring import Judge, Values
+from keirin.metrics.scoring import Scorer, Values
 
 _POWERS = (0.0, 0.25, 0.5, 0.75, 1.0, -0.25, -0.5)
 
 
-def best_leanings(judge: Judge, predicted: Values) -> list[float]:
+def best_decision_weights(scorer: Scorer, predicted: Values) -> list[float]:
     """A factor for each class's probability. For two classes, the positive one's is 1 less the threshold."""
-    weights = judge.row_weights
-    if judge.positive is not None:
-        threshold = _best_threshold(judge.truth == judge.positive, predicted[:, judge.positive], weights)
-        return [1 - threshold if index == judge.positive else threshold for index in range(2)]
+    weights = scorer.row_weights
+    if scorer.positive is not None:
+        threshold = _best_threshold(scorer.truth == scorer.positive, predicted[:, scorer.positive], weights)
+        return [1 - threshold if index == scorer.positive else threshold for index in range(2)]
     # One number is tuned, not one for each class, since rare classes have too few rows to tune their own.
-    totals = np.bincount(judge.truth.astype(np.int64), weights, predicted.shape[1]) + 1
+    totals = np.bincount(scorer.truth.astype(np.int64), weights, predicted.shape[1]) + 1
     options: list[list[float]] = [((totals / totals.max()) ** -power).tolist() for power in _POWERS]
-    return max(options, key=lambda leanings: judge.value("f1", predicted, leanings))
+    return max(options, key=lambda decision_weights: scorer.value("f1", predicted, decision_weights))
 
 
 def _best_threshold(is_positive: Values, chances: Values, weights: Values) -> float:

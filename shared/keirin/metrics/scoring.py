@@ -23,7 +23,7 @@ def names_for(task: str) -> list[str]:
 
 
 @dataclass(frozen=True, eq=False)
-class Judge:
+class Scorer:
     """Holds the truth about some rows. A row of weight 0 counts for nothing."""
 
     truth: Values
@@ -36,7 +36,7 @@ class Judge:
         predicted: Values,
         *,
         needed: str | None = None,
-        leanings: Sequence[float] | None = None,
+        decision_weights: Sequence[float] | None = None,
         only: Sequence[str] | None = None,
     ) -> dict[str, float]:
         """Map each metric to its value, leaving out those that these rows do not define.
@@ -46,17 +46,17 @@ class Judge:
         values = {}
         for name in names_for(self.task) if only is None else only:
             try:
-                values[name] = self.value(name, predicted, leanings)
+                values[name] = self.value(name, predicted, decision_weights)
             except Exception as error:
                 if name == needed:
                     raise
                 log.warning("the metric %s failed, and is left out: %r", name, error)
         return {name: value for name, value in values.items() if math.isfinite(value)}
 
-    def value(self, name: str, predicted: Values, leanings: Sequence[float] | None = None) -> float:
-        """With `leanings`, the class chosen is that whose probability times its leaning is the highest."""
-        if leanings is not None and name in _OF_DECISIONS:
-            predicted = predicted * leanings
+    def value(self, name: str, predicted: Values, decision_weights: Sequence[float] | None = None) -> float:
+        """With `decision_weights`, the class chosen is that whose probability times its leaning is the highest."""
+        if decision_weights is not None and name in _OF_DECISIONS:
+            predicted = predicted * decision_weights
         if self.task != "regression" and self.truth.max() >= predicted.shape[1]:
             predicted = np.pad(predicted, ((0, 0), (0, 1)))  # a class unseen in training has probability zero
         metric, rows = registry.metrics.create(name), self._counted

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from keirin.metrics.scoring import Judge, Values
+from keirin.metrics.scoring import Scorer, Values
 
 _LOWEST, _HIGHEST = 0.25, 4.0  # so that a few rows, all of them right, cannot make a model certain
 _MOST_CELLS = 2_000_000
@@ -18,11 +18,11 @@ def calibrated(predicted: Values, calibration: Mapping[str, Any] | None) -> Valu
     return _softmax(_logs(predicted) / calibration["temperature"] + calibration["offsets"])
 
 
-def fit_calibration(judge: Judge, predicted: Values, *, with_offsets: bool) -> dict[str, Any]:
+def fit_calibration(scorer: Scorer, predicted: Values, *, with_offsets: bool) -> dict[str, Any]:
     """Minimises the log loss. An offset for each class takes back what class weights did to the priors."""
     rows = slice(None, None, -(-predicted.size // _MOST_CELLS))
-    logs, truth = _logs(predicted[rows]), judge.truth[rows].astype(np.int64)
-    weights = np.ones(len(truth)) if judge.weights is None else judge.weights[rows]
+    logs, truth = _logs(predicted[rows]), scorer.truth[rows].astype(np.int64)
+    weights = np.ones(len(truth)) if scorer.weights is None else scorer.weights[rows]
     of_truth, totals = logs[np.arange(len(truth)), truth], np.bincount(truth, weights, logs.shape[1])
     offsets, temperature = np.zeros(logs.shape[1]), 1.0
     for _ in range(_N_STEPS if with_offsets else 1):

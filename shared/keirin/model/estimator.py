@@ -66,12 +66,12 @@ class Model:
     def evaluate(self, data: Any) -> dict[str, float]:
         """Each metric's value on the labelled rows of `data`."""
         predictor = self._predictor
-        judged = (
-            predictor.judged(self._table(data))
+        scored = (
+            predictor.scored(self._table(data))
             if self._is_of_table
-            else predictor.judged_files(self._files(data, labelled=True))
+            else predictor.scored_files(self._files(data, labelled=True))
         )
-        metrics: dict[str, float] = predictor.evaluation(*judged)["metrics"]
+        metrics: dict[str, float] = predictor.evaluation(*scored)["metrics"]
         return metrics
 
     def predict_files(self, data: Any) -> list[dict[str, Any]]:

@@ -16,7 +16,7 @@ from keirin.data.values import feature_cells, label_values, refuse_bad_cells, ro
 from keirin.errors import InputError, quoted
 from keirin.families import trees
 from keirin.metrics.by_class import choices
-from keirin.metrics.scoring import Judge, Values
+from keirin.metrics.scoring import Scorer, Values
 from keirin.model.bundle import ENCODERS, Bundle
 from keirin.model.calibration import calibrated
 from keirin.model.members import Opener
@@ -97,29 +97,29 @@ class Predictor:
             for name, record in zip(batch.names, self._records(self.predict_files(batch)), strict=True):
                 yield {"file": name, **record}
 
-    def judged(self, table: Table) -> tuple[Judge, Values]:
+    def scored(self, table: Table) -> tuple[Scorer, Values]:
         """The judge of the table's labelled rows, and the predictions for them."""
         truth, weights = label_values(table, self.profile), row_weights(table, self.profile)
         labelled = ~np.isnan(truth)
         if not labelled.any():
             raise InputError(f"{table.source}: no row has a label in column {quoted(self.profile.label)}.")
         weights = None if weights is None else weights[labelled]
-        return Judge(truth[labelled], self.profile.task, self._positive, weights), self.predict(table)[labelled]
+        return Scorer(truth[labelled], self.profile.task, self._positive, weights), self.predict(table)[labelled]
 
-    def judged_files(self, batches: Iterable["FileBatch"]) -> tuple[Judge, Values]:
+    def scored_files(self, batches: Iterable["FileBatch"]) -> tuple[Scorer, Values]:
         truth, predicted = zip(*((batch.labels, self.predict_files(batch)) for batch in batches), strict=True)
-        return Judge(np.concatenate(truth), self.profile.task, self._positive), np.concatenate(predicted)
+        return Scorer(np.concatenate(truth), self.profile.task, self._positive), np.concatenate(predicted)
 
     def evaluate(self, table: Table) -> dict[str, Any]:
-        evaluation = self.evaluation(*self.judged(table))
+        evaluation = self.evaluation(*self.scored(table))
         return evaluation | {"unlabelled": len(table) - evaluation["rows"]}
 
-    def evaluation(self, judge: Judge, predicted: Values) -> dict[str, Any]:
+    def evaluation(self, scorer: Scorer, predicted: Values) -> dict[str, Any]:
         return {
             "rows": len(predicted),
             "unlabelled": 0,
-            "unseen": int(np.sum(judge.truth == len(self.classes))) if self.classes else 0,
-            "metrics": judge.scores(predicted, leanings=self._leanings),
+            "unseen": int(np.sum(scorer.truth == len(self.classes))) if self.classes else 0,
+            "metrics": scorer.scores(predicted, decision_weights=self._leanings),
         }
 
     def _encoded(self, cells: Cells) -> list[Inputs]:

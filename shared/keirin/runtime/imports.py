@@ -10,7 +10,7 @@ from types import FrameType, ModuleType
 
 
 @contextmanager
-def for_good() -> Iterator[None]:
+def gc_frozen() -> Iterator[None]:
     """What is made meanwhile lives as long as the process, so the collector need never walk it, now or later.
 
     Nor does it walk what was there before, so a cycle among that is never freed. Keep this out of whatever repeats.
@@ -70,7 +70,7 @@ def naming_frames_quickly() -> Iterator[None]:
 @cache
 def arrow_without_pandas() -> None:
     """Arrow looks for pandas once, at its first conversion, and importing that takes longer than reading a table."""
-    with for_good(), hiding("pandas"):
+    with gc_frozen(), hiding("pandas"):
         import pyarrow as pa
 
         pa.array([0]).to_numpy()
@@ -80,5 +80,5 @@ def arrow_without_pandas() -> None:
 def lightgbm_alone() -> None:
     """Its wrappers for other libraries make it several times slower to import. If it is broken, its user will say."""
     if "lightgbm" not in sys.modules:
-        with for_good(), hiding("sklearn", "pandas", "matplotlib", "dask"), suppress(OSError):
+        with gc_frozen(), hiding("sklearn", "pandas", "matplotlib", "dask"), suppress(OSError):
             import lightgbm  # noqa: F401

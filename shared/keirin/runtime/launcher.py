@@ -36,7 +36,7 @@ class Service(TypedDict):
 
 def main() -> None:
     imports.blas_without_spinning()
-    with imports.for_good(), suppress(Exception):  # each service then meets the same error, and logs it
+    with imports.gc_frozen(), suppress(Exception):  # each service then meets the same error, and logs it
         _import_shared()
     if not (line := sys.stdin.readline()):
         return

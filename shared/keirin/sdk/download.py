@@ -19,7 +19,7 @@ class Winner:
     folder: Path | None
 
 
-def bring_home(client: Client, job: Record, data: Any, out: Path | None) -> list[Winner]:
+def download_models(client: Client, job: Record, data: Any, out: Path | None) -> list[Winner]:
     """Several get a folder each within `out`, named after their label."""
     found, winners, names = list(_with_models(client, job)), [], set[str]()
     for one in found:

@@ -19,7 +19,7 @@ from keirin.model.folder import check_destination, is_model_id
 from keirin.runtime.stack import Stack, default_workers
 from keirin.sdk import run_folder
 from keirin.sdk.client import Client, Record
-from keirin.sdk.download import Winner, bring_home
+from keirin.sdk.download import Winner, download_models
 from keirin.sdk.reports import read_report
 from keirin.settings import Settings
 from keirin.spec.files import parse_seconds, read_spec_file
@@ -198,13 +198,13 @@ def carry_out(order: FitOrder, follow: Follow) -> tuple[Record, list[Winner]]:
         try:
             job = _race(client, dataset, job, follow)
         except JobError as error:  # the store may be about to go, and with it what the other parts have won
-            kept = bring_home(client, error.job, order.data, order.out) if order.out else []
+            kept = download_models(client, error.job, order.data, order.out) if order.out else []
             warn_of(
                 (f"The model of job {won.job['id']}, which succeeded, is in {won.folder}." for won in kept),
                 stacklevel=3,
             )
             raise
-        return job, bring_home(client, job, order.data, order.out)
+        return job, download_models(client, job, order.data, order.out)
 
 
 def follow_tree(client: Client, job: Record, follow: Callable[[Record], Record]) -> Record:

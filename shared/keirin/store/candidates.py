@@ -21,10 +21,10 @@ def of_task(tx: Transaction, task_id: str) -> Sequence[CandidateRow]:
     return tx.scalars(select(CandidateRow).where(CandidateRow.task_id == task_id).order_by(CandidateRow.number)).all()
 
 
-def owe(tx: Transaction, job: JobRow, entries: Sequence[Mapping[str, Any]], *, first: int) -> None:
+def enqueue(tx: Transaction, job: JobRow, entries: Sequence[Mapping[str, Any]], *, first: int) -> None:
     """Each entry is a `point` and a `spec`. They are numbered from `first`."""
     for start in range(0, len(entries), _PER_TASK):
-        task_id = dispatch.owe(tx, SCREEN_CANDIDATES, job_id=job.id)
+        task_id = dispatch.enqueue(tx, SCREEN_CANDIDATES, job_id=job.id)
         tx.add_all(
             CandidateRow(job_id=job.id, number=number, task_id=task_id, **entry)
             for number, entry in enumerate(entries[start : start + _PER_TASK], start=first + start)

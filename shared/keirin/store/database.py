@@ -42,7 +42,7 @@ class Transaction(Session):
         self.released.update(key for key in keys if key)
 
 
-def is_away(error: BaseException) -> bool:
+def is_unavailable(error: BaseException) -> bool:
     """Whether this is the database being down, full or busy, which may pass, rather than a fault of the caller."""
     return isinstance(error, OperationalError | PoolTimeoutError) or (
         isinstance(error, DBAPIError) and error.connection_invalidated

@@ -24,7 +24,7 @@ _AT_POSITIONS = (
 )
 _WITH_OPEN_CHUNK = select(TaskRow.position).where(
     TaskRow.job_id == bindparam("job"),
-    TaskRow.status.in_([TaskStatus.OWED, TaskStatus.LEASED]),
+    TaskRow.status.in_([TaskStatus.PENDING, TaskStatus.LEASED]),
     TaskRow.position.is_not(None),
 )
 

@@ -17,16 +17,16 @@ from keirin.store.tables import DefinitionRow, JobRow, TaskRow
 _CHUNKS_IN_BROKER = 2
 
 # These run for every chunk, and building a statement costs more than running it.
-_IS_OWED = TaskRow.status == TaskStatus.OWED
-_OWED_CHUNKS = select(TaskRow).where(TaskRow.job_id == bindparam("job"), _IS_OWED, TaskRow.name == TRAIN_CHUNK)
-_N_SENT = _OWED_CHUNKS.where(TaskRow.sent_at.is_not(None)).with_only_columns(func.count())
+_IS_PENDING = TaskRow.status == TaskStatus.PENDING
+_PENDING_CHUNKS = select(TaskRow).where(TaskRow.job_id == bindparam("job"), _IS_PENDING, TaskRow.name == TRAIN_CHUNK)
+_N_SENT = _PENDING_CHUNKS.where(TaskRow.sent_at.is_not(None)).with_only_columns(func.count())
 _NEXT_IN_LINE = (
-    _OWED_CHUNKS.where(TaskRow.sent_at.is_(None)).order_by(TaskRow.turn, TaskRow.position).limit(bindparam("most"))
+    _PENDING_CHUNKS.where(TaskRow.sent_at.is_(None)).order_by(TaskRow.turn, TaskRow.position).limit(bindparam("most"))
 )
 _YET_TO_START = (
     select(TaskRow.id)
     .join(JobRow)
-    .where(_IS_OWED, TaskRow.sent_at > bindparam("after"), JobRow.status == JobStatus.QUEUED)
+    .where(_IS_PENDING, TaskRow.sent_at > bindparam("after"), JobRow.status == JobStatus.QUEUED)
     .limit(1)
 )
 
@@ -36,7 +36,7 @@ def send(tx: Transaction, task: TaskRow) -> None:
     tx.send(task.name, task.id, task.caption, task.queue)
 
 
-def owe(tx: Transaction, name: str, *, shard: int = 0, queue: str | None = None, **subject: str) -> str:
+def enqueue(tx: Transaction, name: str, *, shard: int = 0, queue: str | None = None, **subject: str) -> str:
     """Return the task's id."""
     task = TaskRow(
         id=new_id("task"), name=name, caption=" ".join(subject.values()), shard=shard, queue=queue, **subject
@@ -50,13 +50,15 @@ def is_open(tx: Transaction, job: JobRow, name: str) -> bool:
     """Whether any such task of the job is owed or under way."""
     matching = (
         TaskRow.job_id == job.id,
-        TaskRow.status.in_([TaskStatus.OWED, TaskStatus.LEASED]),
+        TaskRow.status.in_([TaskStatus.PENDING, TaskStatus.LEASED]),
         TaskRow.name == name,
     )
     return tx.scalar(select(TaskRow.id).where(*matching).limit(1)) is not None
 
 
-def owe_chunk(tx: Transaction, definition: DefinitionRow, *, to_epoch: int, decision_epoch: int, turn: float) -> None:
+def enqueue_chunk(
+    tx: Transaction, definition: DefinitionRow, *, to_epoch: int, decision_epoch: int, turn: float
+) -> None:
     """The message is held back until `send_next_chunks` reaches it, which takes the lowest `turn` first.
 
     A sharded definition goes an epoch at a time: a chunk for each shard, and then one that averages them.
@@ -99,7 +101,7 @@ def send_next_chunks(tx: Transaction, job: JobRow) -> None:
             send(tx, task)
 
 
-def owe_schedule(tx: Transaction, job: JobRow, *, again: bool = False) -> None:
+def enqueue_schedule(tx: Transaction, job: JobRow, *, again: bool = False) -> None:
     """One message serves for all that happens until it is handled; `again` is for one that seems lost."""
     if again or job.schedule_owed_at is None:
         job.schedule_owed_at = job.schedule_owed_at or tx.now

@@ -14,13 +14,13 @@ from keirin.store.tables import DefinitionRow, JobRow, TaskRow
 _BLANK = {"host": None, "latency": None, "score": None, "error": None}
 
 
-def owe(tx: Transaction, job: JobRow, finalists: Iterable[DefinitionRow]) -> None:
+def enqueue(tx: Transaction, job: JobRow, finalists: Iterable[DefinitionRow]) -> None:
     assert job.plan is not None
     for row in finalists:
         row.evaluations = [{"runtime": e["runtime"], "queue": e["queue"], **_BLANK} for e in job.plan["evaluators"]]
         for index, evaluation in enumerate(row.evaluations):
             queue = None if evaluation["queue"] == "train" else evaluation["queue"]
-            dispatch.owe(tx, EVALUATE_FINALIST, job_id=job.id, definition_id=row.id, shard=index, queue=queue)
+            dispatch.enqueue(tx, EVALUATE_FINALIST, job_id=job.id, definition_id=row.id, shard=index, queue=queue)
 
 
 def record(tx: Transaction, job: JobRow, task: TaskRow, **result: Any) -> None:

@@ -63,7 +63,7 @@ def pause(tx: Transaction, job: JobRow) -> None:
         pause(tx, child)
     if job.status != JobStatus.PAUSED:
         stop_clock(job, tx.now)
-        _drop_chunks(tx, job, TaskStatus.OWED)
+        _drop_chunks(tx, job, TaskStatus.PENDING)
         for definition in definitions.idle(tx, job):
             definitions.set_status(tx, job, definition, DefinitionStatus.WAITING)
         set_status(tx, job, JobStatus.PAUSED)
@@ -78,7 +78,7 @@ def resume(tx: Transaction, job: JobRow) -> None:
         if definitions.with_open_chunk(tx, job):  # still in the epoch that it was paused in
             job.clock_started_at = tx.now
         job.schedule_owed_at = None
-        dispatch.owe_schedule(tx, job)
+        dispatch.enqueue_schedule(tx, job)
 
 
 def cancel(tx: Transaction, job: JobRow) -> None:
@@ -89,7 +89,7 @@ def cancel(tx: Transaction, job: JobRow) -> None:
 
 def stop_training(tx: Transaction, job: JobRow, reason: str) -> None:
     """Cancel the definitions still in the race. Chunks under way lose their lease, and so change nothing."""
-    _drop_chunks(tx, job, TaskStatus.OWED, TaskStatus.LEASED)
+    _drop_chunks(tx, job, TaskStatus.PENDING, TaskStatus.LEASED)
     tx.execute(delete(TaskRow).where(TaskRow.job_id == job.id, TaskRow.name == SCREEN_CANDIDATES))
     live = select(DefinitionRow).where(DefinitionRow.job_id == job.id, DefinitionRow.status.in_(LIVE_DEFINITION))
     for definition in tx.scalars(live.order_by(DefinitionRow.position)).all():

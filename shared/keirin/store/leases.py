@@ -41,7 +41,7 @@ def lock(tx: Transaction, task_id: str) -> Held | None:
 def claim(tx: Transaction, task_id: str, *, worker: str, seconds: float) -> Held | None:
     """None for a duplicate message, one whose task is no longer wanted, or one that gives way."""
     held = lock(tx, task_id)
-    if held is None or held.task.status != TaskStatus.OWED:
+    if held is None or held.task.status != TaskStatus.PENDING:
         return None
     task, job = held.task, held.job
     if job and task.name == TRAIN_CHUNK and dispatch.gives_way(tx, job, task):
@@ -75,7 +75,7 @@ def finish(tx: Transaction, task: TaskRow) -> None:
 def hand_back(tx: Transaction, held: Held) -> None:
     """Owe the task again. The sweeper sends it, so that a lasting fault is retried at its pace."""
     task, job = held.task, held.job
-    task.status, task.leased_until, task.worker = TaskStatus.OWED, None, None
+    task.status, task.leased_until, task.worker = TaskStatus.PENDING, None, None
     if job and job.status == JobStatus.PAUSED and task.name == TRAIN_CHUNK:
         definitions.set_status(tx, job, tx.get_one(DefinitionRow, task.definition_id), DefinitionStatus.WAITING)
         tx.delete(task)
@@ -102,13 +102,13 @@ def give_up(tx: Transaction, held: Held, reason: str) -> None:
     elif task.name == SCREEN_CANDIDATES:
         for candidate in candidates.of_task(tx, task.id):
             candidate.refusal = reason
-        dispatch.owe_schedule(tx, job)
+        dispatch.enqueue_schedule(tx, job)
     elif task.name == EVALUATE_FINALIST:
         evaluations.record(tx, job, task, error=reason)
         jobs.succeed_if_done(tx, job)
     elif task.name == TRAIN_CHUNK:
         definitions.set_status(tx, job, tx.get_one(DefinitionRow, task.definition_id), DefinitionStatus.FAILED, reason)
-        dispatch.owe_schedule(tx, job)
+        dispatch.enqueue_schedule(tx, job)
     elif task.model_id == job.model_id:
         jobs.end(tx, job, JobStatus.FAILED, error=f"The winner could not be packed: {reason}")
     else:

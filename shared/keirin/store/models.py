@@ -26,7 +26,7 @@ def order(tx: Transaction, job: JobRow, *candidates: DefinitionRow) -> ModelRow:
         MemberRow(model_id=model.id, definition_id=row.id, epoch=row.best_epoch, weights=row.weights)
         for row in candidates
     )
-    dispatch.owe(tx, FINALIZE_JOB, job_id=job.id, model_id=model.id)
+    dispatch.enqueue(tx, FINALIZE_JOB, job_id=job.id, model_id=model.id)
     return model
 
 

@@ -289,7 +289,7 @@ class TaskRow(Row):
     )
     id: Mapped[Id]
     name: Mapped[str]
-    status: Mapped[TaskStatus] = mapped_column(default=TaskStatus.OWED)
+    status: Mapped[TaskStatus] = mapped_column(default=TaskStatus.PENDING)
     dataset_id: Mapped[str | None] = _belongs_to("datasets")
     job_id: Mapped[str | None] = _belongs_to("jobs")
     definition_id: Mapped[str | None] = _belongs_to("definitions")

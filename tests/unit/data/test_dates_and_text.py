@@ -148,9 +148,9 @@ def test_a_texts_buckets_owe_nothing_to_its_neighbours(texts):
         assert sorted(buckets_of(*texts)) == alone
 
 
-@pytest.mark.parametrize("is_quantity", [False, True])
-def test_only_buckets_tied_to_the_label_are_kept_and_each_once(is_quantity):
-    kept = telling_buckets(Texts.of(pa.array(REVIEWS)), np.arange(60) % 2.0, is_quantity=is_quantity)
+@pytest.mark.parametrize("is_regression", [False, True])
+def test_only_buckets_tied_to_the_label_are_kept_and_each_once(is_regression):
+    kept = telling_buckets(Texts.of(pa.array(REVIEWS)), np.arange(60) % 2.0, is_regression=is_regression)
     assert set(kept) == {buckets_of(word)[0][1] for word in ("awful", "lovely")}
 
 

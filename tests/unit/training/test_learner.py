@@ -13,7 +13,7 @@ from keirin.data.prepared import prepare
 from keirin.data.reading import read_table
 from keirin.families.trees import forest
 from keirin.families.trees.learner import TreeLearner
-from keirin.metrics.scoring import Judge
+from keirin.metrics.scoring import Scorer
 from keirin.model.members import Opener
 from keirin.nets.blocks.dropout import Dropout
 from keirin.nets.devices import claim_device
@@ -74,7 +74,7 @@ def test_every_loss_learns(tmp_path, loss):
     new, data = learners(tmp_path, samples.definition("net", loss=loss, lr=0.03), task)
     learner = new()
     train(learner, 8)
-    scores = Judge(data.validation.labels, task).scores(learner.predict_validation())
+    scores = Scorer(data.validation.labels, task).scores(learner.predict_validation())
     assert scores.get("auc", 1) > 0.9 and scores.get("r2", 1) > 0.7
 
 
@@ -102,7 +102,7 @@ def test_every_family_learns_and_its_packed_weights_predict_what_it_validated(tm
     new, data = learners(tmp_path, definition, task)
     learner = new()
     losses = train(learner, 8)
-    scores = Judge(data.validation.labels, task).scores(learner.predict_validation())
+    scores = Scorer(data.validation.labels, task).scores(learner.predict_validation())
     assert scores.get("auc", 1) > 0.85 and scores.get("r2", 1) > 0.5 and losses[-1] < losses[0]
     (run,) = Opener({}, [data.encoder]).open(definition, learner.weights())
     packed = data.encoder.predictions(run(data.validation.inputs))

@@ -16,7 +16,7 @@ from keirin import limits
 from keirin.errors import InputError, quoted
 from keirin.statuses import ENDED_JOB
 from keirin.store import Store, events
-from keirin.store.database import is_away
+from keirin.store.database import is_unavailable
 from keirin.store.tables import JobRow
 from keirin_api.context import current_store, owned
 from keirin_api.parsing import Blueprint
@@ -69,7 +69,7 @@ def _broken_off_quietly(stream: Iterator[str]) -> Iterator[str]:
     try:
         yield from stream
     except Exception as error:
-        if not is_away(error):
+        if not is_unavailable(error):
             raise
         cause = str(getattr(error, "orig", error)).partition("\n")[0]
         log.warning("an event stream ends, as the database is away: %s", cause)

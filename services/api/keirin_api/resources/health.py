@@ -17,7 +17,7 @@ from keirin.store.tables import IdentityRow, JobRow, TaskRow
 from keirin_api.context import current_store
 from keirin_api.parsing import Blueprint
 
-_OPEN = (TaskStatus.OWED, TaskStatus.LEASED)
+_OPEN = (TaskStatus.PENDING, TaskStatus.LEASED)
 
 blueprint = Blueprint("health", __name__)
 

@@ -61,7 +61,7 @@ def commit_chunk(lease: Lease, outcome: Outcome, plan: JobSpec) -> None:
         elif _is_sure_to_go_on(job, held.task, row, plan):
             _owe_next_chunk(tx, job, held.task, row, plan)
             return
-        dispatch.owe_schedule(tx, job)
+        dispatch.enqueue_schedule(tx, job)
 
 
 def _is_sure_to_go_on(job: JobRow, task: TaskRow, row: DefinitionRow, plan: JobSpec) -> bool:
@@ -74,7 +74,7 @@ def _owe_next_chunk(tx: Transaction, job: JobRow, task: TaskRow, row: Definition
     assert task.from_epoch is not None and task.to_epoch and task.decision_epoch
     line, until = Line(plan), task.decision_epoch
     n_epochs = max(line.chunk_epochs(row), task.to_epoch - task.from_epoch)  # the scheduler may have made them long
-    dispatch.owe_chunk(
+    dispatch.enqueue_chunk(
         tx, row, to_epoch=min(row.epoch + n_epochs, until), decision_epoch=until, turn=line.turn(row, until)
     )
     dispatch.send_next_chunks(tx, job)

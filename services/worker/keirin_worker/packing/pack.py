@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from keirin.data.samples import IMAGES
 from keirin.families import pretrained, traits
-from keirin.metrics.scoring import Judge, Values
+from keirin.metrics.scoring import Scorer, Values
 from keirin.model.bundle import ENCODERS, Bundle
 from keirin.model.calibration import calibrated, fit_calibration
 from keirin.model.members import Opener
@@ -36,7 +36,7 @@ def pack(
     data: ResidentDataset,
     profile: Mapping[str, Any],
     on_step: Callable[[], None],
-) -> tuple[Bundle, Judge, Values]:
+) -> tuple[Bundle, Scorer, Values]:
     """The bundle, which has no test scores yet, and the judge of its validation predictions, and those."""
     validator = Validator(plan, data, task=profile["task"], classes=profile["classes"])
 
@@ -48,14 +48,14 @@ def pack(
     predictions = _out_of_fold(candidates, records, data, on_step)
     shares = ensembles.select(predictions, merit)
     mixed = np.sum([share * predictions[index] for index, share in shares.items()], axis=0)
-    calibration = leanings = None
+    calibration = decision_weights = None
     if profile["classes"]:
         is_shifted = any(candidates[index].definition.training.class_weights == "balanced" for index in shares)
-        calibration = fit_calibration(validator.judge, mixed, with_offsets=is_shifted)
+        calibration = fit_calibration(validator.scorer, mixed, with_offsets=is_shifted)
         if is_shifted:  # the offsets are to mend the probabilities, not to undo the choices that were raced
-            leanings = np.exp(-np.array(calibration["offsets"])).tolist()
+            decision_weights = np.exp(-np.array(calibration["offsets"])).tolist()
     mixed = calibrated(mixed, calibration)
-    leanings = validator.leanings(mixed) or leanings
+    decision_weights = validator.decision_weights(mixed) or decision_weights
 
     # These quote cells and file names, which have no place in a model that is passed around.
     plain = {**profile, "warnings": [], "skipped": [], "duplicates": []}
@@ -75,10 +75,10 @@ def pack(
         **{key: getattr(plan, key) for key in ("positive", "metric", "seed")},
         "members": members,
         "calibration": calibration,
-        "leanings": leanings,
-        "validation": validator.judge.scores(mixed, needed=plan.metric, leanings=leanings),
+        "leanings": decision_weights,
+        "validation": validator.scorer.scores(mixed, needed=plan.metric, decision_weights=decision_weights),
     }
-    return Bundle.create({**description, "test": {}, "baseline": {}}, files), validator.judge, mixed
+    return Bundle.create({**description, "test": {}, "baseline": {}}, files), validator.scorer, mixed
 
 
 def described(definition: Definition) -> dict[str, Any]:

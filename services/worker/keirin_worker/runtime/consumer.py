@@ -15,9 +15,9 @@ from celery.exceptions import SecurityWarning
 
 from keirin.runtime import broker, imports, logs
 from keirin.store import Store
-from keirin.store.database import is_away
+from keirin.store.database import is_unavailable
 from keirin_worker.runtime import heartbeat, sweeper
-from keirin_worker.runtime.slot import Slot, SlotPlan
+from keirin_worker.runtime.slot import Slot, SlotConfig
 
 CANNOT_START = 78
 
@@ -40,7 +40,7 @@ def handlers(queue: str) -> dict[str, Callable[[Slot, str], None]]:
     if queue in ("prepare", "predict"):
         imports.arrow_without_pandas()
     names = [name for name, usual in broker.QUEUES.items() if usual == queue] or [broker.EVALUATE_FINALIST]
-    with imports.for_good(), imports.naming_frames_quickly():
+    with imports.gc_frozen(), imports.naming_frames_quickly():
         return {name: getattr(_module(name), name) for name in names}
 
 
@@ -48,21 +48,21 @@ def _module(name: str) -> ModuleType:
     return import_module(f"keirin_worker.tasks.{_MODULES[name]}")
 
 
-def consume(store: Store, plan: SlotPlan) -> int:
+def consume(store: Store, config: SlotConfig) -> int:
     """Return the process's exit code."""
-    slot = Slot(store, plan)
-    if plan.predecessor:
+    slot = Slot(store, config)
+    if config.predecessor:
         with _despite_outage():  # the lease would run out anyway
-            sweeper.reclaim_from(store, plan.predecessor.worker, plan.predecessor.cause)
+            sweeper.reclaim_from(store, config.predecessor.worker, config.predecessor.cause)
     try:
-        for name, handle in handlers(plan.queue).items():
+        for name, handle in handlers(config.queue).items():
             _register(slot, name, handle)
-        if plan.queue == "train":
+        if config.queue == "train":
             log.info("training on %s", slot.device)
     except Exception:
         log.exception("cannot start")
         return CANNOT_START
-    if plan.queue == "schedule":
+    if config.queue == "schedule":
         sweeper.start(store)
 
     def wind_down(**_: Any) -> None:
@@ -75,8 +75,8 @@ def consume(store: Store, plan: SlotPlan) -> int:
     # Celery announces its shutdown there, past all logging, which would put plain lines among the JSON.
     sys.__stdout__ = None  # type: ignore[misc]
     worker = store.broker.app.Worker(
-        hostname=plan.name,
-        queues=[plan.queue],
+        hostname=config.name,
+        queues=[config.queue],
         pool_cls="solo",
         concurrency=1,
         without_mingle=True,
@@ -91,12 +91,12 @@ def consume(store: Store, plan: SlotPlan) -> int:
 
 def _register(slot: Slot, name: str, handle: Callable[[Slot, str], None]) -> None:
     def run(subject_id: str) -> None:
-        slot.plan.pulse.beat()
+        slot.config.watchdog.beat()
         try:
             with logs.about(job=subject_id if name == broker.SCHEDULE_JOB else None), _despite_outage():
                 handle(slot, subject_id)
         finally:
-            slot.plan.pulse.rest()
+            slot.config.watchdog.rest()
         if name == broker.TRAIN_CHUNK:
             _module(broker.FINALIZE_JOB).get_ready_if_idle(slot)
 
@@ -109,6 +109,6 @@ def _despite_outage() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if not is_away(error):
+        if not is_unavailable(error):
             raise
         log.warning("the database is away: %s", getattr(error, "orig", error))

@@ -18,12 +18,12 @@ log = logging.getLogger(__name__)
 
 @contextmanager
 def reported(slot: Slot) -> Iterator[None]:
-    store, name, has_left = slot.store, slot.plan.name, threading.Event()
+    store, name, has_left = slot.store, slot.config.name, threading.Event()
     period = min(max(store.settings.lease_seconds / _REPORTS_MISSED, _SHORTEST_PERIOD), _LONGEST_PERIOD)
     facts = {
-        "queue": slot.plan.queue,
+        "queue": slot.config.queue,
         "host": socket.gethostname(),
-        "device": str(slot.device) if slot.plan.queue == "train" else None,
+        "device": str(slot.device) if slot.config.queue == "train" else None,
         "version": keirin.__version__,
     }
 
@@ -47,7 +47,7 @@ def reported(slot: Slot) -> Iterator[None]:
             slot.tidy()
         report(False)
 
-    thread = threading.Thread(target=keep_reporting, name="presence", daemon=True)
+    thread = threading.Thread(target=keep_reporting, name="heartbeat", daemon=True)
     thread.start()
     try:
         yield

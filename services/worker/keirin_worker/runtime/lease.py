@@ -19,7 +19,7 @@ from keirin.errors import InputError, KeirinError
 from keirin.runtime import logs
 from keirin.statuses import JobStatus, TaskStatus
 from keirin.store import events, leases, workers
-from keirin.store.database import Transaction, is_away
+from keirin.store.database import Transaction, is_unavailable
 from keirin.store.leases import Held
 from keirin.store.tables import JobRow, TaskRow
 from keirin_worker.runtime.slot import Slot
@@ -47,12 +47,12 @@ class Lease:
     @classmethod
     def claim(cls, slot: Slot, task_id: str) -> "Lease | None":
         with slot.store.write(durable=False) as tx:  # a power cut that undoes it also ends its holder
-            held = leases.claim(tx, task_id, worker=slot.plan.name, seconds=slot.store.settings.lease_seconds)
+            held = leases.claim(tx, task_id, worker=slot.config.name, seconds=slot.store.settings.lease_seconds)
         return cls(slot, held) if held else None
 
     def check(self) -> None:
         """Call this at every sign of progress: a task that does not for too long is taken to have hung."""
-        self._slot.plan.pulse.beat()
+        self._slot.config.watchdog.beat()
         if self._is_lost:
             raise LeaseLost
 
@@ -90,9 +90,9 @@ class Lease:
             try:
                 return act()
             except SQLAlchemyError as error:
-                if not is_away(error):
+                if not is_unavailable(error):
                     raise
-            self._slot.plan.pulse.beat()
+            self._slot.config.watchdog.beat()
             time.sleep(_SECONDS_BETWEEN_LOOKS)
 
     @contextmanager
@@ -119,7 +119,7 @@ class Lease:
                 log.info("the task is no longer this worker's")
             elif isinstance(error, InputError):
                 leases.give_up(tx, held, str(error))
-            elif is_away(error) or isinstance(error, OSError):
+            elif is_unavailable(error) or isinstance(error, OSError):
                 # A full disk or a database that is away is not the task's fault, and may pass.
                 log.warning("the task is handed back: %s", error)
                 if held.job and isinstance(error, OSError):
@@ -158,6 +158,6 @@ class Lease:
         with self._store.write() as tx:
             if held := leases.hold(tx, self.task.id, self.task.fence):
                 leases.hand_back(tx, held)
-            workers.remove(tx, self._slot.plan.name)
+            workers.remove(tx, self._slot.config.name)
         log.info("the grace period is over, and the task is handed back")
         os._exit(0)

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from keirin.store import Store
-from keirin_worker.runtime.watchdog import Pulse
+from keirin_worker.runtime.watchdog import Watchdog
 
 if TYPE_CHECKING:
     from torch import device
@@ -24,18 +24,18 @@ class Death:
 
 
 @dataclass(frozen=True, kw_only=True)
-class SlotPlan:
+class SlotConfig:
     queue: str
     index: int
     name: str
-    pulse: Pulse = field(default_factory=Pulse)
+    watchdog: Watchdog = field(default_factory=Watchdog)
     predecessor: Death | None = None  # of the slot that this one replaces
 
 
 class Slot:
-    def __init__(self, store: Store, plan: SlotPlan) -> None:
+    def __init__(self, store: Store, config: SlotConfig) -> None:
         self.store = store
-        self.plan = plan
+        self.config = config
         self.stop_by = math.inf  # on time.monotonic(), once it has been told to stop
 
     def tidy(self) -> None:
@@ -46,7 +46,7 @@ class Slot:
     def device(self) -> "device":
         from keirin.nets.devices import claim_device
 
-        return claim_device(self.plan.index, self.store.settings.device)
+        return claim_device(self.config.index, self.store.settings.device)
 
     @cached_property
     def ranks(self) -> "Ranks":

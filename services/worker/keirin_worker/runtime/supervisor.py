@@ -29,7 +29,7 @@ from keirin.settings import Settings
 from keirin.store import Store
 from keirin_worker.runtime import sweeper
 from keirin_worker.runtime.consumer import CANNOT_START, consume, handlers
-from keirin_worker.runtime.slot import Death, SlotPlan
+from keirin_worker.runtime.slot import Death, SlotConfig
 
 _SHORTEST_LIFE = 1.0  # seconds; a slot that keeps dying is replaced no faster
 _SECONDS_BETWEEN_LOOKS = 0.5
@@ -49,7 +49,7 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class _Running:
-    plan: SlotPlan
+    config: SlotConfig
     process: BaseProcess
     started_at: float
     cause_of_death: str = "the worker's process died, perhaps out of memory"
@@ -65,18 +65,18 @@ def serve(settings: Settings, *, queues: Sequence[str], n_slots: int, take_over:
     store.check_settings()
     if take_over and settings.database_url is None:
         sweeper.take_over(store)
-    with imports.for_good():  # what every slot would otherwise do for itself
+    with imports.gc_frozen():  # what every slot would otherwise do for itself
         configure_mappers()
         for module in _USED_BY_ALL:
             import_module(module)
     store.close()  # a connection must not cross a fork
-    plans = [_plan(queue, index) for queue in queues for index in range(n_slots if queue == "train" else 1)]
-    _Supervisor(store).run(plans)
+    configs = [_config(queue, index) for queue in queues for index in range(n_slots if queue == "train" else 1)]
+    _Supervisor(store).run(configs)
 
 
-def _plan(queue: str, index: int, predecessor: Death | None = None) -> SlotPlan:
+def _config(queue: str, index: int, predecessor: Death | None = None) -> SlotConfig:
     name = f"{queue}-{index}.{secrets.token_hex(3)}@{socket.gethostname()}"
-    return SlotPlan(queue=queue, index=index, name=name, predecessor=predecessor)
+    return SlotConfig(queue=queue, index=index, name=name, predecessor=predecessor)
 
 
 class _Supervisor:
@@ -88,12 +88,12 @@ class _Supervisor:
         self._looked_at = time.monotonic()
         self._lifeline, self._lifeline_end = os.pipe()
 
-    def run(self, plans: Sequence[SlotPlan]) -> None:
+    def run(self, configs: Sequence[SlotConfig]) -> None:
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, self._stop)
         stack = parent_watch.inherited()
         try:
-            self._start_all(plans)
+            self._start_all(configs)
             while self._running and time.monotonic() < self._kill_at:
                 ended: list[Any] = wait([*self._running, *([] if stack is None else [stack])], _SECONDS_BETWEEN_LOOKS)
                 if stack in ended:
@@ -107,51 +107,53 @@ class _Supervisor:
             for slot in self._running.values():
                 slot.process.join()
 
-    def _start_all(self, plans: Sequence[SlotPlan]) -> None:
+    def _start_all(self, configs: Sequence[SlotConfig]) -> None:
         """Train slots come last, and share one import of torch. On macOS, a fork after that is not safe."""
-        training = [plan for plan in plans if plan.queue == "train"]
-        for plan in plans:
-            if plan not in training:
-                self._start(plan)
+        training = [config for config in configs if config.queue == "train"]
+        for config in configs:
+            if config not in training:
+                self._start(config)
         if len(training) > 1 and sys.platform == "linux":
             with suppress(Exception):  # each slot then meets the same error, and reports it
                 handlers("train")
-        for plan in training:
-            self._start(plan)
+        for config in training:
+            self._start(config)
 
     def _look(self) -> None:
         settings, now = self._store.settings, time.monotonic()
         # Capped, since time for which this process was frozen along with its slots is no sign of a hang.
         seconds, self._looked_at = min(now - self._looked_at, 2 * _SECONDS_BETWEEN_LOOKS), now
         for slot in self._running.values():
-            if slot.plan.pulse.still_for(seconds) > settings.stall_seconds:
+            if slot.config.watchdog.still_for(seconds) > settings.stall_seconds:
                 slot.cause_of_death = f"it hung, making no progress for {settings.stall_seconds:g} s"
                 slot.process.kill()
         with suppress(OSError):
             (settings.home / ALIVE).touch()
 
-    def _start(self, plan: SlotPlan) -> None:
+    def _start(self, config: SlotConfig) -> None:
         if not self._n_signals:
-            process = multiprocessing.get_context("fork").Process(target=self._be_slot, args=(plan,), name=plan.name)
+            process = multiprocessing.get_context("fork").Process(
+                target=self._be_slot, args=(config,), name=config.name
+            )
             process.start()
-            self._running[process.sentinel] = _Running(plan, process, time.monotonic())
+            self._running[process.sentinel] = _Running(config, process, time.monotonic())
 
-    def _be_slot(self, plan: SlotPlan) -> None:
+    def _be_slot(self, config: SlotConfig) -> None:
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, signal.SIG_DFL)
         os.close(self._lifeline_end)
         parent_watch.die_with(self._lifeline)
-        sys.exit(consume(self._store, plan))
+        sys.exit(consume(self._store, config))
 
     def _replace(self, dead: _Running) -> None:
         dead.process.join()
-        plan = dead.plan
+        config = dead.config
         if dead.process.exitcode == CANNOT_START:
-            raise KeirinError(f"The {plan.queue} worker cannot start. The lines above say why.")
+            raise KeirinError(f"The {config.queue} worker cannot start. The lines above say why.")
         if not self._n_signals:
-            log.warning("replacing %s (exit code %s): %s", plan.name, dead.process.exitcode, dead.cause_of_death)
+            log.warning("replacing %s (exit code %s): %s", config.name, dead.process.exitcode, dead.cause_of_death)
             time.sleep(max(dead.started_at + _SHORTEST_LIFE - time.monotonic(), 0))
-            self._start(_plan(plan.queue, plan.index, Death(worker=plan.name, cause=dead.cause_of_death)))
+            self._start(_config(config.queue, config.index, Death(worker=config.name, cause=dead.cause_of_death)))
 
     def _stop(self, *_: Any) -> None:
         """The first signal lets each slot commit the epoch that it is in, or hand it back; a second does not wait."""

@@ -15,7 +15,7 @@ from keirin.runtime import logs
 from keirin.runtime.broker import QUEUES
 from keirin.statuses import JobStatus, TaskStatus
 from keirin.store import Store, dispatch, evaluations, jobs, leases, workers
-from keirin.store.database import Transaction, is_away
+from keirin.store.database import Transaction, is_unavailable
 from keirin.store.leases import Held
 from keirin.store.tables import EventRow, JobRow, TaskRow, WorkerRow
 from keirin_worker.runtime import garbage
@@ -55,7 +55,7 @@ def _take(store: Store, steps: Sequence[Callable[[Store], None]]) -> bool:
             step(store)
         except Exception as error:  # whatever is down, the other steps and the next sweep must still run
             log.warning("sweeping (%s) failed: %s", step.__name__.strip("_"), getattr(error, "orig", error))
-            if is_away(error):
+            if is_unavailable(error):
                 return False
     return True
 
@@ -110,24 +110,24 @@ def _wake_jobs(store: Store) -> None:
     for job_id in found:
         with store.write() as tx:
             if job := jobs.lock(tx, job_id):
-                dispatch.owe_schedule(tx, job, again=True)
+                dispatch.enqueue_schedule(tx, job, again=True)
 
 
 def _end_waiting(store: Store) -> None:
     """An evaluator whose queue nobody serves must not keep a job from ending."""
     owed = select(TaskRow.id, TaskRow.shard, JobRow).join(JobRow, JobRow.id == TaskRow.job_id)
     with store.read() as tx:
-        found = tx.execute(owed.where(TaskRow.status == TaskStatus.OWED, TaskRow.queue.is_not(None))).all()
+        found = tx.execute(owed.where(TaskRow.status == TaskStatus.PENDING, TaskRow.queue.is_not(None))).all()
         overdue = [task_id for task_id, index, job in found if evaluations.is_overdue(tx, job, index)]
     for task_id in overdue:
         with store.write() as tx:
-            if (held := leases.lock(tx, task_id)) and held.task.status == TaskStatus.OWED:
+            if (held := leases.lock(tx, task_id)) and held.task.status == TaskStatus.PENDING:
                 leases.give_up(tx, held, f"no worker of the queue {held.task.queue} took it in time")
 
 
 def _resend_tasks(store: Store) -> None:
     """A long wait alone means nothing: workers may be busy. A queue shorter than the tables say has lost some."""
-    sent = select(TaskRow).where(TaskRow.status == TaskStatus.OWED, TaskRow.sent_at.is_not(None))
+    sent = select(TaskRow).where(TaskRow.status == TaskStatus.PENDING, TaskRow.sent_at.is_not(None))
     by_queue: dict[str, list[TaskRow]] = defaultdict(list)
     with store.read() as tx:
         a_while_ago = tx.now - store.settings.sweep_seconds
@@ -139,5 +139,5 @@ def _resend_tasks(store: Store) -> None:
             for task_id in old:
                 with store.write() as tx:
                     held = leases.lock(tx, task_id)
-                    if held and held.task.status == TaskStatus.OWED:
+                    if held and held.task.status == TaskStatus.PENDING:
                         dispatch.send(tx, held.task)

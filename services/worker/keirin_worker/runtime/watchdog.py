@@ -6,7 +6,7 @@ from multiprocessing.sharedctypes import RawValue
 _IDLE = 0
 
 
-class Pulse:
+class Watchdog:
     """Made before the fork, so that both sides share its memory."""
 
     def __init__(self) -> None:

@@ -32,7 +32,7 @@ class Progress:
 
 
 @dataclass(frozen=True)
-class Setting:
+class SearchContext:
     tx: Transaction
     job: JobRow
     spec: JobSpec  # as planned

@@ -37,7 +37,7 @@ def declare_winner(tx: Transaction, job: JobRow, spec: JobSpec, rows: Sequence[D
     if not _takes_over_model(tx, job, spec):
         job.model_id = models.order(tx, job, *candidates).id
     if spec.evaluators:
-        evaluations.owe(tx, job, dict.fromkeys([winner, *definitions.finalists(tx, job)]))
+        evaluations.enqueue(tx, job, dict.fromkeys([winner, *definitions.finalists(tx, job)]))
 
 
 def _takes_over_model(tx: Transaction, job: JobRow, spec: JobSpec) -> bool:

@@ -17,7 +17,7 @@ from keirin.statuses import DefinitionStatus
 from keirin.store import definitions
 from keirin.store.tables import DefinitionRow
 from keirin_worker.race.ranking import best_places
-from keirin_worker.scheduler.context import Setting
+from keirin_worker.scheduler.context import SearchContext
 from keirin_worker.scheduler.generations import POPULATION
 from keirin_worker.search.proposals import identity
 
@@ -25,48 +25,48 @@ _FACTORS = (0.8, 1.25)
 _TRIES = 20
 
 
-def next_round(setting: Setting) -> int:
-    assert setting.spec.search is not None
-    return setting.progress.forked_at + setting.spec.search.interval
+def next_round(context: SearchContext) -> int:
+    assert context.spec.search is not None
+    return context.progress.forked_at + context.spec.search.interval
 
 
-def step(setting: Setting, runners: Mapping[int, Runner], heats: Mapping[int, str]) -> bool:
+def step(context: SearchContext, runners: Mapping[int, Runner], heats: Mapping[int, str]) -> bool:
     """Hold a round of copying, if all have arrived at it."""
-    epoch = next_round(setting)
-    population = [runners[position] for position in sorted(setting.live) if heats.get(position) == POPULATION]
+    epoch = next_round(context)
+    population = [runners[position] for position in sorted(context.live) if heats.get(position) == POPULATION]
     if not population or any(runner.epoch < epoch for runner in population):
         return False
     n_best = max(len(population) // 4, 1)
     best, others = best_places(population, epoch, n_best)
     losers = others[-n_best:]
-    n_gone = setting.progress.n_made - len(population)  # they failed or ran out of patience
+    n_gone = context.progress.n_made - len(population)  # they failed or ran out of patience
     for loser in losers:
         reason = f"among the worst of the population at epoch {epoch}"
-        definitions.set_status(setting.tx, setting.job, setting.rows[loser.order], DefinitionStatus.PRUNED, reason)
-    random, taken = setting.random("pbt", epoch), {identity(row.spec) for row in setting.rows}
+        definitions.set_status(context.tx, context.job, context.rows[loser.order], DefinitionStatus.PRUNED, reason)
+    random, taken = context.random("pbt", epoch), {identity(row.spec) for row in context.rows}
     for place in range(len(losers) + n_gone):
-        _fork(setting, setting.rows[best[place % len(best)].order], random, taken)
-    setting.note(forked_at=epoch)
+        _fork(context, context.rows[best[place % len(best)].order], random, taken)
+    context.note(forked_at=epoch)
     return True
 
 
-def _fork(setting: Setting, parent: DefinitionRow, random: Random, taken: set[str]) -> None:
-    search = setting.spec.search
+def _fork(context: SearchContext, parent: DefinitionRow, random: Random, taken: set[str]) -> None:
+    search = context.spec.search
     assert search and search.space and search.family and parent.point is not None
     space = SearchSpace(search.space, search.family)
     for _ in range(_TRIES):
         point = _perturbed(space, parent.point, sorted(space.dimensions("training").keys() - NOT_PERTURBED), random)
-        definition = setting.definition(search.family, [space.settings(point)])
+        definition = context.definition(search.family, [space.settings(point)])
         if definition and definition.params == parent.spec["params"] and identity(definition) not in taken:
             taken.add(identity(definition))
-            child = setting.add(
+            child = context.add(
                 replace(definition, heat=POPULATION),
                 generation=1,
                 point=point,
                 parent=parent.name,
                 forked_at=parent.epoch,
             )
-            definitions.copy_progress(setting.tx, parent, child)
+            definitions.copy_progress(context.tx, parent, child)
             return
 
 

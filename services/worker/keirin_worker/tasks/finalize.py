@@ -46,9 +46,9 @@ def get_ready_if_idle(slot: Slot) -> None:
     """Import what packing needs while no task waits, as at a rung, and not when the job's owner does."""
     if _PACKING_ONLY[-1] not in sys.modules:
         with suppress(KeirinError):  # the broker is away
-            if not slot.store.broker.depth(slot.plan.queue):
+            if not slot.store.broker.depth(slot.config.queue):
                 imports.arrow_without_pandas()
-                with imports.for_good():
+                with imports.gc_frozen():
                     for module in _PACKING_ONLY:
                         import_module(module)
 
@@ -69,9 +69,9 @@ def _pack(slot: Slot, lease: Lease, job: JobRow, model_id: str) -> tuple[Bundle,
         weights = unless_lost(store, member.weights) or trainee.learner(epoch=member.epoch, checkpoint=None).weights()
         features = None if job.status in ENDED_JOB else trainee.features()  # after that, they are not kept
         candidates.append(Candidate(trainee.definition, member.epoch, weights, features, trainee.backbone()))
-    bundle, judge, predicted = pack(candidates, plan, trainee.data, dataset.profile, lease.check)
+    bundle, scorer, predicted = pack(candidates, plan, trainee.data, dataset.profile, lease.check)
     if dataset.test_part is None:
-        return bundle, document.of_predictions(bundle.manifest, dataset.baseline, judge, predicted, part="validation")
+        return bundle, document.of_predictions(bundle.manifest, dataset.baseline, scorer, predicted, part="validation")
     with store.blobs.local(dataset.test_part) as path:
         insights = document.of_test_part(
             bundle, dataset.baseline, path, device=str(slot.device), budget=plan.time, on_step=lease.check

@@ -54,7 +54,7 @@ class _Watch:
         self._slot, self._id, self._looked_at = slot, prediction_id, time.monotonic()
 
     def __call__(self) -> None:
-        self._slot.plan.pulse.beat()
+        self._slot.config.watchdog.beat()
         if time.monotonic() - self._looked_at > _SECONDS_BETWEEN_LOOKS:
             self._looked_at = time.monotonic()
             with self._slot.store.write() as tx:
@@ -110,7 +110,7 @@ def _answer(slot: Slot, request: Row[Any], predictor: "Predictor") -> dict[str, 
         reader = FileReader(sent, predictor.profile, labelled=request.evaluates, on_step=watch)
         batches = (batch for whole in reader for batch in _watched(whole, watch))
         if request.evaluates:
-            answer = predictor.evaluation(*predictor.judged_files(batches))
+            answer = predictor.evaluation(*predictor.scored_files(batches))
         else:
             _refuse_if_too_many(reader.n_files, request.upload_name, "files")
             answer = {"predictions": list(predictor.answers_for_files(batches))}

@@ -146,4 +146,4 @@ def _wake_jobs(store: Store, dataset_id: str | None) -> None:
     with store.write() as tx:
         for job_id in tx.scalars(waiting.order_by(JobRow.id)).all():
             if job := jobs.lock(tx, job_id):
-                dispatch.owe_schedule(tx, job, again=True)
+                dispatch.enqueue_schedule(tx, job, again=True)

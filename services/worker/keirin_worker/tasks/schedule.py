@@ -21,7 +21,7 @@ from keirin_worker.race.rules import Ruling, best_so_far, rule
 from keirin_worker.runtime.slot import Slot
 from keirin_worker.scheduler import generations, pbt, time_budget
 from keirin_worker.scheduler.chunk_order import Line
-from keirin_worker.scheduler.context import Setting
+from keirin_worker.scheduler.context import SearchContext
 from keirin_worker.scheduler.finish import N_CANDIDATES, declare_winner
 from keirin_worker.scheduler.parents import follow_children
 from keirin_worker.scheduler.standings import Standings, standings_of
@@ -58,11 +58,11 @@ def _advance(tx: Transaction, job: JobRow, standings: Standings) -> None:
     spec = JobSpec.from_json(job.plan)
     scale = Scale.of(spec)
     standings.refresh(tx, job)
-    setting = Setting(tx, job, spec, frozenset(standings.live))
-    time_is_up = spec.time is not None and _is_time_up(setting, standings)
+    context = SearchContext(tx, job, spec, frozenset(standings.live))
+    time_is_up = spec.time is not None and _is_time_up(context, standings)
     ruling = rule(
         RaceState(runners=tuple(standings.runners.values()), max_epochs=spec.race.max_epochs, perfect=scale.perfect),
-        _policy(setting, standings),
+        _policy(context, standings),
         stop_at=scale.stop_at,
         time_is_up=time_is_up,
         generations=standings.generations if spec.time is None else None,
@@ -73,18 +73,18 @@ def _advance(tx: Transaction, job: JobRow, standings: Standings) -> None:
     for row in definitions.at(tx, job, pruned):
         definitions.set_status(tx, job, row, DefinitionStatus.PRUNED, ruling.pruned[row.position])
     is_decided = ruling.stop_at_reached or (time_is_up and ruling.winner is not None)
-    if spec.search and _search(replace(setting, live=setting.live - pruned), standings, ruling, is_decided):
+    if spec.search and _search(replace(context, live=context.live - pruned), standings, ruling, is_decided):
         # What was added is read like any other change, once it is committed.
-        dispatch.owe_schedule(tx, job)
+        dispatch.enqueue_schedule(tx, job)
         return
-    more_may_come = spec.search is not None and not is_decided and not setting.progress.is_over
+    more_may_come = spec.search is not None and not is_decided and not context.progress.is_over
     if ruling.is_over and not more_may_come:
-        _note_lateness(setting)
+        _note_lateness(context)
         declare_winner(tx, job, spec, definitions.of_job(tx, job.id), ruling)
         return
-    if time_is_up and not setting.progress.was_late:
+    if time_is_up and not context.progress.was_late:
         events.warn(tx, job, "The time was up before any epoch had finished. The race ends with the first.")
-        setting.note(was_late=True)
+        context.note(was_late=True)
     if not busy and not ruling.train and not ruling.is_over:
         raise InputError(f"Policy {spec.race.policy} lets no definition go on, and ends none.")
     _owe_chunks(tx, job, spec, standings.live - busy - ruling.pruned.keys(), standings, ruling)
@@ -93,38 +93,38 @@ def _advance(tx: Transaction, job: JobRow, standings: Standings) -> None:
         definitions.drop_weights(tx, job, row)
 
 
-def _policy(setting: Setting, standings: Standings) -> Policy:
-    race, search = setting.spec.race, setting.spec.search
-    own = {generations.POPULATION: Lockstep(pbt.next_round(setting))} if search and search.algorithm == "pbt" else {}
+def _policy(context: SearchContext, standings: Standings) -> Policy:
+    race, search = context.spec.race, context.spec.search
+    own = {generations.POPULATION: Lockstep(pbt.next_round(context))} if search and search.algorithm == "pbt" else {}
     return InHeats(registry.policies.create(race.policy, race), standings.heats, own=own)
 
 
-def _search(setting: Setting, standings: Standings, ruling: Ruling, is_decided: bool) -> bool:
+def _search(context: SearchContext, standings: Standings, ruling: Ruling, is_decided: bool) -> bool:
     """Whether the search changed the field."""
-    before, search = setting.progress, setting.spec.search
+    before, search = context.progress, context.spec.search
     if not before.is_over and not is_decided:
-        generations.step(setting, standings.generations)
-        after = setting.progress
+        generations.step(context, standings.generations)
+        after = context.progress
         return (after.generation, after.awaits_pace) != (before.generation, before.awaits_pace)
     may_copy = search is not None and search.algorithm == "pbt" and not ruling.is_over
-    return may_copy and pbt.step(setting, standings.runners, standings.heats)
+    return may_copy and pbt.step(context, standings.runners, standings.heats)
 
 
-def _is_time_up(setting: Setting, standings: Standings) -> bool:
-    job, time = setting.job, setting.spec.time
+def _is_time_up(context: SearchContext, standings: Standings) -> bool:
+    job, time = context.job, context.spec.time
     assert time is not None
-    for_packing = time_budget.packing_seconds(setting, best_so_far(standings.runners.values()))
+    for_packing = time_budget.packing_seconds(context, best_so_far(standings.runners.values()))
     job.time_limit = time - job.seconds_before - min(for_packing, time / 2)
-    return jobs.seconds_left(job, setting.tx.now) <= 0
+    return jobs.seconds_left(job, context.tx.now) <= 0
 
 
-def _note_lateness(setting: Setting) -> None:
-    if setting.progress.was_late:
-        job = setting.job
-        needed = job.seconds_before + jobs.elapsed(job, setting.tx.now) + time_budget.packing_seconds(setting, None)
+def _note_lateness(context: SearchContext) -> None:
+    if context.progress.was_late:
+        job = context.job
+        needed = job.seconds_before + jobs.elapsed(job, context.tx.now) + time_budget.packing_seconds(context, None)
         start_up = f", {job.seconds_before:.1f} s of it to start" if job.seconds_before else ""
         advice = f"It needs at least {math.ceil(needed)} s{start_up}."
-        events.warn(setting.tx, job, f"A time of {setting.spec.time:g} s is too small for one epoch. {advice}")
+        events.warn(context.tx, job, f"A time of {context.spec.time:g} s is too small for one epoch. {advice}")
 
 
 def _owe_chunks(
@@ -135,7 +135,7 @@ def _owe_chunks(
         if row.position in ruling.train and not features.must_wait(tx, job, row):
             until, decision_epoch = ruling.train[row.position], ruling.decision_epochs[row.position]
             to_epoch, turn = min(row.epoch + line.chunk_epochs(row), until), line.turn(row, until)
-            dispatch.owe_chunk(tx, row, to_epoch=to_epoch, decision_epoch=decision_epoch, turn=turn)
+            dispatch.enqueue_chunk(tx, row, to_epoch=to_epoch, decision_epoch=decision_epoch, turn=turn)
         else:
             definitions.set_status(tx, job, row, DefinitionStatus.WAITING)
     dispatch.send_next_chunks(tx, job)

@@ -34,7 +34,7 @@ def screen_candidates(slot: Slot, task_id: str) -> None:
             assert held.job is not None
             for row, (measures, reason) in zip(candidates.of_task(tx, task_id), findings, strict=True):
                 row.measures, row.refusal = measures, reason
-            dispatch.owe_schedule(tx, held.job)
+            dispatch.enqueue_schedule(tx, held.job)
 
 
 def _findings(row: CandidateRow, plan: JobSpec, data: ResidentDataset) -> tuple[dict[str, Any] | None, str | None]:

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from keirin.families.byte_convnet import PATCHES_PER_KERNEL
 from keirin.nets.blocks.dropout import Dropout
-from keirin.nets.blocks.patch_encoder import ContentEncoder, RowConv
+from keirin.nets.blocks.patch_encoder import PatchEncoder, RowConv
 from keirin.plugins import ByteShape
 
 
@@ -14,7 +14,7 @@ class ByteConvnetNet(nn.Module):
     def __init__(self, params: Mapping[str, Any], shape: ByteShape) -> None:
         super().__init__()
         d = params["width"]
-        self.patches = ContentEncoder(params, has_positions=False)
+        self.patches = PatchEncoder(params, has_positions=False)
         self.blocks = nn.ModuleList(RowConv(d, d, PATCHES_PER_KERNEL) for _ in range(params["blocks"]))
         self.dropout = Dropout(params["dropout"])
         self.output = nn.Linear(2 * d, shape.d_out)

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from keirin.nets.blocks.dropout import Dropout
-from keirin.nets.blocks.patch_encoder import ContentEncoder
+from keirin.nets.blocks.patch_encoder import PatchEncoder
 from keirin.plugins import ByteShape
 
 _UNSEEN = -1e30  # not -inf, which would leave an empty row nothing to share its attention between
@@ -15,7 +15,7 @@ class PerceiverNet(nn.Module):
     def __init__(self, params: Mapping[str, Any], shape: ByteShape) -> None:
         super().__init__()
         d = params["width"]
-        self.patches = ContentEncoder(params, has_positions=True)
+        self.patches = PatchEncoder(params, has_positions=True)
         self.patch_norm = nn.LayerNorm(d)
         self.latents = nn.Parameter(torch.randn(1, params["latents"], d) * 0.02)
         self.read = _Block(params)

@@ -13,7 +13,7 @@ _HASH_FACTOR, _HASH_MODULUS = 1_000_003, 2**31 - 1
 _NGRAM_GAIN = 16.0  # Adam's steps are all alike in size, and an n-gram is seen in few of them
 
 
-class ContentEncoder(nn.Module):
+class PatchEncoder(nn.Module):
     def __init__(self, params: Mapping[str, Any], *, has_positions: bool) -> None:
         super().__init__()
         d = params["embedding"]

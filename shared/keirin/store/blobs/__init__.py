@@ -14,7 +14,7 @@ from urllib.parse import unquote, urlsplit
 
 from keirin.errors import InputError, KeirinError
 from keirin.settings import Settings
-from keirin.store.blobs.disk import DiskShelf
+from keirin.store.blobs.disk import DiskBackend
 from keirin.store.ids import new_id
 
 
@@ -22,7 +22,7 @@ class LostBlobError(KeirinError):
     """A blob is missing or damaged. Unlike storage that is full or away, an OSError, this does not pass."""
 
 
-class Shelf(Protocol):
+class Backend(Protocol):
     """Where blobs lie. Trouble is an OSError, and a key that is not there a FileNotFoundError."""
 
     def write(self, key: str, content: IO[bytes]) -> None:
@@ -45,18 +45,18 @@ class Shelf(Protocol):
 
 class Blobs:
     def __init__(self, settings: Settings, *, store_id: str) -> None:
-        self._shelf, self._prefix = _shelf(settings), f"{store_id}-"
+        self._backend, self._prefix = _backend(settings), f"{store_id}-"
 
     def put(self, content: bytes | IO[bytes]) -> str:
         """Store the content durably, and return its new key. A file must be at its start."""
         key = f"{self._prefix}{new_id('blob')}-{_checksum(content)}"
-        self._shelf.write(key, io.BytesIO(content) if isinstance(content, bytes) else content)
+        self._backend.write(key, io.BytesIO(content) if isinstance(content, bytes) else content)
         return key
 
     def get(self, key: str) -> bytes:
         """Past any cache: for what is read once, such as a checkpoint."""
         with _found(key):
-            content = self._shelf.read(key)
+            content = self._backend.read(key)
         _check(key, content)
         return content
 
@@ -64,7 +64,7 @@ class Blobs:
         try:
             return self._open(key)
         except LostBlobError:
-            self._shelf.forget(key)  # it may be only the local copy that is damaged
+            self._backend.forget(key)  # it may be only the local copy that is damaged
             return self._open(key)
 
     @contextmanager
@@ -74,15 +74,15 @@ class Blobs:
             yield Path(file.name)
 
     def delete(self, key: str) -> None:
-        self._shelf.delete(key)
+        self._backend.delete(key)
 
     def older_than(self, seconds: float) -> list[str]:
         before = time.time() - seconds
-        return [key for key, at in self._shelf.written_at(self._prefix) if at < before]
+        return [key for key, at in self._backend.written_at(self._prefix) if at < before]
 
     def _open(self, key: str) -> IO[bytes]:
         with _found(key), ExitStack() as unless_whole:
-            file = unless_whole.enter_context(self._shelf.open(key))
+            file = unless_whole.enter_context(self._backend.open(key))
             _check(key, file)
             unless_whole.pop_all()
         return file
@@ -113,16 +113,16 @@ def _checksum(content: bytes | IO[bytes]) -> str:
     return f"{crc:08x}"
 
 
-def _shelf(settings: Settings) -> Shelf:
+def _backend(settings: Settings) -> Backend:
     if settings.blob_url is None:
-        return DiskShelf(settings.folder("blobs"))
+        return DiskBackend(settings.folder("blobs"))
     url = urlsplit(settings.blob_url)
     if url.scheme == "s3" and url.netloc:
         try:
-            from keirin.store.blobs.s3 import S3Shelf
+            from keirin.store.blobs.s3 import S3Backend
         except ImportError:
             raise InputError("Blobs on S3 need boto3: install Keirin with the `s3` extra.") from None
-        return S3Shelf(settings, bucket=url.netloc, folder=url.path.strip("/"))
+        return S3Backend(settings, bucket=url.netloc, folder=url.path.strip("/"))
     if url.scheme not in ("", "file") or url.netloc:
         raise InputError("KEIRIN_BLOB_URL must be s3://BUCKET/FOLDER or a folder, such as file:///srv/keirin/blobs.")
     folder = Path(unquote(url.path) if url.scheme else settings.blob_url)
@@ -130,4 +130,4 @@ def _shelf(settings: Settings) -> Shelf:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"KEIRIN_BLOB_URL: {folder}: {error.strerror}.") from None
-    return DiskShelf(folder)
+    return DiskBackend(folder)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import IO
 
 
-class DiskShelf:
+class DiskBackend:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 

@@ -27,7 +27,7 @@ _CONFIG = Config(
 )
 
 
-class S3Shelf:
+class S3Backend:
     def __init__(self, settings: Settings, *, bucket: str, folder: str) -> None:
         self._bucket, self._folder = bucket, f"{folder}/" if folder else ""
         self._cache = Cache(settings.folder("cache"), most_bytes=settings.cache_gib * 2**30)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from keirin.metrics.by_class import choices
-from keirin.metrics.scoring import Judge, Values
+from keirin.metrics.scoring import Scorer, Values
 
 Json = dict[str, Any]
 
@@ -17,20 +17,22 @@ _N_CALIBRATION_BINS = 10
 _N_RESIDUAL_BINS = 31
 
 
-def confusion(judge: Judge, predicted: Values, names: Sequence[str], leanings: Sequence[float] | None) -> Json:
-    shown = _commonest(judge, len(names))
+def confusion(
+    scorer: Scorer, predicted: Values, names: Sequence[str], decision_weights: Sequence[float] | None
+) -> Json:
+    shown = _commonest(scorer, len(names))
     places = np.full(len(names) + 1, len(shown))  # the last is for classes that the model does not know
     places[shown] = np.arange(len(shown))
-    actual, chosen = places[judge.truth.astype(np.int64)], places[choices(predicted, leanings)]
+    actual, chosen = places[scorer.truth.astype(np.int64)], places[choices(predicted, decision_weights)]
     side = max(int(actual.max()) + 1, int(chosen.max()) + 1, len(shown))
-    counts = np.bincount(actual * side + chosen, judge.weights, side * side).reshape(side, side)
+    counts = np.bincount(actual * side + chosen, scorer.weights, side * side).reshape(side, side)
     return {"classes": [names[i] for i in shown], "has_others": side > len(shown), "counts": counts.tolist()}
 
 
-def roc(judge: Judge, predicted: Values, names: Sequence[str]) -> list[Json]:
-    curves, weights = [], judge.row_weights
-    for index in _commonest(judge, len(names)) if judge.positive is None else [judge.positive]:
-        levels, is_member = np.unique(-predicted[:, index], return_inverse=True)[1], judge.truth == index
+def roc(scorer: Scorer, predicted: Values, names: Sequence[str]) -> list[Json]:
+    curves, weights = [], scorer.row_weights
+    for index in _commonest(scorer, len(names)) if scorer.positive is None else [scorer.positive]:
+        levels, is_member = np.unique(-predicted[:, index], return_inverse=True)[1], scorer.truth == index
         false, true = (np.append(0, np.bincount(levels, weights * side).cumsum()) for side in (~is_member, is_member))
         if false[-1] and true[-1]:
             false, true = false / false[-1], true / true[-1]
@@ -40,16 +42,16 @@ def roc(judge: Judge, predicted: Values, names: Sequence[str]) -> list[Json]:
     return curves
 
 
-def calibration(judge: Judge, predicted: Values, names: Sequence[str]) -> Json:
+def calibration(scorer: Scorer, predicted: Values, names: Sequence[str]) -> Json:
     """Of the positive class or, with several, of each row's likeliest."""
-    chosen = predicted.argmax(axis=1) if judge.positive is None else np.full(len(predicted), judge.positive)
-    chances, weights = predicted[np.arange(len(predicted)), chosen], judge.row_weights
+    chosen = predicted.argmax(axis=1) if scorer.positive is None else np.full(len(predicted), scorer.positive)
+    chances, weights = predicted[np.arange(len(predicted)), chosen], scorer.row_weights
     bins = np.searchsorted(np.linspace(0, 1, _N_CALIBRATION_BINS + 1)[1:-1], chances)
     sums = (
-        np.bincount(bins, w).tolist() for w in (None, weights, weights * chances, weights * (judge.truth == chosen))
+        np.bincount(bins, w).tolist() for w in (None, weights, weights * chances, weights * (scorer.truth == chosen))
     )
     return {
-        "of": None if judge.positive is None else names[judge.positive],
+        "of": None if scorer.positive is None else names[scorer.positive],
         "bins": [
             {"predicted": said / total, "observed": right / total, "rows": n_rows}
             for n_rows, total, said, right in zip(*sums, strict=True)
@@ -58,15 +60,15 @@ def calibration(judge: Judge, predicted: Values, names: Sequence[str]) -> Json:
     }
 
 
-def residuals(judge: Judge, predicted: Values) -> Json:
-    errors = predicted - judge.truth
+def residuals(scorer: Scorer, predicted: Values) -> Json:
+    errors = predicted - scorer.truth
     reach = float(np.abs(errors).max()) or 1.0
-    counts, edges = np.histogram(errors, _N_RESIDUAL_BINS, (-reach, reach), weights=judge.weights)
+    counts, edges = np.histogram(errors, _N_RESIDUAL_BINS, (-reach, reach), weights=scorer.weights)
     rows = np.sort(np.random.default_rng(0).permutation(len(errors))[:_MOST_RESIDUALS])
-    points = np.stack([judge.truth[rows], predicted[rows]], axis=1)
+    points = np.stack([scorer.truth[rows], predicted[rows]], axis=1)
     return {"points": points.tolist(), "edges": edges.tolist(), "counts": counts.tolist()}
 
 
-def _commonest(judge: Judge, n_classes: int) -> list[int]:
-    counts = np.bincount(judge.truth.astype(np.int64), minlength=n_classes)[:n_classes]
+def _commonest(scorer: Scorer, n_classes: int) -> list[int]:
+    counts = np.bincount(scorer.truth.astype(np.int64), minlength=n_classes)[:n_classes]
     return sorted(np.argsort(-counts, kind="stable")[:_MOST_CLASSES].tolist())

@@ -11,7 +11,7 @@ from keirin.data.table import Table
 from keirin.data.values import label_values
 from keirin.metrics.baseline import baseline_predictions
 from keirin.metrics.by_class import by_class
-from keirin.metrics.scoring import Judge, Values
+from keirin.metrics.scoring import Scorer, Values
 from keirin.model.bundle import Bundle
 from keirin.model.predictor import Predictor
 from keirin.store.models import INSIGHTS_VERSION
@@ -24,27 +24,27 @@ Json = dict[str, Any]
 
 
 def of_predictions(
-    manifest: Mapping[str, Any], baseline: Mapping[str, Any], judge: Judge, predicted: Values, *, part: str
+    manifest: Mapping[str, Any], baseline: Mapping[str, Any], scorer: Scorer, predicted: Values, *, part: str
 ) -> Json:
     """All that needs no raw rows."""
-    names, leanings = manifest["classes"], manifest["leanings"]
-    scores = judge.scores(predicted, leanings=leanings)
-    trivial = judge.scores(baseline_predictions(baseline, len(predicted)))
+    names, decision_weights = manifest["classes"], manifest["leanings"]
+    scores = scorer.scores(predicted, decision_weights=decision_weights)
+    trivial = scorer.scores(baseline_predictions(baseline, len(predicted)))
     metrics = {
         name: {"value": scores[name], **dict(zip(("low", "high"), ends or (None, None), strict=True))}
         | {"baseline": trivial.get(name)}
-        for name, ends in intervals(judge, predicted, scores, leanings).items()
+        for name, ends in intervals(scorer, predicted, scores, decision_weights).items()
     }
     return {
         "format_version": INSIGHTS_VERSION,
         "part": part,
         "rows": len(predicted),
         "metrics": metrics,
-        "classes": by_class(judge, predicted, names, leanings) if names else None,
-        "confusion": charts.confusion(judge, predicted, names, leanings) if names else None,
-        "roc": charts.roc(judge, predicted, names) if names else None,
-        "calibration": charts.calibration(judge, predicted, names) if names else None,
-        "residuals": None if names else charts.residuals(judge, predicted),
+        "classes": by_class(scorer, predicted, names, decision_weights) if names else None,
+        "confusion": charts.confusion(scorer, predicted, names, decision_weights) if names else None,
+        "roc": charts.roc(scorer, predicted, names) if names else None,
+        "calibration": charts.calibration(scorer, predicted, names) if names else None,
+        "residuals": None if names else charts.residuals(scorer, predicted),
         "importance": None,
         "mistakes": [],
         "examples": {},
@@ -62,26 +62,28 @@ def of_test_part(
 ) -> Json:
     """`budget` is the job's `time`."""
     predictor, manifest = Predictor(bundle, device=device, on_step=on_step), bundle.manifest
-    profile, names, leanings = predictor.profile, manifest["classes"], manifest["leanings"]
+    profile, names, decision_weights = predictor.profile, manifest["classes"], manifest["leanings"]
     if profile.kind != "table":
         from keirin.data.files.batches import stored_batches
 
-        judge, predicted = predictor.judged_files(stored_batches(path))
-        mistakes.add_files(worst := mistakes.worst(judge, predicted, names, leanings), stored_batches(path))
-        return of_predictions(manifest, baseline, judge, predicted, part="test") | {"mistakes": list(worst.values())}
+        scorer, predicted = predictor.scored_files(stored_batches(path))
+        mistakes.add_files(worst := mistakes.worst(scorer, predicted, names, decision_weights), stored_batches(path))
+        return of_predictions(manifest, baseline, scorer, predicted, part="test") | {"mistakes": list(worst.values())}
 
     table, started = Table.load(path), time.monotonic()
-    judge, predicted = predictor.judged(table)
+    scorer, predicted = predictor.scored(table)
     n_affordable = ROWS_FOR_IMPORTANCE / predictor.n_runs
     if budget is not None:
         n_affordable = min(n_affordable, SHARE_OF_TIME * budget * len(table) / (time.monotonic() - started))
     if len(predicted) < len(table):
         table = table.take(np.flatnonzero(~np.isnan(label_values(table, profile))))
-    mistakes.add_cells(worst := mistakes.worst(judge, predicted, names, leanings), table, profile)
+    mistakes.add_cells(worst := mistakes.worst(scorer, predicted, names, decision_weights), table, profile)
     effort: Json = {"n_affordable": n_affordable, "is_hurried": budget is not None, "on_step": on_step}
     metric = manifest["metric"]
-    return of_predictions(manifest, baseline, judge, predicted, part="test") | {
-        "importance": importance(predictor, table, judge, predicted, metric=metric, leanings=leanings, **effort),
+    return of_predictions(manifest, baseline, scorer, predicted, part="test") | {
+        "importance": importance(
+            predictor, table, scorer, predicted, metric=metric, decision_weights=decision_weights, **effort
+        ),
         "mistakes": list(worst.values()),
         "examples": mistakes.examples(table, profile),
     }

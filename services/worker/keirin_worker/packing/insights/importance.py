@@ -8,7 +8,7 @@ import numpy as np
 from keirin import registry
 from keirin.data.table import Table
 from keirin.data.values import feature_cells
-from keirin.metrics.scoring import Judge, Values
+from keirin.metrics.scoring import Scorer, Values
 from keirin.model.predictor import Predictor
 from keirin_worker.packing.insights.intervals import of_rows
 
@@ -21,11 +21,11 @@ _MOST_SHUFFLES = 5
 def importance(
     predictor: Predictor,
     table: Table,
-    judge: Judge,
+    scorer: Scorer,
     predicted: Values,
     *,
     metric: str,
-    leanings: Sequence[float] | None,
+    decision_weights: Sequence[float] | None,
     n_affordable: float,
     is_hurried: bool,
     on_step: Callable[[], None],
@@ -37,7 +37,7 @@ def importance(
         return None
     random, n_each = np.random.default_rng(0), max(n_each, fewest)
     rows = np.sort(random.permutation(len(table))[:n_each])
-    judge, n_rows, n_shuffles = of_rows(judge, rows), len(rows), min(n_each // len(rows), _MOST_SHUFFLES)
+    scorer, n_rows, n_shuffles = of_rows(scorer, rows), len(rows), min(n_each // len(rows), _MOST_SHUFFLES)
     shuffled = np.concatenate([random.permutation(n_rows) for _ in range(n_shuffles)])
     unmoved = np.tile(np.arange(n_rows), n_shuffles)
     on_step()
@@ -47,9 +47,11 @@ def importance(
         for name, column in feature_cells(table.take(rows), predictor.profile).items()
     }
     answers = predictor.predict_cells(cells, len(names) * len(shuffled))
-    values = [judge.value(metric, part, leanings) for part in np.split(answers, len(names) * n_shuffles)]
+    values = [scorer.value(metric, part, decision_weights) for part in np.split(answers, len(names) * n_shuffles)]
     sign = 1 if registry.metrics.create(metric).maximize else -1
-    worsenings = sign * (judge.value(metric, predicted[rows], leanings) - np.reshape(values, (len(names), n_shuffles)))
+    worsenings = sign * (
+        scorer.value(metric, predicted[rows], decision_weights) - np.reshape(values, (len(names), n_shuffles))
+    )
     if not np.isfinite(worsenings).all():
         return None
     columns = [

@@ -13,7 +13,7 @@ from keirin.data.profile import Profile
 from keirin.data.samples import IMAGES
 from keirin.data.table import Table
 from keirin.metrics.by_class import chances_of_truth, choices
-from keirin.metrics.scoring import Judge, Values
+from keirin.metrics.scoring import Scorer, Values
 
 if TYPE_CHECKING:
     from keirin.data.files.batches import FileBatch
@@ -27,24 +27,26 @@ _LONGEST_CELL = 300
 _LARGEST_SIDE = 128
 
 
-def worst(judge: Judge, predicted: Values, names: Sequence[str], leanings: Sequence[float] | None) -> Mistakes:
+def worst(
+    scorer: Scorer, predicted: Values, names: Sequence[str], decision_weights: Sequence[float] | None
+) -> Mistakes:
     """Those that are furthest off or, of those in a wrong class, whose own class got the least probability."""
-    counts = judge.row_weights > 0
+    counts = scorer.row_weights > 0
     blank = dict.fromkeys(("truth", "prediction", "probability", "truth_probability", "cells", "file", "picture"))
     if not names:
-        errors = np.abs(predicted - judge.truth)
+        errors = np.abs(predicted - scorer.truth)
         rows = _least(-errors, counts & (errors > 0))
-        return {row: blank | {"truth": float(judge.truth[row]), "prediction": float(predicted[row])} for row in rows}
-    chosen, of_truth = choices(predicted, leanings), chances_of_truth(judge, predicted)
+        return {row: blank | {"truth": float(scorer.truth[row]), "prediction": float(predicted[row])} for row in rows}
+    chosen, of_truth = choices(predicted, decision_weights), chances_of_truth(scorer, predicted)
     return {
         row: blank
         | {
-            "truth": names[int(judge.truth[row])],
+            "truth": names[int(scorer.truth[row])],
             "prediction": names[chosen[row]],
             "probability": float(predicted[row, chosen[row]]),
             "truth_probability": float(of_truth[row]),
         }
-        for row in _least(of_truth, counts & (chosen != judge.truth) & (judge.truth < len(names)))
+        for row in _least(of_truth, counts & (chosen != scorer.truth) & (scorer.truth < len(names)))
     }
 
 
