@@ -16,7 +16,7 @@ from keirin.nets.inference import build_net
 from keirin.nets.training.learner import NetLearner
 from keirin.nets.training.resident import ResidentFold
 from keirin.planning.planner import plan
-from keirin.spec.records import Definition
+from keirin.plugins.definition import Definition
 from keirin.spec.schemas import load_spec
 
 ADULT = Path(__file__).resolve().parents[1] / "examples" / "adult.csv.gz"

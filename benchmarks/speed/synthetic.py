@@ -12,13 +12,13 @@ from benchmarks.speed.peers.race import RATES, SIDE, Net, Race
 from benchmarks.speed.peers.reading import Data
 from benchmarks.speed.peers.reading import Part as TensorPart
 from benchmarks.speed.specs import definition_of
-from keirin.data.encoded import EncodedDataset, Fold, Part
+from keirin.data.encoded import EncodedDataset, Fold
 from keirin.data.encoder import CategoricalColumn, Encoder, NumericColumn
 from keirin.data.samples import IMAGES, Images
 from keirin.nets.devices import claim_device
 from keirin.nets.training.learner import NetLearner
 from keirin.nets.training.resident import ResidentDataset
-from keirin.plugins import ImageShape
+from keirin.plugins import ImageShape, Part
 from keirin.spec.schemas import load_spec
 
 Epoch = Callable[[], object]  # trains the next epoch, and returns once the device has

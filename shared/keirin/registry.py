@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from keirin.errors import InputError, quoted, suggest
 
 if TYPE_CHECKING:
-    from keirin.plugins import Family, Loss, Metric, Policy, Sampler, Score  # noqa: F401
+    from keirin.plugins import Family, LearnerFamily, Loss, Metric, Policy, Sampler, Score  # noqa: F401
 
 T = TypeVar("T")
 
@@ -45,7 +45,7 @@ def _installed(group: str) -> dict[str, EntryPoint]:
     return found
 
 
-families = Registry["Family[Any]"]("family", "keirin.families")
+families = Registry["Family[Any] | LearnerFamily"]("family", "keirin.families")
 policies = Registry["Policy"]("policy", "keirin.policies")
 metrics = Registry["Metric"]("metric", "keirin.metrics")
 losses = Registry["Loss"]("loss", "keirin.losses")

@@ -2,10 +2,8 @@
 
 from dataclasses import replace
 
-from keirin.data.profile import Profile
-from keirin.data.summary import Parts
 from keirin.errors import ConflictError, InputError, NotFoundError, quoted, suggest
-from keirin.planning.planner import plan
+from keirin.planning.planner import plan_job
 from keirin.spec.records import JobSpec, Report
 from keirin.statuses import ENDED_JOB, DatasetStatus, JobStatus
 from keirin.store import definitions, dispatch, jobs
@@ -28,8 +26,7 @@ def submit(
     dataset, start, spec = _usable_dataset(tx, spec), _start_model(tx, spec), _with_reports(tx, spec)
     has_children = bool(spec.stages or spec.labels or spec.datasets)
     if dataset.profile and not has_children:
-        parts = Parts(**dataset.parts) if dataset.parts else None
-        plan(spec, Profile.from_json(dataset.profile), parts, start=start.manifest if start else None)
+        plan_job(spec, dataset.profile, dataset.parts, start=start.manifest if start else None)
     has_deadline = spec.time is not None and not has_children
     job = JobRow(
         id=new_id("job"),
@@ -37,7 +34,7 @@ def submit(
         created_at=tx.now,
         status=JobStatus.QUEUED,
         dataset_id=spec.dataset,
-        spec=spec.to_json(),
+        spec=spec,
         parent_id=parent.id if parent else None,
         after_id=after.id if after else None,
         label=None if has_children else dataset.options["label"],
@@ -75,10 +72,10 @@ def _children(tx: Transaction, spec: JobSpec, job: JobRow, dataset: DatasetRow) 
 
 def _for_label(tx: Transaction, dataset: DatasetRow, label: str, spec: JobSpec) -> DatasetRow:
     """The other labels are dropped, since they would not be known when predicting."""
-    if dataset.profile and label not in (columns := [column["name"] for column in dataset.profile["columns"]]):
+    if dataset.profile and label not in (columns := [column.name for column in dataset.profile.columns]):
         advice = suggest(label, columns) if columns else "Its folders are its only label."
         raise InputError.at("labels", f"The dataset has no column {quoted(label)}. {advice}")
-    own = dataset.profile["label"] if dataset.profile else dataset.options["label"]
+    own = dataset.profile.label if dataset.profile else dataset.options["label"]
     if own is None:
         advice = "Wait until it is ready, or upload it with a `label`."
         raise InputError.at("labels", f"The dataset's own label, which is left out, is not known yet. {advice}")

@@ -6,13 +6,13 @@ from typing import Any
 from marshmallow import Schema, fields
 
 from keirin import registry
+from keirin.families import load_family
 from keirin.statuses import ENDED_JOB, JobStatus
 from keirin.store import jobs
 from keirin.store.database import Transaction
 from keirin.store.tables import DatasetRow, DefinitionRow, EpochRow, JobRow, ModelRow, OwnedRow
 
 _SEARCHED = {"definitions": "made", "screened": "screened", "refused": "refused"}
-_NOT_SETTLED = ("definitions", "from_report", "stages", "labels", "datasets")
 
 
 def _text(doc: str | None = None) -> fields.String:
@@ -161,6 +161,7 @@ class EpochSchema(Schema):
 
 class DefinitionWithCurveSchema(DefinitionRecordSchema):
     curve = fields.List(fields.Nested(EpochSchema))
+    training_keys = fields.List(fields.String(), metadata={"description": "Those of `training` that its family obeys."})
 
 
 class ModelSchema(_ScoredSchema, _OwnedSchema):
@@ -184,20 +185,20 @@ def _owned(row: OwnedRow, status: str) -> dict[str, Any]:
 
 
 def dataset_record(row: DatasetRow) -> dict[str, Any]:
-    known = {"name": row.name, "seed": row.options["seed"], "parts": row.parts}
-    return {**(row.profile or {}), **_owned(row, row.status), **known}
+    known = {"name": row.name, "seed": row.options["seed"], "parts": row.parts and vars(row.parts)}
+    return {**(row.profile.to_json() if row.profile else {}), **_owned(row, row.status), **known}
 
 
 def job_record(tx: Transaction, row: JobRow) -> dict[str, Any]:
     last, has_succeeded = jobs.last_stage(tx, row), row.status == JobStatus.SUCCEEDED
-    search = (last.plan or {}).get("search") and last.search
+    search = last.plan and last.plan.search and last.search
     return {
         **_owned(row, row.status),
         "dataset": row.dataset_id,
         "label": last.label,
         "task": last.task,
-        "metric": last.plan and last.plan["metric"],
-        "maximize": last.plan and _maximizes(last.plan["metric"]),
+        "metric": last.plan and last.plan.metric,
+        "maximize": last.plan and _maximizes(last.plan.metric),
         "seconds_left": _seconds_left(tx, last),
         "epochs_trained": row.epochs_trained,
         "seconds": round(jobs.elapsed(row, tx.now), 3),
@@ -206,10 +207,10 @@ def job_record(tx: Transaction, row: JobRow) -> dict[str, Any]:
         "stop_at_reached": last.stop_at_reached,
         "model": last.model_id if has_succeeded else None,
         "winner": last.winner if has_succeeded else None,
-        "searched": search and {key: search.get(f"n_{name}", 0) for key, name in _SEARCHED.items()},
+        "searched": search and {key: getattr(search, f"n_{name}") for key, name in _SEARCHED.items()},
         "parent": row.parent_id,
         "children": row.children,
-        "spec": last.plan and {key: value for key, value in last.plan.items() if key not in _NOT_SETTLED},
+        "spec": last.plan and last.plan.to_json(),
     }
 
 
@@ -219,14 +220,14 @@ def _maximizes(metric: str) -> bool | None:
 
 
 def _seconds_left(tx: Transaction, job: JobRow) -> float | None:
-    if job.plan is None or job.plan["time"] is None or job.status in ENDED_JOB:
+    if job.plan is None or job.plan.time is None or job.status in ENDED_JOB:
         return None
-    return round(max(float(job.plan["time"]) - job.seconds_before - jobs.elapsed(job, tx.now), 0.0), 3)
+    return round(max(job.plan.time - job.seconds_before - jobs.elapsed(job, tx.now), 0.0), 3)
 
 
 def definition_record(row: DefinitionRow) -> dict[str, Any]:
     return {
-        **row.spec,
+        **row.spec.settings(),
         "status": row.status,
         "reason": row.reason,
         "epoch": row.epoch,
@@ -244,6 +245,12 @@ def definition_record(row: DefinitionRow) -> dict[str, Any]:
     }
 
 
+def detailed_record(row: DefinitionRow, curve: list[dict[str, Any]]) -> dict[str, Any]:
+    is_installed = row.spec.family in registry.families.names()
+    keys = load_family(row.spec.family).training_keys if is_installed else vars(row.spec.training)
+    return definition_record(row) | {"curve": curve, "training_keys": list(keys)}
+
+
 def epoch_record(row: EpochRow) -> dict[str, Any]:
     stored = ("epoch", "train_loss", "train_score", "validation_loss", "validation", "classes", "seconds")
     seconds = sum(spent for phase, spent in row.seconds.items() if phase not in ("validation", "checkpoint"))
@@ -253,7 +260,7 @@ def epoch_record(row: EpochRow) -> dict[str, Any]:
 
 
 def model_record(row: ModelRow) -> dict[str, Any]:
-    return {**(row.manifest or {}), **_owned(row, row.status), "job": row.job_id}
+    return {**(row.manifest.to_json() if row.manifest else {}), **_owned(row, row.status), "job": row.job_id}
 
 
 def accepted(record: dict[str, Any], collection: str) -> tuple[dict[str, Any], dict[str, str]]:

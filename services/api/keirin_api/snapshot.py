@@ -10,7 +10,7 @@ from keirin.store import definitions, models
 from keirin.store.blobs import Blobs
 from keirin.store.database import Transaction
 from keirin.store.tables import DatasetRow, DefinitionRow, EpochRow, EventRow, JobRow, ModelRow
-from keirin_api.records import JobSchema, definition_record, epoch_record, job_record
+from keirin_api.records import JobSchema, definition_record, detailed_record, epoch_record, job_record
 
 MOST_DEFINITIONS = 1000
 MOST_DETAILED = 30
@@ -40,7 +40,7 @@ def snapshot_of(tx: Transaction, blobs: Blobs, job: JobRow) -> Record:
         f"{at}/pareto": _page(front[:MOST_DEFINITIONS]),
     }
     for row in shown[:MOST_DETAILED]:
-        answers[f"{at}/definitions/{row.name}"] = definition_record(row) | {"curve": curves[row.id]}
+        answers[f"{at}/definitions/{row.name}"] = detailed_record(row, curves[row.id])
     if job.dataset_id:
         answers[f"datasets/{job.dataset_id}"] = {"name": tx.get_one(DatasetRow, job.dataset_id).name}
     if record["model"] and (key := tx.get_one(ModelRow, record["model"]).insights):
@@ -64,7 +64,7 @@ def snapshot_of(tx: Transaction, blobs: Blobs, job: JobRow) -> Record:
 
 def _curves(tx: Transaction, job: JobRow, rows: Sequence[DefinitionRow], n_each: int) -> dict[str, list[Record]]:
     """Evenly spaced epochs that validated, and the first, best and last. Only the best has its figures by class."""
-    every = job.plan["race"]["validate_every"] if job.plan else 1
+    every = job.plan.race.validate_every if job.plan else 1
     last, is_best = DefinitionRow.epoch, EpochRow.epoch == DefinitionRow.best_epoch
     stride = case((last <= n_each, 1), else_=((last - 1) // (n_each * every) + 1) * every)
     columns = [column for column in EpochRow.__table__.columns if column.name != "classes"]

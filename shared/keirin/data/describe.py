@@ -11,10 +11,11 @@ from keirin.data.kinds import Finding, find_kind
 from keirin.data.labels import read_label
 from keirin.data.leaks import leak_warnings
 from keirin.data.options import column_kind
-from keirin.data.profile import TASKS, Column, Profile, Role
+from keirin.data.profile import Column, Profile, Role
 from keirin.data.table import Table
 from keirin.data.values import label_values, row_weights, split_keys
 from keirin.errors import InputError, printable, quoted, suggest
+from keirin.targets import TASKS
 
 _TASK_CHOICES = (*TASKS, "classification")
 _EXPECTED = {"numeric": "a number", "boolean": "yes or no", "date": "a date"}

@@ -1,7 +1,8 @@
 """A dataset's train and validation parts as arrays. It holds no test row, so training cannot read one."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import IO, Any, Self
 
@@ -11,24 +12,16 @@ from numpy.typing import NDArray
 from keirin import tensorfile
 from keirin.data.encoder import Encoder
 from keirin.data.samples import Contents, Images
+from keirin.plugins import Part
 from keirin.tensorfile import Streamed
 
-# A table's `numeric` and `categorical` arrays, Images and Contents, each with one entry per row.
-Inputs = dict[str, Any]
-
 
 @dataclass(frozen=True)
-class Part:
-    inputs: Inputs
-    labels: NDArray[np.float64]  # class indices or quantities
-    weights: NDArray[np.float64] | None = None  # None: every row counts the same
-
-
-@dataclass(frozen=True)
-class Fold:
+class EncodedFold:
     encoder: Encoder  # fitted on this fold's training rows alone
     train: Part
     validation: Part
+    cache: dict[Any, Any] = field(default_factory=dict, compare=False)  # what learners keep between chunks
 
 
 @dataclass(frozen=True)
@@ -38,7 +31,15 @@ class EncodedDataset:
     All parts' Images or Contents of one name share their large array, which is stored once.
     """
 
-    folds: tuple[Fold, ...]
+    folds: tuple[EncodedFold, ...]
+    features: dict[tuple[str, str], NDArray[np.float32]] = field(default_factory=dict, compare=False)  # by job and key
+
+    @cached_property
+    def validation(self) -> Part:
+        """The labels and weights of all folds' validation rows, in turn."""
+        parts = [fold.validation for fold in self.folds]
+        weights = [part.weights for part in parts if part.weights is not None]
+        return Part({}, np.concatenate([part.labels for part in parts]), np.concatenate(weights) if weights else None)
 
     def save(self, path: Path, *, streamed: Mapping[str, Streamed] | None = None) -> None:
         """`streamed` gives, by an input's name, what to write in place of its `pixels` or `data`."""
@@ -74,7 +75,7 @@ class EncodedDataset:
 
         return cls(
             tuple(
-                Fold(Encoder.from_json(encoder), part(f"{number}.train"), part(f"{number}.validation"))
+                EncodedFold(Encoder.from_json(encoder), part(f"{number}.train"), part(f"{number}.validation"))
                 for number, encoder in enumerate(header["encoders"])
             )
         )

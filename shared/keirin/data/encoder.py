@@ -1,15 +1,17 @@
-"""The fitted encoder: how each column and the label become numbers. Applying it is `encoding.py`'s job."""
+"""The fitted encoder: how each column and the label become numbers.
+
+Each fold has its own, since bins and n-grams are chosen by the label: a shared one would let the validation rows
+shape their own inputs.
+"""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
-import numpy as np
-from numpy.typing import NDArray
-
 from keirin.plugins import ByteShape, ImageShape, TableShape
-from keirin.plugins.family import Shape
+from keirin.plugins.shapes import Shape
+from keirin.targets import Target
 
 _FIELD_VALUE = ":value"  # libsvm's field form gives a category `X` and a number `X:value`
 
@@ -51,7 +53,7 @@ class Encoder:
     numeric: list[NumericColumn] = field(default_factory=list)
     categorical: list[CategoricalColumn] = field(default_factory=list)
     texts: list[TextColumn] = field(default_factory=list)  # their inputs follow those of `numeric`
-    n_classes: int  # 0 for a regression
+    n_classes: int
     label_mean: float = 0.0
     label_scale: float = 1.0
     image: ImageShape | None = None
@@ -61,7 +63,7 @@ class Encoder:
         flagged = [i for i, column in enumerate(self.numeric) if column.flags_gaps]
         return tuple((column, flag) for flag, column in enumerate(flagged, start=len(self.categorical)))
 
-    @property
+    @cached_property
     def shape(self) -> TableShape:
         n_buckets = sum(len(text.buckets) for text in self.texts)
         one_bin_each = ((0.0, 1.0),) * n_buckets
@@ -87,20 +89,9 @@ class Encoder:
             return self.image
         return ByteShape(d_out=self.n_classes or 1) if takes == "bytes" else self.shape
 
-    def targets(self, labels: NDArray[np.float64]) -> NDArray[np.int64] | NDArray[np.float32]:
-        """Labels (n_rows,) as a loss takes them."""
-        if self.n_classes:
-            return labels.astype(np.int64)
-        return ((labels - self.label_mean) / self.label_scale).astype(np.float32)[:, None]
-
-    def predictions(self, outputs: NDArray[np.float32]) -> NDArray[np.float64]:
-        """A net's outputs (n_rows, d_out) as probabilities (n_rows, n_classes) or quantities (n_rows,)."""
-        exact = outputs.astype(np.float64)
-        if not self.n_classes:
-            return exact[:, 0] * self.label_scale + self.label_mean
-        odds: NDArray[np.float64] = np.exp(exact - exact.max(axis=1, keepdims=True))
-        odds /= odds.sum(axis=1, keepdims=True)
-        return odds
+    def scaled(self, target: Target) -> Target:
+        """The job's target, as this encoder's fold standardises it."""
+        return replace(target, mean=self.label_mean, scale=self.label_scale)
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)

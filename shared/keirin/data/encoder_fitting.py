@@ -14,6 +14,7 @@ from keirin.data.encoding import Cells, Rows, numbers_in
 from keirin.data.ngrams import Texts
 from keirin.data.telling_grams import telling_buckets
 from keirin.data.tree_bins import tree_edges
+from keirin.targets import Target
 
 _MOST_CATEGORIES = 10_000
 _FEWEST_ROWS_PER_CATEGORY = 2
@@ -22,21 +23,20 @@ _MOST_ROWS_FOR_BINS = 200_000
 _LARGEST = 1e150  # squares of anything larger overflow
 
 
-def fit_encoders(cells: Cells, labels: NDArray[np.float64], folds: Sequence[Rows], *, n_classes: int) -> list[Encoder]:
+def fit_encoders(cells: Cells, labels: NDArray[np.float64], folds: Sequence[Rows], *, target: Target) -> list[Encoder]:
     """One for each fold's training rows, in one pass over the columns."""
     encoders = []
     for rows in folds:
-        mean, scale = (0.0, 1.0) if n_classes else _mean_and_scale(labels[rows])
-        encoders.append(Encoder(numeric=[], categorical=[], n_classes=n_classes, label_mean=mean, label_scale=scale))
+        mean, scale = _mean_and_scale(labels[rows]) if target.is_regression else (0.0, 1.0)
+        encoders.append(Encoder(n_classes=len(target.classes), label_mean=mean, label_scale=scale))
     for name in cells:
         column = cells[name]
         for encoder, rows in zip(encoders, folds, strict=True):
-            _add_column(encoder, name, column.take(rows), labels[rows])
+            _add_column(encoder, name, column.take(rows), labels[rows], is_regression=target.is_regression)
     return encoders
 
 
-def _add_column(encoder: Encoder, name: str, cells: Any, labels: NDArray[np.float64]) -> None:
-    is_regression = not encoder.n_classes
+def _add_column(encoder: Encoder, name: str, cells: Any, labels: NDArray[np.float64], *, is_regression: bool) -> None:
     if isinstance(cells, pa.Array):
         encoder.categorical.append(_fit_categorical(name, cells))
         return

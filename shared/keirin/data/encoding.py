@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from keirin.data.calendar_parts import calendar_part
 from keirin.data.categories import FEW
-from keirin.data.encoded import Inputs
 from keirin.data.encoder import CategoricalColumn, Encoder, NumericColumn, TextColumn
 from keirin.data.ngrams import N_BUCKETS, Texts
 from keirin.data.samples import BYTES, Contents
 from keirin.data.text_bytes import contents_of
+from keirin.plugins.learner import Inputs
 
 # Per column: float64 with NaN for gaps, datetime64 with NaT, Texts, or Arrow categories with nulls.
 # Looking a column up may parse it, so each is looked up once and let go before the next.

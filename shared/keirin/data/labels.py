@@ -7,10 +7,11 @@ from numpy.typing import NDArray
 
 from keirin.data.census import Census
 from keirin.data.kinds import DISTINCT_SHARE, number_warnings
-from keirin.data.profile import ColumnKind, Task
+from keirin.data.profile import ColumnKind
 from keirin.data.table import Table
 from keirin.data.words import MISSING, MISSING_BOOLEAN, are_booleans, na_is_a_code
 from keirin.errors import InputError, quoted
+from keirin.targets import Task
 
 FEWEST_ROWS = 10
 MOST_CLASSES = 10_000

@@ -36,7 +36,7 @@ def leak_warnings(table: Table, profile: Profile, labels: Floats) -> list[str]:
     cells = feature_cells(table.take(rows), profile, only=kinds)
     columns = {name: _sortable(column, random)[shuffled] for name, column in cells.items()}
 
-    is_regression = profile.task == "regression"
+    is_regression = profile.target.is_regression
     alone = [name for name, values in columns.items() if _tells_alone(values, labels, is_regression=is_regression)]
     warnings = [_warning([name], profile.label) for name in alone[:_MOST_NAMED]]
     if len(alone) > _MOST_NAMED:

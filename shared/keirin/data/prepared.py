@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from keirin.data.encoded import EncodedDataset, Fold, Part
+from keirin.data.encoded import EncodedDataset, EncodedFold
 from keirin.data.encoder_fitting import fit_encoders
 from keirin.data.encoding import encode_parts
 from keirin.data.options import FOLDS_BELOW
@@ -17,6 +17,7 @@ from keirin.data.summary import Parts
 from keirin.data.table import Table
 from keirin.data.values import feature_cells, label_values, mean_of_one, row_weights, split_keys, written_weights
 from keirin.errors import InputError, quoted
+from keirin.plugins import Part
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,7 +95,7 @@ def _split(
     folds_below: int,
 ) -> Split:
     keys = split_keys(table, profile, ~np.isnan(labels))
-    is_regression = profile.task == "regression"
+    is_regression = profile.target.is_regression
     if keys is None:
         rows = split(
             labels,
@@ -127,7 +128,7 @@ def _split(
 
 
 def _class_warnings(profile: Profile, labels: NDArray[np.float64], rows: Split) -> list[str]:
-    if not profile.classes:
+    if profile.target.is_regression:
         return []
     trained, validated = np.zeros((2, len(profile.classes)), bool)
     for train, validation in rows.folds:
@@ -140,16 +141,16 @@ def _class_warnings(profile: Profile, labels: NDArray[np.float64], rows: Split) 
     return warnings
 
 
-def _folds(table: Table, profile: Profile, labels: NDArray[np.float64], rows: Split) -> tuple[Fold, ...]:
+def _folds(table: Table, profile: Profile, labels: NDArray[np.float64], rows: Split) -> tuple[EncodedFold, ...]:
     weights = _weights(table, profile, rows)
     cells = feature_cells(table, profile)
-    encoders = fit_encoders(cells, labels, [train for train, _ in rows.folds], n_classes=len(profile.classes))
+    encoders = fit_encoders(cells, labels, [train for train, _ in rows.folds], target=profile.target)
     wanted = [(encoder, part) for encoder, fold in zip(encoders, rows.folds, strict=True) for part in fold]
     parts = [
         Part(inputs, labels[part], weighted)
         for inputs, (_, part), weighted in zip(encode_parts(wanted, cells), wanted, weights, strict=True)
     ]
-    return tuple(map(Fold, encoders, parts[::2], parts[1::2]))
+    return tuple(map(EncodedFold, encoders, parts[::2], parts[1::2]))
 
 
 def _weights(table: Table, profile: Profile, rows: Split) -> list[NDArray[np.float64] | None]:
@@ -180,7 +181,7 @@ def _labelled_test_rows(test: Table, profile: Profile) -> tuple[Table, list[str]
         warnings.append(f"{test.source} has no column {quoted(profile.weight)}, so its rows count equally.")
     if n_unlabelled := len(labels) - len(labelled):
         warnings.append(f"{test.source}: rows with no label are not scored: {n_unlabelled:,}.")
-    if profile.classes and (n_unseen := int(np.sum(labels == len(profile.classes)))):
+    if not profile.target.is_regression and (n_unseen := int(np.sum(labels == len(profile.classes)))):
         if n_unseen == len(labelled):
             known = ", ".join(quoted(name) for name in list(profile.classes)[:5])
             found = quoted(test.text(profile.label)[labelled[0]])

@@ -4,13 +4,14 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, Literal, Self, get_args
 
+from keirin.plugins import ImageShape
+from keirin.targets import Target, Task, target_of
+
 DataKind = Literal["table", "images", "files"]
-Task = Literal["binary", "multiclass", "regression"]
 ColumnKind = Literal["numeric", "categorical", "boolean", "date", "text", "identifier", "constant"]
 Role = Literal["feature", "label", "weight", "group", "ignored", "dropped"]
 
 KINDS: tuple[ColumnKind, ...] = get_args(ColumnKind)
-TASKS: tuple[Task, ...] = ("binary", "multiclass", "regression")
 
 _LISTS = ("warnings", "skipped", "duplicates")
 
@@ -45,6 +46,21 @@ class Profile:
     @property
     def features(self) -> tuple[Column, ...]:
         return tuple(column for column in self.columns if column.role == "feature")
+
+    @property
+    def text_columns(self) -> list[str]:
+        return [column.name for column in self.features if column.kind == "text"]
+
+    @property
+    def target(self) -> Target:
+        return target_of(self.task, self.classes)
+
+    @property
+    def image_shape(self) -> ImageShape:
+        """Good for sizes and counts. The true mean and deviation are those of a fold."""
+        height, width, channels = (self.format[key] for key in ("height", "width", "channels"))
+        colours = {"mean": (0.5,) * channels, "std": (0.25,) * channels}
+        return ImageShape(height=height, width=width, channels=channels, d_out=len(self.classes), **colours)
 
     def to_json(self) -> dict[str, Any]:
         columns = [asdict(column) for column in self.columns]

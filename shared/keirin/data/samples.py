@@ -7,6 +7,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from keirin.plugins.learner import Inputs
+
 IMAGES = "images"
 BYTES = "bytes:"  # alone it names the contents of files, and before a column's name that column's text
 
@@ -46,3 +48,8 @@ class Contents:
 
     def lengths(self) -> NDArray[np.int64]:
         return self.offsets[self.rows + 1] - self.offsets[self.rows]
+
+
+def first_rows(inputs: Inputs, n_rows: int) -> Inputs:
+    rows = slice(n_rows)
+    return {key: given[rows] if isinstance(given, np.ndarray) else given.take(rows) for key, given in inputs.items()}

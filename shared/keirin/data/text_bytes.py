@@ -1,4 +1,4 @@
-"""A text column as the bytes that `perceiver` and `byte_convnet` read."""
+"""A text column as the bytes that the families of raw bytes read."""
 
 import unicodedata
 

@@ -78,7 +78,7 @@ def refuse_bad_cells(table: Table, profile: Profile) -> None:
 def label_values(table: Table, profile: Profile) -> NDArray[np.float64]:
     """Per row: the quantity or the class's index, `len(classes)` for an unseen class, NaN for no label."""
     name = _find_columns(table, profile, [profile.label])[profile.label]
-    if profile.task == "regression":
+    if profile.target.is_regression:
         return _quantities(table, name)
     mark = column_mark(profile.format, profile.label)
     indices = {category(spelling, mark): index for index, spelling in enumerate(profile.classes)}

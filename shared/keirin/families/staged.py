@@ -1,12 +1,14 @@
-"""What `convnet` and `resnet` share: stages that each halve the image and widen it. Needs no torch."""
+"""The base of the families whose nets are stages that each halve the image and widen it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from marshmallow import fields, validate
 
 from keirin.checks import StrictSchema, choice, number, whole
+from keirin.families.net import NetFamily
 from keirin.plugins import ImageShape
+from keirin.plugins.definition import Params, TrainingSpec
 
 if TYPE_CHECKING:
     from torch.nn import Module
@@ -41,18 +43,19 @@ class Convolution(NamedTuple):
     n_points: int  # at which it is applied
 
 
-class Staged:
+class Staged(NetFamily):
     takes = "images"
+    derived_params = ("widths",)
     is_residual: bool
 
-    def n_convolutions(self, params: Mapping[str, Any]) -> int:
+    def n_convolutions(self, params: Params) -> int:
         """In each stage, after the one that opens it."""
         raise NotImplementedError
 
-    def training(self, params: Mapping[str, Any]) -> dict[str, Any]:
+    def training(self, params: Params) -> dict[str, Any]:
         return {"optimizer": "muon", "lr": 0.01, "batch_size": 64, "weight_decay": 0.1, "warmup": 0.1}
 
-    def settle(self, params: Mapping[str, Any], shape: ImageShape) -> dict[str, Any]:
+    def settle(self, params: Params, shape: ImageShape) -> dict[str, Any]:
         """Larger images get more stages, the added ones narrower, so that the last sees the whole image."""
         resolution = min(params["resolution"] or USUAL_RESOLUTION, max(shape.height, shape.width))
         n_stages = max(((resolution - 1) // _LAST_SIDE).bit_length(), 1)
@@ -60,24 +63,27 @@ class Staged:
         widths = [max(4 * params["width"] >> from_end, narrowest) for from_end in reversed(range(n_stages))]
         return {**params, "resolution": resolution, "widths": params["widths"] or widths}
 
-    def size_seen(self, params: Mapping[str, Any], height: int, width: int) -> tuple[int, int]:
+    def under_training(self, params: Params, training: TrainingSpec) -> Params:
+        return {**params, "mirror_average": params["mirror_average"] and training.flip}
+
+    def size_seen(self, params: Params, height: int, width: int) -> tuple[int, int]:
         factor = min(params["resolution"] / max(height, width), 1)
         return max(round(height * factor), 1), max(round(width * factor), 1)
 
-    def n_parameters(self, params: Mapping[str, Any], shape: ImageShape) -> int:
+    def n_parameters(self, params: Params, shape: ImageShape) -> int:
         of_stages = sum(conv.n_weights + 2 * conv.n_channels for conv in self._convolutions(params, shape))
         return int(of_stages + (params["widths"][-1] + 1) * shape.d_out)
 
-    def n_multiplications(self, params: Mapping[str, Any], shape: ImageShape) -> int:
+    def n_multiplications(self, params: Params, shape: ImageShape) -> int:
         """For one image, forward."""
         return sum(conv.n_weights * conv.n_points for conv in self._convolutions(params, shape))
 
-    def build(self, params: Mapping[str, Any], shape: ImageShape) -> "Module":
+    def build(self, params: Params, shape: ImageShape) -> "Module":
         from keirin.nets.blocks.stage_net import StageNet
 
         return StageNet(params, shape, n_convolutions=self.n_convolutions(params), is_residual=self.is_residual)
 
-    def _convolutions(self, params: Mapping[str, Any], shape: ImageShape) -> Iterator[Convolution]:
+    def _convolutions(self, params: Params, shape: ImageShape) -> Iterator[Convolution]:
         (height, width), d_in = self.size_seen(params, shape.height, shape.width), shape.channels
         for d_out in params["widths"]:
             yield Convolution(9 * d_in * d_out, d_out, height * width)

@@ -1,4 +1,7 @@
-"""All randomness derives from the job's seed, the definition's name and a place in its training."""
+"""All randomness derives from the job's seed, the definition's name and a place in its training.
+
+So no random state need be saved, and a definition's curve depends neither on its rivals nor on its place in the list.
+"""
 
 import hashlib
 import json

@@ -7,12 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keirin.metrics.scoring import Scorer, Values
-
-
-def choices(predicted: Values, decision_weights: Sequence[float] | None) -> NDArray[np.intp]:
-    """Each row's class, as an index."""
-    chosen: NDArray[np.intp] = (predicted if decision_weights is None else predicted * decision_weights).argmax(axis=1)
-    return chosen
+from keirin.targets import choices
 
 
 def chances_of_truth(scorer: Scorer, predicted: Values) -> Values:
@@ -22,11 +17,9 @@ def chances_of_truth(scorer: Scorer, predicted: Values) -> Values:
     return chances
 
 
-def by_class(
-    scorer: Scorer, predicted: Values, names: Sequence[str], decision_weights: Sequence[float] | None
-) -> list[dict[str, Any]]:
+def by_class(scorer: Scorer, predicted: Values, decision_weights: Sequence[float] | None) -> list[dict[str, Any]]:
     truth, chosen, eps = scorer.truth.astype(np.int64), choices(predicted, decision_weights), np.finfo(np.float64).eps
-    weights = scorer.row_weights
+    weights, names = scorer.row_weights, scorer.target.classes
     losses = -np.log(np.clip(chances_of_truth(scorer, predicted), eps, 1 - eps))
 
     def totals(classes: NDArray[np.intp], values: Values | None) -> list[float]:

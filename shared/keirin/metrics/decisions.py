@@ -10,9 +10,11 @@ _POWERS = (0.0, 0.25, 0.5, 0.75, 1.0, -0.25, -0.5)
 def best_decision_weights(scorer: Scorer, predicted: Values) -> list[float]:
     """A factor for each class's probability. For two classes, the positive one's is 1 less the threshold."""
     weights = scorer.row_weights
-    if scorer.positive is not None:
-        threshold = _best_threshold(scorer.truth == scorer.positive, predicted[:, scorer.positive], weights)
-        return [1 - threshold if index == scorer.positive else threshold for index in range(2)]
+    if scorer.target.positive is not None:
+        threshold = _best_threshold(
+            scorer.truth == scorer.target.positive, predicted[:, scorer.target.positive], weights
+        )
+        return [1 - threshold if index == scorer.target.positive else threshold for index in range(2)]
     # One number is tuned, not one for each class, since rare classes have too few rows to tune their own.
     totals = np.bincount(scorer.truth.astype(np.int64), weights, predicted.shape[1]) + 1
     options: list[list[float]] = [((totals / totals.max()) ** -power).tolist() for power in _POWERS]

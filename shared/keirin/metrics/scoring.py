@@ -10,10 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keirin import registry
+from keirin.targets import Target
 
 Values = NDArray[np.float64]
 
-_OF_DECISIONS = ("accuracy", "f1")  # these judge the class that is chosen, and the others the probabilities
+_OF_DECISIONS = ("accuracy", "f1")  # these score the class that is chosen, and the others the probabilities
 
 log = logging.getLogger(__name__)
 
@@ -27,8 +28,7 @@ class Scorer:
     """Holds the truth about some rows. A row of weight 0 counts for nothing."""
 
     truth: Values
-    task: str
-    positive: int | None = None
+    target: Target
     weights: Values | None = None
 
     def scores(
@@ -44,7 +44,7 @@ class Scorer:
         A plugin's metric that raises is left out too, unless it is the one `needed`.
         """
         values = {}
-        for name in names_for(self.task) if only is None else only:
+        for name in names_for(self.target.task) if only is None else only:
             try:
                 values[name] = self.value(name, predicted, decision_weights)
             except Exception as error:
@@ -54,17 +54,17 @@ class Scorer:
         return {name: value for name, value in values.items() if math.isfinite(value)}
 
     def value(self, name: str, predicted: Values, decision_weights: Sequence[float] | None = None) -> float:
-        """With `decision_weights`, the class chosen is that whose probability times its leaning is the highest."""
+        """With `decision_weights`, the class chosen is that whose probability times its weight is the highest."""
         if decision_weights is not None and name in _OF_DECISIONS:
             predicted = predicted * decision_weights
-        if self.task != "regression" and self.truth.max() >= predicted.shape[1]:
+        if not self.target.is_regression and self.truth.max() >= predicted.shape[1]:
             predicted = np.pad(predicted, ((0, 0), (0, 1)))  # a class unseen in training has probability zero
         metric, rows = registry.metrics.create(name), self._counted
         if self.weights is None:
-            return float(metric.compute(self.truth, predicted, self.positive))
+            return float(metric.compute(self.truth, predicted, self.target.positive))
         if not len(rows):
             return math.nan
-        return float(metric.compute(self.truth[rows], predicted[rows], self.positive, self.weights[rows]))
+        return float(metric.compute(self.truth[rows], predicted[rows], self.target.positive, self.weights[rows]))
 
     @cached_property
     def row_weights(self) -> Values:

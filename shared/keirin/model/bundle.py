@@ -5,16 +5,19 @@ import io
 import json
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import IO, Any, Self
+from typing import IO, TYPE_CHECKING, Any, Self
 
 from keirin import limits
 from keirin.data.profile import Profile
 from keirin.errors import InputError, quoted
-from keirin.model.manifest import FORMAT, FORMAT_VERSION, load_manifest
+from keirin.model.manifest import Manifest, load_manifest
+
+if TYPE_CHECKING:
+    from keirin.data.encoder import Encoder
 
 MANIFEST = "manifest.json"
 ENCODERS = "encoders.json"
@@ -22,14 +25,13 @@ ENCODERS = "encoders.json"
 
 @dataclass(frozen=True)
 class Bundle:
-    manifest: dict[str, Any]
+    manifest: Manifest
     files: dict[str, bytes]  # all but the manifest, which holds their SHA-256
 
     @classmethod
-    def create(cls, description: Mapping[str, Any], files: dict[str, bytes]) -> Self:
+    def create(cls, manifest: Manifest, files: dict[str, bytes]) -> Self:
         digests = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
-        manifest = {"format": FORMAT, "format_version": FORMAT_VERSION, **description, "files": digests}
-        return cls(load_manifest(manifest), files)
+        return cls(load_manifest(replace(manifest, files=digests).to_json()), files)
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -58,8 +60,14 @@ class Bundle:
         """How the training file was read, and so how to read another like it."""
         return Profile.from_json(json.loads(self.files[ENCODERS])["profile"])
 
+    def encoders(self) -> "list[Encoder]":
+        """One for each fold."""
+        from keirin.data.encoder import Encoder
+
+        return [Encoder.from_json(stored) for stored in json.loads(self.files[ENCODERS])["encoders"]]
+
     def all_files(self) -> dict[str, bytes]:
-        return {MANIFEST: json.dumps(self.manifest, indent=2).encode() + b"\n", **self.files}
+        return {MANIFEST: json.dumps(self.manifest.to_json(), indent=2).encode() + b"\n", **self.files}
 
     def zip(self) -> bytes:
         buffer = io.BytesIO()
@@ -82,12 +90,15 @@ class Bundle:
 
         try:
             manifest = load_manifest(_parse(content_of(MANIFEST)))
-            needed = {ENCODERS, *(m[key] for m in manifest["members"] for key in ("weights", "backbone") if key in m)}
-            if unlisted := needed - manifest["files"].keys():
+            needed = {
+                ENCODERS,
+                *(name for m in manifest.members for name in (m.weights, m.backbone) if name is not None),
+            }
+            if unlisted := needed - manifest.files.keys():
                 raise InputError(f"{MANIFEST} does not list {min(unlisted)}.")
-            files = {name: content_of(name) for name in manifest["files"]}
+            files = {name: content_of(name) for name in manifest.files}
             for name, content in files.items():
-                if hashlib.sha256(content).hexdigest() != manifest["files"][name]:
+                if hashlib.sha256(content).hexdigest() != manifest.files[name]:
                     raise InputError(f"{name} is damaged: its checksum is not the one in {MANIFEST}.")
         except InputError as error:
             raise InputError(f"{source}: cannot open the model: {error}") from None

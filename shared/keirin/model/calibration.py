@@ -1,24 +1,23 @@
 """Calibrates probabilities by temperature scaling (Guo et al., 2017), which leaves the likeliest class as it is."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 
 from keirin.metrics.scoring import Scorer, Values
+from keirin.model.manifest import Calibration
+from keirin.targets import softmax
 
 _LOWEST, _HIGHEST = 0.25, 4.0  # so that a few rows, all of them right, cannot make a model certain
 _MOST_CELLS = 2_000_000
 _N_STEPS = 12
 
 
-def calibrated(predicted: Values, calibration: Mapping[str, Any] | None) -> Values:
+def calibrated(predicted: Values, calibration: Calibration | None) -> Values:
     if calibration is None:
         return predicted
-    return _softmax(_logs(predicted) / calibration["temperature"] + calibration["offsets"])
+    return softmax(_logs(predicted) / calibration.temperature + calibration.offsets)
 
 
-def fit_calibration(scorer: Scorer, predicted: Values, *, with_offsets: bool) -> dict[str, Any]:
+def fit_calibration(scorer: Scorer, predicted: Values, *, with_offsets: bool) -> Calibration:
     """Minimises the log loss. An offset for each class takes back what class weights did to the priors."""
     rows = slice(None, None, -(-predicted.size // _MOST_CELLS))
     logs, truth = _logs(predicted[rows]), scorer.truth[rows].astype(np.int64)
@@ -27,20 +26,14 @@ def fit_calibration(scorer: Scorer, predicted: Values, *, with_offsets: bool) ->
     offsets, temperature = np.zeros(logs.shape[1]), 1.0
     for _ in range(_N_STEPS if with_offsets else 1):
         for _ in range(3 * with_offsets):
-            offsets += np.log((totals + 0.5) / (weights @ _softmax(logs / temperature + offsets) + 0.5))
+            offsets += np.log((totals + 0.5) / (weights @ softmax(logs / temperature + offsets) + 0.5))
         low, high = _LOWEST, _HIGHEST
         for _ in range(_N_STEPS):  # the loss is convex in 1 / temperature, so its slope's sign finds the best
             temperature = (low * high) ** 0.5
-            is_too_sure = weights @ ((_softmax(logs / temperature + offsets) * logs).sum(axis=1) - of_truth) > 0
+            is_too_sure = weights @ ((softmax(logs / temperature + offsets) * logs).sum(axis=1) - of_truth) > 0
             low, high = (temperature, high) if is_too_sure else (low, temperature)
-    return {"temperature": temperature, "offsets": offsets.tolist()}
+    return Calibration(temperature=temperature, offsets=offsets.tolist())
 
 
 def _logs(predicted: Values) -> Values:
     return np.log(np.maximum(predicted, np.finfo(np.float64).tiny))
-
-
-def _softmax(logits: Values) -> Values:
-    odds: Values = np.exp(logits - logits.max(axis=1, keepdims=True))
-    odds /= odds.sum(axis=1, keepdims=True)
-    return odds

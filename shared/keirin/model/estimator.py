@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator
-from copy import deepcopy
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,6 +13,8 @@ from keirin.data.uploads import as_paths
 from keirin.errors import InputError, warn_of
 from keirin.model.bundle import Bundle
 from keirin.model.folder import write_folder
+from keirin.model.manifest import load_manifest
+from keirin.targets import choices
 
 if TYPE_CHECKING:
     from keirin.data.files.batches import FileBatch
@@ -34,29 +35,35 @@ class Model:
 
     def __repr__(self) -> str:
         manifest = self._bundle.manifest
-        names = ", ".join(member["name"] for member in manifest["members"])
-        return f"<keirin.Model {names}: {manifest['task']}, label {manifest['label']!r}>"
+        names = ", ".join(member.name for member in manifest.members)
+        return f"<keirin.Model {names}: {manifest.task}, label {manifest.label!r}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"_bundle": self._bundle}
+        return {"manifest": self.manifest, "files": self._bundle.files}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        stored = vars(state["_bundle"]) if "_bundle" in state else state  # the first release pickled its bundle
+        self._bundle = Bundle(load_manifest(stored["manifest"]), stored["files"])
 
     @property
     def manifest(self) -> dict[str, Any]:
         """The task, label, classes, members and scores, as in manifest.json."""
-        return deepcopy(self._bundle.manifest)
+        return self._bundle.manifest.to_json()
 
     @property
     def classes_(self) -> NDArray[Any]:
         """The classes, in the order of `predict_proba`'s columns: numbers or booleans if all are spelled so."""
         manifest = self._bundle.manifest
-        if not manifest["classes"]:
+        if manifest.target.is_regression:
             raise AttributeError("A regression has no classes, and so no probabilities.")
-        return np.array(manifest["classes"], object) if manifest["text_classes"] else _typed(manifest["classes"])
+        return np.array(manifest.classes, object) if manifest.text_classes else _typed(manifest.classes)
 
     def predict(self, data: Any) -> NDArray[Any]:
         """A class or a quantity for each row: (n_rows,)."""
-        predicted = self._predict(data)
-        return predicted if predicted.ndim == 1 else self.classes_[self._predictor.choices(predicted)]
+        predicted, manifest = self._predict(data), self._bundle.manifest
+        return (
+            predicted if manifest.target.is_regression else self.classes_[choices(predicted, manifest.decision_weights)]
+        )
 
     def predict_proba(self, data: Any) -> NDArray[np.float64]:
         """Each class's probability for each row: (n_rows, n_classes)."""
@@ -91,7 +98,7 @@ class Model:
 
     @property
     def _is_of_table(self) -> bool:
-        return bool(self._bundle.manifest["kind"] == "table")
+        return self._bundle.manifest.kind == "table"
 
     def _predict(self, data: Any) -> NDArray[np.float64]:
         if self._is_of_table:
@@ -103,7 +110,7 @@ class Model:
         from keirin.data.files.sources import Source
 
         if (paths := as_paths(data)) is None:
-            raise InputError(f"This model takes {self._bundle.manifest['kind']}. Give a path, or a list of paths.")
+            raise InputError(f"This model takes {self._bundle.manifest.kind}. Give a path, or a list of paths.")
         reader = FileReader([Source(path, str(path)) for path in paths], self._predictor.profile, labelled=labelled)
         yield from reader
         warn_of(reader.warnings, stacklevel=5)

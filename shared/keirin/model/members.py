@@ -1,50 +1,66 @@
-"""Opens a model's members: a net or a forest for each fold, each a function from encoded rows to outputs."""
+"""Opens a model's members through their families: for each fold, a function from encoded rows to predictions."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
-from keirin import registry, tensorfile
-from keirin.data.encoded import Inputs
+from keirin import tensorfile
 from keirin.data.encoder import Encoder
-from keirin.families import trees
-from keirin.tensorfile import Arrays
-
-if TYPE_CHECKING:
-    from keirin.model.net_members import NetOpener
-
-Run = Callable[[Inputs], NDArray[np.float32]]
+from keirin.errors import InputError
+from keirin.families import load_family
+from keirin.learning.context import MemberContext
+from keirin.model.manifest import Member
+from keirin.plugins.learner import Arrays, Inputs, Predict
+from keirin.targets import Target
 
 
 class Opener:
-    """`files` are the model's. Nets run on `device`, and call `on_step` at every batch."""
+    """`files` are the model's, and hold its members' weights and backbones."""
 
     def __init__(
         self,
         files: Mapping[str, bytes],
         encoders: Sequence[Encoder],
+        target: Target,
         *,
         device: str = "cpu",
         on_step: Callable[[], None] = lambda: None,
     ) -> None:
-        self._files, self._encoders, self._device, self._on_step = files, encoders, device, on_step
-        self._nets: NetOpener | None = None
+        self._files, self._encoders, self._target = files, encoders, target
+        self._new_context = partial(MemberContext, device=device, on_step=on_step, cache={})
 
-    def open(self, member: Mapping[str, Any], weights: bytes) -> list[Run]:
-        params = registry.families.create(member["family"]).schema().load(member["params"])
-        folds = zip(self._encoders, weights_by_fold(weights), strict=True)
-        if member["family"] == trees.NAME:
-            from keirin.families.trees.forest import Forest
+    def open(self, member: Member) -> Iterator[Predict]:
+        family, backbone = load_family(member.family), self._files.get(member.backbone or "")
+        params = family.schema().load(member.params)
+        for encoder, weights in zip(self._encoders, weights_by_fold(self._files[member.weights]), strict=True):
+            target = encoder.scaled(self._target)
+            context = self._new_context(shape=encoder.shape_for(family.takes), target=target, backbone=backbone)
+            yield partial(predicted, family.open(params, weights, context), target)
 
-            return [Forest(arrays, encoder.shape) for encoder, arrays in folds]
-        from keirin.model.net_members import NetOpener  # only here, so that a model of trees opens without torch
 
-        self._nets = self._nets or NetOpener(self._files, self._device, self._on_step)
-        return [self._nets.open({**member, "params": params}, encoder, arrays) for encoder, arrays in folds]
+def predicted(run: Predict, target: Target, inputs: Inputs) -> NDArray[Any]:
+    return target.predictions(checked_outputs(run(inputs), len(next(iter(inputs.values()))), target))
+
+
+def checked_outputs(outputs: NDArray[Any], n_rows: int, target: Target) -> NDArray[Any]:
+    """NumPy would stretch some wrong shapes to fit, in silence."""
+    if (found := getattr(outputs, "shape", None)) != (n_rows, target.d_out):
+        raise InputError(f"its family's outputs have the shape {found}, and must have {(n_rows, target.d_out)}")
+    return outputs
 
 
 def weights_by_fold(weights: bytes) -> list[Arrays]:
-    arrays, header = tensorfile.loads("weights", weights)
+    return by_fold(*tensorfile.loads("weights", weights))
+
+
+def by_fold(arrays: Arrays, header: Mapping[str, Any]) -> list[Arrays]:
     return [tensorfile.under(f"fold{i}.", arrays) for i in range(header["folds"])] if "folds" in header else [arrays]
+
+
+def dump_folds(kind: str, folds: Sequence[Arrays], **header: Any) -> bytes:
+    if len(folds) == 1:
+        return tensorfile.dumps(kind, folds[0], **header)
+    arrays = {f"fold{i}.{name}": array for i, fold in enumerate(folds) for name, array in fold.items()}
+    return tensorfile.dumps(kind, arrays, **header, folds=len(folds))

@@ -10,6 +10,8 @@ from contextlib import contextmanager
 
 import torch
 
+from keirin.nets import private_torch
+
 _OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "ALLOC_FAILED", "bad_alloc")
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
@@ -38,6 +40,7 @@ def claim_device(slot: int, wanted: str | None = None) -> torch.device:
         _keep_freed_memory()
     else:
         gc.freeze()  # so that `free_memory` need not walk all that has been imported
+    private_torch.missing()  # so that the log tells of any as the slot starts
     return device
 
 
@@ -49,12 +52,11 @@ def _keep_freed_memory() -> None:
 
 
 def kind_of(device: torch.device) -> str:
-    """Devices of one kind give the same bits."""
-    if device.type == "cuda":
-        return torch.cuda.get_device_name(device)
+    """Devices of one kind, with the same kernels, give the same bits."""
+    kind = torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
     if device.type == "cpu":
-        return f"CPU ({torch.backends.cpu.get_cpu_capability()}{', bf16' * has_bf16(device)})"
-    return device.type
+        kind = f"CPU ({torch.backends.cpu.get_cpu_capability()}{', bf16' * has_bf16(device)})"
+    return f"{kind} without torch's {', '.join(missing)} kernels" if (missing := private_torch.missing()) else kind
 
 
 def best_precision(device: torch.device, data_kind: str) -> str:
@@ -65,7 +67,7 @@ def best_precision(device: torch.device, data_kind: str) -> str:
 def has_bf16(device: torch.device) -> bool:
     """Whether it has instructions for it. Emulated, it is slower than fp32."""
     if device.type == "cpu":
-        return torch.cpu._is_avx512_bf16_supported()
+        return private_torch.cpu_has_bf16()
     return device.type == "cuda" and can_autocast(device)
 
 

@@ -1,4 +1,8 @@
-"""Turns chosen rows into a net's arguments. Training, validation and prediction all take their batches here."""
+"""Turns chosen rows into a net's arguments. Training, validation and prediction all take their batches here.
+
+Batches are slices by index, with no DataLoader. Images stay in their memory-mapped file, so a dataset may exceed
+memory, and the slots of a machine share its pages.
+"""
 
 from collections.abc import Callable, Mapping
 from typing import Any, Protocol
@@ -9,10 +13,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import interpolate
 
-from keirin.data.encoded import Inputs
-from keirin.data.samples import BYTES, IMAGES, Contents, Images
-from keirin.families import pretrained, traits
-from keirin.families.layers.interleaved import BLOCK
+from keirin.data.samples import Contents, Images
 
 CPU = torch.device("cpu")
 
@@ -27,6 +28,9 @@ class Feed(Protocol):
     lengths: NDArray[np.int64] | None  # in bytes, if the rows have any. Rows of like length waste the least padding
 
     def take(self, rows: Tensor) -> dict[str, Tensor]: ...
+
+
+MakeFeed = Callable[..., Feed]  # of inputs and a device and, in training, the function that gives `held`
 
 
 class ArrayFeed:
@@ -100,21 +104,4 @@ class ByteFeed:
 
 
 def images_per_batch(n_pixels: int, device: torch.device) -> int:
-    n_rows = min(max(_PIXELS_PER_BATCH.get(device.type, 2**22) // n_pixels, 8), 1024)
-    return n_rows - n_rows % BLOCK if device.type == "cpu" and n_rows > BLOCK else n_rows
-
-
-def feed_of(
-    family: str, params: Mapping[str, Any], inputs: Inputs, device: torch.device, held: Tensor | None = None
-) -> Feed:
-    match traits.takes(family):
-        case "images":
-            feed = ImageFeed(
-                inputs[IMAGES], device, held, traits.size_seen(family, params, *inputs[IMAGES].pixels.shape[1:3])
-            )
-            if family == pretrained.NAME:  # which enlarges small images
-                feed.rows_per_batch = images_per_batch(params["resolution"] ** 2, device)
-            return feed
-        case "bytes":
-            return ByteFeed(inputs[BYTES + (params["column"] or "")], params["max_bytes"], device)
-    return ArrayFeed({name: inputs[name] for name in ("numeric", "categorical")}, device)
+    return min(max(_PIXELS_PER_BATCH.get(device.type, 2**22) // n_pixels, 8), 1024)

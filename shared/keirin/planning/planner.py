@@ -1,81 +1,81 @@
-"""Fits a spec to its dataset: checks what depends on the data, and settles every choice left open.
+"""Fits a spec to its dataset: checks what depends on the data, and settles every choice left open."""
 
-The result is stored with the job, so that no later default and no worker's hardware can change a race.
-"""
-
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from keirin import registry
 from keirin.data.names import folded
 from keirin.data.profile import Profile
 from keirin.data.summary import Parts
 from keirin.errors import InputError, quoted, suggest
-from keirin.families import traits
+from keirin.families import load_family
+from keirin.model.manifest import Manifest
 from keirin.planning import compatibility, warm_start
+from keirin.planning.plan import AUTO, Plan
 from keirin.planning.search import settled_search
-from keirin.portfolios.effort import FEWEST_STEPS
+from keirin.plugins.definition import Definition, DefinitionSpec, Training
+from keirin.portfolios.effort import FEWEST_STEPS, Effort
 from keirin.portfolios.selection import portfolio
-from keirin.sdk import reports
-from keirin.spec.records import Definition, JobSpec, Race
+from keirin.spec.definition_schema import load_definition
+from keirin.spec.records import FromReport, JobSpec, Race
 
-_DEFAULT_METRICS = {"binary": "auc", "multiclass": "accuracy", "regression": "rmse"}
 _DEFAULT_MARGIN = 0.2
 
 
-def plan(
+def plan_job(
     spec: JobSpec,
     profile: Profile,
     parts: Parts | None,
     *,
-    start: warm_start.Manifest | None = None,
+    start: Manifest | None = None,
     warn: Callable[[str], None] = lambda _: None,
-) -> JobSpec:
-    """`start` is the manifest of the model in `start_from`."""
+) -> tuple[Plan, list[Definition]]:
+    """The plan, and the definitions that enter at once. `start` is the model in `start_from`."""
     if parts is None:
         raise InputError.at("dataset", f"It cannot be trained on yet. {profile.warnings[-1]}")
     metric = _metric(spec.metric, profile, parts)
-    if spec.tune_threshold and not profile.classes:
+    if spec.tune_threshold and profile.target.is_regression:
         raise InputError.at("tune_threshold", "A regression has no threshold.")
-    spec = replace(
-        spec,
-        tune_threshold=_favours_rare(metric, profile) if spec.tune_threshold is None else spec.tune_threshold,
-        metric=metric,
-        positive=_positive(spec.positive, profile),
-        race=_race(spec.race, metric),
-    )
-    fit = partial(fitted, spec, profile, parts)
+    settled: dict[str, Any] = {
+        "tune_threshold": _favours_rare(metric, profile) if spec.tune_threshold is None else spec.tune_threshold,
+        "metric": metric,
+        "positive": _positive(spec.positive, profile),
+        "race": _race(spec.race, metric),
+        "precision": spec.precision or AUTO,
+    }
+    plan = Plan(**{key: getattr(spec, key) for key in Plan.__dataclass_fields__} | settled)
+    fit = partial(fitted, plan, profile, parts)
     entrants = _entrants(spec, profile, parts, start, warn)
-    definitions = tuple(fit(definition, f"definitions[{place}]") for place, definition in enumerate(entrants))
-    return replace(spec, definitions=definitions, search=settled_search(spec, profile, fit))
+    definitions = [fit(definition, f"definitions[{place}]") for place, definition in enumerate(entrants)]
+    return replace(plan, search=settled_search(spec, profile, fit)), definitions
 
 
-def fitted(spec: JobSpec, profile: Profile, parts: Parts, definition: Definition, field: str) -> Definition:
-    """The definition with all that the dataset settles. `spec` has its metric, and `field` is what errors call it."""
-    compatibility.check_family(definition.family, profile, f"{field}.family")
-    params = compatibility.settled_params(definition.family, definition.params, profile, f"{field}.params")
-    training, task = definition.training, profile.task
-    if params.get("mirror_average") and not training.flip:
-        params = {**params, "mirror_average": False}
+def fitted(plan: Plan, profile: Profile, parts: Parts, given: DefinitionSpec, field: str) -> Definition:
+    """The definition with all that the job and its dataset settle. `field` is what errors call it."""
+    compatibility.check_family(given.family, profile, f"{field}.family")
+    family, training, target = load_family(given.family), given.training, profile.target
+    params = compatibility.settled_params(given.family, given.params, profile, f"{field}.params")
     if training.min_lr > training.lr:
         raise InputError.at(f"{field}.training.min_lr", f"{training.min_lr} is above lr, which is {training.lr}.")
-    loss = training.loss or ("mse" if task == "regression" else "cross_entropy")
-    if task not in registry.losses.create(loss).tasks:
-        raise InputError.at(f"{field}.training.loss", f"{quoted(loss)} does not suit a {task} task.")
+    loss, epochs = training.loss or target.default_loss, training.epochs or plan.race.max_epochs
+    if target.task not in registry.losses.create(loss).tasks:
+        raise InputError.at(f"{field}.training.loss", f"{quoted(loss)} does not suit a {target.task} task.")
     if training.shards > max(parts.train // 2, 1):
         message = f"{training.shards} is too many for {parts.train} training rows: each shard needs two."
         raise InputError.at(f"{field}.training.shards", message)
-    if training.class_weights == "balanced" and task == "regression":
+    if training.class_weights == "balanced" and target.is_regression:
         raise InputError.at(f"{field}.training.class_weights", "A regression has no classes.")
-    training = replace(
+    settled = replace(
         training,
         loss=loss,
-        epochs=training.epochs or spec.race.max_epochs,
-        steps_per_epoch=training.steps_per_epoch or _steps_for_few_rows(definition, parts),
-        class_weights=training.class_weights or ("balanced" if _favours_rare(spec.metric, profile) else "none"),
+        epochs=epochs,
+        steps_per_epoch=training.steps_per_epoch or _steps_for_few_rows(given, parts),
+        class_weights=training.class_weights or ("balanced" if _favours_rare(plan.metric, profile) else "none"),
     )
-    return replace(definition, params=params, training=training)
+    own: dict[str, Any] = {"params": family.under_training(params, training), "training": Training(**vars(settled))}
+    return Definition(**vars(given) | own, last_epoch=min(epochs, plan.race.max_epochs))
 
 
 def awaits_pace(spec: JobSpec, profile: Profile) -> bool:
@@ -88,10 +88,10 @@ def awaits_pace(spec: JobSpec, profile: Profile) -> bool:
 
 
 def _entrants(
-    spec: JobSpec, profile: Profile, parts: Parts, start: warm_start.Manifest | None, warn: Callable[[str], None]
-) -> list[Definition]:
+    spec: JobSpec, profile: Profile, parts: Parts, start: Manifest | None, warn: Callable[[str], None]
+) -> list[DefinitionSpec]:
     earlier = [] if start is None else warm_start.members(start, profile)
-    listed = [*(spec.definitions or ()), *(reports.best_of(spec.from_report) if spec.from_report else ())]
+    listed = [*(spec.definitions or ()), *(_best_of(spec.from_report) if spec.from_report else ())]
     if len({definition.name for definition in listed}) < len(listed):
         raise InputError.at("from_report", "Two definitions have the same name. Rename the one that is listed.")
     if listed and earlier:
@@ -101,14 +101,29 @@ def _entrants(
     searches = spec.search and spec.search.count != 0
     if listed or spec.from_report or (searches and spec.time is None and not earlier and not spec.families):
         return listed
-    if awaits_pace(spec, profile):
-        portfolio(spec, profile, parts, earlier=(), warn=lambda _: None)  # to refuse bad `families` now
-        return []
-    return portfolio(spec, profile, parts, earlier=earlier, warn=warn)
+    for family in spec.families or ():
+        compatibility.check_family(family, profile, "families")
+    effort, is_paced = Effort.of(parts, spec.race.max_epochs, spec.time), awaits_pace(spec, profile)
+    choose = partial(portfolio, profile, effort, wanted=spec.families or (), ensemble=spec.ensemble)
+    if is_paced:
+        choose()  # to refuse bad `families` now
+    return [] if is_paced else choose(earlier=earlier, warn=warn)
+
+
+def _best_of(asked: FromReport) -> Iterator[DefinitionSpec]:
+    """They train anew, for as long as the new race says."""
+    assert not isinstance(asked.report, str)
+    for row in (asked.report or ())[: asked.top]:
+        is_known = row["family"] in registry.families.names()  # or loading it says so
+        keys = load_family(row["family"]).training_keys if is_known else ()
+        training = {**row["training"], "epochs": None, **{k: v for k, v in asked.training.items() if k in keys}}
+        yield load_definition(
+            {key: row[key] for key in ("name", "family", "params")} | {"training": training}, "from_report"
+        )
 
 
 def _metric(asked: str | None, profile: Profile, parts: Parts) -> str:
-    name = asked or _DEFAULT_METRICS[profile.task]
+    name = asked or profile.target.default_metric
     if profile.task not in registry.metrics.create(name).tasks:
         suited = [m for m in registry.metrics.names() if profile.task in registry.metrics.create(m).tasks]
         message = f"{quoted(name)} does not suit a {profile.task} task. Choose from {', '.join(suited)}."
@@ -120,7 +135,7 @@ def _metric(asked: str | None, profile: Profile, parts: Parts) -> str:
     return name
 
 
-def _favours_rare(metric: str | None, profile: Profile) -> bool:
+def _favours_rare(metric: str, profile: Profile) -> bool:
     return metric == "f1" and 2 * min(profile.classes.values()) < max(profile.classes.values())
 
 
@@ -153,9 +168,10 @@ def _race(race: Race, metric_name: str) -> Race:
     return race
 
 
-def _steps_for_few_rows(definition: Definition, parts: Parts) -> int | None:
+def _steps_for_few_rows(definition: DefinitionSpec, parts: Parts) -> int | None:
     """A family's own few epochs are meant for many rows, and over a small folder would be a handful of steps."""
-    training, own = definition.training, traits.training_defaults(definition.family, definition.params)
+    training, own = definition.training, load_family(definition.family).training_defaults(definition.params)
     has_own_pace = (training.epochs, training.batch_size) == (own.get("epochs"), own.get("batch_size"))
     is_short = training.epochs is not None and parts.train < FEWEST_STEPS * training.batch_size
-    return FEWEST_STEPS if has_own_pace and is_short else None
+    takes_steps = "steps_per_epoch" in load_family(definition.family).training_keys
+    return FEWEST_STEPS if has_own_pace and is_short and takes_steps else None

@@ -8,40 +8,47 @@ from random import Random
 from keirin import limits
 from keirin.data.profile import Profile
 from keirin.errors import InputError
-from keirin.families import traits, trees
+from keirin.families import load_family
 from keirin.planning import compatibility
+from keirin.plugins.definition import DefinitionSpec
 from keirin.plugins.sampler import Range
+from keirin.portfolios import DEFAULT_FAMILY
 from keirin.spec.definition_schema import load_definition
 from keirin.spec.points import at_random, every_point
-from keirin.spec.records import Definition, JobSpec, Search
+from keirin.spec.records import JobSpec, Search
 from keirin.spec.space import SearchSpace
 
 NOT_PERTURBED = ("optimizer", "epochs", "schedule", "shards", "devices", "loss")  # a checkpoint depends on these
 
-FAMILY_BY_KIND = {"table": "mlp", "images": "convnet", "files": "byte_convnet"}
 _COUNT = 27
 _FINALISTS = 9  # of a filter
 _CANDIDATES = 512
 _TRIES = 50
 
 
-def settled_search(spec: JobSpec, profile: Profile, fitted: Callable[[Definition, str], Definition]) -> Search | None:
+def settled_search(
+    spec: JobSpec, profile: Profile, fitted: Callable[[DefinitionSpec, str], DefinitionSpec]
+) -> Search | None:
     if spec.search is None:
         fills_time = spec.time is not None and not (spec.definitions or spec.from_report or spec.start_from)
         return Search() if fills_time else None
     if spec.search.count == 0:
         return Search(count=0)
-    family = spec.search.family or FAMILY_BY_KIND[profile.kind]
+    family = spec.search.family or DEFAULT_FAMILY[profile.kind]
     compatibility.check_family(family, profile, "search.family")
+    if spec.search.space is None and not load_family(family).space:
+        raise InputError.at("search.space", f"The family {family} has no space of its own, so give one.")
     search = replace(
         spec.search,
         family=family,
-        space=traits.default_space(family) if spec.search.space is None else spec.search.space,
+        space=load_family(family).space if spec.search.space is None else spec.search.space,
     )
     space = SearchSpace(search.space or {}, family)
     _check_some_point(space, family, fitted)
-    if family == trees.NAME and (search.filter or search.algorithm == "pbt"):
-        raise InputError.at("search.family", "A filter and pbt work on a net's weights, which trees do not have.")
+    if not load_family(family).is_net and (search.filter or search.algorithm == "pbt"):
+        raise InputError.at(
+            "search.family", f"A filter and pbt work on a net that Keirin trains, and {family} is none."
+        )
     if search.algorithm == "pbt":
         perturbed = [d for key, d in space.dimensions("training").items() if key not in NOT_PERTURBED]
         if not any(isinstance(d, Range) or len(d.values) > 1 for d in perturbed):
@@ -60,7 +67,7 @@ def settled_search(spec: JobSpec, profile: Profile, fitted: Callable[[Definition
     )
 
 
-def _check_some_point(space: SearchSpace, family: str, fitted: Callable[[Definition, str], Definition]) -> None:
+def _check_some_point(space: SearchSpace, family: str, fitted: Callable[[DefinitionSpec, str], DefinitionSpec]) -> None:
     """Each value is valid by itself. A point whose values clash is drawn again, but not all may."""
     random, errors = Random(0), []
     for _ in range(_TRIES):

@@ -1,69 +1,23 @@
-"""A family turns parameters into a net. All of it but `build` must work without torch."""
+"""A family turns parameters into a net, or into a learner of its own. Its module must import without torch."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeVar
+
+from keirin.plugins.definition import Definition, Params
+from keirin.plugins.learner import Arrays, Fold, Learner, ModelContext, Predict, TrainingContext
+from keirin.plugins.shapes import Shape
 
 if TYPE_CHECKING:
     from marshmallow import Schema
     from torch.nn import Module
 
 
-@dataclass(frozen=True, kw_only=True)
-class TableShape:
-    """What a net must know of an encoded table.
-
-    The net is called with `numeric`, float32 (n_rows, n_numeric), standardised or 0 and 1, with no gaps, and
-    `categorical`, int64 (n_rows, len(cardinalities)). It returns float32 (n_rows, d_out): a logit per
-    class, or the standardised quantity.
-    """
-
-    bin_edges: tuple[tuple[float, ...], ...]  # per numeric column: two or more rising quantiles
-    cardinalities: tuple[int, ...]  # per categorical column: its number of codes
-    d_out: int
-    tree_edges: tuple[tuple[float, ...], ...] = ()  # like bin_edges, but where the label changes most
-    medians: tuple[float, ...] = ()  # per numeric column
-    spreads: tuple[float, ...] = ()  # per numeric column: its interquartile range, or failing that half its range
-    gap_flags: tuple[tuple[int, int], ...] = ()  # a numeric column, and the categorical one that is 1 at its gaps
-    # A categorical column, the numeric one that holds its field's value, and that one's mean and scale.
-    field_values: tuple[tuple[int, int, float, float], ...] = ()
-
-    @property
-    def n_numeric(self) -> int:
-        return len(self.bin_edges)
-
-
-@dataclass(frozen=True, kw_only=True)
-class ImageShape:
-    """The net is called with `images`, float32 (n_rows, channels, height, width), from 0 to 1 and channels-last."""
-
-    height: int
-    width: int
-    channels: int  # 1 or 3
-    mean: tuple[float, ...]  # per channel, over the training images
-    std: tuple[float, ...]
-    d_out: int
-
-
-@dataclass(frozen=True, kw_only=True)
-class ByteShape:
-    """The net is called with `content`, int64 (n_rows, n_bytes), and `lengths`, int64 (n_rows,).
-
-    A row holds a file's or a cell's first bytes, up to `params["max_bytes"]`. What follows its length, which may be
-    0, is padding and must not change its outputs.
-    """
-
-    d_out: int
-
-
-Shape = TableShape | ImageShape | ByteShape
-
 _ShapeT = TypeVar("_ShapeT", bound=Shape, contravariant=True)
 
 
 class Family(Protocol[_ShapeT]):
-    """A family may also have:
+    """A family of nets, which Keirin trains and runs. Any family may also have:
 
+    - `tasks`: which of binary, multiclass and regression it suits. Without it, all.
     - `takes`: "images" or "bytes". Without it, it takes a table.
     - `training(params)`: training settings that suit it, for the keys that a definition leaves out.
     - `space`: what a search of it varies by default, written as in a spec.
@@ -75,11 +29,31 @@ class Family(Protocol[_ShapeT]):
     def schema(self) -> "type[Schema]":
         """Checks a definition's `params` and fills in their defaults."""
 
-    def n_parameters(self, params: Mapping[str, Any], shape: _ShapeT) -> int:
+    def n_parameters(self, params: Params, shape: _ShapeT) -> int:
         """How many weights `build` would train."""
 
-    def build(self, params: Mapping[str, Any], shape: _ShapeT) -> "Module":
+    def build(self, params: Params, shape: _ShapeT) -> "Module":
         """Make the net, drawing only on torch's global generator. Import torch here.
 
         Its last linear layer should be named `output`, so that a job with other classes can start from it.
         """
+
+
+class LearnerFamily(Protocol):
+    """A family that trains and predicts by itself. With `build` and `n_parameters`, it may leave out either method.
+
+    Beside what a `Family` may have, it may have:
+
+    - `training_keys`: the training settings that its learner obeys, beyond loss, epochs, patience and class_weights.
+    - `losses`: the names of the losses that it can minimise. Without it, cross_entropy and mse.
+    """
+
+    @property
+    def schema(self) -> "type[Schema]":
+        """Checks a definition's `params` and fills in their defaults."""
+
+    def learner(self, definition: Definition, fold: Fold, context: TrainingContext) -> Learner:
+        """One that has not trained yet."""
+
+    def open(self, params: Params, weights: Arrays, context: ModelContext) -> Predict:
+        """`weights` are those that one fold's learner gave up."""

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from keirin.data.summary import Parts
-from keirin.spec.records import JobSpec
 
 _MULTIPLICATIONS = 5e12  # forward, over all of one net's training: a few minutes of one core
 _FULL_FROM = 4000  # rows. Fewer get less, in proportion
@@ -23,8 +22,8 @@ class Effort:
     for_backbone: Callable[[float], bool] | None = None  # whether `time` has room for so many multiplications an image
 
     @classmethod
-    def of(cls, spec: JobSpec, parts: Parts) -> Self:
-        return cls(parts, spec.race.max_epochs, spec.time and spec.time / _USUAL_SECONDS)
+    def of(cls, parts: Parts, max_epochs: int, time: float | None) -> Self:
+        return cls(parts, max_epochs, time and time / _USUAL_SECONDS)
 
     @property
     def most_multiplications(self) -> float:

@@ -9,9 +9,9 @@ from keirin.families.convnet import Convnet, ConvnetSchema
 from keirin.families.resnet import Resnet, ResnetSchema
 from keirin.families.staged import Staged
 from keirin.plugins import ImageShape
+from keirin.plugins.definition import DefinitionSpec
 from keirin.portfolios.effort import Effort
 from keirin.portfolios.entry import entry
-from keirin.spec.records import Definition
 
 _WIDTHS = (8, 12, 16, 24, 32, 48, 64, 96, 128)
 _PER_STEP, _PER_PIXEL_SEEN, _PER_PIXEL_STORED = 2e8, 3000, 100
@@ -28,9 +28,9 @@ _FOR_FINEST_FEATURES = 6e12
 
 def portfolio(
     shape: ImageShape, effort: Effort, wanted: Sequence[str], warn: Callable[[str], None]
-) -> list[Definition]:
+) -> list[DefinitionSpec]:
     """Each net has a heat to itself: under a falling rate and augmentation, an early score says little of the last."""
-    is_unwanted = wanted and pretrained.NAME not in wanted
+    is_unwanted = wanted and "pretrained" not in wanted
     with_backbone = [] if is_unwanted else _pretrained(effort, warn, is_wanted=bool(wanted))
     # On a few images they will hardly beat a backbone, so only without one do they get more than those are worth.
     budget = max(effort.multiplications, 0 if with_backbone else _LEAST_SHARE * effort.most_multiplications)
@@ -50,7 +50,7 @@ def cost_of_row(family: Staged, params: Mapping[str, Any], shape: ImageShape, ba
     return family.n_multiplications(params, shape) + of_pixels + _PER_STEP / batch_size
 
 
-def _sized(name: str, family: str, shape: ImageShape, effort: Effort, budget: float, *, flip: bool) -> Definition:
+def _sized(name: str, family: str, shape: ImageShape, effort: Effort, budget: float, *, flip: bool) -> DefinitionSpec:
     sizer, schema = _FAMILIES[family]
     batch_size = effort.batch_size(128)
     best = max(math.sqrt(_SIZE_PER_ROW * budget), budget / effort.most_rows(batch_size))
@@ -62,7 +62,7 @@ def _sized(name: str, family: str, shape: ImageShape, effort: Effort, budget: fl
     return entry(name, family, {"width": width, "mirror_average": flip}, heat=name, flip=flip, **pace)
 
 
-def _pretrained(effort: Effort, warn: Callable[[str], None], *, is_wanted: bool) -> list[Definition]:
+def _pretrained(effort: Effort, warn: Callable[[str], None], *, is_wanted: bool) -> list[DefinitionSpec]:
     parts = effort.parts
     resolution = affordable_resolution(effort)
     if not is_wanted and (reason := _why_not(resolution)):
@@ -74,13 +74,13 @@ def _pretrained(effort: Effort, warn: Callable[[str], None], *, is_wanted: bool)
     pace = effort.pace(15 * effort.epoch_rows(batch_size), batch_size)
     heads = {"pretrained": ({"dropout": 0.5}, 0.001, 0.1), "pretrained-decayed": ({"dropout": 0.3}, 0.003, 1.0)}
     listed = [
-        entry(name, pretrained.NAME, frozen | params, heat=name, lr=lr, weight_decay=weight_decay, **pace)
+        entry(name, "pretrained", frozen | params, heat=name, lr=lr, weight_decay=weight_decay, **pace)
         for name, (params, lr, weight_decay) in heads.items()
     ]
     n_rows = effort.multiplications / (PER_BACKBONE_PIXEL * resolution**2)
     if n_rows >= 3 * parts.train:
         pace = effort.pace(min(n_rows, 10 * parts.train), 32)
-        listed.append(entry("fine-tuned", pretrained.NAME, frozen | {"frozen": False}, heat="fine-tuned", **pace))
+        listed.append(entry("fine-tuned", "pretrained", frozen | {"frozen": False}, heat="fine-tuned", **pace))
     return listed
 
 

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from keirin.plugins.definition import DefinitionSpec
 from keirin.portfolios.effort import Effort
 from keirin.portfolios.entry import entry
-from keirin.spec.records import Definition
 
 _PASSES = 7
 PER_BYTE = 60_000  # the multiplications of a convnet that take as long
@@ -15,7 +15,7 @@ _NETS: dict[str, tuple[str, dict[str, Any]]] = {
 }
 
 
-def portfolio(effort: Effort) -> list[Definition]:
+def portfolio(effort: Effort) -> list[DefinitionSpec]:
     batch_size, mean_bytes, listed = effort.batch_size(32), effort.parts.mean_bytes, []
     for name, (family, params) in _NETS.items():
         if params["max_bytes"] <= max(2 * mean_bytes, 1024):

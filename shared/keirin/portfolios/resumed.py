@@ -5,15 +5,15 @@ from dataclasses import replace
 from keirin import registry
 from keirin.families.staged import Staged
 from keirin.plugins import ImageShape
+from keirin.plugins.definition import DefinitionSpec
 from keirin.portfolios.effort import Effort
 from keirin.portfolios.images import cost_of_row
-from keirin.spec.records import Definition
 
 _RATES = {"brisk": 0.5, "gentle": 0.1}  # of the family's own
 _PASSES = 9
 
 
-def portfolio(member: Definition, effort: Effort, shape: ImageShape | None) -> list[Definition]:
+def portfolio(member: DefinitionSpec, effort: Effort, shape: ImageShape | None) -> list[DefinitionSpec]:
     family, batch_size = registry.families.create(member.family), effort.batch_size(member.training.batch_size)
     n_rows = float(_PASSES * effort.epoch_rows(batch_size))
     if shape and isinstance(family, Staged):

@@ -1,44 +1,37 @@
-"""The definitions that race when a job lists none."""
+"""Chooses the portfolio for a dataset."""
 
 from collections.abc import Callable, Sequence
 
 from marshmallow import ValidationError
 
 from keirin.data.profile import Profile
-from keirin.data.summary import Parts
 from keirin.errors import InputError, quoted
-from keirin.planning import compatibility
+from keirin.plugins.definition import DefinitionSpec
 from keirin.portfolios import images, raw_bytes, resumed, tables
 from keirin.portfolios.effort import Effort
 from keirin.portfolios.entry import entry
-from keirin.spec.records import Definition, JobSpec
 
 
 def portfolio(
-    spec: JobSpec,
     profile: Profile,
-    parts: Parts,
+    effort: Effort,
     *,
-    earlier: Sequence[Definition],
-    warn: Callable[[str], None],
-    effort: Effort | None = None,
-) -> list[Definition]:
-    """`earlier` are the members of a model to start from."""
-    effort, wanted = effort or Effort.of(spec, parts), spec.families or ()
-    for family in wanted:
-        compatibility.check_family(family, profile, "families")
+    wanted: Sequence[str] = (),
+    ensemble: bool = False,
+    earlier: Sequence[DefinitionSpec] = (),
+    warn: Callable[[str], None] = lambda _: None,
+) -> list[DefinitionSpec]:
+    """`wanted` narrows it to these families, and `earlier` are the members of a model to start from."""
     if earlier:
-        return resumed.portfolio(
-            earlier[0], effort, compatibility.image_shape(profile) if profile.kind == "images" else None
-        )
+        return resumed.portfolio(earlier[0], effort, profile.image_shape if profile.kind == "images" else None)
     if profile.kind == "images":
-        listed = images.portfolio(compatibility.image_shape(profile), effort, wanted, warn)
+        listed = images.portfolio(profile.image_shape, effort, wanted, warn)
     elif profile.kind == "files":
         listed = raw_bytes.portfolio(effort)
     else:
-        listed = list(tables.portfolio(parts, n_classes=len(profile.classes), ensemble=spec.ensemble))
+        listed = list(tables.portfolio(effort.parts, n_classes=len(profile.classes), ensemble=ensemble))
         # A net of bytes reads one column, so beside others it would be at a loss.
-        if compatibility.text_columns(profile) and (wanted or len(profile.features) == 1):
+        if profile.text_columns and (wanted or len(profile.features) == 1):
             listed += raw_bytes.portfolio(effort)
     if not wanted:
         return listed
@@ -46,7 +39,7 @@ def portfolio(
     return [definition for definition in listed if definition.family in wanted] + [_plain(name) for name in absent]
 
 
-def _plain(family: str) -> Definition:
+def _plain(family: str) -> DefinitionSpec:
     try:
         return entry(family, family, {}, heat=family)
     except ValidationError:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from keirin import registry
 from keirin.data.summary import Parts
-from keirin.spec.records import Definition, Training
+from keirin.plugins.definition import DefinitionSpec, TrainingSpec
 
 
 class _Net(NamedTuple):
@@ -61,7 +61,7 @@ _FEW_ROWS = 50_000  # in an epoch: up to here, all trees train to their end
 _MANY_CLASSES = 6  # a round grows a tree for each
 
 
-def portfolio(parts: Parts, *, n_classes: int, ensemble: bool) -> tuple[Definition, ...]:
+def portfolio(parts: Parts, *, n_classes: int, ensemble: bool) -> tuple[DefinitionSpec, ...]:
     """An ensemble gains from every kind of model, so each then has a heat to itself."""
     n_rows = parts.train * parts.folds
     trees, nets = list(_trees(parts, n_classes)), list(_nets(parts))
@@ -72,7 +72,7 @@ def portfolio(parts: Parts, *, n_classes: int, ensemble: bool) -> tuple[Definiti
     return tuple(replace(definition, heat=heat) for definition, heat in heated)
 
 
-def _trees(parts: Parts, n_classes: int) -> Iterator[Definition]:
+def _trees(parts: Parts, n_classes: int) -> Iterator[DefinitionSpec]:
     schema = registry.families.create("trees").schema()
     for name, params in _TREES.items():
         if name == "trees-random" and parts.train * parts.folds > _FEW_ROWS:
@@ -81,19 +81,19 @@ def _trees(parts: Parts, n_classes: int) -> Iterator[Definition]:
         if n_classes >= _MANY_CLASSES:
             pace = {"rounds_per_epoch": max(50 // n_classes, 1), "learning_rate": 0.2}
         settled = schema.load({"row_share": 0.9, "l2": 2, **params, **pace})
-        yield Definition(name=name, family="trees", params=settled, training=Training(patience=3))
+        yield DefinitionSpec(name=name, family="trees", params=settled, training=TrainingSpec(patience=3))
         if n_classes >= _MANY_CLASSES and n_classes * parts.train * parts.folds > 4 * _FEW_ROWS:
             return
 
 
-def _nets(parts: Parts) -> Iterator[Definition]:
+def _nets(parts: Parts) -> Iterator[DefinitionSpec]:
     for net in _NETS:
         if parts.train * parts.folds <= net.most_rows:
-            training = Training(
+            training = TrainingSpec(
                 lr=net.lr, batch_size=_batch_size(parts.train), weight_decay=net.weight_decay, patience=8
             )
             params = registry.families.create(net.family).schema().load(net.params)
-            yield Definition(name=net.name, family=net.family, params=params, training=training)
+            yield DefinitionSpec(name=net.name, family=net.family, params=params, training=training)
 
 
 def _batch_size(n_train_rows: int) -> int:

@@ -1,4 +1,4 @@
-"""Quicker imports, for Keirin's own processes. None of this may happen to a user's program."""
+"""Imports that need care. What makes them quicker is for Keirin's own processes, and never for a user's program."""
 
 import gc
 import os
@@ -6,7 +6,8 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
-from types import FrameType, ModuleType
+
+from keirin.errors import InputError
 
 
 @contextmanager
@@ -50,21 +51,13 @@ def blas_without_spinning() -> None:
 
 
 @contextmanager
-def naming_frames_quickly() -> Iterator[None]:
-    """torch's import asks `inspect` for a frame's module, which resolves the path of every module to find it."""
-    import inspect
-
-    searching = inspect.getmodule
-
-    def getmodule(subject: object, filename: str | None = None) -> ModuleType | None:
-        named = sys.modules.get(subject.f_globals.get("__name__", "")) if isinstance(subject, FrameType) else None
-        return named or searching(subject, filename)
-
-    inspect.getmodule = getmodule  # type: ignore[assignment]
+def needing_openmp() -> Iterator[None]:
+    """Around the import of LightGBM, whose wheels leave that library to the system."""
     try:
         yield
-    finally:
-        inspect.getmodule = searching
+    except OSError as error:
+        advice = "brew install libomp" if sys.platform == "darwin" else "apt install libgomp1"
+        raise InputError(f"LightGBM cannot be loaded; it needs OpenMP (`{advice}`)") from error
 
 
 @cache

@@ -1,4 +1,4 @@
-"""Brings a finished job's models home: one, or one for each label or dataset."""
+"""Downloads a finished job's models: one, or one for each label or dataset."""
 
 import os
 import re
@@ -48,6 +48,6 @@ def _keeping_text_classes(bundle: Bundle, data: Any) -> Bundle:
     if isinstance(data, str | os.PathLike):
         return bundle
     for name in data.columns:
-        if str(name).strip() == bundle.manifest["label"] and any(isinstance(value, str) for value in data[name]):
-            return replace(bundle, manifest=bundle.manifest | {"text_classes": True})
+        if str(name).strip() == bundle.manifest.label and any(isinstance(value, str) for value in data[name]):
+            return replace(bundle, manifest=replace(bundle.manifest, text_classes=True))
     return bundle

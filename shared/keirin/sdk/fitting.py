@@ -16,6 +16,7 @@ from keirin.data.uploads import as_file
 from keirin.errors import InputError, JobError, KeirinError, warn_of
 from keirin.model.bundle import Bundle
 from keirin.model.folder import check_destination, is_model_id
+from keirin.model.manifest import Manifest
 from keirin.runtime.stack import Stack, default_workers
 from keirin.sdk import run_folder
 from keirin.sdk.client import Client, Record
@@ -170,7 +171,7 @@ def carry_out(order: FitOrder, follow: Follow) -> tuple[Record, list[Winner]]:
         if spec.ensemble:
             options["folds_below"] = FOLDS_BELOW_FOR_ENSEMBLES
         earlier = _earlier_model(spec.start_from, order.server)
-        what = [options, spec.to_json(), order.server, earlier and earlier["files"]]
+        what = [options, spec.to_json(), order.server, earlier and earlier.files]
         home = stack.enter_context(run_folder.claimed(settings, what, files))
         abandoned = run_folder.start_over(home) if order.fresh else None
         if own is None:
@@ -215,7 +216,7 @@ def follow_tree(client: Client, job: Record, follow: Callable[[Record], Record])
     return client.wait(job) if job["children"] else follow(job)
 
 
-def _earlier_model(start_from: str | None, server: str | None) -> dict[str, Any] | None:
+def _earlier_model(start_from: str | None, server: str | None) -> Manifest | None:
     """The manifest of the model to start from, unless that is on the server."""
     if start_from is None or (server and is_model_id(start_from)):
         return None

@@ -1,16 +1,14 @@
-"""An earlier job's report, as a later one uses it: its ranked definitions, best first."""
+"""Reads an earlier job's report for a later one: its ranked definitions, best first."""
 
 import csv
 import io
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from keirin.errors import InputError
-from keirin.families import trees
-from keirin.spec.definition_schema import load_definition
-from keirin.spec.records import Definition, FromReport
+from keirin.model.bundle import refuse_folder_of_models
 
 Rows = Sequence[Mapping[str, Any]]
 
@@ -19,8 +17,6 @@ KEYS = ("name", "family", "params", "training")
 
 def read_report(path: Path) -> Rows:
     """A report.csv, or the one in a model's folder. A spreadsheet may have saved it again."""
-    from keirin.model.bundle import refuse_folder_of_models
-
     given, path = path, path / "report.csv" if path.is_dir() else path
     try:
         if not path.exists():
@@ -43,15 +39,6 @@ def read_report(path: Path) -> Rows:
     if not ranked:
         raise InputError(f"{path}: no definition in this report has a rank.")
     return [row for _, row in ranked]
-
-
-def best_of(asked: FromReport) -> Iterator[Definition]:
-    """They train anew, for as long as the new race says."""
-    assert not isinstance(asked.report, str)
-    for row in (asked.report or ())[: asked.top]:
-        changes = {k: v for k, v in asked.training.items() if row["family"] != trees.NAME or k in trees.TRAINING_KEYS}
-        given = {**{key: row[key] for key in KEYS}, "training": {**row["training"], "epochs": None, **changes}}
-        yield load_definition(given, "from_report")
 
 
 def _row(cells: Mapping[str, str]) -> dict[str, Any]:

@@ -9,9 +9,10 @@ from marshmallow import ValidationError, fields, post_load
 from keirin import limits, registry
 from keirin.checks import StrictSchema, input_error, plain_text, registered
 from keirin.errors import quoted
-from keirin.families import traits, trees
+from keirin.families import load_family
 from keirin.plugins import TableShape
-from keirin.spec.records import Definition, Training
+from keirin.plugins.definition import DefinitionSpec, TrainingSpec
+from keirin.portfolios import DEFAULT_FAMILY
 from keirin.spec.training_schema import TrainingSchema
 
 # What is too large even for this is refused at once. What only the real table makes too large fails alone.
@@ -22,54 +23,34 @@ _SMALLEST_TABLE = TableShape(
 
 class DefinitionSchema(StrictSchema):
     name = fields.String(validate=plain_text, metadata={"description": "Left out: family and place."})
-    family = fields.String(load_default="mlp", validate=registered(registry.families))
+    family = fields.String(load_default=DEFAULT_FAMILY["table"], validate=registered(registry.families))
     params = fields.Dict(load_default=dict)
     training = fields.Nested(TrainingSchema)
     heat = fields.String(validate=plain_text, allow_none=True, metadata={"description": "Whom it is pruned against."})
 
     @post_load
-    def _make(self, given: dict[str, Any], **_: Any) -> Definition:
-        family = registry.families.create(given["family"])
+    def _make(self, given: dict[str, Any], **_: Any) -> DefinitionSpec:
+        family = load_family(given["family"])
         try:
             params = family.schema().load(given["params"])
         except ValidationError as error:
             raise ValidationError({"params": error.messages}) from None
-        is_for_tables = traits.takes(given["family"]) == "table"  # others are counted once the data is known
+        is_for_tables = family.takes == "table"  # others are counted once the data is known
         if is_for_tables and (count := family.n_parameters(params, _SMALLEST_TABLE)) > limits.PARAMETERS:
             raise ValidationError(f"At least {count:,} parameters, and the limit is {limits.PARAMETERS:,}.", "params")
         name = given.get("name", "")
         if name and any(segment in ("", ".", "..") for segment in name.split("/")):
             raise ValidationError(f"{quoted(name)} cannot be part of a URL. Choose another name.", "name")
-        training = given.get("training", Training())
-        if given["family"] == trees.NAME:
-            _check_for_trees(training)
-        _check_for_images(given["family"], params, training)
-        return Definition(name=name, family=given["family"], params=params, training=training, heat=given.get("heat"))
+        training, heat = given.get("training", TrainingSpec()), given.get("heat")
+        definition = DefinitionSpec(name=name, family=given["family"], params=params, training=training, heat=heat)
+        family.check(definition)
+        return definition
 
 
-def _check_for_trees(training: Training) -> None:
-    for key, default in vars(Training()).items():
-        if key not in trees.TRAINING_KEYS and getattr(training, key) != default:
-            advice = " Their rate is params.learning_rate." if key == "lr" else ""
-            raise ValidationError({"training": {key: [f"Applies to nets, not to trees.{advice}"]}})
-    if training.loss not in (None, *trees.OBJECTIVES):
-        raise ValidationError({"training": {"loss": [f"Trees take only {', '.join(trees.OBJECTIVES)}."]}})
-
-
-def _check_for_images(family: str, params: Mapping[str, Any], training: Training) -> None:
-    is_frozen = traits.is_frozen(family, params)
-    for key in ("crop", "flip", "cutout"):
-        if getattr(training, key) and not traits.sees_pixels(family, params):
-            why = "A frozen backbone sees each image only once." if is_frozen else f"{family} takes no images."
-            raise ValidationError({"training": {key: [f"Nothing is augmented here. {why}"]}})
-    if is_frozen and training.devices > 1:
-        raise ValidationError({"training": {"devices": ["A frozen backbone's head trains on one device."]}})
-
-
-def with_defaults(definition: Definition, given: Mapping[str, Any], *, has_max_epochs: bool) -> Definition:
+def with_defaults(definition: DefinitionSpec, given: Mapping[str, Any], *, has_max_epochs: bool) -> DefinitionSpec:
     """Lay the family's own training settings under those that are given."""
-    defaults, left_out = traits.training_defaults(definition.family, definition.params), {*given}
-    if "optimizer" in given and given["optimizer"] != defaults.get("optimizer", Training.optimizer):
+    defaults, left_out = load_family(definition.family).training_defaults(definition.params), {*given}
+    if "optimizer" in given and given["optimizer"] != defaults.get("optimizer", TrainingSpec.optimizer):
         left_out |= {"lr", "weight_decay"}  # they mean something else to another optimiser
     if has_max_epochs:
         left_out.add("epochs")
@@ -77,7 +58,7 @@ def with_defaults(definition: Definition, given: Mapping[str, Any], *, has_max_e
     return replace(definition, training=replace(definition.training, **kept))
 
 
-def load_definition(given: Mapping[str, Any], field: str) -> Definition:
+def load_definition(given: Mapping[str, Any], field: str) -> DefinitionSpec:
     """One that Keirin has put together from a space or a report. `field` is what errors call it."""
     try:
         return with_defaults(DefinitionSchema().load(given), given["training"], has_max_epochs=True)

@@ -6,7 +6,7 @@ from marshmallow import ValidationError, fields, post_load, validate
 
 from keirin import limits, registry
 from keirin.checks import StrictSchema, choice, number, registered, whole
-from keirin.spec.records import Training
+from keirin.plugins.definition import TrainingSpec
 
 # A setting, and the choices under which it has an effect. Anywhere else it would be ignored in silence.
 _TRAINING_SCOPES = {
@@ -61,8 +61,8 @@ class TrainingSchema(StrictSchema):
     devices = whole(1, limits.DEVICES, doc="Devices of one worker that share each batch.")
 
     @post_load
-    def _make(self, given: dict[str, Any], **_: Any) -> Training:
-        training, default = Training(**given), Training()
+    def _make(self, given: dict[str, Any], **_: Any) -> TrainingSpec:
+        training, default = TrainingSpec(**given), TrainingSpec()
         for key, (owner, choices) in _TRAINING_SCOPES.items():
             chosen = getattr(training, owner)
             if getattr(training, key) != getattr(default, key) and chosen not in choices:

@@ -31,6 +31,6 @@ def clear(tx: Transaction, dataset_id: str) -> None:
 
 def image_of(dataset: DatasetRow) -> dict[str, int] | None:
     """What a dataset that is made from this one keeps of its images."""
-    if not (dataset.parts and dataset.profile and dataset.profile["kind"] == "images"):
+    if not (dataset.parts and dataset.profile and dataset.profile.kind == "images"):
         return dataset.options["like"] and dict(dataset.options["like"])
-    return {key: dataset.profile["format"][key] for key in ("width", "height", "channels")}
+    return {key: dataset.profile.format[key] for key in ("width", "height", "channels")}

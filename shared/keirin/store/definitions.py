@@ -2,14 +2,12 @@
 
 import math
 from collections.abc import Collection, Sequence
-from dataclasses import asdict
 from typing import Any
 
 from sqlalchemy import bindparam, select
 
 from keirin.metrics.pareto import front_numbers
-from keirin.sdk import reports
-from keirin.spec.records import Definition
+from keirin.plugins.definition import Definition
 from keirin.statuses import LIVE_DEFINITION, DefinitionStatus, TaskStatus
 from keirin.store import events, features, replicas
 from keirin.store.database import Transaction
@@ -72,7 +70,7 @@ def add(tx: Transaction, job: JobRow, position: int, definition: Definition, **c
         job_id=job.id,
         position=position,
         name=definition.name,
-        spec=asdict(definition),
+        spec=definition,
         changed_at=job.n_events,
         **{"status": DefinitionStatus.WAITING, **columns},
     )
@@ -103,12 +101,12 @@ def is_ranked(definition: DefinitionRow) -> bool:
 
 
 def report_rows(tx: Transaction, job: JobRow) -> list[dict[str, Any]]:
-    return [{key: row.spec[key] for key in reports.KEYS} for row in ranked(tx, job) if is_ranked(row)]
+    return [row.spec.settings() for row in ranked(tx, job) if is_ranked(row)]
 
 
 def pareto_front(job: JobRow, rows: Sequence[DefinitionRow]) -> list[DefinitionRow]:
     """Those of the rows that no other beats in score and every objective. Empty if the job has no objectives."""
-    if not (objectives := job.plan and job.plan["objectives"]):
+    if not (objectives := job.plan and job.plan.objectives):
         return []
     rows = [row for row in rows if is_ranked(row) and row.measures]
     vectors = [(-row.best_merits[-1], *((row.measures or {})[name] for name in objectives)) for row in rows]
@@ -119,7 +117,7 @@ def finalists(tx: Transaction, job: JobRow) -> list[DefinitionRow]:
     """The best `keep` and the Pareto front, best first."""
     assert job.plan is not None
     rows = ranked(tx, job)
-    chosen = {*rows[: job.plan["keep"]], *pareto_front(job, rows)}
+    chosen = {*rows[: job.plan.keep], *pareto_front(job, rows)}
     return [row for row in rows if row in chosen and row.weights]
 
 

@@ -17,7 +17,7 @@ _BLANK = {"host": None, "latency": None, "score": None, "error": None}
 def enqueue(tx: Transaction, job: JobRow, finalists: Iterable[DefinitionRow]) -> None:
     assert job.plan is not None
     for row in finalists:
-        row.evaluations = [{"runtime": e["runtime"], "queue": e["queue"], **_BLANK} for e in job.plan["evaluators"]]
+        row.evaluations = [{"runtime": e.runtime, "queue": e.queue, **_BLANK} for e in job.plan.evaluators]
         for index, evaluation in enumerate(row.evaluations):
             queue = None if evaluation["queue"] == "train" else evaluation["queue"]
             dispatch.enqueue(tx, EVALUATE_FINALIST, job_id=job.id, definition_id=row.id, shard=index, queue=queue)
@@ -34,9 +34,9 @@ def record(tx: Transaction, job: JobRow, task: TaskRow, **result: Any) -> None:
 def is_overdue(tx: Transaction, job: JobRow, index: int) -> bool:
     """A queue that has a worker is only slow, however long it takes."""
     assert job.plan is not None and job.decided_at is not None
-    evaluator = job.plan["evaluators"][index]
-    is_served = any(worker.queue == evaluator["queue"] for worker in workers.present(tx))
-    return bool(tx.now - job.decided_at > evaluator["wait"]) and not is_served
+    evaluator = job.plan.evaluators[index]
+    is_served = any(worker.queue == evaluator.queue for worker in workers.present(tx))
+    return tx.now - job.decided_at > evaluator.wait and not is_served
 
 
 def abandon(tx: Transaction, job: JobRow, reason: str) -> None:

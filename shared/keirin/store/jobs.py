@@ -3,7 +3,7 @@
 from sqlalchemy import ColumnElement, Select, bindparam, delete, select
 
 from keirin.errors import ConflictError
-from keirin.runtime.broker import EVALUATE_FINALIST, SCHEDULE_JOB, SCREEN_CANDIDATES, TRAIN_CHUNK
+from keirin.runtime.broker import CHUNKS, EVALUATE_FINALIST, SCHEDULE_JOB, SCREEN_CANDIDATES
 from keirin.statuses import ENDED_JOB, LIVE_DEFINITION, DefinitionStatus, JobStatus, ModelStatus, TaskStatus
 from keirin.store import candidates, definitions, dispatch, evaluations, events, features, models, replicas
 from keirin.store.database import Transaction
@@ -42,14 +42,6 @@ def set_status(tx: Transaction, job: JobRow, status: JobStatus) -> None:
     events.record(tx, job, "job.status", status=status, error=job.error)
     if job.parent_id:
         tx.send(SCHEDULE_JOB, job.parent_id)  # which is owed for as long as it has not ended
-
-
-def note_claim(tx: Transaction, job: JobRow) -> None:
-    """The clock runs from when a worker takes a chunk, so waiting for one does not count."""
-    if job.clock_started_at is None and job.status != JobStatus.PAUSED:
-        job.clock_started_at = tx.now
-    if job.status == JobStatus.QUEUED:
-        set_status(tx, job, JobStatus.RUNNING)
 
 
 def note_irreproducible(job: JobRow, reason: str) -> None:
@@ -148,9 +140,7 @@ def _release_inputs(tx: Transaction, job: JobRow) -> None:
 
 
 def _drop_chunks(tx: Transaction, job: JobRow, *statuses: TaskStatus) -> None:
-    tx.execute(
-        delete(TaskRow).where(TaskRow.job_id == job.id, TaskRow.name == TRAIN_CHUNK, TaskRow.status.in_(statuses))
-    )
+    tx.execute(delete(TaskRow).where(TaskRow.job_id == job.id, TaskRow.name.in_(CHUNKS), TaskRow.status.in_(statuses)))
 
 
 def _require_unfinished(job: JobRow, action: str) -> None:
@@ -168,4 +158,4 @@ def last_stage(tx: Transaction, job: JobRow) -> JobRow:
 
 def has_stages(job: JobRow) -> bool:
     """Whether its children run one after another."""
-    return bool(job.spec["stages"]) and not (job.spec["labels"] or job.spec["datasets"])
+    return bool(job.spec.stages) and not (job.spec.labels or job.spec.datasets)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import bindparam, select, update
 
-from keirin.runtime.broker import EVALUATE_FINALIST, SCREEN_CANDIDATES, TRAIN_CHUNK
+from keirin.runtime.broker import CHUNKS, EVALUATE_FINALIST, SCREEN_CANDIDATES
 from keirin.statuses import DatasetStatus, DefinitionStatus, JobStatus, ModelStatus, TaskStatus
 from keirin.store import candidates, definitions, dispatch, evaluations, jobs, models
 from keirin.store.database import Transaction
@@ -38,23 +38,10 @@ def lock(tx: Transaction, task_id: str) -> Held | None:
     return Held(task, job) if task else None
 
 
-def claim(tx: Transaction, task_id: str, *, worker: str, seconds: float) -> Held | None:
-    """None for a duplicate message, one whose task is no longer wanted, or one that gives way."""
-    held = lock(tx, task_id)
-    if held is None or held.task.status != TaskStatus.PENDING:
-        return None
-    task, job = held.task, held.job
-    if job and task.name == TRAIN_CHUNK and dispatch.gives_way(tx, job, task):
-        return None
+def claim(tx: Transaction, task: TaskRow, *, worker: str, seconds: float) -> None:
+    """Of a pending task that `lock` has given."""
     task.status, task.worker, task.fence = TaskStatus.LEASED, worker, task.fence + 1
     task.started_at, task.leased_until = tx.now, tx.now + seconds
-    if job and task.name == SCREEN_CANDIDATES:
-        jobs.note_claim(tx, job)
-    if job and task.name == TRAIN_CHUNK:
-        jobs.note_claim(tx, job)
-        definitions.set_status(tx, job, tx.get_one(DefinitionRow, task.definition_id), DefinitionStatus.TRAINING)
-        dispatch.send_next_chunks(tx, job)
-    return held
 
 
 def hold(tx: Transaction, task_id: str, fence: int) -> Held | None:
@@ -73,16 +60,16 @@ def finish(tx: Transaction, task: TaskRow) -> None:
 
 
 def hand_back(tx: Transaction, held: Held) -> None:
-    """Owe the task again. The sweeper sends it, so that a lasting fault is retried at its pace."""
+    """Make the task pending again. The sweeper sends it, so that a lasting fault is retried at its pace."""
     task, job = held.task, held.job
     task.status, task.leased_until, task.worker = TaskStatus.PENDING, None, None
-    if job and job.status == JobStatus.PAUSED and task.name == TRAIN_CHUNK:
+    if job and job.status == JobStatus.PAUSED and task.name in CHUNKS:
         definitions.set_status(tx, job, tx.get_one(DefinitionRow, task.definition_id), DefinitionStatus.WAITING)
         tx.delete(task)
 
 
 def note_crash(tx: Transaction, held: Held, cause: str) -> None:
-    """Owe the task again, unless it has now crashed so often that the fault must be its own."""
+    """Make the task pending again, unless it has now crashed so often that the fault must be its own."""
     held.task.crashes += 1
     if held.task.crashes < MOST_CRASHES:
         hand_back(tx, held)
@@ -106,7 +93,7 @@ def give_up(tx: Transaction, held: Held, reason: str) -> None:
     elif task.name == EVALUATE_FINALIST:
         evaluations.record(tx, job, task, error=reason)
         jobs.succeed_if_done(tx, job)
-    elif task.name == TRAIN_CHUNK:
+    elif task.name in CHUNKS:
         definitions.set_status(tx, job, tx.get_one(DefinitionRow, task.definition_id), DefinitionStatus.FAILED, reason)
         dispatch.enqueue_schedule(tx, job)
     elif task.model_id == job.model_id:

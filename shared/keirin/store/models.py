@@ -17,14 +17,14 @@ from keirin.store.tables import DefinitionRow, JobRow, MemberRow, ModelRow, Pred
 INSIGHTS_VERSION = 1
 
 
-def order(tx: Transaction, job: JobRow, *candidates: DefinitionRow) -> ModelRow:
+def order(tx: Transaction, job: JobRow, *contenders: DefinitionRow) -> ModelRow:
     """Have a worker pack the definition's best weights as they are now, or an ensemble from several's."""
     model = ModelRow(id=new_id("mdl"), owner=job.owner, created_at=tx.now, status=ModelStatus.PACKING, job_id=job.id)
     tx.add(model)
     tx.flush()
     tx.add_all(
         MemberRow(model_id=model.id, definition_id=row.id, epoch=row.best_epoch, weights=row.weights)
-        for row in candidates
+        for row in contenders
     )
     dispatch.enqueue(tx, FINALIZE_JOB, job_id=job.id, model_id=model.id)
     return model

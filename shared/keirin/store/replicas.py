@@ -9,25 +9,21 @@ from keirin.store.database import Transaction
 from keirin.store.tables import DefinitionRow, ReplicaRow, TaskRow
 
 
-def n_shards(definition: DefinitionRow) -> int:
-    return int(definition.spec["training"]["shards"])
-
-
 def of(tx: Transaction, definition: DefinitionRow) -> Sequence[ReplicaRow]:
-    if n_shards(definition) == 1:
+    if definition.spec.training.shards == 1:
         return []
     return tx.scalars(select(ReplicaRow).where(ReplicaRow.definition_id == definition.id)).all()
 
 
 def missing_shards(tx: Transaction, definition: DefinitionRow) -> list[int]:
-    if n_shards(definition) == 1:
+    if definition.spec.training.shards == 1:
         return []
-    return sorted({*range(1, n_shards(definition) + 1)} - {replica.shard for replica in of(tx, definition)})
+    return sorted({*range(1, definition.spec.training.shards + 1)} - {replica.shard for replica in of(tx, definition)})
 
 
 def clear(tx: Transaction, definition: DefinitionRow) -> None:
     """Drop the replicas. Shards that are still under way lose their lease."""
-    if n_shards(definition) > 1:
+    if definition.spec.training.shards > 1:
         for replica in of(tx, definition):
             tx.release(replica.checkpoint)
             tx.delete(replica)

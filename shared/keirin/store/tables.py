@@ -1,7 +1,8 @@
 """The tables. Times are seconds since 1970. A change here needs a migration, and a test says so."""
 
+from dataclasses import asdict
 from enum import StrEnum
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from sqlalchemy import (
     JSON,
@@ -13,11 +14,18 @@ from sqlalchemy import (
     Index,
     MetaData,
     Text,
+    TypeDecorator,
     UniqueConstraint,
     text,
 )
 from sqlalchemy.orm import DeclarativeBase, Mapped, declared_attr, mapped_column
 
+from keirin.data.profile import Profile
+from keirin.data.summary import Parts
+from keirin.model.manifest import Manifest
+from keirin.planning.plan import Plan, SearchProgress
+from keirin.plugins import Definition
+from keirin.spec.records import JobSpec
 from keirin.statuses import DatasetStatus, DefinitionStatus, JobStatus, ModelStatus, TaskStatus
 
 Id = Annotated[str, mapped_column(primary_key=True)]
@@ -25,6 +33,21 @@ Count = Annotated[int, mapped_column(default=0)]
 Json = dict[str, Any]
 # A blob lives while a column of this kind holds its key.
 BlobKey = Annotated[str | None, mapped_column(index=True, info={"blob": True})]
+
+
+class _Record(TypeDecorator[Any]):
+    """A frozen record in Python, and JSON in the database."""
+
+    impl, cache_ok = JSON(none_as_null=True), True
+
+    def __init__(self, kind: Any) -> None:
+        self.kind = kind
+
+    def process_bind_param(self, value: Any, _: object) -> Any:
+        return value and getattr(self.kind, "to_json", asdict)(value)
+
+    def process_result_value(self, value: Any, _: object) -> Any:
+        return value and (self.kind.from_json(value) if hasattr(self.kind, "from_json") else self.kind(**value))
 
 
 class Row(DeclarativeBase):
@@ -37,10 +60,11 @@ class Row(DeclarativeBase):
             "ck": "ck_%(table_name)s_%(constraint_name)s",
         }
     )
-    type_annotation_map = {  # noqa: RUF012
+    type_annotation_map: ClassVar[dict[Any, Any]] = {
         str: Text,
         float: Double,
         Json: JSON(none_as_null=True),
+        **{kind: _Record(kind) for kind in (Definition, JobSpec, Manifest, Parts, Plan, Profile, SearchProgress)},
         list[float]: JSON,
         list[str]: JSON,
         list[Json]: JSON(none_as_null=True),
@@ -90,8 +114,8 @@ class DatasetRow(OwnedRow):
     name: Mapped[str]
     test_name: Mapped[str | None]
     options: Mapped[Json]  # label, task, drop and seed, as asked for
-    profile: Mapped[Json | None]
-    parts: Mapped[Json | None]
+    profile: Mapped[Profile | None]
+    parts: Mapped[Parts | None]
     baseline: Mapped[Json | None]  # what a model that ignores its input would predict
     upload: Mapped[BlobKey]  # the files as sent. A table's are kept only until they are parsed
     test_upload: Mapped[BlobKey]
@@ -118,15 +142,15 @@ class JobRow(OwnedRow):
     __tablename__ = "jobs"
     status: Mapped[JobStatus] = mapped_column(index=True)
     dataset_id: Mapped[str | None] = _belongs_to("datasets", on_delete="SET NULL")
-    spec: Mapped[Json] = mapped_column(deferred=True)  # as submitted, with defaults
-    plan: Mapped[Json | None]  # the spec with every choice settled, less its definitions
-    start_manifest: Mapped[Json | None] = mapped_column(deferred=True)  # of the model in `start_from`
+    spec: Mapped[JobSpec] = mapped_column(deferred=True)  # as submitted, with defaults
+    plan: Mapped[Plan | None]
+    start_manifest: Mapped[Manifest | None] = mapped_column(deferred=True)  # of the model in `start_from`
     start_bundle: Mapped[BlobKey]  # likewise, until the job ends
     parent_id: Mapped[str | None] = _belongs_to("jobs")
     after_id: Mapped[str | None]  # the stage before
     children: Mapped[list[str]] = mapped_column(default=list)  # a job that has any trains nothing itself
     label: Mapped[str | None]
-    search: Mapped[Json | None]  # how far its search has come
+    search: Mapped[SearchProgress | None]
     task: Mapped[str | None]
     hardware: Mapped[str | None]  # the kind of device that took the first chunk
     irreproducible: Mapped[str | None]  # why the result depends on the clock or the machine
@@ -156,7 +180,7 @@ class DefinitionRow(Row):
     job_id: Mapped[str] = _belongs_to("jobs")
     position: Mapped[int]
     name: Mapped[str]
-    spec: Mapped[Json]
+    spec: Mapped[Definition]
     generation: Mapped[Count]  # of the search; 0 if it was not proposed
     point: Mapped[Json | None]  # in the search space
     parent: Mapped[str | None]  # the name of the definition that it went on from, after epoch `forked_at`
@@ -185,7 +209,7 @@ class CandidateRow(Row):
     number: Mapped[int] = mapped_column(primary_key=True)
     task_id: Mapped[str] = mapped_column(index=True)
     point: Mapped[Json | None]  # None for the net by which a worker's pace is measured
-    spec: Mapped[Json]
+    spec: Mapped[Definition]
     measures: Mapped[Json | None]
     refusal: Mapped[str | None]
     is_used: Mapped[bool] = mapped_column(default=False)
@@ -254,7 +278,7 @@ class ModelRow(OwnedRow):
     __tablename__ = "models"
     status: Mapped[ModelStatus]
     job_id: Mapped[str | None] = _belongs_to("jobs", on_delete="SET NULL")
-    manifest: Mapped[Json | None]
+    manifest: Mapped[Manifest | None]
     bundle: Mapped[BlobKey]
     insights: Mapped[BlobKey]  # JSON. It quotes test rows, and so is no part of the bundle
 
@@ -270,7 +294,7 @@ class MemberRow(Row):
 
 
 class TaskRow(Row):
-    """Long work that is owed, under a lease or done: preparing, screening, a chunk, packing or evaluating."""
+    """Long work that is pending, under a lease or done: preparing, screening, a chunk, packing or evaluating."""
 
     __tablename__ = "tasks"
     __table_args__ = (
@@ -298,9 +322,9 @@ class TaskRow(Row):
     from_epoch: Mapped[int | None]
     to_epoch: Mapped[int | None]
     decision_epoch: Mapped[int | None]  # up to which the policy lets the definition train
-    turn: Mapped[float | None]  # a job's chunks are sent from the lowest
+    priority: Mapped[float | None] = mapped_column("turn")  # a job's chunks are sent from the lowest
     shard: Mapped[Count]  # from 1; 0 is the whole definition
-    features: Mapped[str | None]  # if set, the chunk computes piece `shard` of these features, and trains nothing
+    features: Mapped[str | None]  # the key of those whose piece `shard` it computes
     queue: Mapped[str | None]  # if it is not the usual one for its name
     caption: Mapped[str | None]  # what a monitor shows of its message
     sent_at: Mapped[float | None]  # None while its message is held back

@@ -15,10 +15,11 @@ from safetensors.torch import load_file, save_file
 
 from keirin.errors import InputError
 from keirin.families import pretrained
-from keirin.families.pretrained import Pretrained, UnavailableError, files
+from keirin.families.base import UnavailableError
+from keirin.families.pretrained import Pretrained, files
 from keirin.families.pretrained.backbone import fetch, rebuild
 from keirin.families.pretrained.net import FineTuned, Head
-from keirin.plugins.family import ImageShape
+from keirin.plugins.shapes import ImageShape
 from tests.support.backbones import TINY, write_backbone
 
 constants = pytest.importorskip("huggingface_hub.constants")

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from keirin.data.encoded import EncodedDataset, Fold, Part
+from keirin.data.encoded import EncodedDataset, Fold
 from keirin.data.encoder import Encoder
 from keirin.data.samples import IMAGES, Images
 from keirin.nets.feeds import CPU
 from keirin.nets.training.learner import NetLearner
 from keirin.nets.training.resident import ResidentDataset
-from keirin.plugins import ImageShape
+from keirin.plugins import ImageShape, Part
 from keirin.spec.schemas import load_spec
 
 LAYERS = [{"type": "conv", "channels": 8}, "max_pool", "batch_norm", "relu"]

@@ -17,7 +17,7 @@ from keirin.nets.training.batches import Batches
 from keirin.nets.training.schedules import learning_rate
 from keirin.planning.planner import plan
 from keirin.plugins import ImageShape
-from keirin.spec.records import Training
+from keirin.plugins.definition import Training
 from keirin.spec.schemas import load_spec
 from tests.support.devices import DEVICES
 

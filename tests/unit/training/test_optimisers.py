@@ -3,7 +3,7 @@ import torch
 
 from keirin.nets.training.optimisers import Optimiser
 from keirin.nets.training.schedules import learning_rate
-from keirin.spec.records import Training
+from keirin.plugins.definition import Training
 
 CASES = [
     ("adamw", torch.optim.AdamW, {"weight_decay": 0.1}),

@@ -12,13 +12,13 @@ from werkzeug.datastructures import FileStorage
 
 from keirin.checks import StrictSchema, choice, plain_text, whole
 from keirin.data.options import FILE_KINDS, FILE_PARTS, MOST_FOLDS, DatasetOptions, parse_image_size, parse_kinds
-from keirin.data.profile import TASKS
 from keirin.errors import ConflictError, InputError, NotFoundError
 from keirin.statuses import ENDED_JOB, DatasetStatus, ModelStatus
 from keirin.store import additions
 from keirin.store.database import Transaction
 from keirin.store.garbage import blob_keys
 from keirin.store.tables import AdditionRow, DatasetRow, JobRow, ModelRow
+from keirin.targets import TASKS
 from keirin_api import idempotency
 from keirin_api.context import current_store, owned
 from keirin_api.derived_datasets import derived, start_preparing

@@ -17,7 +17,13 @@ from keirin.store.tables import DefinitionRow, EpochRow, JobRow
 from keirin_api.context import current_store, racing_job
 from keirin_api.paging import PageQuerySchema, page, page_schema
 from keirin_api.parsing import Blueprint
-from keirin_api.records import DefinitionRecordSchema, DefinitionWithCurveSchema, definition_record, epoch_record
+from keirin_api.records import (
+    DefinitionRecordSchema,
+    DefinitionWithCurveSchema,
+    definition_record,
+    detailed_record,
+    epoch_record,
+)
 
 _REPORT_COLUMNS = (
     "name",
@@ -69,7 +75,7 @@ def get_definition(job_id: str, name: str) -> Any:
     with current_store().read() as tx:
         row = definition_of(tx, racing_job(tx, job_id), name)
         curve = select(EpochRow).where(EpochRow.definition_id == row.id, EpochRow.epoch <= row.epoch)
-        return {**definition_record(row), "curve": list(map(epoch_record, tx.scalars(curve.order_by(EpochRow.epoch))))}
+        return detailed_record(row, list(map(epoch_record, tx.scalars(curve.order_by(EpochRow.epoch)))))
 
 
 @blueprint.get("/pareto")
@@ -91,8 +97,8 @@ def get_report(job_id: str) -> Response:
     with current_store().read() as tx:
         job = racing_job(tx, job_id)
         rows = definitions.ranked(tx, job)
-    plan, front = job.plan or {}, set(definitions.pareto_front(job, rows))
-    evaluators = [f"{e['runtime']}_on_{e['queue']}" for e in plan.get("evaluators", ())]
+    plan, front = job.plan, set(definitions.pareto_front(job, rows))
+    evaluators = [f"{e.runtime}_on_{e.queue}" for e in plan.evaluators] if plan else []
     of_evaluators = [f"{evaluator}_{key}" for evaluator in evaluators for key in _EVALUATED]
     text = io.StringIO()
     writer = csv.DictWriter(
@@ -101,8 +107,11 @@ def get_report(job_id: str) -> Response:
     writer.writeheader()
     for rank, row in enumerate(rows, start=1):
         cells = definition_record(row)
-        cells |= cells["measures"] | {"rank": rank if definitions.is_ranked(row) else None, "metric": plan["metric"]}
-        cells |= {"pareto": str(row in front).lower()} if plan["objectives"] else {}
+        cells |= cells["measures"] | {
+            "rank": rank if definitions.is_ranked(row) else None,
+            "metric": plan and plan.metric,
+        }
+        cells |= {"pareto": str(row in front).lower()} if plan and plan.objectives else {}
         for evaluator, evaluation in zip(evaluators, row.evaluations, strict=False):
             cells |= {f"{evaluator}_{key}": evaluation[key] for key in _EVALUATED}
         writer.writerow({key: _cell(value) for key, value in cells.items()})

@@ -56,7 +56,7 @@ def get_debug(query: dict[str, Any], job_id: str, name: str) -> Any:
     with current_store().read() as tx:
         job = racing_job(tx, job_id)
         row = definition_of(tx, job, name)
-        if not (job.plan and job.plan["debug"]):
+        if not (job.plan and job.plan.debug):
             raise ConflictError(f"Job {job_id} ran without `debug: true`, so nothing was recorded.")
         ours = select(TraceRow).where(TraceRow.definition_id == row.id)
         latest = tx.scalars(ours.order_by(TraceRow.epoch.desc()).limit(_MOST_EPOCHS)).all()

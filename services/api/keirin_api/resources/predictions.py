@@ -96,7 +96,8 @@ def _ask(model_id: str, *, evaluates: bool) -> Response:
     with store.read() as tx:
         model = owned(tx, ModelRow, model_id)
         ready_bundle(model)
-        kind = (model.manifest or {})["kind"]
+        assert model.manifest is not None
+        kind = model.manifest.kind
     question = _rows() if kind == "table" else _files(kind)
     asked = {"id": new_id("pred"), "model_id": model_id, "evaluates": evaluates, **question}
     try:

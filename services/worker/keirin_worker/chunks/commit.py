@@ -1,91 +1,101 @@
-"""Writes what came of a chunk: first its blobs, then its rows, its events and what is owed next in one transaction."""
+"""Writes what came of a chunk: first its blobs, then its rows, its events and what comes next in one transaction."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 
-from keirin.spec.records import JobSpec
-from keirin.statuses import DefinitionStatus, JobStatus
-from keirin.store import definitions, dispatch, events, features, jobs, replicas
+from keirin.families.base import UnavailableError
+from keirin.learning.observed import DivergedError
+from keirin.statuses import DefinitionStatus
+from keirin.store import definitions, events, features, jobs, replicas
 from keirin.store.database import Transaction
 from keirin.store.tables import DefinitionRow, EpochRow, FeaturesRow, JobRow, ReplicaRow, TaskRow, TraceRow
+from keirin_worker.chunks.learner_factory import LearnerFactory
 from keirin_worker.chunks.run import Epoch, Outcome
-from keirin_worker.race.merit import Scale
+from keirin_worker.race.merit import MeritScale
+from keirin_worker.runtime.errors import OUT_OF_MEMORY, TooFewDevicesError, in_words
 from keirin_worker.runtime.lease import Lease
-from keirin_worker.scheduler.chunk_order import Line
+from keirin_worker.scheduler.chunk_queue import after_commit
 
 
-def commit_chunk(lease: Lease, outcome: Outcome, plan: JobSpec) -> None:
-    started, scale = time.monotonic(), Scale.of(plan)
-    checkpoint = lease.put(outcome.checkpoint) if outcome.checkpoint else None
-    weights = lease.put(outcome.weights) if outcome.weights else None
+def commit_epochs(lease: Lease, factory: LearnerFactory, outcome: Outcome) -> None:
+    started, scale = time.monotonic(), MeritScale.of(factory.setup.plan)
+    checkpoint, weights = (lease.put(content) if content else None for content in (outcome.checkpoint, outcome.weights))
     if outcome.epochs:
         outcome.epochs[-1].checkpoint_seconds += time.monotonic() - started
-    piece, backbone = (lease.put(content) if content else None for content in (outcome.features, outcome.backbone))
+    with _committing(lease, factory, outcome) as (tx, job, row):
+        for epoch in outcome.epochs:
+            _record_epoch(tx, job, row, epoch, scale)
+        tx.release(row.checkpoint, weights and row.weights)
+        row.checkpoint, row.weights = checkpoint, weights or row.weights
+        definitions.note_change(job, row)
+        replicas.clear(tx, row)
+
+
+def commit_replica(lease: Lease, factory: LearnerFactory, outcome: Outcome) -> None:
+    checkpoint = lease.put(outcome.checkpoint) if outcome.checkpoint else None
+    with _committing(lease, factory, outcome) as (tx, _, row):
+        for epoch in outcome.epochs:
+            figures = {"train_loss": epoch.train_loss, "seconds": epoch.seconds, "observed": asdict(epoch.observed)}
+            tx.add(ReplicaRow(definition_id=row.id, shard=lease.task.shard, checkpoint=checkpoint, **figures))
+
+
+def commit_features(lease: Lease, factory: LearnerFactory, outcome: Outcome, content: bytes | None) -> None:
+    piece = lease.put(content) if content and not outcome.ending else None
+    with _committing(lease, factory, outcome) as (tx, job, _):
+        if piece:
+            tx.add(FeaturesRow(job_id=job.id, key=lease.task.features, piece=lease.task.shard, content=piece))
+
+
+@contextmanager
+def _committing(
+    lease: Lease, factory: LearnerFactory, outcome: Outcome
+) -> Iterator[tuple[Transaction, JobRow, DefinitionRow]]:
+    # A worker that has just used a backbone gives the job its copy.
+    file = None if outcome.error or outcome.is_refused else factory.backbone
+    backbone = lease.put(file.fetch()) if file and not factory.stored_backbone() else None
     with lease.commit() as (tx, held):
-        job, shard, row = held.job, held.task.shard, tx.get_one(DefinitionRow, held.task.definition_id)
+        job, row = held.job, tx.get_one(DefinitionRow, held.task.definition_id)
         assert job is not None
         from_epoch = row.epoch
         row.measures = row.measures or outcome.measures
-        if piece or features.key_of(row) is None:  # beside its backbone, a head costs nothing
-            row.predict_seconds = outcome.predict_seconds or row.predict_seconds
-        if backbone and not features.of(tx, job.id, key := features.backbone_key(row.spec["params"])):
-            tx.add(FeaturesRow(job_id=job.id, key=key, piece=0, content=backbone))
+        row.predict_seconds = outcome.predict_seconds or row.predict_seconds
+        if file and backbone and not features.of(tx, job.id, file.key):
+            tx.add(FeaturesRow(job_id=job.id, key=file.key, piece=0, content=backbone))
         tx.release(backbone)  # if another worker's came first
-        if piece:
-            tx.add(FeaturesRow(job_id=job.id, key=held.task.features, piece=shard, content=piece))
-        elif not shard:
-            for epoch in outcome.epochs:
-                _record_epoch(tx, job, row, epoch, scale)
-            tx.release(row.checkpoint, weights and row.weights)
-            row.checkpoint, row.weights = checkpoint, weights or row.weights
-            definitions.note_change(job, row)
-            replicas.clear(tx, row)
-        elif checkpoint:
-            epoch = outcome.epochs[0]
-            figures = {"train_loss": epoch.train_loss, "seconds": epoch.seconds, "observed": asdict(epoch.observed)}
-            tx.add(ReplicaRow(definition_id=row.id, shard=shard, checkpoint=checkpoint, **figures))
-        if outcome.last_trace:
-            tx.add(TraceRow(definition_id=row.id, epoch=row.epoch + 1, **outcome.last_trace))
+        yield tx, job, row
         _record_chunk(tx, job, held.task, row, from_epoch)
-        if outcome.ran_out_of_memory:
-            jobs.note_irreproducible(job, f"{row.name} ran out of memory")
-        if outcome.lacked_devices:
-            jobs.note_irreproducible(job, f"{row.name} met a worker with too few devices")
-        if outcome.lacked_backbone:
-            events.warn(tx, job, f"{outcome.lacked_backbone} The race goes on without it.")
-            jobs.note_irreproducible(job, f"{row.name} met a worker that could not get its backbone")
-        if outcome.ending:
-            definitions.set_status(tx, job, row, *outcome.ending)
-        elif job.status == JobStatus.PAUSED:
-            definitions.set_status(tx, job, row, DefinitionStatus.WAITING)
-        elif _is_sure_to_go_on(job, held.task, row, plan):
-            _owe_next_chunk(tx, job, held.task, row, plan)
-            return
-        dispatch.enqueue_schedule(tx, job)
+        _record_ending(tx, job, row, outcome)
+        after_commit(tx, job, held.task, row)
 
 
-def _is_sure_to_go_on(job: JobRow, task: TaskRow, row: DefinitionRow, plan: JobSpec) -> bool:
-    """Short of its decision epoch, a policy has nothing to say, unless the race may be cut short or turns on timing."""
-    is_whole = not task.shard and replicas.n_shards(row) == 1
-    return is_whole and row.epoch < (task.decision_epoch or 0) and not job.irreproducible and plan.race.stop_at is None
+def _record_ending(tx: Transaction, job: JobRow, row: DefinitionRow, outcome: Outcome) -> None:
+    error = outcome.error
+    if any(epoch.observed.ran_out_of_memory for epoch in outcome.epochs) or (
+        error and in_words(error) == OUT_OF_MEMORY
+    ):
+        jobs.note_irreproducible(job, f"{row.name} ran out of memory")
+    if isinstance(error, TooFewDevicesError):
+        jobs.note_irreproducible(job, f"{row.name} met a worker with too few devices")
+    if isinstance(error, UnavailableError):
+        events.warn(tx, job, f"{error} The race goes on without it.")
+        jobs.note_irreproducible(job, f"{row.name} met a worker that could not get its backbone")
+    if isinstance(error, DivergedError) and error.trace:
+        tx.add(TraceRow(definition_id=row.id, epoch=row.epoch + 1, **error.trace))
+    if outcome.ending:
+        status = DefinitionStatus.FAILED if error or outcome.is_refused else DefinitionStatus.COMPLETED
+        definitions.set_status(
+            tx, job, row, status, f"{outcome.ending}: {in_words(error)}" if error else outcome.ending
+        )
 
 
-def _owe_next_chunk(tx: Transaction, job: JobRow, task: TaskRow, row: DefinitionRow, plan: JobSpec) -> None:
-    assert task.from_epoch is not None and task.to_epoch and task.decision_epoch
-    line, until = Line(plan), task.decision_epoch
-    n_epochs = max(line.chunk_epochs(row), task.to_epoch - task.from_epoch)  # the scheduler may have made them long
-    dispatch.enqueue_chunk(
-        tx, row, to_epoch=min(row.epoch + n_epochs, until), decision_epoch=until, turn=line.turn(row, until)
-    )
-    dispatch.send_next_chunks(tx, job)
-
-
-def _record_epoch(tx: Transaction, job: JobRow, row: DefinitionRow, epoch: Epoch, scale: Scale) -> None:
+def _record_epoch(tx: Transaction, job: JobRow, row: DefinitionRow, epoch: Epoch, scale: MeritScale) -> None:
     if epoch.is_best and epoch.validation:
         row.best_epoch, row.score = epoch.number, epoch.validation[scale.metric]
     assert row.score is not None
     row.epoch, row.seconds = epoch.number, row.seconds + epoch.seconds
-    row.n_bytes += epoch.n_bytes
+    row.n_bytes += epoch.observed.n_bytes
     row.best_merits = [*row.best_merits, scale.sign * row.score]
     job.epochs_trained += 1
     observed = epoch.observed
@@ -93,11 +103,15 @@ def _record_epoch(tx: Transaction, job: JobRow, row: DefinitionRow, epoch: Epoch
         "epoch": epoch.number,
         "train_loss": epoch.train_loss,
         "train_score": observed.train_score,
-        "validation_loss": epoch.validation_loss,
+        "validation_loss": observed.validation_loss,
         "validation": epoch.validation,
     }
     phases = observed.seconds | {"validation": epoch.validation_seconds, "checkpoint": epoch.checkpoint_seconds}
-    work = {"n_rows": observed.n_rows, "n_bytes": epoch.n_bytes, "seconds": {k: round(s, 6) for k, s in phases.items()}}
+    work = {
+        "n_rows": observed.n_rows,
+        "n_bytes": observed.n_bytes,
+        "seconds": {k: round(s, 6) for k, s in phases.items()},
+    }
     tx.add(EpochRow(definition_id=row.id, classes=epoch.classes, **figures, **work))
     if observed.trace:
         tx.add(TraceRow(definition_id=row.id, epoch=epoch.number, **observed.trace))

@@ -1,62 +1,67 @@
-"""k-fold validation: one learner for each fold, trained side by side, and scored on the rows that each never saw."""
+"""All that a chunk sees of a definition: a learner for each fold, trained side by side, and stored as one."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+import time
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from keirin import tensorfile
 from keirin.learning.observed import Observed, together
-from keirin_worker.runtime.errors import Learner
+from keirin.losses.arrays import mean_loss
+from keirin.model.members import by_fold, checked_outputs, dump_folds
+from keirin.plugins import Fold, Learner
 
 
 class FoldedLearner:
-    def __init__(self, learners: Sequence[Learner]) -> None:
-        self._learners = learners
+    def __init__(self, learners: Sequence[Learner], folds: Sequence[Fold], *, loss: str) -> None:
+        self.epoch, self.observed = 0, Observed()
+        self._learners, self._folds, self._loss = learners, folds, loss
 
-    @property
-    def ran_out_of_memory(self) -> bool:
-        return any(learner.ran_out_of_memory for learner in self._learners)
+    def train_epoch(self) -> float:
+        epoch = self.epoch + 1
+        loss, self.observed = self._train(epoch)
+        self.epoch = epoch
+        return loss
 
-    @property
-    def n_bytes(self) -> int:
-        return sum(learner.n_bytes for learner in self._learners)
-
-    @property
-    def hidden_row_seconds(self) -> float:
-        return self._learners[0].hidden_row_seconds
-
-    @property
-    def observed(self) -> Observed:
-        return together([learner.observed for learner in self._learners])
-
-    @property
-    def validation_loss(self) -> float:
-        return sum(learner.validation_loss for learner in self._learners) / len(self._learners)
-
-    def train_epoch(self, on_step: Callable[[], None]) -> float:
-        return sum(learner.train_epoch(on_step) for learner in self._learners) / len(self._learners)
-
-    def predict_validation(self, on_step: Callable[[], None] = lambda: None) -> NDArray[np.float64]:
-        return np.concatenate([learner.predict_validation(on_step) for learner in self._learners])
+    def predict_validation(self) -> NDArray[np.float64]:
+        """Each row by the fold that never saw it."""
+        predicted, seen = [], []
+        for learner, fold in zip(self._learners, self._folds, strict=True):
+            outputs = checked_outputs(learner.validate(), len(fold.validation.labels), fold.target)
+            seen.append(observed := _observed(learner) or Observed())
+            with np.errstate(all="ignore"):  # the caller reports outputs that are not finite
+                predicted.append(fold.target.predictions(outputs))
+                if observed.validation_loss is None:
+                    observed.validation_loss = mean_loss(self._loss, outputs, fold.validation, fold.target)
+        self.observed.validation_loss = together(seen).validation_loss
+        self.observed.ran_out_of_memory |= together(seen).ran_out_of_memory
+        return np.concatenate(predicted)
 
     def weights(self) -> bytes:
-        return self._together("weights", [learner.weights() for learner in self._learners])
+        return dump_folds("weights", [learner.weights() for learner in self._learners])
 
     def checkpoint(self) -> bytes:
-        return self._together("checkpoint", [learner.checkpoint() for learner in self._learners])
+        return dump_folds("checkpoint", [learner.checkpoint() for learner in self._learners], epoch=self.epoch)
 
     def restore(self, checkpoint: bytes) -> None:
         arrays, header = tensorfile.loads("checkpoint", checkpoint)
-        for fold, learner in enumerate(self._learners):
-            ours = tensorfile.under(f"fold{fold}.", arrays)
-            learner.restore(tensorfile.dumps("checkpoint", ours, epoch=header["epoch"]))
+        for learner, own in zip(self._learners, by_fold(arrays, header), strict=True):
+            learner.restore(own)
+        self.epoch = header["epoch"]
 
-    @staticmethod
-    def _together(kind: str, contents: Sequence[bytes]) -> bytes:
-        arrays: dict[str, NDArray[Any]] = {}
-        for fold, content in enumerate(contents):
-            ours, header = tensorfile.loads(kind, content)
-            arrays |= {f"fold{fold}.{name}": array for name, array in ours.items()}
-        return tensorfile.dumps(kind, arrays, **header, folds=len(contents))
+    def _train(self, epoch: int) -> tuple[float, Observed]:
+        losses, seen = zip(*(self._train_fold(fold, epoch) for fold in range(len(self._folds))), strict=True)
+        return sum(losses) / len(losses), together(seen)
+
+    def _train_fold(self, fold: int, epoch: int) -> tuple[float, Observed]:
+        learner, started = self._learners[fold], time.monotonic()
+        loss = float(learner.train_epoch(epoch))
+        n_rows, seconds = len(self._folds[fold].train.labels), {"training": time.monotonic() - started}
+        return loss, _observed(learner) or Observed(n_rows=n_rows, seconds=seconds)
+
+
+def _observed(learner: Learner) -> Observed | None:
+    """Only Keirin's own learners tell it."""
+    observed = getattr(learner, "observed", None)
+    return observed if isinstance(observed, Observed) else None

@@ -3,14 +3,14 @@
 from dataclasses import replace
 
 from keirin.nets import devices
-from keirin.spec.records import JobSpec
+from keirin.planning.plan import AUTO, Plan
 from keirin.store import jobs
 from keirin.store.tables import JobRow
 from keirin_worker.runtime.lease import LeaseLost
 from keirin_worker.runtime.slot import Slot
 
 
-def settle_hardware(slot: Slot, job: JobRow, data_kind: str) -> JobSpec:
+def settle_hardware(slot: Slot, job: JobRow, data_kind: str) -> Plan:
     """The first worker to take a chunk settles the job's precision. Another kind of device gives other bits."""
     kind = devices.kind_of(slot.device)
     if job.hardware is None or (job.hardware != kind and job.irreproducible is None):
@@ -19,11 +19,10 @@ def settle_hardware(slot: Slot, job: JobRow, data_kind: str) -> JobSpec:
                 raise LeaseLost
             job = locked
             job.hardware = job.hardware or kind
-            precision = locked.plan["precision"] or devices.best_precision(slot.device, data_kind)
-            job.plan = locked.plan | {"precision": precision}
+            if locked.plan.precision == AUTO:
+                job.plan = replace(locked.plan, precision=devices.best_precision(slot.device, data_kind))
             if job.hardware != kind:
                 jobs.note_irreproducible(job, f"it ran on both {job.hardware} and {kind}")
     assert job.plan is not None
-    plan = JobSpec.from_json(job.plan)
     # The bits differ anyway, and emulating the other device's bf16 would be many times slower.
-    return plan if job.hardware == kind or devices.has_bf16(slot.device) else replace(plan, precision="fp32")
+    return job.plan if job.hardware == kind or devices.has_bf16(slot.device) else replace(job.plan, precision="fp32")

@@ -1,41 +1,22 @@
-"""The base of learners that have their epochs trained elsewhere, and keep the result in a learner of their own."""
+"""`devices: N`: the slot's own learners validate and store, and its pool of ranks trains each fold's epochs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
+from keirin import tensorfile
 from keirin.learning.observed import Observed
-from keirin_worker.runtime.errors import Learner
+from keirin_worker.chunks.folds import FoldedLearner
+
+OnRanks = Callable[[int, bytes], tuple[Mapping[str, Any], bytes]]  # fold and checkpoint, to result and checkpoint
 
 
-class Delegating:
-    hidden_row_seconds = 0.0
+class ParallelLearner(FoldedLearner):
+    def __init__(self, *arguments: Any, on_ranks: OnRanks, loss: str) -> None:
+        super().__init__(*arguments, loss=loss)
+        self._on_ranks = on_ranks
 
-    def __init__(self, own: Learner) -> None:
-        self._own, self.observed = own, Observed()
-        self._others_ran_out_of_memory = False
-
-    @property
-    def ran_out_of_memory(self) -> bool:
-        return self._others_ran_out_of_memory or self._own.ran_out_of_memory
-
-    @property
-    def n_bytes(self) -> int:
-        return self._own.n_bytes
-
-    @property
-    def validation_loss(self) -> float:
-        return self._own.validation_loss
-
-    def predict_validation(self, on_step: Callable[[], None] = lambda: None) -> NDArray[np.float64]:
-        return self._own.predict_validation(on_step)
-
-    def weights(self) -> bytes:
-        return self._own.weights()
-
-    def checkpoint(self) -> bytes:
-        return self._own.checkpoint()
-
-    def restore(self, checkpoint: bytes) -> None:
-        self._own.restore(checkpoint)
+    def _train_fold(self, fold: int, epoch: int) -> tuple[float, Observed]:
+        learner = self._learners[fold]
+        result, checkpoint = self._on_ranks(fold, tensorfile.dumps("checkpoint", learner.checkpoint(), epoch=epoch - 1))
+        learner.restore(tensorfile.loads("checkpoint", checkpoint)[0])
+        return result["loss"], Observed(**result["observed"])

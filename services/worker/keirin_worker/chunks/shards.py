@@ -6,13 +6,13 @@ chunks on any workers at any times.
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from keirin import tensorfile
 from keirin.learning.observed import Observed, together
-from keirin_worker.chunks.parallel import Delegating
-from keirin_worker.runtime.errors import Learner
+from keirin_worker.chunks.folds import FoldedLearner
 
 
 @dataclass(frozen=True)
@@ -22,32 +22,31 @@ class Replica:
     observed: Observed
 
 
-class AveragingLearner(Delegating):
+class AveragingLearner(FoldedLearner):
     """`ready` holds replicas by epoch and shard. Any other, such as one that was lost, is trained here."""
 
     def __init__(
-        self, new_learner: Callable[[int], Learner], sizes: Sequence[int], ready: Mapping[tuple[int, int], Replica]
+        self,
+        *arguments: Any,
+        of_shard: Callable[[int], FoldedLearner],
+        sizes: Sequence[int],
+        ready: Mapping[tuple[int, int], Replica],
+        loss: str,
     ) -> None:
-        super().__init__(new_learner(0))
-        self._new_learner, self._sizes, self._ready = new_learner, sizes, ready
+        super().__init__(*arguments, loss=loss)
+        self._of_shard, self._sizes, self._ready = of_shard, sizes, ready
 
-    def train_epoch(self, on_step: Callable[[], None]) -> float:
-        start = self.checkpoint()
-        epoch = tensorfile.loads("checkpoint", start)[1]["epoch"] + 1
-        replicas = [
-            self._ready.get((epoch, shard)) or self._train(shard, start, on_step)
-            for shard in range(1, len(self._sizes) + 1)
-        ]
+    def _train(self, epoch: int) -> tuple[float, Observed]:
+        replicas = [self._ready.get((epoch, shard)) or self._replica(shard) for shard in range(1, len(self._sizes) + 1)]
         shares = [size / sum(self._sizes) for size in self._sizes]
         self.restore(average([replica.checkpoint for replica in replicas], shares))
-        self.observed = together([replica.observed for replica in replicas])
-        return sum(share * replica.train_loss for share, replica in zip(shares, replicas, strict=True))
+        loss = sum(share * replica.train_loss for share, replica in zip(shares, replicas, strict=True))
+        return loss, together([replica.observed for replica in replicas])
 
-    def _train(self, shard: int, start: bytes, on_step: Callable[[], None]) -> Replica:
-        learner = self._new_learner(shard)
-        learner.restore(start)
-        loss = learner.train_epoch(on_step)
-        self._others_ran_out_of_memory |= learner.ran_out_of_memory
+    def _replica(self, shard: int) -> Replica:
+        learner = self._of_shard(shard)
+        learner.restore(self.checkpoint())
+        loss = learner.train_epoch()
         return Replica(learner.checkpoint(), loss, learner.observed)
 
 
@@ -61,4 +60,4 @@ def average(checkpoints: Sequence[bytes], shares: Sequence[float]) -> bytes:
             for name, total in totals.items():
                 total += share * arrays[name].astype(np.float64)
     means = {name: total.astype(first[name].dtype) for name, total in totals.items()}
-    return tensorfile.dumps("checkpoint", first | means, epoch=header["epoch"])
+    return tensorfile.dumps("checkpoint", first | means, **header)

@@ -1,4 +1,4 @@
-"""Greedy ensemble selection (Caruana et al., 2004): keep adding whichever candidate helps the mean most."""
+"""Greedy ensemble selection (Caruana et al., 2004): keep adding whichever contender helps the mean most."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -11,7 +11,7 @@ _N_ROUNDS = 20
 
 
 def select(predictions: Sequence[Values], merit: Callable[[Values], float]) -> dict[int, float]:
-    """Map the chosen candidates' indices to their weights, heaviest first. A tie goes to the earlier one."""
+    """Map the chosen contenders' indices to their weights, heaviest first. A tie goes to the earlier one."""
     total = np.zeros_like(predictions[0])
     picks: list[int] = []
     merits: list[float] = []

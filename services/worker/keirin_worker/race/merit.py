@@ -4,19 +4,18 @@ from dataclasses import dataclass
 from typing import Self
 
 from keirin import registry
-from keirin.spec.records import JobSpec
+from keirin.planning.plan import Plan
 
 
 @dataclass(frozen=True, kw_only=True)
-class Scale:
+class MeritScale:
     metric: str
     sign: int  # a merit is the metric's value times this
     perfect: float
     stop_at: float | None
 
     @classmethod
-    def of(cls, plan: JobSpec) -> Self:
-        assert plan.metric is not None
+    def of(cls, plan: Plan) -> Self:
         metric = registry.metrics.create(plan.metric)
         sign = 1 if metric.maximize else -1
         stop_at = None if plan.race.stop_at is None else sign * plan.race.stop_at

@@ -27,6 +27,7 @@ _MODULES = {
     broker.PREPARE_DATASET: "prepare",
     broker.SCHEDULE_JOB: "schedule",
     broker.TRAIN_CHUNK: "train",
+    broker.COMPUTE_FEATURES: "features",
     broker.SCREEN_CANDIDATES: "screen",
     broker.EVALUATE_FINALIST: "evaluate",
     broker.FINALIZE_JOB: "finalize",
@@ -40,7 +41,7 @@ def handlers(queue: str) -> dict[str, Callable[[Slot, str], None]]:
     if queue in ("prepare", "predict"):
         imports.arrow_without_pandas()
     names = [name for name, usual in broker.QUEUES.items() if usual == queue] or [broker.EVALUATE_FINALIST]
-    with imports.gc_frozen(), imports.naming_frames_quickly():
+    with imports.gc_frozen():
         return {name: getattr(_module(name), name) for name in names}
 
 

@@ -1,14 +1,14 @@
-"""The encoded datasets that a slot keeps open. Jobs take turns, so one at a time would never be reused."""
+"""The encoded datasets that a slot keeps open, with what learners have cached of them on its device.
+
+Jobs take turns, so one at a time would never be reused.
+"""
 
 import os
 import threading
 import time
 from typing import NamedTuple
 
-import torch
-
 from keirin.data.encoded import EncodedDataset
-from keirin.nets.training.resident import ResidentDataset
 from keirin.store.blobs import Blobs
 
 _MOST_BYTES = 2**30  # a larger dataset is kept alone
@@ -16,18 +16,18 @@ _MOST_DATASETS = 64
 
 
 class _Kept(NamedTuple):
-    data: ResidentDataset
+    data: EncodedDataset
     size: int
     used_at: float = 0.0
 
 
 class Datasets:
-    def __init__(self, blobs: Blobs, device: torch.device) -> None:
-        self._blobs, self._device = blobs, device
+    def __init__(self, blobs: Blobs) -> None:
+        self._blobs = blobs
         self._kept: dict[str, _Kept] = {}  # the least recently used first
         self._lock = threading.Lock()
 
-    def get(self, key: str) -> ResidentDataset:
+    def get(self, key: str) -> EncodedDataset:
         with self._lock:
             kept = self._kept.pop(key) if key in self._kept else self._load(key)
             self._kept[key] = kept._replace(used_at=time.monotonic())
@@ -46,4 +46,4 @@ class Datasets:
                 len(self._kept) >= _MOST_DATASETS or size + sum(kept.size for kept in self._kept.values()) > _MOST_BYTES
             ):
                 del self._kept[next(iter(self._kept))]
-            return _Kept(ResidentDataset(EncodedDataset.open(file), self._device), size)
+            return _Kept(EncodedDataset.open(file), size)

@@ -1,15 +1,14 @@
-"""All that a chunk sees of a definition in training."""
+"""Tells a worker's failures, which are tried again, from a definition's own."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Protocol
 
-import numpy as np
-from numpy.typing import NDArray
-
-from keirin.errors import InputError, KeirinError
-from keirin.learning.observed import Observed
+from keirin.errors import InputError, KeirinError, printable
+from keirin.learning.observed import DivergedError
+from keirin.nets.devices import is_out_of_memory
 from keirin.store.blobs import LostBlobError
+
+OUT_OF_MEMORY = "out of memory"
 
 
 class WorkerError(KeirinError):
@@ -35,37 +34,8 @@ class TooFewDevicesError(InputError):
     """Another worker might have had enough."""
 
 
-class Learner(Protocol):
-    @property
-    def ran_out_of_memory(self) -> bool:
-        """Whether it has had to split batches, which changes the result's last digits."""
-
-    @property
-    def n_bytes(self) -> int:
-        """How many bytes the last epoch trained on, padding aside. 0 unless the family reads raw bytes."""
-
-    @property
-    def hidden_row_seconds(self) -> float:
-        """What a model would spend on a row beyond what `predict_validation` does, which may reuse earlier work."""
-
-    @property
-    def observed(self) -> Observed:
-        """Of the last `train_epoch`."""
-
-    @property
-    def validation_loss(self) -> float:
-        """The training loss, on the rows of the last `predict_validation`."""
-
-    def train_epoch(self, on_step: Callable[[], None]) -> float:
-        """Train the next epoch and return its mean loss. `on_step` raises to abandon it."""
-
-    def predict_validation(self, on_step: Callable[[], None] = ...) -> NDArray[np.float64]:
-        """Probabilities (n_rows, n_classes) or quantities (n_rows,) for the validation part."""
-
-    def weights(self) -> bytes:
-        """What a model needs to predict as this learner does now."""
-
-    def checkpoint(self) -> bytes:
-        """What `restore` needs to go on with the same bits as if training had never stopped."""
-
-    def restore(self, checkpoint: bytes) -> None: ...
+def in_words(error: Exception) -> str:
+    message = printable(str(error).strip().partition("\n")[0][:300]).rstrip(".")
+    if is_out_of_memory(error):
+        return OUT_OF_MEMORY
+    return message if isinstance(error, InputError | DivergedError) else f"{type(error).__name__}: {message}"

@@ -23,6 +23,7 @@ from keirin.store.database import Transaction, is_unavailable
 from keirin.store.leases import Held
 from keirin.store.tables import JobRow, TaskRow
 from keirin_worker.runtime.slot import Slot
+from keirin_worker.scheduler import chunk_queue
 
 _SECONDS_BETWEEN_LOOKS = 0.25
 
@@ -46,9 +47,14 @@ class Lease:
 
     @classmethod
     def claim(cls, slot: Slot, task_id: str) -> "Lease | None":
+        """None for a duplicate message, one whose task is no longer wanted, or one that gives way."""
         with slot.store.write(durable=False) as tx:  # a power cut that undoes it also ends its holder
-            held = leases.claim(tx, task_id, worker=slot.config.name, seconds=slot.store.settings.lease_seconds)
-        return cls(slot, held) if held else None
+            held = leases.lock(tx, task_id)
+            if held is None or held.task.status != TaskStatus.PENDING or chunk_queue.gives_way(tx, held):
+                return None
+            leases.claim(tx, held.task, worker=slot.config.name, seconds=slot.store.settings.lease_seconds)
+            chunk_queue.after_claim(tx, held)
+        return cls(slot, held)
 
     def check(self) -> None:
         """Call this at every sign of progress: a task that does not for too long is taken to have hung."""

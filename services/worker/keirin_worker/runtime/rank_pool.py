@@ -2,7 +2,7 @@
 
 They take seconds to start, so they outlive the chunk. They keep nothing but the dataset: each epoch's order
 brings its checkpoint, so a group that is killed loses nothing. The slot itself is no rank, and so is never
-stuck in a collective call when one dies.
+stuck in a collective call when one dies. The price is one more copy of the net and the dataset on its device.
 """
 
 import json
@@ -21,15 +21,14 @@ from typing import Any
 import torch
 
 from keirin.errors import InputError
-from keirin.learning.observed import DivergedError, Observed
+from keirin.learning.observed import DivergedError
 from keirin.runtime import parent_watch
-from keirin_worker.chunks.parallel import Delegating
-from keirin_worker.runtime.errors import Learner, StorageError, TooFewDevicesError, WorkerError, from_storage
+from keirin_worker.runtime.errors import StorageError, TooFewDevicesError, WorkerError, from_storage
 
 LocalFile = Callable[[], AbstractContextManager[Path]]
 
 
-class Ranks:
+class RankPool:
     def __init__(self, device: torch.device, *, folder: Path) -> None:
         self._device, self._folder = device, folder
         self._pipes: list[Connection] = []
@@ -37,10 +36,10 @@ class Ranks:
         self._dataset_key: str | None = None
 
     def train_epoch(
-        self, order: dict[str, Any], checkpoint: bytes, dataset: LocalFile, on_step: Callable[[], None]
+        self, size: int, order: dict[str, Any], checkpoint: bytes, dataset: LocalFile, on_step: Callable[[], None]
     ) -> tuple[dict[str, Any], bytes]:
-        """Return the epoch's `loss`, `observed` and `ran_out_of_memory`, and the checkpoint after it."""
-        size, pinned = order["definition"]["training"]["devices"], ExitStack()
+        """Return the epoch's `loss` and `observed`, and the checkpoint after it."""
+        pinned = ExitStack()
         try:
             with from_storage():
                 if size != len(self._pipes):
@@ -75,8 +74,9 @@ class Ranks:
                     raise (WorkerError if message["is_of_the_group"] else InputError)(message["error"])
             results |= {pipe: message for pipe, message in messages.items() if message}
         first = self._pipes[0]
-        ran_out = any(result["ran_out_of_memory"] for result in results.values())
-        return results[first] | {"ran_out_of_memory": ran_out}, first.recv_bytes()
+        ran_out = any(result["observed"]["ran_out_of_memory"] for result in results.values())
+        results[first]["observed"]["ran_out_of_memory"] = ran_out
+        return results[first], first.recv_bytes()
 
     def _start(self, size: int) -> None:
         self.stop()
@@ -93,7 +93,7 @@ class Ranks:
             with theirs:
                 arguments = [rank, size, device, meeting / "store", theirs.fileno()]
                 process = subprocess.Popen(
-                    [sys.executable, "-P", "-m", "keirin_worker.runtime.rank_process", *map(str, arguments)],
+                    [sys.executable, "-P", "-m", "keirin_worker.chunks.rank_process", *map(str, arguments)],
                     env=env | {parent_watch.VARIABLE: str(watched)},
                     stdin=subprocess.DEVNULL,
                     pass_fds=(watched, theirs.fileno()),
@@ -110,18 +110,3 @@ class Ranks:
         if size > count:
             raise TooFewDevicesError(f"it asks for {size} devices, and its worker has {count}")
         return [f"cuda:{(self._device.index + rank) % count}" for rank in range(size)]
-
-
-class RankedLearner(Delegating):
-    """`order` holds what a rank needs to make the same learner as `own`, and the key of the `dataset`."""
-
-    def __init__(self, own: Learner, ranks: Ranks, order: dict[str, Any], dataset: LocalFile) -> None:
-        super().__init__(own)
-        self._ranks, self._order, self._dataset = ranks, order, dataset
-
-    def train_epoch(self, on_step: Callable[[], None]) -> float:
-        result, checkpoint = self._ranks.train_epoch(self._order, self.checkpoint(), self._dataset, on_step)
-        self.restore(checkpoint)
-        self._others_ran_out_of_memory |= result["ran_out_of_memory"]
-        self.observed = Observed(**result["observed"])
-        return float(result["loss"])

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from torch import device
 
     from keirin_worker.runtime.datasets import Datasets
-    from keirin_worker.runtime.rank_pool import Ranks
+    from keirin_worker.runtime.rank_pool import RankPool
 
 _SECONDS_TO_KEEP_DATASETS = 600
 
@@ -49,13 +49,13 @@ class Slot:
         return claim_device(self.config.index, self.store.settings.device)
 
     @cached_property
-    def ranks(self) -> "Ranks":
-        from keirin_worker.runtime.rank_pool import Ranks
+    def ranks(self) -> "RankPool":
+        from keirin_worker.runtime.rank_pool import RankPool
 
-        return Ranks(self.device, folder=self.store.settings.folder("tmp"))
+        return RankPool(self.device, folder=self.store.settings.folder("tmp"))
 
     @cached_property
     def datasets(self) -> "Datasets":
         from keirin_worker.runtime.datasets import Datasets
 
-        return Datasets(self.store.blobs, self.device)
+        return Datasets(self.store.blobs)

@@ -1,5 +1,9 @@
 """Runs a worker's slots, each a process with one queue, and replaces any that dies or hangs.
 
+Each runs Celery's solo pool. Its prefork pool hands any queue's task to any child, so a long chunk could hold up
+scheduling or a prediction, and every child would load torch. Here a train slot also has a fixed index that picks its
+device, and a dead slot's successor takes back its lease without waiting for it to run out.
+
 The supervisor runs no torch operation, and its only threads are OpenBLAS's, which end before a fork. So forking it
 is safe, and CUDA is first touched in the slot that uses it.
 """

@@ -1,7 +1,7 @@
-"""What one step of a search works with, and the little that it must remember, which is stored with the job."""
+"""What one step of a search works with."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from random import Random
 from typing import Any
@@ -11,39 +11,38 @@ from keirin.data.summary import Parts
 from keirin.errors import InputError
 from keirin.learning.seeds import derive_seed
 from keirin.planning import planner
+from keirin.planning.plan import Plan, SearchProgress
+from keirin.plugins.definition import Definition, DefinitionSpec
 from keirin.spec.definition_schema import load_definition
-from keirin.spec.records import Definition, JobSpec
+from keirin.spec.records import Search
 from keirin.store import definitions
 from keirin.store.database import Transaction
 from keirin.store.tables import DatasetRow, DefinitionRow, JobRow
 
 
-@dataclass(frozen=True, kw_only=True)
-class Progress:
-    generation: int = 1  # the next
-    n_made: int = 0  # definitions, by the search
-    n_rounds: int = 0  # of screening, for the next generation
-    n_screened: int = 0
-    n_refused: int = 0
-    forked_at: int = 0  # pbt: the epoch of the last round of copying
-    awaits_pace: bool = False
-    was_late: bool = False  # the time was up before any epoch had finished
-    is_over: bool = False
+@dataclass(frozen=True)
+class Generation:
+    """What the next one is to be."""
+
+    search: Search  # with its family and space
+    count: int
+    under: Mapping[str, Any] = field(default_factory=dict)  # `params` and `training` that a point overrules
+    over: Mapping[str, Any] = field(default_factory=dict)  # and those that overrule it
 
 
 @dataclass(frozen=True)
 class SearchContext:
     tx: Transaction
     job: JobRow
-    spec: JobSpec  # as planned
+    plan: Plan
     live: frozenset[int]  # the positions of the definitions that are still in the race
 
     @property
-    def progress(self) -> Progress:
-        return Progress(**self.job.search or {})
+    def progress(self) -> SearchProgress:
+        return self.job.search or SearchProgress()
 
     def note(self, **changes: Any) -> None:
-        self.job.search = vars(replace(self.progress, **changes))
+        self.job.search = replace(self.progress, **changes)
 
     @cached_property
     def rows(self) -> list[DefinitionRow]:
@@ -51,17 +50,19 @@ class SearchContext:
 
     @cached_property
     def profile(self) -> Profile:
-        return Profile.from_json(self.tx.get_one(DatasetRow, self.job.dataset_id).profile or {})
+        assert self._dataset.profile is not None
+        return self._dataset.profile
 
     @cached_property
     def parts(self) -> Parts:
-        return Parts(**self.tx.get_one(DatasetRow, self.job.dataset_id).parts or {})
+        assert self._dataset.parts is not None
+        return self._dataset.parts
 
     def random(self, *purpose: int | str) -> Random:
-        return Random(derive_seed(self.spec.seed, "search", *purpose))
+        return Random(derive_seed(self.plan.seed, "search", *purpose))
 
-    def fitted(self, definition: Definition) -> Definition:
-        return planner.fitted(self.spec, self.profile, self.parts, definition, "search")
+    def fitted(self, definition: DefinitionSpec) -> Definition:
+        return planner.fitted(self.plan, self.profile, self.parts, definition, "search")
 
     def definition(self, family: str, layers: Sequence[Mapping[str, Any]]) -> Definition | None:
         """Of `params` and `training` laid over one another. None if they clash."""
@@ -80,6 +81,10 @@ class SearchContext:
             name += "+"
         self.rows.append(definitions.add(self.tx, self.job, len(self.rows), replace(definition, name=name), **columns))
         return self.rows[-1]
+
+    @cached_property
+    def _dataset(self) -> DatasetRow:
+        return self.tx.get_one(DatasetRow, self.job.dataset_id)
 
     @cached_property
     def _n_listed(self) -> int:

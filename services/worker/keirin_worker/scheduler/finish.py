@@ -4,49 +4,49 @@ from collections import Counter
 from collections.abc import Sequence
 
 from keirin.errors import quoted
-from keirin.spec.records import JobSpec
+from keirin.planning.plan import Plan
 from keirin.statuses import LIVE_DEFINITION, DefinitionStatus, JobStatus
 from keirin.store import definitions, evaluations, events, jobs, models
 from keirin.store.database import Transaction
 from keirin.store.tables import DefinitionRow, JobRow, ModelRow
 from keirin_worker.race.rules import Ruling
 
-N_CANDIDATES = 16  # for an ensemble
+N_CONTENDERS = 16  # for a place in an ensemble
 
 
-def declare_winner(tx: Transaction, job: JobRow, spec: JobSpec, rows: Sequence[DefinitionRow], ruling: Ruling) -> None:
+def declare_winner(tx: Transaction, job: JobRow, plan: Plan, rows: Sequence[DefinitionRow], ruling: Ruling) -> None:
     job.decided_at = tx.now
     if ruling.winner is None:
-        jobs.end(tx, job, JobStatus.FAILED, error=_why_all_failed(rows, spec))
+        jobs.end(tx, job, JobStatus.FAILED, error=_why_all_failed(rows, plan))
         return
-    winner, stop_at = rows[ruling.winner], spec.race.stop_at
+    winner, stop_at = rows[ruling.winner], plan.race.stop_at
     if winner.status in LIVE_DEFINITION:
         definitions.set_status(tx, job, winner, DefinitionStatus.COMPLETED, "the time was up")
     jobs.stop_training(tx, job, "the time was up" if ruling.is_cut_short else f"{winner.name} reached stop_at first")
     if stop_at is not None:
         job.stop_at_reached = ruling.stop_at_reached
         if not ruling.stop_at_reached:
-            shortfall = f"No definition reached stop_at {stop_at:g}: the best {spec.metric} is {winner.score:.6g}."
-            if spec.race.require_stop_at:
+            shortfall = f"No definition reached stop_at {stop_at:g}: the best {plan.metric} is {winner.score:.6g}."
+            if plan.race.require_stop_at:
                 jobs.end(tx, job, JobStatus.FAILED, error=shortfall)
                 return
             events.warn(tx, job, shortfall)
-    candidates = [winner]
-    if spec.ensemble and not ruling.stop_at_reached:  # else how far the rivals got is a matter of timing
-        candidates = [row for row in definitions.ranked(tx, job)[:N_CANDIDATES] if row.weights]
-    if not _takes_over_model(tx, job, spec):
-        job.model_id = models.order(tx, job, *candidates).id
-    if spec.evaluators:
+    contenders = [winner]
+    if plan.ensemble and not ruling.stop_at_reached:  # else how far the rivals got is a matter of timing
+        contenders = [row for row in definitions.ranked(tx, job)[:N_CONTENDERS] if row.weights]
+    if not _takes_over_model(tx, job, plan):
+        job.model_id = models.order(tx, job, *contenders).id
+    if plan.evaluators:
         evaluations.enqueue(tx, job, dict.fromkeys([winner, *definitions.finalists(tx, job)]))
 
 
-def _takes_over_model(tx: Transaction, job: JobRow, spec: JobSpec) -> bool:
+def _takes_over_model(tx: Transaction, job: JobRow, plan: Plan) -> bool:
     """Evaluators never change the winner, and the finalists alone do not tell what `stop_at` or an ensemble chose."""
-    if job.after_id is None or not JobSpec.from_json(job.spec).only_evaluates:
+    if job.after_id is None or not job.spec.only_evaluates:
         return False
     before = tx.get_one(JobRow, job.after_id)
     model = tx.get(ModelRow, before.model_id, with_for_update=True) if before.model_id else None
-    adds_ensemble = spec.ensemble and not (before.plan or {})["ensemble"] and not before.stop_at_reached
+    adds_ensemble = plan.ensemble and not (before.plan and before.plan.ensemble) and not before.stop_at_reached
     if model is None or adds_ensemble:
         return False
     job.model_id, job.winner = models.copy(tx, job, model).id, before.winner
@@ -54,10 +54,10 @@ def _takes_over_model(tx: Transaction, job: JobRow, spec: JobSpec) -> bool:
     return True
 
 
-def _why_all_failed(rows: Sequence[DefinitionRow], spec: JobSpec) -> str:
+def _why_all_failed(rows: Sequence[DefinitionRow], plan: Plan) -> str:
     if not rows:
         return "No definition entered the race."
-    for name, limit in spec.limits.items():
+    for name, limit in plan.limits.items():
         found = [(row.measures or {}).get(name, 0) for row in rows]
         if len(rows) > 1 and min(found) > limit:
             advice = "Raise it, or give a `search` whose space holds smaller ones."

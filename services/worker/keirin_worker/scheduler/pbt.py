@@ -26,8 +26,8 @@ _TRIES = 20
 
 
 def next_round(context: SearchContext) -> int:
-    assert context.spec.search is not None
-    return context.progress.forked_at + context.spec.search.interval
+    assert context.plan.search is not None
+    return context.progress.forked_at + context.plan.search.interval
 
 
 def step(context: SearchContext, runners: Mapping[int, Runner], heats: Mapping[int, str]) -> bool:
@@ -51,13 +51,13 @@ def step(context: SearchContext, runners: Mapping[int, Runner], heats: Mapping[i
 
 
 def _fork(context: SearchContext, parent: DefinitionRow, random: Random, taken: set[str]) -> None:
-    search = context.spec.search
+    search = context.plan.search
     assert search and search.space and search.family and parent.point is not None
     space = SearchSpace(search.space, search.family)
     for _ in range(_TRIES):
         point = _perturbed(space, parent.point, sorted(space.dimensions("training").keys() - NOT_PERTURBED), random)
         definition = context.definition(search.family, [space.settings(point)])
-        if definition and definition.params == parent.spec["params"] and identity(definition) not in taken:
+        if definition and definition.params == parent.spec.params and identity(definition) not in taken:
             taken.add(identity(definition))
             child = context.add(
                 replace(definition, heat=POPULATION),

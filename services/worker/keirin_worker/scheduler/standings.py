@@ -1,9 +1,12 @@
-"""The scheduler's view of a race. It is kept from one message to the next, and only what changed is read again."""
+"""The scheduler's view of a race. It is kept from one message to the next, and only what changed is read again.
+
+The policy still sees the whole race every time, so any scheduler can take over with no memory.
+"""
 
 from collections.abc import Iterator
 from functools import lru_cache
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import JSON, bindparam, select, type_coerce
 
 from keirin.metrics.pareto import front_numbers
 from keirin.plugins import Runner
@@ -14,7 +17,9 @@ from keirin.store.tables import DefinitionRow, JobRow
 
 _NEWS = (
     select(DefinitionRow.position, DefinitionRow.status, DefinitionRow.best_merits, DefinitionRow.weights.is_not(None))
-    .add_columns(DefinitionRow.spec["heat"].as_string(), DefinitionRow.generation, DefinitionRow.measures)
+    .add_columns(
+        type_coerce(DefinitionRow.spec, JSON)["heat"].as_string(), DefinitionRow.generation, DefinitionRow.measures
+    )
     .where(DefinitionRow.job_id == bindparam("job"), DefinitionRow.changed_at >= bindparam("since"))
     .order_by(DefinitionRow.position)
 )
@@ -36,7 +41,7 @@ class Standings:
         """Call this under the job's lock, before changing any definition: the change may yet be rolled back."""
         if self._n_events > job.n_events:  # the database is from a backup, and may lack some definitions
             vars(self).update(vars(Standings()))
-        objectives = (job.plan or {}).get("objectives", ())
+        objectives = job.plan.objectives if job.plan else ()
         news = tx.execute(_NEWS, {"job": job.id, "since": self._n_events})
         for position, status, merits, has_weights, heat, generation, measures in news:
             self.runners[position] = Runner(

@@ -2,20 +2,21 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
 from keirin.errors import InputError, quoted
-from keirin.spec.records import Definition
+from keirin.plugins.definition import Definition
+from keirin.runtime.imports import needing_openmp
 
 FEWEST_ROWS = 8
 
 
 def likely_winner(report: Sequence[Mapping[str, Any]], family: str) -> Callable[[Definition], bool]:
     """Whether the forest puts a definition at or above the middle of the earlier ones."""
-    from keirin.families.trees.forest import lightgbm
+    with needing_openmp():
+        import lightgbm
 
     rows = [dict(_features(row)) for row in report if row["family"] == family]
     if len(rows) < FEWEST_ROWS:
@@ -40,7 +41,7 @@ def likely_winner(report: Sequence[Mapping[str, Any]], family: str) -> Callable[
     middle = np.median(forest.predict(known, num_threads=1))
 
     def is_likely(definition: Definition) -> bool:
-        features = dict(_features(asdict(definition)))
+        features = dict(_features(definition.settings()))
         return bool(forest.predict([[features.get(name, 0.0) for name in names]], num_threads=1)[0] >= middle)
 
     return is_likely

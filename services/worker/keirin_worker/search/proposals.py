@@ -1,15 +1,14 @@
 """Draws definitions from a sampler: each valid, and none twice."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import islice
 from random import Random
-from typing import Any
 
+from keirin.plugins.definition import Definition
 from keirin.plugins.sampler import Point, Sampler, Space, Trial
 from keirin.spec.points import at_random, every_point
-from keirin.spec.records import Definition
 
 _MOST_MISSES = 30  # in a row, before an adaptive sampler gives way to chance
 _MOST_RANDOM_MISSES = 200
@@ -22,9 +21,8 @@ class Proposal:
     definition: Definition
 
 
-def identity(definition: Definition | Mapping[str, Any]) -> str:
-    described = asdict(definition) if isinstance(definition, Definition) else definition
-    return json.dumps([described[key] for key in ("family", "params", "training")], sort_keys=True)
+def identity(definition: Definition) -> str:
+    return json.dumps([definition.family, definition.params, vars(definition.training)], sort_keys=True)
 
 
 def fresh_points(

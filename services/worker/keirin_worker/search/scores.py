@@ -21,7 +21,7 @@ class SynFlow:
         from torch import nn
 
         net = net.cpu().double().eval()  # a deep net's product of sums overflows float32
-        norms = (nn.modules.batchnorm._NormBase, nn.LayerNorm, nn.GroupNorm)
+        norms = (nn.BatchNorm1d, nn.BatchNorm2d, nn.InstanceNorm1d, nn.InstanceNorm2d, nn.LayerNorm, nn.GroupNorm)
         for module in net.modules():
             if isinstance(module, norms):
                 module.register_forward_hook(lambda _, given, __: given[0])

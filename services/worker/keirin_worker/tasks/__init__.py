@@ -1,1 +1,1 @@
-"""The five tasks. Each loads what it needs, calls the code that does the work, and commits."""
+"""A file for each Celery task. Each loads what it needs, calls the code that does the work, and commits."""

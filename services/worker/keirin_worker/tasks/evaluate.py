@@ -5,17 +5,18 @@ import socket
 import numpy as np
 import torch
 
+from keirin.data.samples import first_rows
 from keirin.errors import InputError
-from keirin.model.members import Opener, Run
-from keirin.spec.records import Definition, JobSpec
+from keirin.learning.latency import latency
+from keirin.model.members import Opener
+from keirin.plugins.learner import Predict
 from keirin.store import evaluations, jobs
 from keirin.store.tables import DatasetRow, DefinitionRow
-from keirin_worker.chunks.learner_factory import Trainee
-from keirin_worker.chunks.measures import first_rows, latency
-from keirin_worker.chunks.run import in_words
+from keirin_worker.chunks.learner_factory import LearnerFactory
+from keirin_worker.chunks.setup import Setup
 from keirin_worker.chunks.validator import Validator
-from keirin_worker.lost import unless_lost
-from keirin_worker.packing.pack import Candidate, backbones, described
+from keirin_worker.packing.pack import Contender
+from keirin_worker.runtime.errors import in_words
 from keirin_worker.runtime.lease import Lease, LeaseLost
 from keirin_worker.runtime.slot import Slot
 
@@ -30,15 +31,12 @@ def evaluate_finalist(slot: Slot, task_id: str) -> None:
             row, dataset = tx.get(DefinitionRow, lease.task.definition_id), tx.get(DatasetRow, job.dataset_id)
         if row is None or dataset is None:
             raise LeaseLost
-        plan = JobSpec.from_json(job.plan)
-        trainee = Trainee(slot, plan, Definition.from_json(row.spec), job=job, dataset=dataset, on_step=lease.check)
-        weights = unless_lost(slot.store, row.weights)
+        factory = LearnerFactory(slot, job.plan, row.spec, job=job, dataset=dataset, on_step=lease.check)
+        weights, runtime = slot.store.blobs.get_unless_lost(row.weights), job.plan.evaluators[lease.task.shard].runtime
         try:
             if weights is None:
                 raise InputError("its weights are lost")
-            result = _measured(
-                trainee, _opened(trainee, weights, plan.evaluators[lease.task.shard].runtime, lease), job.task or ""
-            )
+            result = _measured(factory.setup, _opened(factory, weights, runtime))
         except Exception as error:  # whatever the device cannot do is its answer
             result = {"error": in_words(error)}
         with lease.commit() as (tx, held):
@@ -47,22 +45,22 @@ def evaluate_finalist(slot: Slot, task_id: str) -> None:
             jobs.succeed_if_done(tx, held.job)
 
 
-def _opened(trainee: Trainee, weights: bytes, runtime: str, lease: Lease) -> list[Run]:
+def _opened(factory: LearnerFactory, weights: bytes, runtime: str) -> list[Predict]:
     torch.set_num_threads(1)
-    member, encoders = described(trainee.definition), [fold.encoder for fold in trainee.data.folds]
+    setup, finalist = factory.setup, Contender.of(factory, 0, weights)
+    encoders = [fold.encoder for fold in setup.data.folds]
     if runtime == "torch":
-        files = backbones([Candidate(trainee.definition, 0, weights, backbone=trainee.backbone())])
-        return Opener(files, encoders, on_step=lease.check).open(member, weights)
+        return list(Opener(finalist.files, encoders, setup.target, on_step=setup.on_step).open(finalist.member))
     from keirin.model.export.runtime import open_in_onnx_runtime
 
-    return open_in_onnx_runtime(member, weights, encoders)
+    return open_in_onnx_runtime(finalist.member, weights, encoders, setup.target)
 
 
-def _measured(trainee: Trainee, runs: list[Run], task: str) -> dict[str, object]:
-    folds = trainee.data.folds
-    parts = [fold.encoder.predictions(run(dict(fold.validation.inputs))) for run, fold in zip(runs, folds, strict=True)]
-    scores, _ = Validator(trainee.plan, trainee.data, task=task, classes=trainee.classes).figures(np.concatenate(parts))
-    if trainee.plan.metric not in scores:
+def _measured(setup: Setup, runs: list[Predict]) -> dict[str, object]:
+    folds = setup.data.folds
+    parts = [run(dict(fold.validation.inputs)) for run, fold in zip(runs, folds, strict=True)]
+    scores, _ = Validator(setup.plan, setup.data, setup.target).figures(np.concatenate(parts))
+    if setup.plan.metric not in scores:
         raise InputError("its predictions are not finite")
     rows = [first_rows(fold.validation.inputs, 1) for fold in folds]
 
@@ -71,4 +69,4 @@ def _measured(trainee: Trainee, runs: list[Run], task: str) -> dict[str, object]
         for run, row in zip(runs, rows, strict=True):
             run(shared if "images" in row else row)
 
-    return {"latency": latency(predict_one_row), "score": scores[trainee.plan.metric]}
+    return {"latency": latency(predict_one_row), "score": scores[setup.plan.metric]}

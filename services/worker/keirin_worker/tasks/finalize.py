@@ -1,4 +1,7 @@
-"""finalize_job: packs a model and scores it once on the test part. Packing the winner ends the job."""
+"""finalize_job: packs a model and scores it once on the test part. Packing the winner ends the job.
+
+The test part is stored raw and scored through the packed model, so a fault in packing shows before the job succeeds.
+"""
 
 import json
 import sys
@@ -11,15 +14,14 @@ import torch
 
 from keirin.errors import KeirinError
 from keirin.model.bundle import Bundle
+from keirin.model.manifest import Manifest
 from keirin.nets import devices
 from keirin.runtime import imports
-from keirin.spec.records import Definition, JobSpec
 from keirin.statuses import ENDED_JOB, ModelStatus
 from keirin.store import jobs, models
 from keirin.store.tables import DatasetRow, DefinitionRow, JobRow, ModelRow
-from keirin_worker.chunks.learner_factory import Trainee
-from keirin_worker.lost import unless_lost
-from keirin_worker.packing.pack import Candidate, pack
+from keirin_worker.chunks.learner_factory import LearnerFactory
+from keirin_worker.packing.pack import Contender, pack
 from keirin_worker.runtime.lease import Lease
 from keirin_worker.runtime.slot import Slot
 
@@ -62,28 +64,29 @@ def _pack(slot: Slot, lease: Lease, job: JobRow, model_id: str) -> tuple[Bundle,
         dataset = tx.get_one(DatasetRow, job.dataset_id)
         members = [(tx.get_one(DefinitionRow, member.definition_id), member) for member in models.members(tx, model_id)]
     assert job.plan and dataset.profile and dataset.baseline
-    plan, candidates = JobSpec.from_json(job.plan), []
+    plan, contenders = job.plan, []
     torch.set_num_threads(plan.threads)
     for row, member in sorted(members, key=lambda pair: pair[0].position):
-        trainee = Trainee(slot, plan, Definition.from_json(row.spec), job=job, dataset=dataset, on_step=lease.check)
-        weights = unless_lost(store, member.weights) or trainee.learner(epoch=member.epoch, checkpoint=None).weights()
-        features = None if job.status in ENDED_JOB else trainee.features()  # after that, they are not kept
-        candidates.append(Candidate(trainee.definition, member.epoch, weights, features, trainee.backbone()))
-    bundle, scorer, predicted = pack(candidates, plan, trainee.data, dataset.profile, lease.check)
+        factory = LearnerFactory(slot, plan, row.spec, job=job, dataset=dataset, on_step=lease.check)
+        weights = store.blobs.get_unless_lost(member.weights)
+        weights = weights or factory.learner(epoch=member.epoch, checkpoint=None).weights()
+        # A job that has ended keeps no features.
+        contenders.append(Contender.of(factory, member.epoch, weights, with_features=job.status not in ENDED_JOB))
+    bundle, scorer, predicted = pack(contenders, factory.setup, dataset.profile)
     if dataset.test_part is None:
         return bundle, document.of_predictions(bundle.manifest, dataset.baseline, scorer, predicted, part="validation")
     with store.blobs.local(dataset.test_part) as path:
         insights = document.of_test_part(
             bundle, dataset.baseline, path, device=str(slot.device), budget=plan.time, on_step=lease.check
         )
-    scores = {
-        key: {name: figures[column] for name, figures in insights["metrics"].items() if figures[column] is not None}
-        for key, column in (("test", "value"), ("baseline", "baseline"))
-    }
-    return replace(bundle, manifest=bundle.manifest | scores), insights
+    test, baseline = (
+        {name: figures[column] for name, figures in insights["metrics"].items() if figures[column] is not None}
+        for column in ("value", "baseline")
+    )
+    return replace(bundle, manifest=replace(bundle.manifest, test=test, baseline=baseline)), insights
 
 
-def _winner(manifest: dict[str, Any]) -> dict[str, Any]:
-    members = [{key: member[key] for key in ("name", "epoch", "weight")} for member in manifest["members"]]
-    scores = {key: manifest[key] for key in ("validation", "test", "baseline")}
-    return {"name": members[0]["name"] if len(members) == 1 else "ensemble", "members": members, **scores}
+def _winner(manifest: Manifest) -> dict[str, Any]:
+    members = [{"name": member.name, "epoch": member.epoch, "weight": member.weight} for member in manifest.members]
+    scores = {"validation": manifest.validation, "test": manifest.test, "baseline": manifest.baseline}
+    return {"name": manifest.members[0].name if len(members) == 1 else "ensemble", "members": members, **scores}

@@ -4,7 +4,7 @@ import errno
 import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from zipfile import is_zipfile
@@ -23,7 +23,6 @@ from keirin.data.reading import read_table
 from keirin.data.summary import Parts
 from keirin.data.table import Table
 from keirin.errors import InputError
-from keirin.metrics.baseline import baseline_of
 from keirin.statuses import DatasetStatus, JobStatus
 from keirin.store import Store, additions, dispatch, jobs
 from keirin.store.tables import DatasetRow, JobRow
@@ -82,7 +81,7 @@ def _from_files(store: Store, lease: Lease, sources: Sequence[Source], options: 
     with tempfile.TemporaryDirectory(dir=store.settings.folder("tmp")) as folder:
         dataset = prepare_files(sources, options, folder=Path(folder), on_step=lease.check)
         if dataset.parts is None:
-            return {"profile": dataset.profile.to_json()}
+            return {"profile": dataset.profile}
         blobs = {"encoded": dataset.encoded, "test_part": dataset.test}
         keys = {column: _put_file(lease, path) for column, path in blobs.items() if path}
     return keys | _findings(dataset.profile, dataset.parts, dataset.train_labels)
@@ -119,8 +118,8 @@ def _from_table(store: Store, lease: Lease, row: DatasetRow, options: DatasetOpt
 
 
 def _findings(profile: Profile, parts: Parts, train_labels: NDArray[np.float64]) -> dict[str, Any]:
-    baseline = baseline_of(train_labels, n_classes=len(profile.classes))
-    return {"profile": profile.to_json(), "parts": asdict(parts), "baseline": baseline}
+    baseline = {"prediction": profile.target.baseline(train_labels)}
+    return {"profile": profile, "parts": parts, "baseline": baseline}
 
 
 def _open(store: Store, name: str, *, parsed: str | None, upload: str | None, like: Profile | None = None) -> Table:

@@ -4,13 +4,12 @@ import time
 from typing import Any
 
 from keirin.nets import devices
-from keirin.nets.training.resident import ResidentDataset
-from keirin.spec.records import Definition, JobSpec
 from keirin.store import candidates, dispatch
-from keirin.store.tables import CandidateRow, DatasetRow
+from keirin.store.tables import DatasetRow
 from keirin_worker.chunks.hardware import settle_hardware
-from keirin_worker.chunks.measures import Gauge, refusal
-from keirin_worker.chunks.run import in_words
+from keirin_worker.chunks.measures import filter_score, measure, refusal, row_seconds
+from keirin_worker.chunks.setup import Setup
+from keirin_worker.runtime.errors import in_words
 from keirin_worker.runtime.lease import Lease, LeaseLost
 from keirin_worker.runtime.slot import Slot
 
@@ -24,11 +23,12 @@ def screen_candidates(slot: Slot, task_id: str) -> None:
             rows, dataset = candidates.of_task(tx, task_id), tx.get(DatasetRow, lease.job.dataset_id)
         if dataset is None or not (dataset.profile and dataset.encoded):
             raise LeaseLost
-        plan, data = settle_hardware(slot, lease.job, dataset.profile["kind"]), slot.datasets.get(dataset.encoded)
+        plan, data = settle_hardware(slot, lease.job, dataset.profile.kind), slot.datasets.get(dataset.encoded)
         findings = []
         for row in rows:
             lease.check()
-            findings.append(_findings(row, plan, data))
+            setup = Setup(row.spec, plan, data, plan.target(dataset.profile), str(slot.device), lease.check)
+            findings.append(_findings(setup, is_probe=row.point is None))
         devices.exit_if_unusable(slot.device)
         with lease.commit() as (tx, held):
             assert held.job is not None
@@ -37,15 +37,15 @@ def screen_candidates(slot: Slot, task_id: str) -> None:
             dispatch.enqueue_schedule(tx, held.job)
 
 
-def _findings(row: CandidateRow, plan: JobSpec, data: ResidentDataset) -> tuple[dict[str, Any] | None, str | None]:
-    gauge, started = Gauge(Definition.from_json(row.spec), plan, data), time.monotonic()
+def _findings(setup: Setup, *, is_probe: bool) -> tuple[dict[str, Any] | None, str | None]:
+    plan, started = setup.plan, time.monotonic()
     try:
-        if row.point is None:
-            return {"row_seconds": gauge.row_seconds()}, None
-        measures = gauge.measures()
+        if is_probe:
+            return {"row_seconds": row_seconds(setup)}, None
+        measures = measure(setup)
         reason = refusal(measures, plan.limits)
         if plan.search and plan.search.filter and not reason:
-            measures["filter"] = gauge.score(plan.search.filter)
+            measures["filter"] = filter_score(setup, plan.search.filter)
     except Exception as error:
         return None, f"it could not be measured ({in_words(error).replace(':', ',')})"
     return measures | ({} if plan.time is None else {"seconds": time.monotonic() - started}), reason

@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keirin import tensorfile
-from keirin.data.encoded import Inputs
 from keirin.data.files import findings, names
 from keirin.data.files.catalogue import catalogued
 from keirin.data.files.classes import match_classes
@@ -27,6 +26,7 @@ from keirin.data.options import FILE_PARTS, LARGEST_SIDE
 from keirin.data.profile import Profile
 from keirin.data.samples import BYTES, IMAGES, Contents, Images
 from keirin.errors import InputError, printable, quoted
+from keirin.plugins.learner import Inputs
 
 MOST_FILES, MOST_BYTES = 256, 32 * MIB
 

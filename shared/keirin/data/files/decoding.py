@@ -7,13 +7,13 @@ from typing import NamedTuple, SupportsInt
 import numpy as np
 
 from keirin import limits
-from keirin.data.encoded import Inputs
 from keirin.data.files import images, pacing
 from keirin.data.files.catalogue import Catalogue
 from keirin.data.files.images import Size
 from keirin.data.files.members import MIB, UnreadableError
 from keirin.data.files.pacing import Step
 from keirin.data.samples import BYTES, IMAGES, Contents, Images
+from keirin.plugins.learner import Inputs
 
 
 class Decoded(NamedTuple):

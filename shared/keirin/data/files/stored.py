@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keirin import tensorfile
-from keirin.data.encoded import EncodedDataset, Fold, Part
+from keirin.data.encoded import EncodedDataset, EncodedFold
 from keirin.data.encoder import Encoder
 from keirin.data.files.catalogue import Indices
 from keirin.data.files.images import Size
@@ -18,7 +18,7 @@ from keirin.data.files.members import MIB
 from keirin.data.files.pacing import Step
 from keirin.data.samples import BYTES, IMAGES, Contents, Images
 from keirin.data.splits import Split
-from keirin.plugins import ImageShape
+from keirin.plugins import ImageShape, Part
 from keirin.tensorfile import Streamed
 
 _LEAST_STD = 0.01
@@ -47,7 +47,7 @@ class Spool:
 
         dataset = EncodedDataset(
             tuple(
-                Fold(Encoder(n_classes=n_classes, image=shape), part(train), part(validation))
+                EncodedFold(Encoder(n_classes=n_classes, image=shape), part(train), part(validation))
                 for shape, (train, validation) in zip(shapes, folds, strict=True)
             )
         )

@@ -1,6 +1,3 @@
-from collections.abc import Mapping
-from typing import Any
-
 import torch
 from torch import Tensor, nn
 
@@ -8,10 +5,11 @@ from keirin.families.byte_convnet import PATCHES_PER_KERNEL
 from keirin.nets.blocks.dropout import Dropout
 from keirin.nets.blocks.patch_encoder import PatchEncoder, RowConv
 from keirin.plugins import ByteShape
+from keirin.plugins.definition import Params
 
 
 class ByteConvnetNet(nn.Module):
-    def __init__(self, params: Mapping[str, Any], shape: ByteShape) -> None:
+    def __init__(self, params: Params, shape: ByteShape) -> None:
         super().__init__()
         d = params["width"]
         self.patches = PatchEncoder(params, has_positions=False)

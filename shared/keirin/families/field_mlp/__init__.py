@@ -1,11 +1,13 @@
 """An embedding for each field, scaled by its value, then Linear, BatchNorm, ReLU and Dropout for each width."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 from keirin.checks import StrictSchema, number, whole
+from keirin.families.net import NetFamily
 from keirin.nets.blocks.column_layout import n_dense_parameters, widths_field
 from keirin.plugins import TableShape
+from keirin.plugins.definition import Params
 
 if TYPE_CHECKING:
     from torch.nn import Module
@@ -19,17 +21,17 @@ class FieldMlpSchema(StrictSchema):
     dropout = number(least=0, below=1, load_default=0.0)
 
 
-class FieldMlp:
+class FieldMlp(NetFamily):
     schema = FieldMlpSchema
-    space: ClassVar[Mapping[str, Any]] = {"widths": {"each": _WIDTHS, "length": 4}}
+    space: Mapping[str, Any] = {"widths": {"each": _WIDTHS, "length": 4}}
 
-    def n_parameters(self, params: Mapping[str, Any], shape: TableShape) -> int:
+    def n_parameters(self, params: Params, shape: TableShape) -> int:
         n_plain = shape.n_numeric - len(shape.field_values)
         sizes = [(n_plain + len(shape.cardinalities)) * params["embedding"], *params["widths"], shape.d_out]
         n_vectors = n_plain + sum(shape.cardinalities)
         return n_vectors * int(params["embedding"]) + n_dense_parameters(sizes, batch_norm=True)
 
-    def build(self, params: Mapping[str, Any], shape: TableShape) -> "Module":
+    def build(self, params: Params, shape: TableShape) -> "Module":
         from keirin.families.field_mlp.net import FieldMlpNet
 
         return FieldMlpNet(params, shape)

@@ -1,6 +1,4 @@
-from collections.abc import Mapping
 from itertools import accumulate
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -8,6 +6,7 @@ from torch import Tensor, nn
 from keirin.nets.blocks.column_encoder import RobustScaling
 from keirin.nets.blocks.dense import dense_stack
 from keirin.plugins import TableShape
+from keirin.plugins.definition import Params
 
 _SPREAD = 0.05  # of new embeddings: small, so that a rare id starts as next to no evidence
 
@@ -17,7 +16,7 @@ class FieldMlpNet(nn.Module):
 
     offset: Tensor
 
-    def __init__(self, params: Mapping[str, Any], shape: TableShape) -> None:
+    def __init__(self, params: Params, shape: TableShape) -> None:
         super().__init__()
         self._valued = shape.field_values
         self._plain = sorted({*range(shape.n_numeric)} - {column for _, column, _, _ in self._valued})

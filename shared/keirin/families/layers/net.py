@@ -1,14 +1,12 @@
 import math
-from collections.abc import Mapping
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from keirin.families.layers.interleaved import BatchNorm2d, Conv2d, MaxPool2d, n_in_blocks, through
 from keirin.families.layers.sizes import SizedLayer, infer_sizes, needs_projection
 from keirin.nets.blocks.dropout import Dropout
 from keirin.plugins import ImageShape
+from keirin.plugins.definition import Params
 
 _PLAIN: dict[str, type[nn.Module]] = {
     "relu": nn.ReLU,
@@ -23,18 +21,17 @@ class LayersNet(nn.Module):
     mean: Tensor
     std: Tensor
 
-    def __init__(self, params: Mapping[str, Any], shape: ImageShape) -> None:
+    def __init__(self, params: Params, shape: ImageShape) -> None:
         super().__init__()
         *listed, last = infer_sizes(params["layers"], shape)
         self.register_buffer("mean", torch.tensor(shape.mean).view(-1, 1, 1))
         self.register_buffer("std", torch.tensor([std or 1.0 for std in shape.std]).view(-1, 1, 1))
         self.layers = nn.Sequential(*map(_module, listed))
         self.output = nn.Linear(math.prod(last.size_in), shape.d_out)
-        self._n_in_blocks = n_in_blocks(self.layers) if shape.channels == 1 else 0  # colour gains nothing
 
     def forward(self, images: Tensor) -> Tensor:
         """(n_rows, channels, height, width) to (n_rows, d_out)."""
-        maps = through(self.layers, (images - self.mean) / self.std, self._n_in_blocks)
+        maps = self.layers((images - self.mean) / self.std)
         outputs: Tensor = self.output(maps.flatten(1))
         return outputs
 
@@ -43,17 +40,17 @@ def _module(sized: SizedLayer) -> nn.Module:
     layer, d_in, d_out, is_image = sized.settings, sized.size_in[0], sized.size_out[0], len(sized.size_in) > 1
     match layer["type"]:
         case "conv":
-            return Conv2d(d_in, d_out, layer["kernel"], layer["stride"], layer["padding"], groups=layer["groups"])
+            return _Conv2d(d_in, d_out, layer["kernel"], layer["stride"], layer["padding"], groups=layer["groups"])
         case "residual":
             return _Residual(d_in, d_out, layer["stride"])
         case "max_pool":
-            return MaxPool2d(layer["size"], layer["stride"], layer["padding"])
+            return nn.MaxPool2d(layer["size"], layer["stride"], layer["padding"])
         case "average_pool":
             return nn.AvgPool2d(layer["size"], layer["stride"], layer["padding"], count_include_pad=False)
         case "global_max_pool" | "global_average_pool":
             return _GlobalPool(is_max=layer["type"] == "global_max_pool")
         case "batch_norm":
-            return BatchNorm2d(d_in) if is_image else nn.BatchNorm1d(d_in)
+            return nn.BatchNorm2d(d_in) if is_image else nn.BatchNorm1d(d_in)
         case "group_norm" | "layer_norm":
             return _GroupNorm(layer.get("groups", 1), d_in)
         case "dropout":
@@ -76,7 +73,16 @@ class _Residual(nn.Module):
 
 
 def _normed(d_in: int, d_out: int, kernel: int, stride: int) -> nn.Sequential:
-    return nn.Sequential(Conv2d(d_in, d_out, kernel, stride, kernel // 2, bias=False), nn.BatchNorm2d(d_out))
+    return nn.Sequential(_Conv2d(d_in, d_out, kernel, stride, kernel // 2, bias=False), nn.BatchNorm2d(d_out))
+
+
+class _Conv2d(nn.Conv2d):
+    def forward(self, maps: Tensor) -> Tensor:
+        if self.kernel_size != (1, 1) or self.stride == (1, 1):
+            return super().forward(maps)
+        # Left to stride a 1x1 kernel over fewer than 8 channels, oneDNN's AVX2 backward pass overruns its buffer.
+        strided = maps[:, :, :: self.stride[0], :: self.stride[1]]
+        return nn.functional.conv2d(strided, self.weight, self.bias, groups=self.groups)
 
 
 class _GroupNorm(nn.GroupNorm):

@@ -1,12 +1,15 @@
 """The multilayer perceptron: encoded columns, then Linear, BatchNorm, activation and Dropout for each width."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 from marshmallow import fields
 
+from keirin.families.net import NetFamily
+from keirin.learning.context import ChunkContext
 from keirin.nets.blocks.column_layout import NET_SPACE, ColumnLayout, NetSchema, n_dense_parameters, widths_field
-from keirin.plugins import TableShape
+from keirin.plugins import Definition, Fold, Learner, TableShape
+from keirin.plugins.definition import Params
 
 if TYPE_CHECKING:
     from torch.nn import Module
@@ -17,20 +20,25 @@ class MlpSchema(NetSchema):
     batch_norm = fields.Boolean(load_default=False)
 
 
-class Mlp:
+class Mlp(NetFamily):
     schema = MlpSchema
-    space: ClassVar[Mapping[str, Any]] = {
+    space: Mapping[str, Any] = {
         "widths": {"each": [64, 128, 256, 384], "length": [1, 2, 3]},
         "batch_norm": [False, True],
         **NET_SPACE,
     }
 
-    def n_parameters(self, params: Mapping[str, Any], shape: TableShape) -> int:
+    def n_parameters(self, params: Params, shape: TableShape) -> int:
         layout = ColumnLayout(shape, params)
         sizes = [layout.d_encoded, *params["widths"], shape.d_out]
         return layout.n_parameters + n_dense_parameters(sizes, batch_norm=params["batch_norm"])
 
-    def build(self, params: Mapping[str, Any], shape: TableShape) -> "Module":
+    def build(self, params: Params, shape: TableShape) -> "Module":
         from keirin.families.mlp.net import MlpNet
 
         return MlpNet(params, shape)
+
+    def learner(self, definition: Definition, fold: Fold, context: ChunkContext, **options: Any) -> Learner:
+        from keirin.families.mlp.gradients import MlpGradients
+
+        return super().learner(definition, fold, context, gradients=MlpGradients)

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from keirin.families.mlp.net import MlpNet
+from keirin.nets import private_torch
 
 
 class FirstLayer(Protocol):
@@ -65,7 +66,7 @@ class LookedUp:
         if encoded[1].shape != self._codes.shape:
             self._row_starts = torch.arange(0, encoded[1].numel(), encoded[1].shape[1])
         self._dense, self._codes = encoded
-        units = torch.embedding_bag(self._of_codes, self._codes.view(-1), self._row_starts)[0]
+        units = private_torch.sum_rows(self._of_codes, self._codes.view(-1), self._row_starts)
         return units.addmm_(_plain(self._dense), self._of_dense).add_(self._offsets)
 
     def backward(self, gradient: Tensor) -> None:
@@ -73,7 +74,7 @@ class LookedUp:
         codes = self._codes.numpy().astype(self._every_input.dtype).ravel()
         order = codes.argsort(kind="stable")
         rows, starts = order // self._codes.shape[1], codes.searchsorted(self._every_input, sorter=order)
-        by_input = torch.embedding_bag(gradient, torch.from_numpy(rows), torch.from_numpy(starts))[0]
+        by_input = private_torch.sum_rows(gradient, torch.from_numpy(rows), torch.from_numpy(starts))
         torch.mm(_plain(self._dense).t(), gradient, out=by_input[: self._n_dense])
         self._weight.grad, self._bias.grad = by_input.t(), gradient.sum(0)
         _pass_on(gradient, self._dense, self._of_dense)

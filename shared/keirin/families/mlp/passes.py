@@ -1,4 +1,4 @@
-"""The forward and backward pass of an MLP, written out. A small net spends much of its step in autograd.
+"""The forward and backward pass of an MLP, written out. A small net spends a third of its step in autograd.
 
 They see the weights detached, so torch records nothing. The tests hold them to autograd's gradients.
 """
@@ -12,9 +12,8 @@ from torch import Tensor, nn
 from keirin.errors import InputError
 from keirin.families.mlp.first_layer import first_layer
 from keirin.families.mlp.net import MlpNet
+from keirin.nets import private_torch
 from keirin.nets.blocks.dropout import Dropout
-
-_aten = torch.ops.aten
 
 _Back = Callable[[Tensor], Tensor]  # from the gradient of a layer's output to that of its input
 _Pass = Callable[[Tensor], tuple[Tensor, _Back]]
@@ -28,7 +27,7 @@ class DensePasses:
 
     @staticmethod
     def suit(net: MlpNet) -> bool:
-        return all(type(layer) in _PASSES for layer in net.layers)
+        return private_torch.works("passes") and all(type(layer) in _PASSES for layer in net.layers)
 
     def forward(self, encoded: Sequence[Tensor]) -> Tensor:
         units, self._backs = self.first.forward(*encoded), []
@@ -85,18 +84,14 @@ def _batch_norm(layer: nn.BatchNorm1d) -> _Pass:
 
     def run(units: Tensor) -> tuple[Tensor, _Back]:
         def back(gradient: Tensor) -> Tensor:
-            state = (*running, *of_batch, True, layer.eps, [True] * 3)
-            gradients: tuple[Tensor, Tensor, Tensor] = _aten.native_batch_norm_backward.default(
-                gradient, units, weight, *state
-            )
-            of_units, layer.weight.grad, layer.bias.grad = gradients
+            of_units, layer.weight.grad, layer.bias.grad = backward(gradient)
             return of_units
 
         if len(units) < 2:
             raise InputError("batch norm needs a batch_size of at least 2")
         assert layer.num_batches_tracked is not None
         layer.num_batches_tracked.add_(1)
-        normed, *of_batch = torch.native_batch_norm(units, weight, bias, *running, True, momentum, layer.eps)
+        normed, backward = private_torch.batch_norm(units, weight, bias, running, momentum, layer.eps)
         return normed, back
 
     return run
@@ -104,15 +99,15 @@ def _batch_norm(layer: nn.BatchNorm1d) -> _Pass:
 
 def _relu(units: Tensor) -> tuple[Tensor, _Back]:
     units.relu_()
-    return units, lambda gradient: _aten.threshold_backward.grad_input(gradient, units, 0, grad_input=gradient)
+    return units, lambda gradient: private_torch.relu_backward(gradient, units)
 
 
 def _gelu(units: Tensor) -> tuple[Tensor, _Back]:
-    return torch.nn.functional.gelu(units), lambda gradient: _aten.gelu_backward.default(gradient, units)
+    return torch.nn.functional.gelu(units), lambda gradient: private_torch.gelu_backward(gradient, units)
 
 
 def _silu(units: Tensor) -> tuple[Tensor, _Back]:
-    return torch.nn.functional.silu(units), lambda gradient: _aten.silu_backward.default(gradient, units)
+    return torch.nn.functional.silu(units), lambda gradient: private_torch.silu_backward(gradient, units)
 
 
 def _dropout(layer: Dropout) -> _Pass:

@@ -5,13 +5,15 @@ cheaper and learns from far fewer rows.
 """
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 from marshmallow import ValidationError, validates_schema
 
 from keirin.checks import whole
+from keirin.families.net import NetFamily
 from keirin.nets.blocks.patch_layout import CONTENT_SPACE, ContentSchema, n_patch_parameters
 from keirin.plugins import ByteShape
+from keirin.plugins.definition import Params
 
 if TYPE_CHECKING:
     from torch.nn import Module
@@ -23,27 +25,27 @@ class PerceiverSchema(ContentSchema):
     blocks = whole(0, 24, load_default=1)
 
     @validates_schema
-    def _heads_divide_width(self, params: Mapping[str, Any], **_: Any) -> None:
+    def _heads_divide_width(self, params: Params, **_: Any) -> None:
         if params["width"] % params["heads"]:
             problem = f"{params['heads']} does not divide the width, which is {params['width']}. Change either."
             raise ValidationError(problem, "heads")
 
 
-class Perceiver:
+class Perceiver(NetFamily):
     takes = "bytes"
     schema = PerceiverSchema
-    space: ClassVar[Mapping[str, Any]] = {"latents": [2, 4, 8], "blocks": [0, 1, 2], **CONTENT_SPACE}
+    space: Mapping[str, Any] = {"latents": [2, 4, 8], "blocks": [0, 1, 2], **CONTENT_SPACE}
 
-    def training(self, params: Mapping[str, Any]) -> dict[str, Any]:
+    def training(self, params: Params) -> dict[str, Any]:
         return {"lr": 0.003, "batch_size": 32, "weight_decay": 0.05, "warmup": 0.1, "clip_norm": 1.0, "epochs": 6}
 
-    def n_parameters(self, params: Mapping[str, Any], shape: ByteShape) -> int:
+    def n_parameters(self, params: Params, shape: ByteShape) -> int:
         d = params["width"]
         of_blocks = (1 + params["blocks"]) * (8 * d + 11) * d
         of_rest = (params["latents"] + 4) * d + (d + 1) * shape.d_out
         return n_patch_parameters(params, has_positions=True) + int(of_blocks + of_rest)
 
-    def build(self, params: Mapping[str, Any], shape: ByteShape) -> "Module":
+    def build(self, params: Params, shape: ByteShape) -> "Module":
         from keirin.families.perceiver.net import PerceiverNet
 
         return PerceiverNet(params, shape)

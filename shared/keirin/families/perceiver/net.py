@@ -1,18 +1,16 @@
-from collections.abc import Mapping
-from typing import Any
-
 import torch
 from torch import Tensor, nn
 
 from keirin.nets.blocks.dropout import Dropout
 from keirin.nets.blocks.patch_encoder import PatchEncoder
 from keirin.plugins import ByteShape
+from keirin.plugins.definition import Params
 
 _UNSEEN = -1e30  # not -inf, which would leave an empty row nothing to share its attention between
 
 
 class PerceiverNet(nn.Module):
-    def __init__(self, params: Mapping[str, Any], shape: ByteShape) -> None:
+    def __init__(self, params: Params, shape: ByteShape) -> None:
         super().__init__()
         d = params["width"]
         self.patches = PatchEncoder(params, has_positions=True)
@@ -34,7 +32,7 @@ class PerceiverNet(nn.Module):
 class _Block(nn.Module):
     """The latents attend to the patches, or without any to each other. Then each passes through a small MLP."""
 
-    def __init__(self, params: Mapping[str, Any]) -> None:
+    def __init__(self, params: Params) -> None:
         super().__init__()
         d, self._n_heads = params["width"], params["heads"]
         self.norm = nn.LayerNorm(d)

@@ -1,32 +1,41 @@
 """A backbone that has learnt from many images, and a new head: on its frozen features, or fine-tuned with it."""
 
+import hashlib
 from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
 from importlib.util import find_spec
 from math import sqrt
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 from marshmallow import ValidationError, fields, validate
 
 from keirin.checks import StrictSchema, number, plain_text, whole
 from keirin.errors import InputError, quoted
+from keirin.families.base import BackboneFile, UnavailableError
+from keirin.families.net import NetFamily
+from keirin.learning.context import ChunkContext, MemberContext
 from keirin.nets.blocks.column_layout import n_dense_parameters
-from keirin.plugins.family import ImageShape
+from keirin.plugins import Definition, Fold, Learner
+from keirin.plugins.definition import Params
+from keirin.plugins.learner import Arrays, Inputs, Predict
+from keirin.plugins.shapes import ImageShape
 from keirin.settings import Settings
 
 if TYPE_CHECKING:
+    from torch import device
     from torch.nn import Module
 
-NAME = "pretrained"
+    from keirin.nets.feeds import Feed
+
 RESOLUTIONS = (16, 518)
 
 _USUAL_RESOLUTIONS = (168, 224)  # even tiny images gain from being enlarged this far
 _NONE_ALLOWED = "No backbone is allowed here. The operator can list some in KEIRIN_BACKBONES."
+_PIXELS_PER_PIECE = 128 * 224**2  # a few seconds on one core
+_MOST_PIECES = 256
 _FROZEN = {"lr": 0.001, "batch_size": 64, "weight_decay": 0.01, "epochs": 20}
 _FINE_TUNED = {"lr": 0.001, "batch_size": 32, "weight_decay": 0.01, "warmup": 0.1, "clip_norm": 1.0, "epochs": 5}
-
-
-class UnavailableError(InputError):
-    """A backbone cannot be had on this machine, for now."""
 
 
 def allowed() -> list[str]:
@@ -67,34 +76,93 @@ class PretrainedSchema(StrictSchema):
     dropout = number(least=0, below=1, load_default=0.0)
 
 
-class Pretrained:
+@dataclass(frozen=True)
+class FrozenBackbone:
+    name: str
+    resolution: int
+
+    @property
+    def key(self) -> str:
+        return f"{self.name} at {self.resolution}"
+
+    def n_pieces(self, n_rows: int) -> int:
+        return min(-(-n_rows * self.resolution**2 // _PIXELS_PER_PIECE), _MOST_PIECES)
+
+    def open(self, context: ChunkContext) -> Predict:
+        from keirin.families.pretrained.running import open_features
+
+        return open_features(self.name, self.resolution, context)
+
+
+class Pretrained(NetFamily):
     schema = PretrainedSchema
-    space: ClassVar[Mapping[str, Any]] = {
+    space: Mapping[str, Any] = {
         "widths": [[], [256]],
         "dropout": [0.0, 0.2, 0.35, 0.5],
         "lr": {"float": [0.0002, 0.005], "log": True},
         "weight_decay": {"float": [0.01, 2], "log": True},
     }
     takes = "images"
+    why_no_onnx = "has a pretrained backbone"
 
-    def training(self, params: Mapping[str, Any]) -> dict[str, Any]:
+    def training(self, params: Params) -> dict[str, Any]:
         return dict(_FROZEN if params["frozen"] else _FINE_TUNED)
 
-    def settle(self, params: Mapping[str, Any], shape: ImageShape) -> dict[str, Any]:
+    def settle(self, params: Params, shape: ImageShape) -> dict[str, Any]:
         backbone = params["backbone"] or next(iter(allowed()), None)
         if backbone is None:
             raise ValidationError({"backbone": [_NONE_ALLOWED]})
+        try:
+            check_allowed(backbone)
+        except InputError as error:
+            raise ValidationError({"backbone": [str(error)]}) from None
         least, most = _USUAL_RESOLUTIONS
         resolution = params["resolution"] or min(max(round(sqrt(shape.height * shape.width)), least), most)
         return {**params, "backbone": backbone, "resolution": resolution}
 
-    def n_parameters(self, params: Mapping[str, Any], shape: ImageShape) -> int:
+    def n_parameters(self, params: Params, shape: ImageShape) -> int:
         """Those that are known without the backbone: not its own, nor the weights that read its features."""
         return n_dense_parameters([0, *params["widths"], shape.d_out], batch_norm=False)
 
-    def build(self, params: Mapping[str, Any], shape: ImageShape) -> "Module":
+    def build(self, params: Params, shape: ImageShape) -> "Module":
         from keirin.families.pretrained.backbone import fetch
         from keirin.families.pretrained.net import FineTuned
 
-        params = self.settle(params, shape)
         return FineTuned(fetch(params["backbone"], params["resolution"]), params, shape.d_out)
+
+    def feed(self, params: Params, inputs: Inputs, device: "device", *held: Any) -> "Feed":
+        from keirin.nets.feeds import images_per_batch
+
+        feed = super().feed(params, inputs, device, *held)
+        feed.rows_per_batch = images_per_batch(params["resolution"] ** 2, device)  # it enlarges small images
+        return feed
+
+    def featurizer(self, params: Params) -> FrozenBackbone | None:
+        return FrozenBackbone(params["backbone"], params["resolution"]) if params["frozen"] else None
+
+    def backbone(self, params: Params) -> BackboneFile:
+        def fetch() -> bytes:
+            from keirin.families.pretrained.running import backbone_file
+
+            return backbone_file(params)
+
+        name, digest = params["backbone"], hashlib.sha256(params["backbone"].encode()).hexdigest()[:8]
+        key = f"{'frozen' if params['frozen'] else 'tuned'} backbone {name}"
+        return BackboneFile(key, f"backbone-{digest}.safetensors", fetch)
+
+    def learner(self, definition: Definition, fold: Fold, context: ChunkContext, **options: Any) -> Learner:
+        from keirin.families.pretrained.running import head_learner
+
+        frozen = self.featurizer(definition.params)
+        return (
+            head_learner(definition, fold, context, frozen.key)
+            if frozen
+            else super().learner(definition, fold, context)
+        )
+
+    def open(self, params: Params, weights: Arrays, context: MemberContext) -> Predict:
+        from keirin.families.pretrained.running import open_fine_tuned, open_head
+
+        if frozen := self.featurizer(params):
+            return open_head(params, weights, context, frozen.key)
+        return open_fine_tuned(params, weights, context, partial(self.feed, params))

@@ -13,7 +13,8 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from keirin.errors import InputError, quoted
-from keirin.families.pretrained import RESOLUTIONS, UnavailableError, architectures, check_allowed, check_installed
+from keirin.families.base import UnavailableError
+from keirin.families.pretrained import RESOLUTIONS, architectures, check_allowed, check_installed
 from keirin.families.pretrained.description import checked, describe
 from keirin.families.pretrained.files import Files, locate
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from keirin.errors import quoted
-from keirin.families.pretrained import UnavailableError
+from keirin.families.base import UnavailableError
 from keirin.families.pretrained.quiet import quiet_hub
 
 _NAMES = ("config.json", "preprocessor_config.json", "model.safetensors")

@@ -1,18 +1,17 @@
-from collections.abc import Mapping
 from itertools import pairwise
-from typing import Any
 
 from torch import Tensor, nn
 
 from keirin.families.pretrained.backbone import Backbone
 from keirin.nets.blocks.dense import activation_and_dropout
 from keirin.nets.blocks.dropout import Dropout
+from keirin.plugins.definition import Params
 
 _BACKBONE_LR_FACTOR = 0.01
 
 
 class Head(nn.Module):
-    def __init__(self, params: Mapping[str, Any], d_features: int, d_out: int) -> None:
+    def __init__(self, params: Params, d_features: int, d_out: int) -> None:
         super().__init__()
         sizes = [d_features, *params["widths"]]
         self.layers = nn.Sequential(nn.LayerNorm(d_features, elementwise_affine=False))
@@ -31,7 +30,7 @@ class Head(nn.Module):
 
 
 class FineTuned(nn.Module):
-    def __init__(self, backbone: Backbone, params: Mapping[str, Any], d_out: int) -> None:
+    def __init__(self, backbone: Backbone, params: Params, d_out: int) -> None:
         super().__init__()
         self.backbone = backbone
         self.head = Head(params, backbone.d_features, d_out)

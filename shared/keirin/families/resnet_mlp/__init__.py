@@ -1,11 +1,13 @@
 """A residual net for tables (Gorishniy et al., 2021): blocks of two linear layers, each added to its input."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 from keirin.checks import whole
+from keirin.families.net import NetFamily
 from keirin.nets.blocks.column_layout import NET_SPACE, ColumnLayout, NetSchema, n_dense_parameters
 from keirin.plugins import TableShape
+from keirin.plugins.definition import Params
 
 if TYPE_CHECKING:
     from torch.nn import Module
@@ -17,22 +19,22 @@ class ResnetMlpSchema(NetSchema):
     blocks = whole(1, 100, load_default=2)
 
 
-class ResnetMlp:
+class ResnetMlp(NetFamily):
     schema = ResnetMlpSchema
-    space: ClassVar[Mapping[str, Any]] = {
+    space: Mapping[str, Any] = {
         "width": [64, 96, 128, 192],
         "hidden_width": [64, 128, 256],
         "blocks": [1, 2, 3],
         **NET_SPACE,
     }
 
-    def n_parameters(self, params: Mapping[str, Any], shape: TableShape) -> int:
+    def n_parameters(self, params: Params, shape: TableShape) -> int:
         layout, width = ColumnLayout(shape, params), int(params["width"])
         block = 2 * width + n_dense_parameters([width, params["hidden_width"], width], batch_norm=False)
         ends = n_dense_parameters([layout.d_encoded, width, shape.d_out], batch_norm=True)
         return layout.n_parameters + ends + int(params["blocks"]) * block
 
-    def build(self, params: Mapping[str, Any], shape: TableShape) -> "Module":
+    def build(self, params: Params, shape: TableShape) -> "Module":
         from keirin.families.resnet_mlp.net import ResnetMlpNet
 
         return ResnetMlpNet(params, shape)

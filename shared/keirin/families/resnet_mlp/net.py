@@ -1,16 +1,14 @@
-from collections.abc import Mapping
-from typing import Any
-
 from torch import Tensor, nn
 
 from keirin.nets.blocks.column_encoder import ColumnEncoder
 from keirin.nets.blocks.column_layout import ColumnLayout
 from keirin.nets.blocks.dense import activation_and_dropout, dense_stack
 from keirin.plugins import TableShape
+from keirin.plugins.definition import Params
 
 
 class ResnetMlpNet(nn.Module):
-    def __init__(self, params: Mapping[str, Any], shape: TableShape) -> None:
+    def __init__(self, params: Params, shape: TableShape) -> None:
         super().__init__()
         layout, width = ColumnLayout(shape, params), params["width"]
         self.columns = ColumnEncoder(layout)

@@ -1,6 +1,4 @@
-from collections.abc import Mapping
 from itertools import pairwise
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -9,10 +7,11 @@ from keirin.nets.blocks.column_encoder import ColumnEncoder
 from keirin.nets.blocks.column_layout import ColumnLayout
 from keirin.nets.blocks.dense import activation_and_dropout
 from keirin.plugins import TableShape
+from keirin.plugins.definition import Params
 
 
 class TabMNet(nn.Module):
-    def __init__(self, params: Mapping[str, Any], shape: TableShape) -> None:
+    def __init__(self, params: Params, shape: TableShape) -> None:
         super().__init__()
         layout, n_members = ColumnLayout(shape, params), params["members"]
         sizes = [layout.d_encoded, *params["widths"]]

@@ -1,14 +1,21 @@
 """Gradient-boosted trees, from LightGBM. An epoch is a fixed number of boosting rounds."""
 
-from collections.abc import Mapping
-from typing import Any, ClassVar
+import math
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
 
 from marshmallow import fields
 
 from keirin.checks import StrictSchema, number, whole
+from keirin.families.base import BaseFamily
+from keirin.learning.context import ChunkContext, MemberContext
+from keirin.learning.latency import latency
+from keirin.plugins import Definition, Fold, Learner, TableShape
+from keirin.plugins.definition import Params
+from keirin.plugins.learner import Arrays, Predict
+from keirin.runtime import imports
 
-NAME = "trees"
-TRAINING_KEYS = ("loss", "epochs", "patience", "class_weights")  # the others are about nets
 OBJECTIVES = {"mse": "l2", "mae": "l1", "huber": "huber", "cross_entropy": "multiclass"}
 
 
@@ -25,11 +32,12 @@ class TreesSchema(StrictSchema):
     extra_trees = fields.Boolean(load_default=False)
 
 
-class Trees:
-    """No net is built: the worker has a learner for trees, and a model opens them as a `Forest`."""
-
+class Trees(BaseFamily):
     schema = TreesSchema
-    space: ClassVar[Mapping[str, Any]] = {
+    losses = tuple(OBJECTIVES)
+    is_thread_safe = True
+    why_no_onnx = "is made of trees"
+    space: Mapping[str, Any] = {
         "learning_rate": {"float": [0.03, 0.2], "log": True},
         "leaves": {"integer": [4, 128], "log": True},
         "min_rows_per_leaf": {"integer": [2, 60], "log": True},
@@ -39,5 +47,33 @@ class Trees:
         "extra_trees": [False, True],
     }
 
-    def n_parameters(self, params: object, shape: object) -> int:
-        return 0
+    def learner(self, definition: Definition, fold: Fold, context: ChunkContext) -> Learner:
+        imports.lightgbm_alone()
+        from keirin.families.trees.learner import TreeLearner
+
+        return TreeLearner(definition, fold, context, objective=OBJECTIVES[definition.training.loss])
+
+    def open(self, params: Params, weights: Arrays, context: MemberContext) -> Predict:
+        from keirin.families.trees.forest import Forest
+
+        assert isinstance(context.shape, TableShape)
+        return Forest(weights, context.shape)
+
+    def measure(self, name: str, definition: Definition, folds: Sequence[Fold], context: ChunkContext) -> float:
+        """As if they trained to their last epoch, and all were as large as they may be or as the first are."""
+        params, fold, n_epochs = definition.params, folds[0], definition.last_epoch
+        n_trees = n_epochs * params["rounds_per_epoch"] * (fold.shape.d_out if fold.shape.d_out > 2 else 1)
+        if name == "parameters":
+            return int(n_trees * (2 * params["leaves"] - 1))
+        if name == "flops":
+            return int(len(folds) * n_trees * min(params["leaves"] - 1, params["max_depth"] or math.inf))
+        learner = self.learner(definition, fold, context)
+        learner.train_epoch(1)
+        from keirin.data.samples import first_rows
+        from keirin.families.trees.forest import repeated
+
+        weights = repeated(learner.weights(), n_epochs)
+        if name == "size":
+            return len(folds) * len(weights["trees"])
+        run = self.open(params, weights, MemberContext(shape=fold.shape, target=fold.target))
+        return len(folds) * latency(partial(run, first_rows(fold.validation.inputs, 1)))

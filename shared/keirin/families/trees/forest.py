@@ -8,15 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from keirin.errors import InputError
 from keirin.plugins import TableShape
+from keirin.runtime.imports import needing_openmp
 from keirin.tensorfile import Arrays
 
-try:
+with needing_openmp():
     import lightgbm as lightgbm
-except OSError as error:
-    advice = "brew install libomp" if sys.platform == "darwin" else "apt install libgomp1"
-    raise InputError(f"LightGBM cannot be loaded; it needs OpenMP (`{advice}`)") from error
 
 _END = "end of trees\n"
 _UNUSED_LINES = re.compile(r"^(?:split_gain|leaf_weight|leaf_count|internal_\w+|tree_sizes)=.*\n", re.MULTILINE)
@@ -57,6 +54,11 @@ def as_outputs(summed: NDArray[np.floating[Any]], shape: TableShape) -> NDArray[
 
 def to_arrays(text: str, start: NDArray[np.float32]) -> Arrays:
     return {"trees": np.frombuffer(text.encode(), np.uint8), "start": start}
+
+
+def repeated(weights: Arrays, n_times: int) -> Arrays:
+    text = weights["trees"].tobytes().decode()
+    return to_arrays(text + text[text.find("\nTree=") + 1 :] * (n_times - 1), weights["start"])
 
 
 class Forest:

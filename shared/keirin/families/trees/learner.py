@@ -2,102 +2,89 @@
 
 Each epoch is a new booster that starts from the rows' margins so far, which the checkpoint holds. So an epoch
 costs the same however many came before, and gives the same trees whether or not a chunk ended in between.
+LightGBM's own way to go on predicts all earlier trees again, and restarts its random state.
 """
 
 import time
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from keirin import tensorfile
-from keirin.data.encoded import Part
-from keirin.families.trees import OBJECTIVES, forest
+from keirin.families.trees import forest
 from keirin.families.trees.forest import lightgbm
-from keirin.learning.observed import N_SCORED, Observed, score_of_rows
+from keirin.learning.context import ChunkContext
+from keirin.learning.observed import N_SCORED, Observed
 from keirin.learning.seeds import derive_seed
-from keirin.nets.training.resident import ResidentFold, row_weights
-from keirin.spec.records import Definition
+from keirin.losses.arrays import mean_loss
+from keirin.plugins import Fold, TableShape
+from keirin.plugins.definition import Definition
+from keirin.plugins.learner import Arrays
 
 _MOST_BINNINGS_KEPT = 3
 
 
 class TreeLearner:
-    ran_out_of_memory = False
-    n_bytes = 0
-    hidden_row_seconds = 0.0
-
-    def __init__(
-        self,
-        definition: Definition,
-        data: ResidentFold,
-        *,
-        seed: int,
-        threads: int = 1,
-        metric: str | None = None,
-        positive: int | None = None,
-    ) -> None:
-        self.observed, self._metric, self._positive = Observed(), metric, positive
-        self._definition, self._data = definition, data
-        self._seed, self._threads = derive_seed(seed, definition.name), forest.safe_threads(threads)
-        self._weights = row_weights(data.train, definition.training.class_weights)
-        self._targets: NDArray[Any] = data.encoder.targets(data.train.labels).reshape(-1)
-        self._start = self._best_constant()
-        parts = {"train": data.train, "validation": data.validation}
+    def __init__(self, definition: Definition, fold: Fold, context: ChunkContext, *, objective: str) -> None:
+        assert isinstance(fold.shape, TableShape)
+        self.observed = Observed()
+        self._definition, self._fold, self._shape, self._context = definition, fold, fold.shape, context
+        self._objective = "binary" if fold.shape.d_out == 2 else objective
+        self._threads = forest.safe_threads(context.threads)
+        self._targets = fold.target.encode(fold.train.labels).reshape(-1)
+        self._start, self._text = self._best_constant(), ""
+        parts = {"train": fold.train, "validation": fold.validation}
         self._margins = {name: np.tile(self._start, (len(part.labels), 1)) for name, part in parts.items()}
-        if "columns" not in data.for_trees:
-            data.for_trees["columns"] = {name: forest.matrix(part.inputs, data.shape) for name, part in parts.items()}
-        self._text, self._epoch = "", 0
+        if "columns" not in fold.cache:
+            fold.cache["columns"] = {name: forest.matrix(part.inputs, fold.shape) for name, part in parts.items()}
 
-    def train_epoch(self, on_step: Callable[[], None]) -> float:
-        self._epoch += 1
+    def train_epoch(self, epoch: int) -> float:
         began, binned = time.monotonic(), self._binned()
         binned.set_init_score(self._margins["train"].ravel(order="F"))
-        booster = lightgbm.Booster(self._settings(), binned)
+        booster = lightgbm.Booster(self._settings(epoch), binned)
         ready = time.monotonic()
         for _ in range(self._definition.params["rounds_per_epoch"]):
-            on_step()
+            self._context.on_step()
             booster.update()
         self._text = forest.joined(self._text, booster)
         started = time.monotonic()
-        added = forest.margins(booster, self._data.for_trees["columns"]["validation"], self._threads)
-        self.hidden_row_seconds = self._epoch * (time.monotonic() - started) / max(len(added), 1)
+        added = forest.margins(booster, self._fold.cache["columns"]["validation"], self._threads)
+        row_seconds = epoch * (time.monotonic() - started) / max(len(added), 1)
         self._margins["validation"] = (self._margins["validation"] + added).astype("f")
-        self._margins["train"] = _train_margins(booster, self._data.encoder.n_classes)
-        seconds = {"data": ready - began, "forward": time.monotonic() - started, "boosting": started - ready}
-        self.observed = Observed(n_rows=len(self._targets), seconds=seconds, train_score=self._train_score())
-        return self._mean_loss("train", self._data.train)
+        self._margins["train"] = _train_margins(booster, self._shape.d_out)
+        outputs = forest.as_outputs(self._margins["train"], self._shape)
+        scored = slice(None, None, -(-len(outputs) // N_SCORED))
+        self.observed = Observed(
+            n_rows=len(outputs),
+            seconds={"data": ready - began, "forward": time.monotonic() - started, "boosting": started - ready},
+            train_score=self._context.train_score(scored, outputs[scored]),
+            hidden_row_seconds=row_seconds,
+        )
+        return mean_loss(self._definition.training.loss, outputs, self._fold.train, self._fold.target)
 
-    @property
-    def validation_loss(self) -> float:
-        return self._mean_loss("validation", self._data.validation)
+    def validate(self) -> NDArray[np.float32]:
+        return forest.as_outputs(self._margins["validation"], self._shape)
 
-    def predict_validation(self, on_step: Callable[[], None] = lambda: None) -> NDArray[np.float64]:
-        return self._data.encoder.predictions(forest.as_outputs(self._margins["validation"], self._data.shape))
+    def weights(self) -> Arrays:
+        return forest.to_arrays(self._text, self._start)
 
-    def weights(self) -> bytes:
-        return tensorfile.dumps("weights", forest.to_arrays(self._text, self._start))
+    def checkpoint(self) -> Arrays:
+        return self.weights() | self._margins
 
-    def checkpoint(self) -> bytes:
-        arrays = forest.to_arrays(self._text, self._start) | self._margins
-        return tensorfile.dumps("checkpoint", arrays, epoch=self._epoch)
-
-    def restore(self, checkpoint: bytes) -> None:
-        arrays, header = tensorfile.loads("checkpoint", checkpoint)
-        self._text, self._epoch = arrays["trees"].tobytes().decode(), header["epoch"]
-        self._margins = {name: arrays[name] for name in self._margins}
+    def restore(self, checkpoint: Arrays) -> None:
+        self._text = checkpoint["trees"].tobytes().decode()
+        self._margins = {name: checkpoint[name] for name in self._margins}
 
     def _best_constant(self) -> NDArray[np.float32]:
-        n_classes = self._data.encoder.n_classes
-        if not n_classes:
-            return np.array([np.average(self._targets, weights=self._weights)], np.float32)
-        logits = np.log(np.bincount(self._targets, self._weights, n_classes) + 0.5)
-        return np.array(np.diff(logits) if n_classes == 2 else logits - logits.mean(), np.float32)
+        weights, d_out = self._fold.train.weights, self._shape.d_out
+        if self._fold.target.is_regression:
+            return np.array([np.average(self._targets, weights=weights)], np.float32)
+        logits = np.log(np.bincount(self._targets, weights, d_out) + 0.5)
+        return np.array(np.diff(logits) if d_out == 2 else logits - logits.mean(), np.float32)
 
     def _binned(self) -> lightgbm.Dataset:
         """Binning depends on the rows and these two settings alone, so definitions and jobs can share it."""
-        kept, shape = self._data.for_trees, self._data.shape
+        kept = self._fold.cache
         key = (self._definition.params["max_bins"], self._definition.training.class_weights)
         if key not in kept:
             for stale in [other for other in kept if other != "columns"][: 1 - _MOST_BINNINGS_KEPT]:
@@ -106,8 +93,8 @@ class TreeLearner:
             kept[key] = lightgbm.Dataset(
                 columns,
                 self._targets,
-                weight=self._weights,
-                categorical_feature=list(range(shape.n_numeric, columns.shape[1])),
+                weight=self._fold.train.weights,
+                categorical_feature=list(range(self._shape.n_numeric, columns.shape[1])),
                 params=self._common_settings() | {"max_bin": key[0], "feature_pre_filter": False},
             ).construct()
         binned: lightgbm.Dataset = kept[key]
@@ -118,15 +105,15 @@ class TreeLearner:
         same_bits = {"deterministic": True, "force_col_wise": True, "data_random_seed": 0}
         return same_bits | {"num_threads": self._threads, "verbosity": -1}
 
-    def _settings(self) -> dict[str, Any]:
-        params, n_classes = self._definition.params, self._data.encoder.n_classes
+    def _settings(self, epoch: int) -> dict[str, Any]:
+        params, d_out = self._definition.params, self._shape.d_out
         return self._common_settings() | {
-            "objective": "binary" if n_classes == 2 else OBJECTIVES[self._definition.training.loss or ""],
-            "num_class": n_classes if n_classes > 2 else 1,
+            "objective": self._objective,
+            "num_class": d_out if d_out > 2 else 1,
             "metric": "none",
             "alpha": 1.0,  # where huber turns linear, as for nets
             "boost_from_average": False,
-            "seed": derive_seed(self._seed, "epoch", self._epoch) % 2**31,
+            "seed": derive_seed(self._context.seed, "epoch", epoch) % 2**31,
             "learning_rate": params["learning_rate"],
             "num_leaves": params["leaves"],
             "max_depth": params["max_depth"] or -1,
@@ -138,29 +125,11 @@ class TreeLearner:
             "feature_fraction": params["column_share"],
             "lambda_l2": params["l2"],
             "extra_trees": params["extra_trees"],
-            "max_delta_step": 0 if n_classes < 3 else 5,  # a rare class's leaf may otherwise leap without bound
+            "max_delta_step": 0 if d_out < 3 else 5,  # a rare class's leaf may otherwise leap without bound
         }
 
-    def _train_score(self) -> float | None:
-        rows = slice(None, None, -(-len(self._targets) // N_SCORED))
-        predicted = self._data.encoder.predictions(forest.as_outputs(self._margins["train"][rows], self._data.shape))
-        return score_of_rows(self._data.train, rows, predicted, self._metric, self._positive) if self._metric else None
 
-    def _mean_loss(self, name: str, part: Part) -> float:
-        outputs = forest.as_outputs(self._margins[name], self._data.shape)
-        targets, training = self._data.encoder.targets(part.labels).reshape(-1), self._definition.training
-        if self._data.encoder.n_classes:
-            of_truth = self._data.encoder.predictions(outputs)[np.arange(len(outputs)), targets.astype(np.int64)]
-            losses = -np.log(np.maximum(of_truth, np.finfo(np.float64).tiny))
-        else:
-            errors = np.abs(outputs[:, 0] - targets)
-            huber = np.where(errors < 1, errors**2 / 2, errors - 0.5)
-            losses = {"mae": errors, "huber": huber}.get(training.loss or "", errors**2)
-        weights = row_weights(part, training.class_weights)
-        return float(np.average(losses, weights=weights)) if weights is None or weights.any() else float("nan")
-
-
-def _train_margins(booster: lightgbm.Booster, n_classes: int) -> NDArray[np.float32]:
+def _train_margins(booster: lightgbm.Booster, d_out: int) -> NDArray[np.float32]:
     """A booster keeps them as it grows, and predicting them again would add half to an epoch.
 
     It shows them only to a metric, and as probabilities. Many classes' come back shifted, which softmax ignores.
@@ -173,9 +142,9 @@ def _train_margins(booster: lightgbm.Booster, n_classes: int) -> NDArray[np.floa
 
     booster.eval_train(note)
     (margins,), limits = shown, np.finfo(np.float64)
-    if n_classes == 2:
+    if d_out == 2:
         chances = margins.clip(limits.eps, 1 - limits.eps)
         margins = np.log(chances / (1 - chances))
-    elif n_classes:
+    elif d_out > 2:
         margins = np.log(np.maximum(margins, limits.tiny))
     return margins.astype(np.float32, order="C")

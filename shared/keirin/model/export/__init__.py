@@ -1,4 +1,4 @@
-"""A model as one ONNX graph. Only `refusals`, `runtime` and `files` can be imported without the `onnx` extra."""
+"""A model as one ONNX graph. Only `exportable`, `runtime` and `files` can be imported without the `onnx` extra."""
 
 import os
 

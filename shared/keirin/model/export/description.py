@@ -1,11 +1,11 @@
 """What a caller must know to use the graph: its inputs and outputs, and how cells and files become those inputs."""
 
-from collections.abc import Mapping
 from typing import Any
 
 from keirin.data.names import PADDING
 from keirin.data.words import MISSING
 from keirin.model.export.graph import Graph
+from keirin.model.manifest import Manifest
 
 FORMAT = "keirin-onnx"
 FORMAT_VERSION = 1
@@ -58,15 +58,15 @@ _RULES = {
 }
 
 
-def describe(manifest: Mapping[str, Any], graph: Graph) -> dict[str, Any]:
+def describe(manifest: Manifest, graph: Graph) -> dict[str, Any]:
     held = dict.fromkeys(given["holds"] for given in graph.inputs)
     return {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
-        **{key: manifest[key] for key in ("kind", "task", "label", "classes")},
-        "members": [{key: member[key] for key in ("name", "family", "weight")} for member in manifest["members"]],
+        **{key: getattr(manifest, key) for key in ("kind", "task", "label", "classes")},
+        "members": [{"name": m.name, "family": m.family, "weight": m.weight} for m in manifest.members],
         "outputs": graph.outputs,
         "rules": {holds: _RULES[holds] for holds in held},
-        **({"padding": PADDING, "missing_words": sorted(MISSING | {"na"})} if manifest["kind"] == "table" else {}),
+        **({"padding": PADDING, "missing_words": sorted(MISSING | {"na"})} if manifest.kind == "table" else {}),
         "inputs": graph.inputs,
     }

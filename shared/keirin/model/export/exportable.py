@@ -1,19 +1,17 @@
 """What cannot become ONNX, found out before torch is loaded."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from importlib.util import find_spec
-from typing import Any
 
+from keirin import registry
 from keirin.errors import InputError, quoted
-from keirin.families import pretrained, trees
+from keirin.families import load_family
 from keirin.model.bundle import Bundle
+from keirin.model.manifest import Member
+from keirin.portfolios import DEFAULT_FAMILY
 
 _PACKAGES = ("onnx", "onnxruntime")
 _LARGEST_WEIGHTS = 2**31 - 2**26  # a protobuf message ends at 2 GiB, and the graph needs some of that
-_UNFIT = {
-    trees.NAME: ("is made of trees", "--family mlp"),
-    pretrained.NAME: ("has a pretrained backbone", "--family convnet"),
-}
 
 
 def check_installed() -> None:
@@ -21,10 +19,8 @@ def check_installed() -> None:
         raise InputError(f"ONNX needs {' and '.join(missing)}: pip install 'keirin[onnx]'.")
 
 
-def check_member(member: Mapping[str, Any], *, with_remedy: bool = False) -> None:
-    if member["family"] in _UNFIT:
-        cause, option = _UNFIT[member["family"]]
-        remedy = f" Fit again with {option}, or pack another net of the same job." if with_remedy else ""
+def check_member(member: Member, remedy: str = "") -> None:
+    if member.family in registry.families.names() and (cause := load_family(member.family).why_no_onnx):
         raise InputError(f"{title(member)} {cause}, which Keirin cannot export to ONNX.{remedy}")
 
 
@@ -36,13 +32,14 @@ def _check_size(weights: Sequence[bytes]) -> None:
         )
 
 
-def title(member: Mapping[str, Any]) -> str:
-    return f"The member {quoted(member.get('name', member['family']))}"
+def title(member: Member) -> str:
+    return f"The member {quoted(member.name)}"
 
 
 def check_bundle(bundle: Bundle) -> None:
-    members = bundle.manifest["members"]
+    members = bundle.manifest.members
+    remedy = f" Fit again with --family {DEFAULT_FAMILY[bundle.manifest.kind]}, or pack another net of the same job."
     for member in members:
-        check_member(member, with_remedy=True)
-    _check_size([bundle.files[member["weights"]] for member in members])
+        check_member(member, remedy)
+    _check_size([bundle.files[member.weights] for member in members])
     check_installed()

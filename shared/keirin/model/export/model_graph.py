@@ -1,22 +1,22 @@
 """The whole model as one graph: the twin of `Predictor`."""
 
 import json
-from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property, reduce
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from keirin.data.encoder import Encoder
 from keirin.errors import InputError
-from keirin.families import traits
-from keirin.model.bundle import ENCODERS, Bundle
+from keirin.model.bundle import Bundle
 from keirin.model.export.byte_inputs import ByteInputs
 from keirin.model.export.description import describe
 from keirin.model.export.graph import N_ROWS, PREDICTION, PROBABILITIES, Graph
 from keirin.model.export.image_inputs import ImageInputs
 from keirin.model.export.table_inputs import TableInputs
-from keirin.model.export.tracing import params_of, traced_folds
+from keirin.model.export.tracing import family_of, params_of, traced_folds
+from keirin.model.manifest import Manifest, Member
+from keirin.targets import Target
 
 METADATA_KEY = "keirin"
 
@@ -27,7 +27,7 @@ class Exported(NamedTuple):
 
 
 def export(bundle: Bundle) -> Exported:
-    """For a bundle that `refusals.check_bundle` has passed."""
+    """For a bundle that `exportable.check_bundle` has passed."""
     graph, manifest = Graph(), bundle.manifest
     try:
         feeds = _Feeds(graph, bundle)
@@ -35,10 +35,10 @@ def export(bundle: Bundle) -> Exported:
         raise InputError(f"The model cannot be loaded: {error}") from error
     shares = []
     for member in feeds.members:
-        for fold, traced in enumerate(traced_folds(member, bundle.files[member["weights"]], feeds.encoders)):
+        for fold, traced in enumerate(traced_folds(member, bundle.files[member.weights], feeds.encoders)):
             outputs = graph.call(traced.graph, feeds.arguments(member, fold))
-            predicted = _predictions(graph, outputs, feeds.encoders[fold])
-            shares.append(graph.op("Mul", predicted, member["weight"] / len(feeds.encoders)))
+            predicted = _predictions(graph, outputs, feeds.encoders[fold].scaled(manifest.target))
+            shares.append(graph.op("Mul", predicted, member.weight / len(feeds.encoders)))
     _finish(graph, reduce(lambda total, share: graph.op("Add", total, share), shares), manifest)
     description = json.dumps(describe(manifest, graph), indent=2) + "\n"
     return Exported(graph.serialised({METADATA_KEY: description}), description)
@@ -49,15 +49,15 @@ class _Feeds:
 
     def __init__(self, graph: Graph, bundle: Bundle) -> None:
         self._graph, self._profile = graph, bundle.profile()
-        self.encoders = [Encoder.from_json(stored) for stored in json.loads(bundle.files[ENCODERS])["encoders"]]
-        self.members = [{**member, "params": params_of(member)} for member in bundle.manifest["members"]]
+        self.encoders = bundle.encoders()
+        self.members = [replace(member, params=params_of(member)) for member in bundle.manifest.members]
 
-    def arguments(self, member: Mapping[str, Any], fold: int) -> dict[str, str]:
-        family, params = member["family"], member["params"]
-        if traits.takes(family) == "bytes":
+    def arguments(self, member: Member, fold: int) -> dict[str, str]:
+        family, params = family_of(member), member.params
+        if family.takes == "bytes":
             return self._bytes[params["column"]].arguments(params["max_bytes"])
         if image := self.encoders[fold].image:
-            return self._images.arguments(traits.size_seen(family, params, image.height, image.width))
+            return self._images.arguments(family.size_seen(params, image.height, image.width))
         return self._table.arguments(fold)
 
     @cached_property
@@ -71,27 +71,27 @@ class _Feeds:
 
     @cached_property
     def _bytes(self) -> dict[str | None, ByteInputs]:
-        readers = [member["params"] for member in self.members if traits.takes(member["family"]) == "bytes"]
+        readers = [member.params for member in self.members if family_of(member).takes == "bytes"]
         most = {params["column"]: params["max_bytes"] for params in sorted(readers, key=lambda p: p["max_bytes"])}
         return {column: ByteInputs(self._graph, column, max_bytes) for column, max_bytes in most.items()}
 
 
-def _predictions(graph: Graph, outputs: str, encoder: Encoder) -> str:
+def _predictions(graph: Graph, outputs: str, target: Target) -> str:
     exact = graph.cast(outputs, np.float64)
-    if encoder.n_classes:
+    if not target.is_regression:
         return graph.op("Softmax", exact, axis=1)
-    scaled = graph.op("Mul", graph.op("Gather", exact, 0, axis=1), float(encoder.label_scale))
-    return graph.op("Add", scaled, float(encoder.label_mean))
+    scaled = graph.op("Mul", graph.op("Gather", exact, 0, axis=1), float(target.scale))
+    return graph.op("Add", scaled, float(target.mean))
 
 
-def _finish(graph: Graph, mean: str, manifest: Mapping[str, Any]) -> None:
+def _finish(graph: Graph, mean: str, manifest: Manifest) -> None:
     op = graph.op
-    if not manifest["classes"]:
+    if manifest.target.is_regression:
         graph.output(PREDICTION, mean, np.float64, [N_ROWS])
         return
-    if calibration := manifest["calibration"]:
+    if calibration := manifest.calibration:
         logs = op("Log", op("Max", mean, np.finfo(np.float64).tiny))
-        mean = op("Softmax", op("Add", op("Div", logs, calibration["temperature"]), calibration["offsets"]), axis=1)
-    leaning = op("Mul", mean, manifest["leanings"]) if manifest["leanings"] else mean
-    graph.output(PROBABILITIES, mean, np.float64, [N_ROWS, len(manifest["classes"])])
-    graph.output(PREDICTION, op("ArgMax", leaning, axis=1, keepdims=0), np.int64, [N_ROWS])
+        mean = op("Softmax", op("Add", op("Div", logs, calibration.temperature), calibration.offsets), axis=1)
+    weighted = op("Mul", mean, manifest.decision_weights) if manifest.decision_weights else mean
+    graph.output(PROBABILITIES, mean, np.float64, [N_ROWS, len(manifest.classes)])
+    graph.output(PREDICTION, op("ArgMax", weighted, axis=1, keepdims=0), np.int64, [N_ROWS])

@@ -7,17 +7,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from keirin.data.encoded import Inputs
 from keirin.data.samples import BYTES, IMAGES, Contents, Images
-from keirin.nets.feeds import CPU, feed_of
+from keirin.families.net import NetFamily
+from keirin.nets.feeds import CPU
 from keirin.plugins import ImageShape, TableShape
-from keirin.plugins.family import Shape
+from keirin.plugins.learner import Inputs
+from keirin.plugins.shapes import Shape
 
 _BYTES_PER_ROW = 37  # so that another number of rows also has another length
 
 
-def probe(family: str, params: Mapping[str, Any], shape: Shape, n_rows: int) -> dict[str, Tensor]:
-    return feed_of(family, params, _inputs(params, shape, n_rows), CPU).take(torch.arange(n_rows))
+def probe(family: NetFamily, params: Mapping[str, Any], shape: Shape, n_rows: int) -> dict[str, Tensor]:
+    return family.feed(params, _inputs(params, shape, n_rows), CPU).take(torch.arange(n_rows))
 
 
 def _inputs(params: Mapping[str, Any], shape: Shape, n_rows: int) -> Inputs:

@@ -8,27 +8,32 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from keirin.data.encoded import Inputs
 from keirin.data.encoder import Encoder
-from keirin.families import traits
+from keirin.families.net import NetFamily
 from keirin.model.export.exportable import check_installed, check_member
-from keirin.model.members import Run
-from keirin.nets.feeds import CPU, ArrayFeed, feed_of
+from keirin.model.manifest import Member
+from keirin.model.members import predicted
+from keirin.nets.feeds import CPU, ArrayFeed
+from keirin.plugins.learner import Inputs, Predict
+from keirin.targets import Target
 
 if TYPE_CHECKING:
     from keirin.model.export.sessions import Session
 
 
-def open_in_onnx_runtime(member: Mapping[str, Any], weights: bytes, encoders: Sequence[Encoder]) -> list[Run]:
-    """For each fold, a function from encoded rows to the net's outputs (n_rows, d_out), on one thread."""
+def open_in_onnx_runtime(member: Member, weights: bytes, encoders: Sequence[Encoder], target: Target) -> list[Predict]:
+    """For each fold, a function from encoded rows to predictions, on one thread."""
     check_member(member)
     check_installed()
-    from keirin.model.export.tracing import params_of, traced_folds
+    from keirin.model.export.tracing import family_of, params_of, traced_folds
 
-    sessions = [traced.session for traced in traced_folds(member, weights, encoders)]
-    if traits.takes(member["family"]) == "table":
-        return [partial(_run_on_table, session) for session in sessions]
-    return [partial(_run_on_feed, session, member["family"], params_of(member)) for session in sessions]
+    run = (
+        _run_on_table
+        if family_of(member).takes == "table"
+        else partial(_run_on_feed, family_of(member), params_of(member))
+    )
+    folds = zip(traced_folds(member, weights, encoders), encoders, strict=True)
+    return [partial(predicted, partial(run, traced.session), encoder.scaled(target)) for traced, encoder in folds]
 
 
 def _run_on_table(session: "Session", inputs: Inputs) -> NDArray[np.float32]:
@@ -40,8 +45,10 @@ def _run_on_table(session: "Session", inputs: Inputs) -> NDArray[np.float32]:
     return np.concatenate([session({"numeric": numeric[rows], "categorical": categorical[rows]}) for rows in batches])
 
 
-def _run_on_feed(session: "Session", family: str, params: Mapping[str, Any], inputs: Inputs) -> NDArray[np.float32]:
-    feed = feed_of(family, params, inputs, CPU)
+def _run_on_feed(
+    family: NetFamily, params: Mapping[str, Any], session: "Session", inputs: Inputs
+) -> NDArray[np.float32]:
+    feed = family.feed(params, inputs, CPU)
     order = np.arange(feed.n_rows) if feed.lengths is None else np.argsort(feed.lengths, kind="stable")
     batches = map(feed.take, torch.from_numpy(order).split(feed.rows_per_batch))
     outputs = np.concatenate([session({name: tensor.numpy() for name, tensor in batch.items()}) for batch in batches])

@@ -15,16 +15,17 @@ import onnx
 import torch
 from torch import Tensor, nn
 
-from keirin import registry
 from keirin.data.encoder import Encoder
 from keirin.errors import InputError
-from keirin.families import traits
+from keirin.families import load_family
+from keirin.families.net import NetFamily
 from keirin.model.export.exportable import title
 from keirin.model.export.graph import OPSET
 from keirin.model.export.probes import probe
 from keirin.model.export.sessions import Session
+from keirin.model.manifest import Member
 from keirin.model.members import weights_by_fold
-from keirin.nets.inference import build_net, load_weights
+from keirin.nets.inference import load_weights
 from keirin.tensorfile import Arrays
 
 _N_ROWS_TRACED, _N_ROWS_CHECKED = 3, (1, 5)
@@ -36,29 +37,35 @@ class Traced(NamedTuple):
     session: Session
 
 
-def params_of(member: Mapping[str, Any]) -> dict[str, Any]:
-    return dict(registry.families.create(member["family"]).schema().load(member["params"]))
+def family_of(member: Member) -> NetFamily:
+    family = load_family(member.family)
+    assert isinstance(family, NetFamily)  # no other passes `check_member`
+    return family
 
 
-def traced_folds(member: Mapping[str, Any], weights: bytes, encoders: Sequence[Encoder]) -> Iterator[Traced]:
+def params_of(member: Member) -> dict[str, Any]:
+    return dict(load_family(member.family).schema().load(member.params))
+
+
+def traced_folds(member: Member, weights: bytes, encoders: Sequence[Encoder]) -> Iterator[Traced]:
     try:
         params = params_of(member)
         for encoder, arrays in zip(encoders, weights_by_fold(weights), strict=True):
             # Building draws weights; the caller's stream must not move.
             with torch.random.fork_rng(devices=[]), torch.no_grad(), warnings.catch_warnings(action="ignore"):
-                traced = _checked(member["family"], params, encoder, arrays)
+                traced = _checked(family_of(member), params, encoder, arrays)
             yield traced
     except Exception as error:  # a family's code may come from any package
         reason = (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(". ")
         raise InputError(
             f"{title(member)} cannot be exported to ONNX: {reason}. Use a net of another family than "
-            f"{member['family']}, or have that family mended."
+            f"{member.family}, or have that family mended."
         ) from error
 
 
-def _checked(family: str, params: Mapping[str, Any], encoder: Encoder, arrays: Arrays) -> Traced:
-    shape = encoder.shape_for(traits.takes(family))
-    net = build_net(family, params, shape).eval()
+def _checked(family: NetFamily, params: Mapping[str, Any], encoder: Encoder, arrays: Arrays) -> Traced:
+    shape = encoder.shape_for(family.takes)
+    net = family.new_net(params, shape).eval()
     load_weights(net, arrays)
     graph = _trace(net, probe(family, params, shape, _N_ROWS_TRACED))
     session = Session(graph)

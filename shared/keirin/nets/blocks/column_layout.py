@@ -1,13 +1,12 @@
 """How a table's columns are laid out in the one vector that a net's first layer sees."""
 
-from collections.abc import Mapping
 from itertools import pairwise
-from typing import Any
 
 from marshmallow import fields, validate
 
 from keirin.checks import StrictSchema, choice, number, whole
 from keirin.plugins import TableShape
+from keirin.plugins.definition import Params
 
 D_EMBEDDING = 16
 N_FREQUENCIES = 16
@@ -43,7 +42,7 @@ def widths_field(*default: int) -> fields.List[int]:
 class ColumnLayout:
     """The vector holds the numeric columns as they are, bins, waves, embeddings and one-hot codes, in that order."""
 
-    def __init__(self, shape: TableShape, params: Mapping[str, Any]) -> None:
+    def __init__(self, shape: TableShape, params: Params) -> None:
         self.shape, self.frequency_scale = shape, params["frequency_scale"]
         encoding = params["numeric_encoding"]
         edges = {"piecewise_linear": shape.bin_edges, "tree_bins": shape.tree_edges}.get(encoding, ())

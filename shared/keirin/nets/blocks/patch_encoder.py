@@ -1,20 +1,18 @@
 """Bytes to patches. Padding is kept at zero, so that it looks just like the void past a batch's last byte."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from keirin.nets.blocks.patch_layout import N_BYTE_VALUES
+from keirin.plugins.definition import Params
 
 _HASH_FACTOR, _HASH_MODULUS = 1_000_003, 2**31 - 1
 _NGRAM_GAIN = 16.0  # Adam's steps are all alike in size, and an n-gram is seen in few of them
 
 
 class PatchEncoder(nn.Module):
-    def __init__(self, params: Mapping[str, Any], *, has_positions: bool) -> None:
+    def __init__(self, params: Params, *, has_positions: bool) -> None:
         super().__init__()
         d = params["embedding"]
         self._max_bytes, self._longest_ngram, self._patch = params["max_bytes"], params["ngrams"], params["patch"]

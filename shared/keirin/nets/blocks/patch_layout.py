@@ -4,13 +4,11 @@ Each byte is embedded together with the short runs of bytes that end at it, hash
 (Joulin et al., 2016). A convolution mixes neighbours, and a patch keeps the strongest responses of a few bytes.
 """
 
-from collections.abc import Mapping
-from typing import Any
-
 from marshmallow import fields
 
 from keirin import limits
 from keirin.checks import StrictSchema, number, whole
+from keirin.plugins.definition import Params
 
 N_BYTE_VALUES = 256
 CONTENT_SPACE = {
@@ -34,6 +32,6 @@ class ContentSchema(StrictSchema):
     dropout = number(least=0, below=1, load_default=0.2)
 
 
-def n_patch_parameters(params: Mapping[str, Any], *, has_positions: bool) -> int:
+def n_patch_parameters(params: Params, *, has_positions: bool) -> int:
     n_embedded = N_BYTE_VALUES + params["buckets"] * (params["ngrams"] > 1) + params["max_bytes"] * has_positions
     return int(n_embedded * params["embedding"] + (params["embedding"] * params["kernel"] + 1) * params["width"])

@@ -1,7 +1,4 @@
-"""The net of `convnet` and `resnet`."""
-
-from collections.abc import Mapping
-from typing import Any
+"""A net of stages, each a convolution and a pool, and then more convolutions or residual blocks."""
 
 import torch
 from torch import Tensor, nn
@@ -9,6 +6,7 @@ from torch import Tensor, nn
 from keirin.nets.blocks.dense import ACTIVATIONS
 from keirin.nets.blocks.dropout import Dropout
 from keirin.plugins import ImageShape
+from keirin.plugins.definition import Params
 
 
 class _Residual(nn.Sequential):
@@ -21,7 +19,7 @@ class StageNet(nn.Module):
     mean: Tensor
     std: Tensor
 
-    def __init__(self, params: Mapping[str, Any], shape: ImageShape, *, n_convolutions: int, is_residual: bool) -> None:
+    def __init__(self, params: Params, shape: ImageShape, *, n_convolutions: int, is_residual: bool) -> None:
         super().__init__()
         self._averages_mirror = params["mirror_average"]
         for name in ("mean", "std"):

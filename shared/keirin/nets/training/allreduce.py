@@ -1,4 +1,7 @@
-"""One rank's part in step-synchronous data parallelism: its share of each batch, and summing with the others."""
+"""One rank's part in step-synchronous data parallelism: its share of each batch, and summing with the others.
+
+The gradients are summed in one call after the backward pass, so that a rank that runs out of memory can retry alone.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

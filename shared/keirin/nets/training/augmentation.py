@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from keirin.spec.records import Training
+from keirin.plugins.definition import Training
 
 
 class Augmenter:

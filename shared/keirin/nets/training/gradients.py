@@ -1,6 +1,6 @@
-"""Takes a batch through a net and back: by autograd or, for an MLP on a CPU, by hand."""
+"""Takes a batch through a net and back, by autograd. A family may have a quicker way, as a subclass."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from time import perf_counter
 
@@ -8,12 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from keirin import registry
-from keirin.families.mlp import passes
-from keirin.families.mlp.first_layer import Multiplied
-from keirin.families.mlp.net import MlpNet
-from keirin.families.mlp.passes import DensePasses
-from keirin.nets.training.resident import ResidentFold, row_weights
-from keirin.spec.records import Definition
+from keirin.plugins import Definition, Fold
 
 Take = Callable[[Tensor], dict[str, Tensor]]
 
@@ -24,57 +19,34 @@ class Gradients:
     It returns that loss and the net's outputs, and adds its time to `seconds`.
     """
 
-    def __init__(
-        self, net: nn.Module, take: Take, data: ResidentFold, definition: Definition, *, is_bf16: bool, debug: bool
-    ) -> None:
-        training = definition.training
-        assert training.loss is not None
-        self.loss, self.seconds = registry.losses.create(training.loss), {"forward": 0.0, "backward": 0.0}
-        self._net, self._take, self._data, self._is_bf16 = net, take, data, is_bf16
-        weights = row_weights(data.train, training.class_weights)
-        self._weights = None if weights is None else torch.tensor(weights, dtype=torch.float32, device=data.device)
-        self._plain_loss = passes.LOSSES.get(training.loss) if weights is None else None
-        self._passes: DensePasses | None = None
-        self._encoded: Sequence[Tensor] | None = None  # all training rows, as an MLP's first layer takes them
-        if type(net) is not MlpNet:
-            return
-        if data.device.type == "cpu" and not is_bf16 and DensePasses.suit(net):
-            self._passes = DensePasses(net, training.batch_size)
-        if (self._passes or not debug) and not list(net.columns.parameters()):
-            first = self._passes.first if self._passes else Multiplied(net)
-            self._encoded = data.encoded_rows((definition.params["numeric_encoding"], type(first)), first.encode)
+    bypasses_hooks = False  # whether a step calls no module
 
-    @property
-    def bypasses_hooks(self) -> bool:
-        return self._passes is not None
+    def __init__(
+        self,
+        net: nn.Module,
+        take: Take,
+        targets: Tensor,
+        definition: Definition,
+        fold: Fold,
+        *,
+        is_bf16: bool,
+        debug: bool,
+    ) -> None:
+        self.loss, self.seconds = registry.losses.create(definition.training.loss), {"forward": 0.0, "backward": 0.0}
+        self._net, self._take, self._targets, self._device = net, take, targets, targets.device
+        self._definition, self._fold, self._is_bf16, self._debug = definition, fold, is_bf16, debug
+        weights = fold.train.weights
+        self._weights = None if weights is None else torch.tensor(weights, dtype=torch.float32, device=self._device)
 
     def set(self, rows: Tensor, weight: float) -> tuple[Tensor, Tensor]:
         """For a net that has no gradients yet."""
-        if self._passes is None:
-            return self.add(rows, weight)
-        if self._encoded is None:
-            encoded: Sequence[Tensor] = self._passes.first.encode(**self._take(rows))
-        else:
-            encoded = [tensor.index_select(0, rows) for tensor in self._encoded]
-        started = perf_counter()
-        outputs = self._passes.forward(encoded)
-        if self._plain_loss and weight == 1:
-            loss, gradient = self._plain_loss(outputs, self._data.train_targets.index_select(0, rows))
-        else:
-            loss = self._mean_loss(outputs.requires_grad_(), rows, weight)
-            (gradient,) = torch.autograd.grad(loss, outputs)
-            loss, outputs = loss.detach(), outputs.detach()
-        self._timed(started, self._passes.backward, gradient)
-        return loss, outputs
+        return self.add(rows, weight)
 
     def add(self, rows: Tensor, weight: float) -> tuple[Tensor, Tensor]:
-        if isinstance(self._net, MlpNet) and self._encoded and not self._passes:
-            run = partial(self._net.layers, self._encoded[0].index_select(0, rows))
-        else:
-            run = partial(self._net, **self._take(rows))
-        rows, started = rows.to(self._data.device), perf_counter()
+        run = self._forward(rows)
+        rows, started = rows.to(self._device), perf_counter()
         if self._is_bf16:
-            with torch.autocast(self._data.device.type, torch.bfloat16):
+            with torch.autocast(self._device.type, torch.bfloat16):
                 outputs = run().float()
         else:
             outputs = run()
@@ -85,8 +57,11 @@ class Gradients:
         self._timed(started, loss.backward, None)
         return loss.detach(), outputs.detach()
 
+    def _forward(self, rows: Tensor) -> Callable[[], Tensor]:
+        return partial(self._net, **self._take(rows))
+
     def _mean_loss(self, outputs: Tensor, rows: Tensor, weight: float) -> Tensor:
-        losses = self.loss.compute(outputs, self._data.train_targets.index_select(0, rows))
+        losses = self.loss.compute(outputs, self._targets.index_select(0, rows))
         if self._weights is not None:
             losses = losses.view(len(rows)) * self._weights.index_select(0, rows)
         return losses.mean() if weight == 1 else losses.mean() * weight

@@ -1,6 +1,6 @@
 """The learner that all nets share: batches taken by index, fused steps, one sync an epoch."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from time import perf_counter
 from typing import Any, TypeVar
@@ -11,70 +11,62 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from keirin import tensorfile
-from keirin.data.encoder import Encoder
-from keirin.families import traits
-from keirin.learning.observed import N_SCORED, Observed, score_of_rows
+from keirin.learning.context import ChunkContext
+from keirin.learning.observed import N_SCORED, Observed
 from keirin.learning.seeds import derive_seed
 from keirin.nets.debugging.graph import N_ROWS, graph_of
 from keirin.nets.debugging.watch import Watch
 from keirin.nets.devices import can_autocast, free_memory, is_out_of_memory
-from keirin.nets.feeds import ImageFeed
-from keirin.nets.inference import build_net, load_weights, run_net, to_arrays
+from keirin.nets.feeds import ImageFeed, MakeFeed
+from keirin.nets.inference import load_weights, run_net, to_arrays
 from keirin.nets.training.allreduce import Team
 from keirin.nets.training.augmentation import Augmenter
 from keirin.nets.training.batches import Batches, shard_rows
 from keirin.nets.training.gradients import Gradients, Take
 from keirin.nets.training.optimisers import Optimiser
-from keirin.nets.training.resident import ResidentFold, row_weights
+from keirin.nets.training.resident import ResidentFold
 from keirin.nets.training.schedules import learning_rate
 from keirin.nets.training.warm_start import carried_over
-from keirin.spec.records import Definition
+from keirin.plugins import Fold, ImageShape
+from keirin.plugins.definition import Definition
 from keirin.tensorfile import Arrays
 
 T = TypeVar("T")
 
 
 class NetLearner:
-    hidden_row_seconds = 0.0
-
     def __init__(
         self,
         definition: Definition,
-        data: ResidentFold,
+        fold: Fold,
+        context: ChunkContext,
         *,
-        seed: int,
-        threads: int = 1,
-        precision: str = "fp32",
-        shard: int = 0,
-        team: Team | None = None,
-        features: NDArray[np.float32] | None = None,
-        metric: str | None = None,
-        positive: int | None = None,
-        debug: bool = False,
+        build: Callable[[], nn.Module],
+        feed: MakeFeed,
+        gradients: type[Gradients] = Gradients,
     ) -> None:
-        """A `shard`, counted from 1, trains on its own share of the rows. With `features`, only a head trains."""
-        training = definition.training
-        torch.set_num_threads(threads)
-        self.ran_out_of_memory, self.observed, self.validation_loss = False, Observed(), 0.0
-        self._metric, self._positive = metric, positive
+        training, shard, device = definition.training, context.shard, torch.device(context.device)
+        torch.set_num_threads(context.threads)
+        self.observed = Observed()
         self._scored: list[tuple[Tensor, Tensor]] | None = None  # rows and their outputs, near the end of an epoch
-        self._data, self._training, self._team = data, training, team
-        is_bf16 = precision == "bf16" and can_autocast(data.device)
+        self._fold, self._training, self._context, self._device = fold, training, context, device
+        self._team = None if context.rank is None else Team(context.rank, training.devices)
+        is_bf16 = context.precision == "bf16" and can_autocast(device)
         self._n_pieces = 1  # of each batch
-        self._epoch = 0
-        self._seed = derive_seed(seed, definition.name)
-        self._reseed()
-        self._net = _new_net(definition, data.encoder, features).to(data.device)
-        self._feed, self._validation = data.feeds(definition, features)
+        self._seed = context.seed
+        self._reseed(0)
+        self._net = build().to(device)
+        resident = ResidentFold.of(fold, device)
+        self._feed, self._validation = resident.feeds(fold, feed)
         take: Take = self._feed.take
-        if isinstance(self._feed, ImageFeed) and data.encoder.image:
-            augmenter = Augmenter(training, self._feed.size, data.encoder.image.mean, data.device)
-            take = partial(self._feed.take, augment=augmenter)
-        self._gradients = Gradients(self._net, take, data, definition, is_bf16=is_bf16, debug=debug)
+        if isinstance(self._feed, ImageFeed) and isinstance(fold.shape, ImageShape):
+            take = partial(self._feed.take, augment=Augmenter(training, self._feed.size, fold.shape.mean, device))
+        self._gradients = gradients(
+            self._net, take, resident.targets, definition, fold, is_bf16=is_bf16, debug=context.debug
+        )
         self._optimiser = Optimiser(self._net, training, is_bf16=is_bf16)
-        self._watch = Watch(self._net, n_epochs=training.epochs or 1) if debug else None
-
-        n_rows, among, steps = len(data.train_targets), None, training.steps_per_epoch
+        self._watch = Watch(self._net, n_epochs=training.epochs) if context.debug else None
+        n_rows, among, steps = len(resident.targets), None, training.steps_per_epoch
         if shard:
             among = shard_rows(n_rows, shard=shard, n_shards=training.shards, seed=self._seed)
             n_rows, steps = len(among), steps and -(-steps // training.shards)
@@ -89,29 +81,21 @@ class NetLearner:
             lengths=self._lengths,
         )
         self._steps_per_epoch = steps or self._batches.steps_per_pass
-        if team:  # the ranks share the weights and the batches, but not dropout's masks
-            self._seed = derive_seed(self._seed, "rank", team.rank)
+        if self._team:  # the ranks share the weights and the batches, but not dropout's masks
+            self._seed = derive_seed(self._seed, "rank", self._team.rank)
+        if context.start:
+            earlier, known = context.start
+            load_weights(self._net, carried_over(earlier, self.weights(), known))
 
-    @property
-    def n_bytes(self) -> int:
-        if self._lengths is None:
-            return 0
-        steps = ((self._epoch - 1) * self._steps_per_epoch, self._epoch * self._steps_per_epoch)
-        return int(self._lengths[torch.cat(list(self._batches.between(*steps)))].sum())
-
-    def start_from(self, arrays: Arrays, known: Mapping[int, int]) -> None:
-        """Take an earlier net's weights. `known` maps a class's index here to its index there."""
-        load_weights(self._net, carried_over(arrays, to_arrays(self._net.state_dict()), known))
-
-    def train_epoch(self, on_step: Callable[[], None]) -> float:
-        first_step, end = self._epoch * self._steps_per_epoch, (self._epoch + 1) * self._steps_per_epoch
-        self._epoch += 1
+    def train_epoch(self, epoch: int) -> float:
+        first_step, end = (epoch - 1) * self._steps_per_epoch, epoch * self._steps_per_epoch
+        observed = self.observed = Observed(ran_out_of_memory=self.observed.ran_out_of_memory)
         if watch := self._watch:
             sample = self._feed.take(torch.zeros(N_ROWS, dtype=torch.int64, device=self._feed.rows_device))
-            watch.begin_epoch(self._epoch, graph_of(self._net, sample) if self._epoch == 1 else None)
-        self._reseed()
+            watch.begin_epoch(epoch, graph_of(self._net, sample) if epoch == 1 else None)
+        self._reseed(epoch)
         self._net.train()
-        total, n_rows, team = torch.zeros((), device=self._data.device), 0, self._team
+        total, team, on_step = torch.zeros((), device=self._device), self._team, self._context.on_step
         seconds = self._gradients.seconds = dict.fromkeys(("data", "forward", "backward", "optimiser"), 0.0)
         self._scored, started = None, perf_counter()
         scored_from = max(end - -(-N_SCORED // self._training.batch_size), first_step)
@@ -125,7 +109,9 @@ class NetLearner:
             loss = self._differentiate(own, weight)
             differentiated = perf_counter()
             total.add_(loss, alpha=rows.numel())
-            n_rows += rows.numel()
+            observed.n_rows += rows.numel()
+            if self._lengths is not None:
+                observed.n_bytes += int(self._lengths[rows].sum())
             if team:
                 team.sum_gradients(self._net)
             if watch:
@@ -138,61 +124,47 @@ class NetLearner:
         seconds["data"] = perf_counter() - started - sum(seconds.values())
         if team:
             team.end_epoch(self._net, total)
-        self.observed = Observed(
-            n_rows=n_rows, seconds=seconds, train_score=self._train_score(), trace=watch.trace if watch else None
-        )
-        return total.item() / n_rows
+        observed.seconds, observed.trace = seconds, watch.trace if watch else None
+        if self._scored:
+            scored, outputs = (torch.cat(tensors).cpu().numpy() for tensors in zip(*self._scored, strict=True))
+            observed.train_score = self._context.train_score(scored, outputs)
+        return total.item() / observed.n_rows
 
-    def predict_validation(self, on_step: Callable[[], None] = lambda: None) -> NDArray[np.float64]:
-        run, n_rows = partial(run_net, self._net, self._validation, on_step=on_step), self._validation.rows_per_batch
+    def validate(self) -> NDArray[np.float32]:
+        run = partial(run_net, self._net, self._validation, on_step=self._context.on_step)
+        n_rows = self._validation.rows_per_batch
         while (outputs := self._unless_too_large(n_rows > 1, partial(run, rows_per_batch=n_rows))) is None:
             n_rows //= 2
-        self.validation_loss = self._mean_loss(outputs)
-        with np.errstate(invalid="ignore"):  # the caller reports outputs that are not finite
-            return self._data.encoder.predictions(outputs)
+        self.observed.validation_loss = self._mean_loss(outputs)
+        return outputs
 
-    def weights(self) -> bytes:
-        return tensorfile.dumps("weights", to_arrays(self._net.state_dict()))
+    def weights(self) -> Arrays:
+        return to_arrays(self._net.state_dict())
 
-    def checkpoint(self) -> bytes:
-        # The epoch stands for the schedule and the random state, which both derive from it.
+    def checkpoint(self) -> Arrays:
+        """The schedule and the random state need no place in it, since both derive from the epoch."""
         tensors = {f"net.{name}": tensor for name, tensor in self._net.state_dict().items()}
-        tensors |= {f"optimiser.{name}": tensor for name, tensor in self._optimiser.state().items()}
-        return tensorfile.dumps("checkpoint", to_arrays(tensors), epoch=self._epoch)
+        return to_arrays(tensors | {f"optimiser.{name}": tensor for name, tensor in self._optimiser.state().items()})
 
-    def restore(self, checkpoint: bytes) -> None:
-        arrays, header = tensorfile.loads("checkpoint", checkpoint)
-        load_weights(self._net, tensorfile.under("net.", arrays))
+    def restore(self, checkpoint: Arrays) -> None:
+        load_weights(self._net, tensorfile.under("net.", checkpoint))
         for name, tensor in self._optimiser.state().items():
-            tensor.copy_(torch.from_numpy(arrays[f"optimiser.{name}"]))
-        self._epoch = header["epoch"]
-
-    def _train_score(self) -> float | None:
-        if not self._scored or self._metric is None:
-            return None
-        rows, outputs = (torch.cat(tensors).cpu().numpy() for tensors in zip(*self._scored, strict=True))
-        if not np.isfinite(outputs).all():
-            return None
-        predicted = self._data.encoder.predictions(outputs)
-        return score_of_rows(self._data.train, rows, predicted, self._metric, self._positive)
+            tensor.copy_(torch.from_numpy(checkpoint[f"optimiser.{name}"]))
 
     def _mean_loss(self, outputs: NDArray[np.float32]) -> float:
-        part, device = self._data.validation, self._data.device
-        targets = torch.tensor(self._data.encoder.targets(part.labels), device=device)
-        losses = (
-            self._gradients.loss.compute(torch.tensor(outputs, device=device), targets).detach().cpu().double().numpy()
-        )
-        weights = row_weights(part, self._training.class_weights)
+        part = self._fold.validation
+        given = (torch.tensor(array, device=self._device) for array in (outputs, self._fold.target.encode(part.labels)))
+        losses = self._gradients.loss.compute(*given).detach().cpu().double().numpy()
         with np.errstate(all="ignore"):
-            return float(losses.mean() if weights is None else losses.ravel() @ weights / weights.sum())
+            return float(losses.mean() if part.weights is None else losses.ravel() @ part.weights / part.weights.sum())
 
-    def _reseed(self) -> None:
+    def _reseed(self, epoch: int) -> None:
         """Seed the generators that initialisation and dropout draw on."""
-        seed = derive_seed(self._seed, "epoch", self._epoch)
+        seed = derive_seed(self._seed, "epoch", epoch)
         torch.default_generator.manual_seed(seed)
         # Not torch.manual_seed, which queues a call for each kind of device that is not in use.
-        if self._data.device.type != "cpu":
-            torch.get_device_module(self._data.device).manual_seed(seed)
+        if self._device.type != "cpu":
+            torch.get_device_module(self._device).manual_seed(seed)
 
     def _differentiate(self, rows: Tensor, weight: float) -> Tensor:
         """Set the gradients of the rows' mean loss times `weight`, in as many pieces as memory demands."""
@@ -224,15 +196,7 @@ class NetLearner:
             if not (can_shrink and is_out_of_memory(error)):
                 raise
         # Past the handler, whose traceback holds on to the tensors that did fit.
-        self.ran_out_of_memory = True
+        self.observed.ran_out_of_memory = True
         self._net.zero_grad()
-        free_memory(self._data.device)
+        free_memory(self._device)
         return None
-
-
-def _new_net(definition: Definition, encoder: Encoder, features: NDArray[np.float32] | None) -> nn.Module:
-    if features is None:
-        return build_net(definition.family, definition.params, encoder.shape_for(traits.takes(definition.family)))
-    from keirin.families.pretrained.net import Head
-
-    return Head(definition.params, features.shape[1], encoder.n_classes)

@@ -1,7 +1,6 @@
 """AdamW, Adam, Muon, SGD and RMSProp, with fused or multi-tensor calls.
 
-These call the kernels that torch.optim calls, and the tests hold them to its results. torch.optim itself
-imports the compiler on first use, which would add seconds to every worker's start.
+The tests hold them to the results of torch.optim.
 """
 
 from collections.abc import Callable, Mapping
@@ -12,10 +11,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from keirin.spec.records import Training
+from keirin.nets import private_torch
+from keirin.nets.private_torch import foreach
+from keirin.plugins.definition import Training
 
 _EPS = 1e-8
-_ADAM_BETAS = (0.9, 0.999)
 _RMSPROP_ALPHA = 0.99
 _MUON_MOMENTUM, _MUON_STEPS = 0.9, 3
 _NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)
@@ -92,33 +92,18 @@ def _hidden_weights(net: nn.Module) -> set[str]:
 
 def _clip(gradients: list[Tensor], training: Training) -> None:
     if training.clip_value is not None:
-        torch._foreach_clamp_min_(gradients, -training.clip_value)
-        torch._foreach_clamp_max_(gradients, training.clip_value)
+        foreach("clamp_min_", gradients, -training.clip_value)
+        foreach("clamp_max_", gradients, training.clip_value)
     if training.clip_norm is not None:
-        norm = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(gradients)))
-        torch._foreach_mul_(gradients, (training.clip_norm / (norm + 1e-6)).clamp(max=1.0))
+        norm = torch.linalg.vector_norm(torch.stack(foreach("norm", gradients)))
+        foreach("mul_", gradients, (training.clip_norm / (norm + 1e-6)).clamp(max=1.0))
 
 
 def _adam(
     parameters: list[Tensor], gradients: list[Tensor], slots: Slots, training: Training, lr: float, step: int
 ) -> None:
-    kernel = torch._fused_adam_ if training.optimizer == "adam" else torch._fused_adamw_
-    count = torch.full((), step + 1, dtype=torch.float32, device=parameters[0].device)
-    kernel(
-        parameters,
-        gradients,
-        slots["mean"],
-        slots["square"],
-        [],
-        [count] * len(parameters),
-        lr=lr,
-        beta1=_ADAM_BETAS[0],
-        beta2=_ADAM_BETAS[1],
-        weight_decay=training.weight_decay,
-        eps=_EPS,
-        amsgrad=False,
-        maximize=False,
-    )
+    options = {"weight_decay": training.weight_decay, "is_decoupled": training.optimizer != "adam"}
+    private_torch.adam(parameters, gradients, slots["mean"], slots["square"], lr=lr, step=step, **options)
 
 
 def _muon(
@@ -132,9 +117,9 @@ def _muon(
     dtype: torch.dtype,
 ) -> None:
     """Muon (Jordan et al., 2024), its steps scaled to the size of AdamW's (Liu et al., 2025): one rate serves."""
-    torch._foreach_lerp_(slots["mean"], gradients, 1 - _MUON_MOMENTUM)
-    torch._foreach_lerp_(gradients, slots["mean"], _MUON_MOMENTUM)
-    torch._foreach_mul_(parameters, 1 - lr * training.weight_decay)
+    foreach("lerp_", slots["mean"], gradients, 1 - _MUON_MOMENTUM)
+    foreach("lerp_", gradients, slots["mean"], _MUON_MOMENTUM)
+    foreach("mul_", parameters, 1 - lr * training.weight_decay)
     for parameter, gradient in zip(parameters, gradients, strict=True):
         matrix = _orthogonalised(gradient.reshape(len(gradient), -1).to(dtype))
         parameter.add_(matrix.reshape(parameter.shape), alpha=-0.2 * lr * max(matrix.shape) ** 0.5)
@@ -155,32 +140,22 @@ def _orthogonalised(matrix: Tensor) -> Tensor:
 def _sgd(
     parameters: list[Tensor], gradients: list[Tensor], slots: Slots, training: Training, lr: float, step: int
 ) -> None:
-    torch._fused_sgd_(
-        parameters,
-        gradients,
-        slots["velocity"] if training.momentum else [],
-        weight_decay=training.weight_decay,
-        momentum=training.momentum,
-        lr=lr,
-        dampening=training.dampening,
-        nesterov=training.nesterov,
-        maximize=False,
-        is_first_step=step == 0 and training.momentum > 0,
-    )
+    options = {key: getattr(training, key) for key in ("weight_decay", "momentum", "dampening", "nesterov")}
+    private_torch.sgd(parameters, gradients, slots["velocity"], lr=lr, step=step, **options)
 
 
 def _rmsprop(
     parameters: list[Tensor], gradients: list[Tensor], slots: Slots, training: Training, lr: float, step: int
 ) -> None:
     if training.weight_decay:
-        torch._foreach_add_(gradients, parameters, alpha=training.weight_decay)
-    torch._foreach_mul_(slots["square"], _RMSPROP_ALPHA)
-    torch._foreach_addcmul_(slots["square"], gradients, gradients, value=1 - _RMSPROP_ALPHA)
-    roots = torch._foreach_sqrt(slots["square"])
-    torch._foreach_add_(roots, _EPS)
-    torch._foreach_mul_(slots["velocity"], training.momentum)
-    torch._foreach_addcdiv_(slots["velocity"], gradients, roots)
-    torch._foreach_add_(parameters, slots["velocity"], alpha=-lr)
+        foreach("add_", gradients, parameters, alpha=training.weight_decay)
+    foreach("mul_", slots["square"], _RMSPROP_ALPHA)
+    foreach("addcmul_", slots["square"], gradients, gradients, value=1 - _RMSPROP_ALPHA)
+    roots = foreach("sqrt", slots["square"])
+    foreach("add_", roots, _EPS)
+    foreach("mul_", slots["velocity"], training.momentum)
+    foreach("addcdiv_", slots["velocity"], gradients, roots)
+    foreach("add_", parameters, slots["velocity"], alpha=-lr)
 
 
 _METHODS: dict[str, tuple[_Update, tuple[str, ...]]] = {

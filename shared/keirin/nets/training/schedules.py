@@ -2,12 +2,12 @@
 
 import math
 
-from keirin.spec.records import Training
+from keirin.plugins.definition import Training
 
 
 def learning_rate(training: Training, *, step: int, steps_per_epoch: int) -> float:
     """The rate for a step, counted from 0."""
-    n_steps = (training.epochs or 0) * steps_per_epoch
+    n_steps = training.epochs * steps_per_epoch
     n_warmup = int(training.warmup * n_steps)
     if step < n_warmup:
         return training.lr * (step + 1) / n_warmup

@@ -4,6 +4,7 @@ A key holds the store's id, so that a store never collects another's blobs, and 
 """
 
 import io
+import logging
 import time
 import zlib
 from collections.abc import Iterator
@@ -16,6 +17,8 @@ from keirin.errors import InputError, KeirinError
 from keirin.settings import Settings
 from keirin.store.blobs.disk import DiskBackend
 from keirin.store.ids import new_id
+
+log = logging.getLogger(__name__)
 
 
 class LostBlobError(KeirinError):
@@ -59,6 +62,14 @@ class Blobs:
             content = self._backend.read(key)
         _check(key, content)
         return content
+
+    def get_unless_lost(self, key: str | None) -> bytes | None:
+        """For what a worker can make again."""
+        try:
+            return self.get(key) if key else None
+        except LostBlobError as error:
+            log.warning("training again what was lost: %s", error)
+            return None
 
     def open(self, key: str) -> IO[bytes]:
         try:

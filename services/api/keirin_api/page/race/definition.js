@@ -10,7 +10,6 @@ import { classCard } from "../winner/classes.js";
 import { debugPanel } from "./debug.js";
 
 const REFRESH_MS = 2000;
-const TRAINING_OF_TREES = ["loss", "epochs", "patience", "class_weights"]; // they ignore the rest
 
 export function definitionTab(api, standings, name) {
   const at = path("jobs", standings.job.id, "definitions", name);
@@ -108,8 +107,8 @@ function timeCard(curve) {
   return card("Where the time went", {}, table("Time by phase", columns, [...spent]));
 }
 
-function settingsOf({ family, params, training, measures }) {
-  if (family === "trees") training = Object.fromEntries(TRAINING_OF_TREES.map((key) => [key, training[key]]));
+function settingsOf({ params, training, training_keys: obeyed, measures }) {
+  if (obeyed) training = Object.fromEntries(obeyed.map((key) => [key, training[key]]));
   const spelled = (value) => (typeof value === "string" ? value : JSON.stringify(value));
   const entries = (settings) => Object.entries(settings).filter(([, value]) => value != null);
   const group = (title, settings) =>

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from keirin.metrics.by_class import choices
 from keirin.metrics.scoring import Scorer, Values
+from keirin.targets import choices
 
 Json = dict[str, Any]
 
@@ -31,7 +31,7 @@ def confusion(
 
 def roc(scorer: Scorer, predicted: Values, names: Sequence[str]) -> list[Json]:
     curves, weights = [], scorer.row_weights
-    for index in _commonest(scorer, len(names)) if scorer.positive is None else [scorer.positive]:
+    for index in _commonest(scorer, len(names)) if scorer.target.positive is None else [scorer.target.positive]:
         levels, is_member = np.unique(-predicted[:, index], return_inverse=True)[1], scorer.truth == index
         false, true = (np.append(0, np.bincount(levels, weights * side).cumsum()) for side in (~is_member, is_member))
         if false[-1] and true[-1]:
@@ -44,14 +44,16 @@ def roc(scorer: Scorer, predicted: Values, names: Sequence[str]) -> list[Json]:
 
 def calibration(scorer: Scorer, predicted: Values, names: Sequence[str]) -> Json:
     """Of the positive class or, with several, of each row's likeliest."""
-    chosen = predicted.argmax(axis=1) if scorer.positive is None else np.full(len(predicted), scorer.positive)
+    chosen = (
+        predicted.argmax(axis=1) if scorer.target.positive is None else np.full(len(predicted), scorer.target.positive)
+    )
     chances, weights = predicted[np.arange(len(predicted)), chosen], scorer.row_weights
     bins = np.searchsorted(np.linspace(0, 1, _N_CALIBRATION_BINS + 1)[1:-1], chances)
     sums = (
         np.bincount(bins, w).tolist() for w in (None, weights, weights * chances, weights * (scorer.truth == chosen))
     )
     return {
-        "of": None if scorer.positive is None else names[scorer.positive],
+        "of": None if scorer.target.positive is None else names[scorer.target.positive],
         "bins": [
             {"predicted": said / total, "observed": right / total, "rows": n_rows}
             for n_rows, total, said, right in zip(*sums, strict=True)

@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
+from keirin import limits
 from keirin.data.table import Table
 from keirin.data.values import label_values
-from keirin.metrics.baseline import baseline_predictions
 from keirin.metrics.by_class import by_class
 from keirin.metrics.scoring import Scorer, Values
 from keirin.model.bundle import Bundle
+from keirin.model.manifest import Manifest
 from keirin.model.predictor import Predictor
 from keirin.store.models import INSIGHTS_VERSION
 from keirin_worker.packing.insights import charts, mistakes
-from keirin_worker.packing.insights.costs import ROWS_FOR_IMPORTANCE, SHARE_OF_TIME
 from keirin_worker.packing.insights.importance import importance
 from keirin_worker.packing.insights.intervals import intervals
 
@@ -24,12 +24,13 @@ Json = dict[str, Any]
 
 
 def of_predictions(
-    manifest: Mapping[str, Any], baseline: Mapping[str, Any], scorer: Scorer, predicted: Values, *, part: str
+    manifest: Manifest, baseline: Mapping[str, Any], scorer: Scorer, predicted: Values, *, part: str
 ) -> Json:
     """All that needs no raw rows."""
-    names, decision_weights = manifest["classes"], manifest["leanings"]
+    names, decision_weights = manifest.classes, manifest.decision_weights
+    has_classes = not scorer.target.is_regression
     scores = scorer.scores(predicted, decision_weights=decision_weights)
-    trivial = scorer.scores(baseline_predictions(baseline, len(predicted)))
+    trivial = scorer.scores(np.repeat([baseline["prediction"]], len(predicted), axis=0))
     metrics = {
         name: {"value": scores[name], **dict(zip(("low", "high"), ends or (None, None), strict=True))}
         | {"baseline": trivial.get(name)}
@@ -40,11 +41,11 @@ def of_predictions(
         "part": part,
         "rows": len(predicted),
         "metrics": metrics,
-        "classes": by_class(scorer, predicted, names, decision_weights) if names else None,
-        "confusion": charts.confusion(scorer, predicted, names, decision_weights) if names else None,
-        "roc": charts.roc(scorer, predicted, names) if names else None,
-        "calibration": charts.calibration(scorer, predicted, names) if names else None,
-        "residuals": None if names else charts.residuals(scorer, predicted),
+        "classes": by_class(scorer, predicted, decision_weights) if has_classes else None,
+        "confusion": charts.confusion(scorer, predicted, names, decision_weights) if has_classes else None,
+        "roc": charts.roc(scorer, predicted, names) if has_classes else None,
+        "calibration": charts.calibration(scorer, predicted, names) if has_classes else None,
+        "residuals": None if has_classes else charts.residuals(scorer, predicted),
         "importance": None,
         "mistakes": [],
         "examples": {},
@@ -62,7 +63,7 @@ def of_test_part(
 ) -> Json:
     """`budget` is the job's `time`."""
     predictor, manifest = Predictor(bundle, device=device, on_step=on_step), bundle.manifest
-    profile, names, decision_weights = predictor.profile, manifest["classes"], manifest["leanings"]
+    profile, names, decision_weights = predictor.profile, manifest.classes, manifest.decision_weights
     if profile.kind != "table":
         from keirin.data.files.batches import stored_batches
 
@@ -72,14 +73,16 @@ def of_test_part(
 
     table, started = Table.load(path), time.monotonic()
     scorer, predicted = predictor.scored(table)
-    n_affordable = ROWS_FOR_IMPORTANCE / predictor.n_runs
+    n_affordable = limits.IMPORTANCE_ROWS / predictor.n_runs
     if budget is not None:
-        n_affordable = min(n_affordable, SHARE_OF_TIME * budget * len(table) / (time.monotonic() - started))
+        n_affordable = min(
+            n_affordable, limits.IMPORTANCE_SHARE_OF_TIME * budget * len(table) / (time.monotonic() - started)
+        )
     if len(predicted) < len(table):
         table = table.take(np.flatnonzero(~np.isnan(label_values(table, profile))))
     mistakes.add_cells(worst := mistakes.worst(scorer, predicted, names, decision_weights), table, profile)
     effort: Json = {"n_affordable": n_affordable, "is_hurried": budget is not None, "on_step": on_step}
-    metric = manifest["metric"]
+    metric = manifest.metric
     return of_predictions(manifest, baseline, scorer, predicted, part="test") | {
         "importance": importance(
             predictor, table, scorer, predicted, metric=metric, decision_weights=decision_weights, **effort

@@ -46,7 +46,7 @@ def importance(
         name: column.take(np.concatenate([shuffled if other == name else unmoved for other in names]))
         for name, column in feature_cells(table.take(rows), predictor.profile).items()
     }
-    answers = predictor.predict_cells(cells, len(names) * len(shuffled))
+    answers = predictor.predict_cells(cells)
     values = [scorer.value(metric, part, decision_weights) for part in np.split(answers, len(names) * n_shuffles)]
     sign = 1 if registry.metrics.create(metric).maximize else -1
     worsenings = sign * (

@@ -25,7 +25,7 @@ def intervals(
     """
     n_rows, n_outputs = len(predicted), predicted[0].size
     _, counts = np.unique(scorer.truth, return_counts=True)
-    for_rarest = 0 if scorer.task == "regression" else _ROWS_PER_CLASS * n_rows // counts.min()
+    for_rarest = 0 if scorer.target.is_regression else _ROWS_PER_CLASS * n_rows // counts.min()
     n_used = min(max(_MOST_CELLS // n_outputs, min(for_rarest, 10 * _MOST_CELLS // n_outputs), 1000), n_rows)
     rows = np.random.default_rng(0).permutation(n_rows)[:n_used]
     n_groups, names = min(_N_GROUPS, n_used), [name for name in scores if name != "accuracy"]

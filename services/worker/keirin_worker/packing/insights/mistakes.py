@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from keirin.data.profile import Profile
 from keirin.data.samples import IMAGES
 from keirin.data.table import Table
-from keirin.metrics.by_class import chances_of_truth, choices
+from keirin.metrics.by_class import chances_of_truth
 from keirin.metrics.scoring import Scorer, Values
+from keirin.targets import choices
 
 if TYPE_CHECKING:
     from keirin.data.files.batches import FileBatch
@@ -33,7 +34,7 @@ def worst(
     """Those that are furthest off or, of those in a wrong class, whose own class got the least probability."""
     counts = scorer.row_weights > 0
     blank = dict.fromkeys(("truth", "prediction", "probability", "truth_probability", "cells", "file", "picture"))
-    if not names:
+    if scorer.target.is_regression:
         errors = np.abs(predicted - scorer.truth)
         rows = _least(-errors, counts & (errors > 0))
         return {row: blank | {"truth": float(scorer.truth[row]), "prediction": float(predicted[row])} for row in rows}

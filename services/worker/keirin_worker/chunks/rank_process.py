@@ -1,4 +1,4 @@
-"""The process of one rank: `python -m keirin_worker.runtime.rank_process RANK SIZE DEVICE MEETING_FILE PIPE`."""
+"""The process of one rank: `python -m keirin_worker.chunks.rank_process RANK SIZE DEVICE MEETING_FILE PIPE`."""
 
 import json
 import os
@@ -15,45 +15,50 @@ import torch.distributed as dist
 from keirin.data.encoded import EncodedDataset
 from keirin.learning.observed import DivergedError
 from keirin.nets.devices import claim_device, free_memory
-from keirin.nets.training.allreduce import Team, TeamError
-from keirin.nets.training.learner import NetLearner
-from keirin.nets.training.resident import ResidentDataset
+from keirin.nets.training.allreduce import TeamError
+from keirin.planning.plan import Plan
+from keirin.plugins.definition import Definition
 from keirin.runtime import parent_watch
-from keirin.spec.records import Definition
-from keirin_worker.chunks.run import in_words
+from keirin.targets import target_of
+from keirin_worker.chunks.folds import FoldedLearner
+from keirin_worker.chunks.setup import Setup
+from keirin_worker.runtime.errors import in_words
 
 _SECONDS_BETWEEN_SIGNS = 0.1
 
 
 class _Rank:
-    def __init__(self, team: Team, pipe: Connection) -> None:
-        self._team, self._pipe = team, pipe
+    def __init__(self, rank: int, size: int, pipe: Connection) -> None:
+        self._rank, self._size, self._pipe = rank, size, pipe
         self._signed_at = 0.0
 
     def serve(self, wanted: str, meeting: str) -> None:
         device = claim_device(0, wanted)
         backend = "nccl" if device.type == "cuda" else "gloo"
-        store = dist.FileStore(meeting, self._team.size)  # type: ignore[attr-defined]
-        dist.init_process_group(backend, store=store, rank=self._team.rank, world_size=self._team.size)
+        store = dist.FileStore(meeting, self._size)  # type: ignore[attr-defined]
+        dist.init_process_group(backend, store=store, rank=self._rank, world_size=self._size)
         while True:
             order, path, checkpoint = (self._pipe.recv_bytes() for _ in range(3))
             try:
                 if path:
                     with Path(os.fsdecode(path)).open("rb") as file:
-                        data = ResidentDataset(EncodedDataset.open(file), device)
-                self._train_epoch(json.loads(order), data, checkpoint)
+                        data = EncodedDataset.open(file)
+                self._train_epoch(json.loads(order), data, str(device), checkpoint)
             except Exception as error:  # the slot decides what becomes of the chunk, and ends this process
                 trace = error.trace if isinstance(error, DivergedError) else None
                 self._say({"error": in_words(error), "is_of_the_group": isinstance(error, TeamError), "trace": trace})
             free_memory(device)
 
-    def _train_epoch(self, order: dict[str, Any], data: ResidentDataset, checkpoint: bytes) -> None:
-        definition, fold = Definition.from_json(order["definition"]), data.folds[order["fold"]]
-        learner = NetLearner(definition, fold, team=self._team, **order["options"])
+    def _train_epoch(self, order: dict[str, Any], data: EncodedDataset, device: str, checkpoint: bytes) -> None:
+        definition, plan = Definition.from_json(order["definition"]), Plan.from_json(order["plan"])
+        setup = Setup(definition, plan, data, target_of(*order["target"]), device, self._show_progress)
+        fold, context = setup.fold(order["fold"]), setup.context(order["fold"], shard=order["shard"], rank=self._rank)
+        learner = FoldedLearner(
+            [setup.family.learner(definition, fold, context)], [fold], loss=definition.training.loss
+        )
         learner.restore(checkpoint)
-        loss = learner.train_epoch(self._show_progress)
-        self._say({"loss": loss, "observed": asdict(learner.observed), "ran_out_of_memory": learner.ran_out_of_memory})
-        if self._team.rank == 0:
+        self._say({"loss": learner.train_epoch(), "observed": asdict(learner.observed)})
+        if self._rank == 0:
             self._pipe.send_bytes(learner.checkpoint())
 
     def _show_progress(self) -> None:
@@ -70,4 +75,4 @@ if __name__ == "__main__":
     if (watched := parent_watch.inherited()) is not None:
         parent_watch.die_with(watched)
     with suppress(EOFError, ConnectionError):
-        _Rank(Team(int(rank), int(size)), Connection(int(descriptor))).serve(device_name, meeting_file)
+        _Rank(int(rank), int(size), Connection(int(descriptor))).serve(device_name, meeting_file)

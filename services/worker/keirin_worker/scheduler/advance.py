@@ -1,0 +1,109 @@
+"""One pass over a race: asks the rules and the search what is certain, and enqueues the chunks that follow."""
+
+import math
+from dataclasses import replace
+
+from keirin import registry
+from keirin.errors import InputError
+from keirin.planning.plan import Plan
+from keirin.plugins import Policy, RaceState
+from keirin.statuses import DefinitionStatus
+from keirin.store import definitions, dispatch, events, jobs
+from keirin.store.database import Transaction
+from keirin.store.tables import JobRow
+from keirin_worker.race.heats import InHeats
+from keirin_worker.race.lockstep import Lockstep
+from keirin_worker.race.merit import MeritScale
+from keirin_worker.race.rules import Ruling, best_so_far, rule
+from keirin_worker.scheduler import chunk_queue, generations, pbt, time_budget
+from keirin_worker.scheduler.chunk_order import ChunkOrder
+from keirin_worker.scheduler.context import SearchContext
+from keirin_worker.scheduler.finish import N_CONTENDERS, declare_winner
+from keirin_worker.scheduler.standings import Standings
+
+
+def advance(tx: Transaction, job: JobRow, standings: Standings) -> None:
+    assert job.plan is not None
+    plan = job.plan
+    scale = MeritScale.of(plan)
+    standings.refresh(tx, job)
+    context = SearchContext(tx, job, plan, frozenset(standings.live))
+    time_is_up = plan.time is not None and _is_time_up(context, standings)
+    ruling = rule(
+        RaceState(runners=tuple(standings.runners.values()), max_epochs=plan.race.max_epochs, perfect=scale.perfect),
+        _policy(context, standings),
+        stop_at=scale.stop_at,
+        time_is_up=time_is_up,
+        generations=standings.generations if plan.time is None else None,
+    )
+    # Under `asha`, one may fall behind while its next chunk is out. It is judged again once that is in.
+    busy = definitions.with_open_chunk(tx, job)
+    pruned = (ruling.pruned.keys() & standings.live) - busy
+    for row in definitions.at(tx, job, pruned):
+        definitions.set_status(tx, job, row, DefinitionStatus.PRUNED, ruling.pruned[row.position])
+    is_decided = ruling.stop_at_reached or (time_is_up and ruling.winner is not None)
+    if plan.search and _search(replace(context, live=context.live - pruned), standings, ruling, is_decided):
+        # What was added is read like any other change, once it is committed.
+        dispatch.enqueue_schedule(tx, job)
+        return
+    more_may_come = plan.search is not None and not is_decided and not context.progress.is_over
+    if ruling.is_over and not more_may_come:
+        _note_lateness(context)
+        declare_winner(tx, job, plan, definitions.of_job(tx, job.id), ruling)
+        return
+    if time_is_up and not context.progress.was_late:
+        events.warn(tx, job, "The time was up before any epoch had finished. The race ends with the first.")
+        context.note(was_late=True)
+    if not busy and not ruling.train and not ruling.is_over:
+        raise InputError(f"Policy {plan.race.policy} lets no definition go on, and ends none.")
+    _enqueue_chunks(tx, job, plan, standings.live - busy - ruling.pruned.keys(), standings, ruling)
+    keep = max(plan.keep, N_CONTENDERS if plan.ensemble else 0)
+    for row in definitions.at(tx, job, list(standings.out_of_the_running(keep=keep, stop_at=scale.stop_at))):
+        definitions.drop_weights(tx, job, row)
+
+
+def _policy(context: SearchContext, standings: Standings) -> Policy:
+    race, search = context.plan.race, context.plan.search
+    own = {generations.POPULATION: Lockstep(pbt.next_round(context))} if search and search.algorithm == "pbt" else {}
+    return InHeats(registry.policies.create(race.policy, race), standings.heats, own=own)
+
+
+def _search(context: SearchContext, standings: Standings, ruling: Ruling, is_decided: bool) -> bool:
+    """Whether the search changed the field."""
+    before, search = context.progress, context.plan.search
+    if not before.is_over and not is_decided:
+        generations.step(context, standings.generations)
+        after = context.progress
+        return (after.generation, after.awaits_pace) != (before.generation, before.awaits_pace)
+    may_copy = search is not None and search.algorithm == "pbt" and not ruling.is_over
+    return may_copy and pbt.step(context, standings.runners, standings.heats)
+
+
+def _is_time_up(context: SearchContext, standings: Standings) -> bool:
+    job, time = context.job, context.plan.time
+    assert time is not None
+    for_packing = time_budget.packing_seconds(context, best_so_far(standings.runners.values()))
+    job.time_limit = time - job.seconds_before - min(for_packing, time / 2)
+    return jobs.seconds_left(job, context.tx.now) <= 0
+
+
+def _note_lateness(context: SearchContext) -> None:
+    if context.progress.was_late:
+        job = context.job
+        needed = job.seconds_before + jobs.elapsed(job, context.tx.now) + time_budget.packing_seconds(context, None)
+        start_up = f", {job.seconds_before:.1f} s of it to start" if job.seconds_before else ""
+        advice = f"It needs at least {math.ceil(needed)} s{start_up}."
+        events.warn(context.tx, job, f"A time of {context.plan.time:g} s is too small for one epoch. {advice}")
+
+
+def _enqueue_chunks(
+    tx: Transaction, job: JobRow, plan: Plan, idle: set[int], standings: Standings, ruling: Ruling
+) -> None:
+    order = ChunkOrder(plan, [standings.runners[position] for position in standings.live - ruling.pruned.keys()])
+    for row in definitions.at(tx, job, idle & (ruling.train.keys() | standings.training)):
+        if row.position in ruling.train and not chunk_queue.awaits_features(tx, job, row):
+            until, decision_epoch = ruling.train[row.position], ruling.decision_epochs[row.position]
+            chunk_queue.enqueue_chunk(tx, row, order, until=until, decision_epoch=decision_epoch)
+        else:
+            definitions.set_status(tx, job, row, DefinitionStatus.WAITING)
+    chunk_queue.send_next_chunks(tx, job)

@@ -1,0 +1,130 @@
+"""Enqueues a job's chunks, and decides when each gets its message.
+
+Only a few of a job's chunks are in the broker at a time, and each claim sends the next. Jobs therefore take turns on
+the workers, however many chunks each has, and any number of workers is kept busy. A job that has not started yet does
+not even wait its turn. So a queue's length is no measure of the backlog; `keirin_tasks` in /metrics is.
+"""
+
+from typing import Any
+
+from sqlalchemy import bindparam, func, or_, select
+
+from keirin import registry
+from keirin.families import load_family
+from keirin.planning.plan import Plan
+from keirin.runtime.broker import CHUNKS, COMPUTE_FEATURES, SCREEN_CANDIDATES, TRAIN_CHUNK
+from keirin.statuses import LIVE_DEFINITION, DefinitionStatus, JobStatus, TaskStatus
+from keirin.store import definitions, dispatch, features, jobs, replicas
+from keirin.store.database import Transaction
+from keirin.store.ids import new_id
+from keirin.store.leases import Held
+from keirin.store.tables import DatasetRow, DefinitionRow, JobRow, TaskRow
+from keirin_worker.scheduler.chunk_order import ChunkOrder
+
+_CHUNKS_IN_BROKER = 2
+
+# These run for every chunk, and building a statement costs more than running it. So would expanding an `in_`.
+_IS_PENDING, _IS_CHUNK = TaskRow.status == TaskStatus.PENDING, or_(*(TaskRow.name == name for name in CHUNKS))
+_PENDING_CHUNKS = select(TaskRow).where(TaskRow.job_id == bindparam("job"), _IS_PENDING, _IS_CHUNK)
+_N_SENT = _PENDING_CHUNKS.where(TaskRow.sent_at.is_not(None)).with_only_columns(func.count())
+_NEXT_IN_LINE = (
+    _PENDING_CHUNKS.where(TaskRow.sent_at.is_(None))
+    .order_by(TaskRow.priority, TaskRow.position)
+    .limit(bindparam("most"))
+)
+_YET_TO_START = (
+    select(TaskRow.id)
+    .join(JobRow)
+    .where(_IS_PENDING, TaskRow.sent_at > bindparam("after"), JobRow.status == JobStatus.QUEUED)
+    .limit(1)
+)
+
+
+def enqueue_chunk(
+    tx: Transaction, row: DefinitionRow, order: ChunkOrder, *, until: int, decision_epoch: int, least_epochs: int = 1
+) -> None:
+    """A sharded definition goes an epoch at a time: a chunk for each shard, and then one that averages them."""
+    first, n_shards = row.epoch + 1, row.spec.training.shards
+    last = min(row.epoch + max(order.chunk_epochs(row), least_epochs), until) if n_shards == 1 else first
+    epochs = f"epoch {first}" if first == last else f"epochs {first}-{last}"
+    span = {"from_epoch": row.epoch, "to_epoch": last, "decision_epoch": decision_epoch}
+    for shard in replicas.missing_shards(tx, row) or [0]:
+        part = f", shard {shard} of {n_shards}" if shard else ", averaging" if n_shards > 1 else ""
+        caption = f"{row.name}, {epochs}{part}"
+        _hold_back(tx, row, TRAIN_CHUNK, caption, priority=order.priority(row, until), shard=shard, **span)
+
+
+def awaits_features(tx: Transaction, job: JobRow, row: DefinitionRow) -> bool:
+    """Whether its features are not all there. If nobody is computing the rest, that is now enqueued in its name."""
+    if row.epoch or (featurizer := load_family(row.spec.family).featurizer(row.spec.params)) is None:
+        return False
+    key, parts = featurizer.key, tx.get_one(DatasetRow, job.dataset_id).parts
+    under_way = select(TaskRow.id).where(TaskRow.job_id == job.id, TaskRow.features == key)
+    if tx.scalar(under_way.where(TaskRow.status != TaskStatus.DONE).limit(1)):
+        return True
+    assert parts is not None
+    count = featurizer.n_pieces(parts.n_learnt)
+    missing = sorted({*range(1, count + 1)} - {stored.piece for stored in features.of(tx, job.id, key)})
+    for piece in missing:
+        caption = f"features of {key}, piece {piece} of {count}"
+        _hold_back(tx, row, COMPUTE_FEATURES, caption, priority=0.0, shard=piece, features=key)
+    return bool(missing)
+
+
+def send_next_chunks(tx: Transaction, job: JobRow) -> None:
+    if job.status != JobStatus.PAUSED and (room := _CHUNKS_IN_BROKER - tx.scalars(_N_SENT, {"job": job.id}).one()) > 0:
+        for task in tx.scalars(_NEXT_IN_LINE, {"job": job.id, "most": room}).all():
+            dispatch.send(tx, task)
+
+
+def gives_way(tx: Transaction, held: Held) -> bool:
+    """Send a running job's chunk to the back of the queue if a job that is yet to start stands behind it."""
+    task, job = held.task, held.job
+    if job is None or job.status != JobStatus.RUNNING or task.name not in CHUNKS or task.sent_at is None:
+        return False
+    if tx.scalar(_YET_TO_START, {"after": task.sent_at}) is None:
+        return False
+    dispatch.send(tx, task)
+    return True
+
+
+def after_claim(tx: Transaction, held: Held) -> None:
+    """A job's clock runs from when a worker takes its work, so waiting for one does not count."""
+    task, job = held.task, held.job
+    if job is None or task.name not in (*CHUNKS, SCREEN_CANDIDATES):
+        return
+    if job.clock_started_at is None and job.status != JobStatus.PAUSED:
+        job.clock_started_at = tx.now
+    if job.status == JobStatus.QUEUED:
+        jobs.set_status(tx, job, JobStatus.RUNNING)
+    if task.name in CHUNKS:
+        definitions.set_status(tx, job, tx.get_one(DefinitionRow, task.definition_id), DefinitionStatus.TRAINING)
+        send_next_chunks(tx, job)
+
+
+def after_commit(tx: Transaction, job: JobRow, task: TaskRow, row: DefinitionRow) -> None:
+    """Short of the epoch at which the policy decides, it could only repeat itself, so the next chunk needs no pass."""
+    assert job.plan is not None
+    is_live, until = row.status in LIVE_DEFINITION, task.decision_epoch or 0
+    if is_live and job.status == JobStatus.PAUSED:
+        definitions.set_status(tx, job, row, DefinitionStatus.WAITING)
+    elif is_live and row.epoch < until and row.spec.training.shards == 1 and not _turns_on_timing(job.plan):
+        n_epochs = (task.to_epoch or 0) - (task.from_epoch or 0)  # a pass may have made its chunks long
+        enqueue_chunk(tx, row, ChunkOrder(job.plan), until=until, decision_epoch=until, least_epochs=n_epochs)
+        send_next_chunks(tx, job)
+        return
+    dispatch.enqueue_schedule(tx, job)
+
+
+def depends_on_order(plan: Plan) -> bool:
+    return bool(getattr(registry.policies.create(plan.race.policy, plan.race), "depends_on_order", False))
+
+
+def _turns_on_timing(plan: Plan) -> bool:
+    return plan.time is not None or plan.race.stop_at is not None or depends_on_order(plan)
+
+
+def _hold_back(tx: Transaction, row: DefinitionRow, name: str, caption: str, **columns: Any) -> None:
+    """Its message waits until `send_next_chunks` reaches it, which takes the lowest `priority` first."""
+    subject = {"job_id": row.job_id, "definition_id": row.id, "position": row.position}
+    tx.add(TaskRow(id=new_id("chunk"), name=name, caption=f"{row.job_id}, {caption}", **subject, **columns))

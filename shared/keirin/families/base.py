@@ -1,0 +1,94 @@
+"""All that Keirin asks of a family, and what holds for one that does not say. `keirin.plugins` has the public part."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
+
+from marshmallow import Schema, ValidationError
+
+from keirin.errors import InputError
+from keirin.learning.context import ChunkContext, MemberContext
+from keirin.plugins import Definition, Fold, Learner
+from keirin.plugins.definition import DefinitionSpec, Params, TrainingSpec
+from keirin.plugins.learner import Arrays, Predict
+from keirin.targets import TASKS
+
+
+class UnavailableError(InputError):
+    """A backbone cannot be had on this machine, for now."""
+
+
+class Featurizer(Protocol):
+    """A frozen encoder, which turns each image into numbers once for a job. Learners find them under its key."""
+
+    @property
+    def key(self) -> str:
+        """Definitions with the same key share their features."""
+
+    def n_pieces(self, n_rows: int) -> int:
+        """Each is a task. It follows the data alone, since a row's last bits may differ from batch to batch."""
+
+    def open(self, context: ChunkContext) -> Predict: ...
+
+
+class BackboneFile(NamedTuple):
+    """What a model needs beside its weights. A job keeps a copy, so that the worker that packs need fetch nothing."""
+
+    key: str  # among the job's copies
+    name: str  # in a model. Of several with one name, the largest serves all
+    fetch: Callable[[], bytes]
+
+
+class BaseFamily:
+    schema: type[Schema]
+    takes = "table"  # or images, or bytes
+    tasks: Sequence[str] = TASKS
+    space: Mapping[str, Any] = {}
+    derived_params: Sequence[str] = ()  # that `settle` works out from those in `space`
+    training_keys: Sequence[str] = ("loss", "epochs", "patience", "class_weights")
+    losses: Sequence[str] | None = ("cross_entropy", "mse")  # None: all
+    is_net = False  # whether Keirin's own learner of nets trains it, as pbt, filters and `start_from` need
+    is_thread_safe = False  # whether blocks of rows may be predicted side by side
+    why_no_onnx: str | None = "predicts with code of its own"
+
+    def training(self, params: Params) -> dict[str, Any]:
+        return {}
+
+    def training_defaults(self, params: Params) -> dict[str, Any]:
+        return dict(self.training(params))
+
+    def check(self, definition: DefinitionSpec) -> None:
+        """Refuse the training settings that it would ignore."""
+        name, training = definition.family, definition.training
+        for key, default in vars(TrainingSpec()).items():
+            if key not in self.training_keys and getattr(training, key) != default:
+                is_rate = key == "lr" and "learning_rate" in definition.params
+                advice = " Its rate is params.learning_rate." if is_rate else ""
+                raise ValidationError({"training": {key: [f"Applies to nets, not to {name}.{advice}"]}})
+        if self.losses is not None and training.loss not in (None, *self.losses):
+            raise ValidationError({"training": {"loss": [f"The family {name} takes only {', '.join(self.losses)}."]}})
+
+    def settle(self, params: Params, shape: Any) -> Params:
+        return params
+
+    def under_training(self, params: Params, training: TrainingSpec) -> Params:
+        """The params, less what these training settings rule out."""
+        return params
+
+    def n_parameters(self, params: Params, shape: Any) -> int:
+        return 0
+
+    def featurizer(self, params: Params) -> Featurizer | None:
+        return None
+
+    def backbone(self, params: Params) -> BackboneFile | None:
+        return None
+
+    def learner(self, definition: Definition, fold: Fold, context: ChunkContext) -> Learner:
+        raise InputError("its family has neither `build` nor `learner`")
+
+    def open(self, params: Params, weights: Arrays, context: MemberContext) -> Predict:
+        raise InputError("its family has neither `build` nor `open`")
+
+    def measure(self, name: str, definition: Definition, folds: Sequence[Fold], context: ChunkContext) -> float:
+        """Before it trains: the `parameters` of one fold, or the `size`, `flops` or `latency` of the whole model."""
+        raise InputError(f"the family {definition.family} cannot be held to limits or objectives")

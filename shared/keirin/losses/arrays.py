@@ -1,0 +1,24 @@
+"""The usual losses in NumPy, for learners that have no tensors."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from keirin.plugins import Part, Target
+
+
+def mean_loss(name: str, outputs: NDArray[Any], part: Part, target: Target) -> float:
+    """NaN for a loss that is known only to torch, and where no row has any weight."""
+    if name not in ("cross_entropy", "mse", "mae", "huber") or not (part.weights is None or part.weights.any()):
+        return math.nan
+    targets = target.encode(part.labels).reshape(-1)
+    if target.is_regression:
+        errors = np.abs(outputs[:, 0] - targets)
+        losses = {"mse": errors**2, "mae": errors, "huber": np.where(errors < 1, errors**2 / 2, errors - 0.5)}[name]
+    else:
+        losses = -np.log(
+            np.maximum(target.predictions(outputs)[np.arange(len(outputs)), targets], np.finfo(float).tiny)
+        )
+    return float(np.average(losses, weights=part.weights))

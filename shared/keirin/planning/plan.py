@@ -1,0 +1,43 @@
+"""A job's spec with every choice settled. It is stored with the job, so that no later default can change a race."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+from keirin.data.profile import Profile
+from keirin.spec.records import JobSettings, settings_from_json
+from keirin.targets import Target, target_of
+
+AUTO = "auto"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan(JobSettings):
+    metric: str
+    tune_threshold: bool
+    precision: str  # AUTO lets the device that takes the first chunk choose
+
+    def target(self, profile: Profile) -> Target:
+        return target_of(profile.task, profile.classes, self.positive)
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self) | {"precision": None if self.precision == AUTO else self.precision}
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        return cls(**settings_from_json({**stored, "precision": stored["precision"] or AUTO}))
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchProgress:
+    """The little that a search must remember. Its trials are the definitions' rows."""
+
+    generation: int = 1  # the next
+    n_made: int = 0  # definitions, by the search
+    n_rounds: int = 0  # of screening, for the next generation
+    n_screened: int = 0
+    n_refused: int = 0
+    forked_at: int = 0  # pbt: the epoch of the last round of copying
+    awaits_pace: bool = False
+    was_late: bool = False  # the time was up before any epoch had finished
+    is_over: bool = False

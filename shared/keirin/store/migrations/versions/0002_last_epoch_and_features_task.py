@@ -1,0 +1,26 @@
+"""Each definition holds its last epoch, and frozen features are computed by a task of their own."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0002"
+down_revision = "0001"
+
+_JOBS = sa.table("jobs", sa.column("id"), sa.column("plan", sa.JSON))
+_OPEN = "FROM tasks WHERE features IS NOT NULL AND status != 'done'"
+
+
+def upgrade() -> None:
+    connection = op.get_bind()
+    plans = sa.select(_JOBS.c.id, _JOBS.c.plan["race"]["max_epochs"].as_integer()).where(_JOBS.c.plan.is_not(None))
+    for job_id, max_epochs in connection.execute(plans).all():
+        for name, key in (("definitions", "position"), ("candidates", "number")):
+            table = sa.table(name, sa.column("job_id"), sa.column(key), sa.column("spec", sa.JSON))
+            of_job = table.c.job_id == job_id
+            for place, spec in connection.execute(sa.select(table.c[key], table.c.spec).where(of_job)).all():
+                settled = spec | {"last_epoch": min(spec["training"]["epochs"], max_epochs)}
+                connection.execute(table.update().where(of_job, table.c[key] == place).values(spec=settled))
+    # The messages of open tasks bear the old name, so the scheduler is woken to enqueue new ones.
+    op.execute(f"UPDATE jobs SET schedule_owed_at = created_at WHERE id IN (SELECT job_id {_OPEN})")
+    op.execute(f"DELETE {_OPEN}")
+    op.execute("UPDATE tasks SET name = 'compute_features' WHERE features IS NOT NULL")

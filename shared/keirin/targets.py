@@ -1,0 +1,108 @@
+"""The label as a model sees it: one class for each task. Every command imports this, so NumPy is loaded only on use."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+Task = Literal["binary", "multiclass", "regression"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Target(ABC):
+    task: ClassVar[Task]
+    is_regression: ClassVar[bool]
+    default_loss: ClassVar[str]
+    default_metric: ClassVar[str]
+
+    classes: tuple[str, ...] = ()  # in the order of the outputs
+    positive: int | None = None  # of a binary task: the index of the class that is looked for
+    mean: float = 0.0  # these two standardise a quantity. They are those of one fold's training rows
+    scale: float = 1.0
+
+    @property
+    def d_out(self) -> int:
+        return len(self.classes) or 1
+
+    @abstractmethod
+    def encode(self, labels: "NDArray[Any]") -> "NDArray[Any]":
+        """Labels (n_rows,) as a loss takes them: int64 class indices (n_rows,), or float32 quantities (n_rows, 1)."""
+
+    @abstractmethod
+    def predictions(self, outputs: "NDArray[Any]") -> "NDArray[Any]":
+        """Outputs (n_rows, d_out) as float64 probabilities (n_rows, n_classes) or quantities (n_rows,)."""
+
+    @abstractmethod
+    def baseline(self, labels: "NDArray[Any]") -> float | list[float]:
+        """What a model that ignores its input would predict for every row."""
+
+    @abstractmethod
+    def columns(self, predicted: "NDArray[Any]", decision_weights: Sequence[float] | None) -> list[list[Any]]:
+        """The prediction, and then each class's probability."""
+
+
+class Regression(Target):
+    task, is_regression, default_loss, default_metric = "regression", True, "mse", "rmse"
+
+    def encode(self, labels: "NDArray[Any]") -> "NDArray[Any]":
+        standardised: NDArray[Any] = (labels - self.mean) / self.scale
+        return standardised.astype("float32")[:, None]
+
+    def predictions(self, outputs: "NDArray[Any]") -> "NDArray[Any]":
+        quantities: NDArray[Any] = outputs[:, 0].astype("float64") * self.scale + self.mean
+        return quantities
+
+    def baseline(self, labels: "NDArray[Any]") -> float:
+        return float(labels.mean())
+
+    def columns(self, predicted: "NDArray[Any]", decision_weights: Sequence[float] | None) -> list[list[Any]]:
+        return [predicted.tolist()]
+
+
+class Multiclass(Target):
+    task: ClassVar[Task] = "multiclass"
+    is_regression, default_loss, default_metric = False, "cross_entropy", "accuracy"
+
+    def encode(self, labels: "NDArray[Any]") -> "NDArray[Any]":
+        return labels.astype("int64")
+
+    def predictions(self, outputs: "NDArray[Any]") -> "NDArray[Any]":
+        return softmax(outputs.astype("float64"))
+
+    def baseline(self, labels: "NDArray[Any]") -> list[float]:
+        import numpy as np
+
+        return [count / len(labels) for count in np.bincount(self.encode(labels), minlength=self.d_out).tolist()]
+
+    def columns(self, predicted: "NDArray[Any]", decision_weights: Sequence[float] | None) -> list[list[Any]]:
+        return [[self.classes[best] for best in choices(predicted, decision_weights).tolist()], *predicted.T.tolist()]
+
+
+class Binary(Multiclass):
+    task, default_metric = "binary", "auc"
+
+
+_BY_TASK: dict[Task, type[Target]] = {"binary": Binary, "multiclass": Multiclass, "regression": Regression}
+TASKS = tuple(_BY_TASK)
+
+
+def target_of(task: Task, classes: Iterable[str] = (), positive: str | None = None) -> Target:
+    names = tuple(classes)
+    return _BY_TASK[task](classes=names, positive=None if positive is None else names.index(positive))
+
+
+def softmax(logits: "NDArray[Any]") -> "NDArray[Any]":
+    import numpy as np
+
+    odds: NDArray[Any] = np.exp(logits - logits.max(axis=1, keepdims=True))
+    odds /= odds.sum(axis=1, keepdims=True)
+    return odds
+
+
+def choices(predicted: "NDArray[Any]", decision_weights: Sequence[float] | None) -> "NDArray[Any]":
+    """Each row's class, as an index: that whose probability times its decision weight is the highest."""
+    chosen: NDArray[Any] = (predicted if decision_weights is None else predicted * decision_weights).argmax(axis=1)
+    return chosen
