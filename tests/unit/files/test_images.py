@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from keirin.data.files import images, plain_png
+from keirin.data.files import images
 from keirin.data.files.images import Size
 from keirin.data.files.members import UnreadableError
 from tests.support.pictures import picture, pixel_bomb, saved
@@ -163,26 +163,3 @@ def test_a_corrupted_image_is_read_or_skipped_and_never_crashes(form, place, noi
         assert len(images.decode(content.getvalue(), SIZE)[0]) == SIZE.n_bytes
     except UnreadableError as error:
         assert str(error)
-
-
-@settings(max_examples=300, deadline=None)
-@given(
-    channels=st.sampled_from([1, 3]), at=st.integers(0, 10_000), patch=st.binary(max_size=3), n_cut=st.integers(0, 3)
-)
-def test_the_short_cut_for_a_plain_png_gives_what_the_long_way_gives(channels, at, patch, n_cut):
-    whole = saved(RGB if channels == 3 else RGB.convert("L"), "PNG")
-    assert plain_png.pixels(whole, 24, 16, channels) == np.asarray(RGB if channels == 3 else GREY).tobytes()
-    at %= len(whole)
-    content = whole[:at] + patch + whole[at + n_cut :]
-    if (quick := plain_png.pixels(content, 24, 16, channels)) is not None:
-        assert images.decode(content + b"\0", Size(24, 16, channels)) == (quick, False)  # the byte bars the short cut
-
-
-def test_a_png_with_more_than_pixels_or_of_another_size_goes_the_long_way():
-    others = [
-        saved(RGB, "PNG", exif=exif(3)),
-        saved(RGB, "PNG", transparency=(0, 0, 0)),
-        saved(RGB.convert("L"), "PNG"),
-    ]
-    assert not any(plain_png.pixels(content, 24, 16, 3) for content in others)
-    assert plain_png.pixels(saved(RGB, "PNG"), 16, 24, 3) is None

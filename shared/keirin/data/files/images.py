@@ -11,7 +11,6 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import ExifTags, Image, ImageChops
 
-from keirin.data.files import plain_png
 from keirin.data.files.members import MIB, UnreadableError
 
 MOST_PIXELS = 80_000_000
@@ -87,8 +86,6 @@ def check_format(head: bytes) -> str:
 
 def decode(content: bytes, size: Size) -> tuple[bytes, bool]:
     """The pixels, and whether they lost their colour."""
-    if pixels := plain_png.pixels(content, size.width, size.height, size.channels):
-        return pixels, False
     with _upright(content, max(size.width, size.height)) as (image, _):
         image = image.resize((size.width, size.height), Image.Resampling.BICUBIC, reducing_gap=4)
     mode = "L" if size.channels == 1 else "RGB"
