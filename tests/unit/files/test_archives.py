@@ -4,13 +4,17 @@ import gzip
 import io
 import os
 import random
+import re
 import stat
 import struct
 import subprocess
 import sys
 import tarfile
+import time
+import tracemalloc
 import zipfile
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from hypothesis import given, settings
@@ -18,7 +22,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from keirin import limits
-from keirin.data.files import members
+from keirin.data.files import members, zips
 from keirin.data.files.packing import pack_folder
 from keirin.data.files.sources import holds_files
 from keirin.data.reading import read_table
@@ -49,6 +53,11 @@ def patched(path, offset, form, *values):
     struct.pack_into(form, content, content.rfind(b"PK\x01\x02") + offset, *values)
     path.write_bytes(content)
     return path
+
+
+def extension(kind, content):
+    """A tar's header about the header that follows it."""
+    return tar_header("x", type=kind, size=len(content)).tobuf() + content + bytes(-len(content) % 512)
 
 
 def test_every_container_gives_the_same_dataset(prepare, fresh):
@@ -103,6 +112,41 @@ def test_a_zip_name_in_another_code_page_is_taken_from_its_unicode_field(prepare
         return info
 
     assert list(prepare([(header(name), data) for name, data in GOOD.items()]).profile.classes) == ["a", "猫"]
+
+
+def test_a_zip_name_that_is_wrongly_flagged_as_utf_8_is_spelled_out(prepare, fresh):
+    path = write_zip(fresh(), {name.replace("b", "bär"): data for name, data in GOOD.items()})
+    path.write_bytes(path.read_bytes().replace("bär/".encode(), b"b\xe4\xe4r/"))
+    assert prepare(path).profile.classes == {"a": 5, "b%E4%E4r": 5}
+
+
+def test_a_table_in_a_zip_is_named_as_a_file_in_one_is(fresh):
+    (path := fresh()).write_bytes(zip_bytes({"b##r.csv": CSV}).replace(b"b##r", "bär".encode()))
+    assert read_table(path).format["member"] == "bär.csv"
+
+
+def test_threads_that_read_one_zip_each_get_their_own_members(fresh):
+    files = {zipfile.ZipInfo(str(i)): random.Random(i).randbytes(i) for i in range(2000)}
+    for header in files:
+        header.extra = struct.pack("<HHBI", 0x5455, 5, 1, 0)  # a time, which zipfile seeks past
+    archive = zips.opened(members.Region.of(write_zip(fresh(), files)).open_shared(), "", members.Allowance(0))
+    with ThreadPoolExecutor(8) as pool:
+        read = pool.map(lambda entry: b"".join(zips.blocks(archive, entry)), archive.infolist())
+        assert list(read) == list(files.values())
+
+
+def test_a_tar_with_a_volume_label_or_long_attributes_is_read(prepare, fresh):
+    noted = tar_header("a/0", pax_headers={"SCHILY.xattr.note": "1 a=" * 200_000})
+    files = [(tar_header("Tape 1", type=b"V"), b""), (noted, GOOD["a/0"]), *list(GOOD.items())[1:]]
+    assert prepare(write_tar(fresh(), files)).test_labels == prepare(GOOD).test_labels
+
+
+def test_an_empty_folder_is_refused_alike_when_it_is_packed(prepare, fresh):
+    pack_folder(folder := write_folder(fresh(), {}), packed := fresh())
+    with pytest.raises(InputError) as refusal:
+        prepare(folder)
+    with pytest.raises(InputError, match=re.escape(str(refusal.value))):
+        prepare(packed)
 
 
 def test_a_name_on_disk_that_is_not_utf_8_is_spelled_out(prepare, fresh):
@@ -209,6 +253,58 @@ def test_too_many_entries_are_refused(prepare, fresh, monkeypatch, write):
     with pytest.raises(InputError, match="too many files and folders: the limit is 9"):
         prepare(path := write(fresh(), GOOD))
     assert holds_files(path)
+
+
+@pytest.mark.parametrize(
+    ("limit", "n_files", "n_letters"), [("MOST_ENTRIES", 30_000, 200), ("MOST_NAME_BYTES", 100, 60_000)]
+)
+def test_a_zip_is_refused_before_its_directory_is_held_whatever_number_it_states(
+    prepare, fresh, monkeypatch, limit, n_files, n_letters
+):
+    content = bytearray(zip_bytes({f"{i:0{n_letters}}": b"" for i in range(n_files)}))
+    struct.pack_into("<HH", content, len(content) - 14, 1, 1)
+    (path := fresh()).write_bytes(content)
+    monkeypatch.setattr(members, limit, 20_000)
+    tracemalloc.start()
+    try:
+        for read in (prepare, read_table):
+            with pytest.raises(InputError, match="too many files and folders"):
+                read(path)
+        assert tracemalloc.get_traced_memory()[1] < 4 * 2**20
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        tar_header("x", type=tarfile.XHDTYPE, size=2**32).tobuf(),
+        extension(tarfile.GNUTYPE_LONGNAME, b"x" * 2**21),
+        extension(tarfile.GNUTYPE_LONGNAME, b"x") * 9,
+        extension(tarfile.XHDTYPE, b"1000011 a=" + b"1" * 10**6 + b"\n"),
+        extension(tarfile.XHDTYPE, b"2 " * 20_000 + b"=\n"),
+        extension(tarfile.XHDTYPE, b"14 size=-1024\n"),
+        extension(tarfile.XHDTYPE, b"22 GNU.sparse.major=1\n22 GNU.sparse.minor=0\n")
+        + tar_header("x").tobuf()
+        + bytes(512),
+        tar_header("x", type=tarfile.XHDTYPE, size=-1024).tobuf(tarfile.GNU_FORMAT),
+    ],
+    ids=["huge", "long name", "chained", "digits", "overlapping", "negative size", "no sparse map", "negative length"],
+)
+def test_a_tar_whose_extended_headers_are_unsound_is_refused_at_once(prepare, fresh, headers):
+    content = write_tar(path := fresh(), GOOD).read_bytes()
+    path.write_bytes(gzip.compress(content[:1024] + headers + content[1024:]))
+    started = time.process_time()
+    with pytest.raises(InputError, match="damaged or truncated tar"):
+        prepare(path)
+    assert time.process_time() - started < 1
+
+
+def test_a_zip_that_is_cut_short_is_not_taken_for_a_zip_inside_it(prepare, fresh):
+    content = write_zip(path := fresh(), {"inner.zip": zip_bytes(GOOD)}, zipfile.ZIP_STORED).read_bytes()
+    path.write_bytes(content[:-30])
+    with pytest.raises(InputError, match="damaged or truncated zip"):
+        prepare(path)
 
 
 def test_a_compressed_tar_is_refused_as_soon_as_it_inflates_too_fast(prepare, fresh, monkeypatch):

@@ -9,16 +9,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from keirin.data.files import names, zips
+from keirin.data.files import names
 from keirin.data.files.containers import Container, Opener
 from keirin.data.files.members import Member
 from keirin.data.files.sources import Source
-from keirin.errors import printable
 
 Indices = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
-_RECORD = np.dtype([("size", "i8"), ("offset", "i8"), ("packed", "i8"), ("crc", "u4"), ("method", "u1")])
+_RECORD = np.dtype([("size", "i8"), ("offset", "i8")])
 _TEXT = np.dtypes.StringDType()
 
 
@@ -31,8 +30,6 @@ class Catalogue:
         self._records: list[NDArray[Any]] = []
         for container, members in listed:
             paths, records = _arrays(members)
-            if container.form == "zip":
-                _refuse_overlaps(paths, records, printable(container.name))
             if container.form:
                 order = np.argsort(paths, kind="stable")
                 paths, records = paths[order], records[order]
@@ -97,12 +94,3 @@ def _arrays(members: Iterable[Member]) -> tuple[NDArray[Any], NDArray[Any]]:
         paths.append(np.array([member.name for member in block], _TEXT))
         records.append(np.array([member[1:] for member in block], _RECORD))
     return np.concatenate(paths), np.concatenate(records)
-
-
-def _refuse_overlaps(paths: NDArray[Any], records: NDArray[Any], source: str) -> None:
-    order = np.argsort(records["offset"], kind="stable")
-    starts = records["offset"][order]
-    overlaps = (starts + zips.LOCAL_HEADER.size + records["packed"][order])[:-1] > starts[1:]
-    if overlaps.any():
-        problem = "shares its bytes with another member, as in an archive bomb"
-        raise names.refusal(source, paths[order[overlaps.argmax() + 1]], problem, "Pack the files again.")

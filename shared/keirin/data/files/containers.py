@@ -9,6 +9,7 @@ from functools import cached_property
 from itertools import groupby
 from pathlib import Path
 from typing import IO, Literal
+from zipfile import ZipFile
 
 from keirin.data.files import folders, names, tars, zips
 from keirin.data.files.members import Allowance, Member, Region, UnreadableError
@@ -25,15 +26,15 @@ class Container:
     number: int  # of the source
     name: str
     form: Form | None  # None: files that the user named
-    content: Region | Path
+    content: Region | Path | ZipFile
     spellings: dict[str, str] = field(default_factory=dict)  # on disk, of those names that are shown otherwise
 
     def blocks(self, member: Member) -> Iterator[bytes]:
         try:
             if isinstance(self.content, Path):
                 yield from Region(self.content / self.spellings.get(member.name, member.name), 0, member.size).blocks()
-            elif self.form == "zip":
-                yield from zips.blocks(self.content, member)
+            elif isinstance(self.content, ZipFile):
+                yield from zips.blocks(self.content, self.content.infolist()[member.offset])
             else:
                 yield from self.content.part(member.offset, member.size).blocks()
         except OSError as error:
@@ -65,7 +66,7 @@ class Opener:
                 yield container, (member._replace(name=names.as_text(member.name)) for member in run)
                 continue
             for member in run:
-                content, listed = self._archive(region.part(member.offset, member.size), member.name, allowance)
+                content, listed = self._open(region.part(member.offset, member.size), printable(member.name), allowance)
                 container = Container(source=source, number=number, name=member.name, form=form, content=content)
                 yield container, _with_inner_paths(listed, container)
 
@@ -78,12 +79,13 @@ class Opener:
             return "folder"
         return "tar" if may_open and tars.form_of(region) else None
 
-    def _archive(self, region: Region, name: str, allowance: Allowance) -> tuple[Region, Iterator[Member]]:
+    def _open(self, region: Region, source: str, allowance: Allowance) -> tuple[Region | ZipFile, Iterator[Member]]:
         if region.read(0, 4) in zips.SIGNATURES:
-            return region, zips.members(region, printable(name), allowance)
+            archive = zips.opened(region.open_shared(), source, allowance)
+            return archive, zips.members(archive, source, allowance, n_bytes=region.size)
         if tars.form_of(region) == "plain":
-            return region, tars.members(region, printable(name), allowance)
-        return Region(self._spool.fileno(), 0, 1 << 62), self._spooled(region, printable(name), allowance)
+            return region, tars.members(region, source, allowance)
+        return Region(self._spool.fileno(), 0, 1 << 62), self._spooled(region, source, allowance)
 
     def _spooled(self, region: Region, source: str, allowance: Allowance) -> Iterator[Member]:
         try:

@@ -2,10 +2,11 @@
 
 import io
 import os
+import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, NamedTuple, Self
+from typing import IO, Any, NamedTuple, Self, cast
 
 from keirin.data.files.names import refusal
 from keirin.errors import InputError
@@ -31,10 +32,7 @@ class CrowdedError(InputError):
 class Member(NamedTuple):
     name: str
     size: int
-    offset: int = 0
-    packed: int = 0  # these three are a zip's
-    crc: int = 0
-    method: int = 0
+    offset: int = 0  # or, in a zip, its place in the directory
 
 
 @dataclass(frozen=True)
@@ -69,10 +67,18 @@ class Region:
     def open(self) -> IO[bytes]:
         return io.BufferedReader(_Window(self), 1 << 14)
 
+    def open_shared(self) -> IO[bytes]:
+        """With a position for each thread, since some releases of zipfile seek from wherever another one left off."""
+        return cast(IO[bytes], _Window(self))
+
+
+class _Cursor(threading.local):
+    position = 0
+
 
 class _Window(io.RawIOBase):
     def __init__(self, region: Region) -> None:
-        self._region, self._position = region, 0
+        self._region, self._cursor = region, _Cursor()
 
     def readable(self) -> bool:
         return True
@@ -81,13 +87,15 @@ class _Window(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._position = offset + (0, self._position, self._region.size)[whence]
-        return self._position
+        if (position := offset + (0, self._cursor.position, self._region.size)[whence]) < 0:
+            raise OSError("The position is before the start.")
+        self._cursor.position = position
+        return position
 
     def readinto(self, buffer: Any) -> int:
-        content = self._region.read(self._position, len(buffer))
+        content = self._region.read(self._cursor.position, len(buffer))
         buffer[: len(content)] = content
-        self._position += len(content)
+        self._cursor.position += len(content)
         return len(content)
 
 
@@ -99,8 +107,8 @@ class Allowance:
         self._limit = max(n_bytes, min(MOST_UNPACKED, max(ALWAYS_UNPACKED, TIGHTEST_ARCHIVE * n_bytes)))
         self._n_entries = self._n_name_bytes = self._n_bytes = 0
 
-    def expect(self, source: str, n_entries: int) -> None:
-        if self._n_entries + n_entries > MOST_ENTRIES or self._n_name_bytes > MOST_NAME_BYTES:
+    def expect(self, source: str, n_entries: int, n_name_bytes: int = 0) -> None:
+        if self._n_entries + n_entries > MOST_ENTRIES or self._n_name_bytes + n_name_bytes > MOST_NAME_BYTES:
             raise CrowdedError(
                 f"{source} holds too many files and folders: the limit is {MOST_ENTRIES:,}, with "
                 f"{MOST_NAME_BYTES // MIB} MiB of names. Use fewer files."

@@ -58,11 +58,11 @@ def form_classes(paths: Sequence[str]) -> bool:
 def _zip_holds_files(region: Region) -> bool:
     notes: list[str] = []
     data: list[str] = []
-    for entry in zips.entries(region, "", Allowance(region.size)):
-        name = entry.member.name.replace("\\", "/")
+    for entry in zips.opened(region.open(), "", Allowance(region.size)).infolist():
+        name = entry.filename.replace("\\", "/")
         if name in _OFFICE_PARTS:
             return False
-        if not entry.is_folder and not names.LITTER.search(name):
+        if not zips.is_folder(entry) and not names.LITTER.search(name):
             (notes if names.NOTES.search(name) else data).append(name)
         if max(len(data), len(notes)) > _MOST_TABLES and not name.startswith("xl/"):
             return True

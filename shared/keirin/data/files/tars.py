@@ -1,15 +1,14 @@
-"""Reading a tar, plain or compressed, in one pass.
-
-TarFile keeps every member, reads extended headers of any size, and takes a damaged header for the archive's end.
-"""
+"""Reading a tar, plain or compressed, in one pass. tarfile reads the headers, once each is known to be harmless."""
 
 import bz2
 import gzip
 import io
 import lzma
+import re
 import tarfile
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import IO, Literal, cast
 
 from keirin.data.files import names
@@ -19,8 +18,12 @@ from keirin.errors import InputError
 PACKED_FOLDER = tarfile.TarInfo.create_pax_global_header({"comment": "A folder, packed by Keirin"})
 
 _BLOCK = tarfile.BLOCKSIZE
-_EXTENSIONS = (tarfile.XHDTYPE, tarfile.SOLARIS_XHDTYPE, tarfile.XGLTYPE, b"L", b"K", b"V")
-_READ_ERRORS = (EOFError, OSError, zlib.error, lzma.LZMAError)
+_PAX = (tarfile.XHDTYPE, tarfile.SOLARIS_XHDTYPE, tarfile.XGLTYPE)
+_EXTENSIONS = (*_PAX, tarfile.GNUTYPE_LONGNAME, tarfile.GNUTYPE_LONGLINK)
+_VOLUME_LABEL = b"V"
+_MOST_EXTENSIONS, _MOST_HEADER_BYTES = 8, 2 * MIB  # of one member
+_PAX_RECORD, _MANY_DIGITS = re.compile(rb"(\d+) [^=]+="), re.compile(rb"(?<!\d)\d{512}")
+_ERRORS = (tarfile.TarError, EOFError, OSError, ValueError, zlib.error, lzma.LZMAError)
 
 
 def is_packed_folder(region: Region) -> bool:
@@ -29,107 +32,104 @@ def is_packed_folder(region: Region) -> bool:
 
 def form_of(region: Region) -> Literal["plain", "compressed"] | None:
     """None if it is no tar."""
-    if _header(region.read(0, _BLOCK)):
-        return "plain"
-    try:
-        with _inflating(region.open()) as stream:
-            return "compressed" if _header(stream.read(_BLOCK)) else None
-    except _READ_ERRORS:
-        return None
+    for stream in (plain := region.open(), _inflating(region.open())):
+        with suppress(*_ERRORS), stream:
+            tarfile.TarInfo.frombuf(stream.read(_BLOCK), "utf-8", "surrogateescape")
+            return "plain" if stream is plain else "compressed"
+    return None
 
 
 def members(region: Region, source: str, allowance: Allowance) -> Iterator[Member]:
     """Of a plain tar."""
     with region.open() as stream:
-        for name, size in _headers(stream, source, allowance, packed=region.size):
+        for file in _files(stream, source, allowance, packed=region.size):
             offset = stream.tell()
-            if offset + size > region.size:
+            if offset + file.size > region.size:
                 raise _damaged(source)
-            stream.seek(size, io.SEEK_CUR)
-            yield Member(name, size, offset)
+            stream.seek(file.size, io.SEEK_CUR)
+            yield Member(file.name, file.size, offset)
 
 
 def spooled_members(region: Region, source: str, allowance: Allowance, spool: IO[bytes]) -> Iterator[Member]:
     """Of a compressed tar, which cannot be read out of order. The offsets are into `spool`."""
     with region.open() as packed, _inflating(packed) as stream:
-        for name, size in _headers(stream, source, allowance, packed=region.size):
-            allowance.spend(source, name, size, packed=region.size)
-            yield Member(name, size, spool.tell())
-            for start in range(0, size, MIB):
-                spool.write(_read(stream, min(MIB, size - start), source))
-                check_ratio(source, name, stream.tell(), packed=packed.tell())
+        for file in _files(stream, source, allowance, packed=region.size):
+            allowance.spend(source, file.name, file.size, packed=region.size)
+            yield Member(file.name, file.size, spool.tell())
+            for start in range(0, file.size, MIB):
+                spool.write(_read(stream, min(MIB, file.size - start), source))
+                check_ratio(source, file.name, stream.tell(), packed=packed.tell())
                 allowance.on_step()
         try:
             stream.read(MIB)  # the checksum follows the padding
-        except _READ_ERRORS:
+        except _ERRORS:
             raise _damaged(source) from None
     spool.flush()
 
 
-def _headers(stream: IO[bytes], source: str, allowance: Allowance, *, packed: int) -> Iterator[tuple[str, int]]:
-    """Each file's name and size. The caller moves the stream past its content."""
-    extended: dict[bytes, bytes] = {}
-    n_extensions = 0
-    while any(block := _read(stream, _BLOCK, source)):
-        if (header := _header(block)) is None:
-            raise _damaged(source)
-        if header.type in _EXTENSIONS:
-            if header.size > MIB or (n_extensions := n_extensions + 1) > 8:
-                raise _damaged(source)
-            allowance.spend(source, header.name, header.size, packed=packed)
-            content = _read(stream, header.size + -header.size % _BLOCK, source)[: header.size]
-            if header.type == tarfile.GNUTYPE_LONGNAME:
-                extended[b"path"] = content.partition(b"\0")[0]
-            elif header.type in (tarfile.XHDTYPE, tarfile.SOLARIS_XHDTYPE):
-                extended |= _pax_records(content, source)
-            continue
-        path = extended.get(b"GNU.sparse.name", extended.get(b"path"))
-        name = header.name if path is None else path.decode(errors="surrogateescape")
+def _files(stream: IO[bytes], source: str, allowance: Allowance, *, packed: int) -> Iterator[tarfile.TarInfo]:
+    """The caller moves the stream past each one's content."""
+    while header := (headers := _Headers(stream, source)).parse():
+        name = header.pax_headers.get("GNU.sparse.name", header.name)
         allowance.count(source, name)
+        allowance.spend(source, name, headers.tell() - _BLOCK, packed=packed)
         if header.isdir():
             names.inner_path(name, source)
-        else:
-            _check(header, name, extended, source)
-            size = _number(extended[b"size"], source) if b"size" in extended else header.size
-            yield name, size
-            _read(stream, -size % _BLOCK, source)
-        extended, n_extensions = {}, 0
+        elif header.issym() or header.islnk():
+            raise names.link_refusal(source, name)
+        elif header.issparse() or any(key.startswith("GNU.sparse.") for key in header.pax_headers):
+            problem = "is a sparse file, which may unpack to any size"
+            raise names.refusal(source, name, problem, "Pack it without --sparse.")
+        elif header.isreg():
+            yield header
+            _read(stream, -header.size % _BLOCK, source)
+        elif header.type != _VOLUME_LABEL:
+            raise names.special_refusal(source, name)
 
 
-def _check(header: tarfile.TarInfo, name: str, extended: dict[bytes, bytes], source: str) -> None:
-    if header.issym() or header.islnk():
-        raise names.link_refusal(source, name)
-    if header.type == tarfile.GNUTYPE_SPARSE or any(key.startswith(b"GNU.sparse.") for key in extended):
-        raise names.refusal(source, name, "is a sparse file, which may unpack to any size", "Pack it without --sparse.")
-    if not header.isreg():
-        raise names.special_refusal(source, name)
+class _Headers:
+    """One member's headers, as a tar of their own: a TarFile keeps all members, and ends silently at a damaged one."""
+
+    def __init__(self, stream: IO[bytes], source: str) -> None:
+        self._stream, self._source = stream, source
+        self._n_bytes = self._n_extensions = 0
+        self._block = self._type = b""
+
+    def parse(self) -> tarfile.TarInfo | None:
+        """None at the archive's end."""
+        try:
+            header = tarfile.TarFile(fileobj=cast(IO[bytes], self), encoding="utf-8").next()
+            if header is None or header.size >= 0:
+                return header
+        except _ERRORS as error:
+            # The end may follow a global header, as in a packed folder that is empty.
+            if isinstance(error, tarfile.ReadError) and self._block == bytes(_BLOCK):
+                return None
+        raise _damaged(self._source)
+
+    def tell(self) -> int:
+        return self._n_bytes
+
+    def read(self, n_bytes: int) -> bytes:
+        self._n_bytes += n_bytes
+        self._n_extensions += (is_extension := self._type in _EXTENSIONS)
+        if n_bytes < 0 or self._n_bytes > _MOST_HEADER_BYTES or self._n_extensions > _MOST_EXTENSIONS:
+            raise _damaged(self._source)
+        self._block = _read(self._stream, n_bytes, self._source)
+        if self._type in _PAX and not _is_sound(self._block):
+            raise _damaged(self._source)
+        self._type = b"" if is_extension else self._block[156:157]
+        return self._block
 
 
-def _header(block: bytes) -> tarfile.TarInfo | None:
-    try:
-        header = tarfile.TarInfo.frombuf(block, "utf-8", "surrogateescape")
-    except tarfile.HeaderError:
-        return None
-    return header if header.size >= 0 else None
-
-
-def _pax_records(content: bytes, source: str) -> dict[bytes, bytes]:
-    """Each is "LENGTH KEY=VALUE" and a line break, and LENGTH counts all of it."""
-    records, start = {}, 0
-    while start < len(content) and content[start]:
-        digits = content[start : start + 20].partition(b" ")[0]
-        end = start + _number(digits, source)
-        key, equals, value = content[start + len(digits) + 1 : max(start, end - 1)].partition(b"=")
-        if not equals:
-            raise _damaged(source)
-        records[key], start = value, end
-    return records
-
-
-def _number(digits: bytes, source: str) -> int:
-    if not digits.isdigit() or len(digits) > 18:
-        raise _damaged(source)
-    return int(digits)
+def _is_sound(pax: bytes) -> bool:
+    """Before Python 3.11.10 and 3.12.6, tarfile takes quadratic time on overlapping records and long runs of digits."""
+    if _MANY_DIGITS.search(pax):
+        return False
+    start = 0
+    while (record := _PAX_RECORD.match(pax, start)) and record.end() < start + int(record[1]):
+        start += int(record[1])
+    return pax[start : start + 1] in (b"", b"\0")
 
 
 def _inflating(stream: IO[bytes]) -> IO[bytes]:
@@ -145,7 +145,7 @@ def _inflating(stream: IO[bytes]) -> IO[bytes]:
 def _read(stream: IO[bytes], n_bytes: int, source: str) -> bytes:
     try:
         content = stream.read(n_bytes)
-    except _READ_ERRORS:
+    except _ERRORS:
         raise _damaged(source) from None
     if len(content) < n_bytes:
         raise _damaged(source)

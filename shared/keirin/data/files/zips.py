@@ -1,146 +1,132 @@
-"""Reading a zip as its specification (PKWARE's APPNOTE) lays it out.
+"""Reading a zip with zipfile, for sets of files and for tables, after checking what zipfile would take on trust."""
 
-zipfile holds the whole directory as objects before any limit can be checked, and lets one thread read at a time.
-"""
-
+import io
+import re
 import stat
 import struct
 import zlib
 from collections.abc import Iterator
-from typing import NamedTuple
+from itertools import pairwise
+from typing import IO, cast
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from keirin.data.files import names
-from keirin.data.files.members import MIB, Allowance, Member, Region, UnreadableError
+from keirin.data.files.members import MIB, Allowance, CrowdedError, Member, UnreadableError
 from keirin.errors import InputError
 
 SIGNATURES = (b"PK\x03\x04", b"PK\x05\x06")
-LOCAL_HEADER = struct.Struct("<4s22xHH")
+METHODS = (ZIP_STORED, ZIP_DEFLATED)  # for any other, zipfile puts no bound on what one read unpacks
+ENCRYPTED, _UTF_8 = 1, 1 << 11
 
-_END = struct.Struct("<4s4xHHII")
-_END_64 = struct.Struct("<4s20xQQQQ20x")  # and the locator that follows it
-_ENTRY = struct.Struct("<4s4xHH4xIIIHHH4xII")
-_STORED, _DEFLATED = 0, 8
-_ENCRYPTED, _UTF_8 = 1, 1 << 11
-_SIZES_64, _UNICODE_PATH = 1, 0x7075
-_DAMAGED = "is damaged inside the zip"
-
-
-class Entry(NamedTuple):
-    member: Member
-    flags: int
-    attributes: int
-
-    @property
-    def is_folder(self) -> bool:
-        return self.member.name.endswith(("/", "\\")) or stat.S_ISDIR(self.attributes >> 16)
+_ENTRY = b"PK\x01\x02"
+_UTF_8_FLAG = re.compile(rb"(PK\x01\x02.{5}|PK\x03\x04.{3})\x08", re.DOTALL)
+_LOCAL_HEADER_BYTES, _END_BYTES = 30, 22
+_BYTES_BESIDE_A_NAME = 128  # in the directory, with room for times and owners
+_ERRORS = (BadZipFile, zlib.error, EOFError, OSError, OverflowError, ValueError, NotImplementedError)
 
 
-def members(region: Region, source: str, allowance: Allowance) -> Iterator[Member]:
-    for entry in entries(region, source, allowance):
-        member, mode = entry.member, entry.attributes >> 16
-        if entry.is_folder:
-            names.inner_path(member.name.lstrip("/"), source)  # some tools list the root as "/"
+class _Guarded:
+    """zipfile reads the directory in one piece and makes an object of each entry, whatever number the zip states."""
+
+    def __init__(self, file: IO[bytes], source: str, allowance: Allowance) -> None:
+        self._file, self._source, self._allowance = file, source, allowance
+        self.seek, self.tell, self.seekable = file.seek, file.tell, file.seekable
+        self.is_listed = self.hides_utf_8 = False
+
+    def read(self, n_bytes: int = -1) -> bytes:
+        if not self.is_listed:
+            start, n_entries = self.tell(), 0
+            for n_seen in range(0, n_bytes, MIB):
+                n_entries += self._file.read(min(MIB, n_bytes - n_seen)).count(_ENTRY)
+                self._allowance.expect(self._source, n_entries, n_seen - _BYTES_BESIDE_A_NAME * n_entries)
+            self.seek(start)
+        content = self._file.read(n_bytes)
+        if self.hides_utf_8 and (not self.is_listed or n_bytes == _LOCAL_HEADER_BYTES):
+            return _UTF_8_FLAG.sub(lambda found: found[1] + b"\0", content)
+        return content
+
+
+def opened(file: IO[bytes], source: str, allowance: Allowance) -> ZipFile:
+    """With its entries counted and their names decoded. It needs no closing, and lasts as long as `file`."""
+    guarded = _Guarded(file, source, allowance)
+    try:
+        try:
+            archive = ZipFile(cast(IO[bytes], guarded))
+        except UnicodeDecodeError:  # bsdtar flags a name as UTF-8 whatever its bytes on disk are
+            guarded.hides_utf_8 = True
+            archive = ZipFile(cast(IO[bytes], guarded))
+        # In a zip that is cut short, zipfile may find the end of a zip that is stored inside it.
+        file.seek(-_END_BYTES - len(archive.comment), io.SEEK_END)
+        if file.read(4) != SIGNATURES[1] and all(entry.header_offset for entry in archive.infolist()):
+            raise BadZipFile
+    except CrowdedError:
+        raise
+    except _ERRORS:
+        raise damaged(source) from None
+    guarded.is_listed = True
+    for entry in archive.infolist():
+        entry.filename = names.as_text(_name(entry, "surrogateescape" if guarded.hides_utf_8 else "strict"))
+        allowance.count(source, entry.filename)
+    return archive
+
+
+def members(archive: ZipFile, source: str, allowance: Allowance, *, n_bytes: int) -> Iterator[Member]:
+    """Each one's offset is its place in the directory. `n_bytes` is the zip's size."""
+    for place, entry in enumerate(archive.infolist()):
+        name, mode = entry.filename, entry.external_attr >> 16
+        if is_folder(entry):
+            names.inner_path(name.lstrip("/"), source)  # some tools list the root as "/"
             continue
         if stat.S_ISLNK(mode):
-            raise names.link_refusal(source, member.name)
+            raise names.link_refusal(source, name)
         if stat.S_IFMT(mode) in (stat.S_IFCHR, stat.S_IFBLK, stat.S_IFIFO, stat.S_IFSOCK):
-            raise names.special_refusal(source, member.name)
-        if entry.flags & _ENCRYPTED:
-            raise names.refusal(source, member.name, "has a password", "Unpack the zip and give the folder.")
-        allowance.spend(source, member.name, member.size, packed=member.packed)
-        if member.method not in (_STORED, _DEFLATED):
+            raise names.special_refusal(source, name)
+        if entry.flag_bits & ENCRYPTED:
+            raise names.refusal(source, name, "has a password", "Unpack the zip and give the folder.")
+        allowance.spend(source, name, entry.file_size, packed=entry.compress_size)
+        if entry.compress_type not in METHODS:
             problem = "is packed by a method other than deflate"
-            raise names.refusal(source, member.name, problem, "Unpack the zip and give the folder.")
-        if member.offset + member.packed > region.size:
-            raise _damaged(source)
-        yield member
+            raise names.refusal(source, name, problem, "Unpack the zip and give the folder.")
+        if not 0 <= entry.header_offset <= n_bytes - entry.compress_size:
+            raise damaged(source)
+        yield Member(name, entry.file_size, place)
+    files = sorted((entry for entry in archive.infolist() if not is_folder(entry)), key=lambda file: file.header_offset)
+    for first, second in pairwise(files):
+        if first.header_offset + _LOCAL_HEADER_BYTES + first.compress_size > second.header_offset:
+            problem = "shares its bytes with another member, as in an archive bomb"
+            raise names.refusal(source, second.filename, problem, "Pack the files again.")
 
 
-def entries(region: Region, source: str, allowance: Allowance) -> Iterator[Entry]:
-    """The central directory, with nothing checked but its length."""
+def blocks(archive: ZipFile, entry: ZipInfo) -> Iterator[bytes]:
+    """Never more than the declared size. A member of one block has its checksum checked before it is given."""
+    n_left = entry.file_size
     try:
-        n_entries, directory = _directory(region)
-        allowance.expect(source, n_entries)
-        with directory.open() as stream:
-            while header := stream.read(_ENTRY.size):
-                signature, flags, method, crc, packed, size, *lengths, attributes, offset = _ENTRY.unpack(header)
-                if signature != b"PK\x01\x02":
-                    raise _damaged(source)
-                raw_name, extra, _ = map(stream.read, lengths)
-                fields = _extra_fields(extra)
-                wide = (value for (value,) in struct.iter_unpack("<Q", _whole_words(fields.get(_SIZES_64, b""))))
-                size, packed, offset = (next(wide, n) if n == 0xFFFFFFFF else n for n in (size, packed, offset))
-                name = _name(raw_name, flags, fields.get(_UNICODE_PATH, b""))
-                allowance.count(source, name)
-                yield Entry(Member(name, size, offset, packed, crc, method), flags, attributes)
-    except struct.error:
-        raise _damaged(source) from None
-
-
-def blocks(region: Region, member: Member) -> Iterator[bytes]:
-    """Never more than the declared size. A member of one block is checked before it is given."""
-    header = region.read(member.offset, LOCAL_HEADER.size)
-    if len(header) < LOCAL_HEADER.size or not header.startswith(SIGNATURES[0]):
-        raise UnreadableError(_DAMAGED)
-    _, n_name, n_extra = LOCAL_HEADER.unpack(header)
-    packed = region.part(member.offset + LOCAL_HEADER.size + n_name + n_extra, member.packed).blocks()
-    n_left, crc = member.size, 0
-    for block in packed if member.method == _STORED else _inflated(packed):
-        n_left, crc = n_left - len(block), zlib.crc32(block, crc)
-        if n_left < 0 or (n_left == 0 and crc != member.crc):
-            raise UnreadableError(_DAMAGED)
-        yield block
-    if n_left:
-        raise UnreadableError(_DAMAGED)
-
-
-def _inflated(packed: Iterator[bytes]) -> Iterator[bytes]:
-    inflater = zlib.decompressobj(-zlib.MAX_WBITS)
-    try:
-        for rest in packed:
-            while not inflater.eof and (block := inflater.decompress(rest, MIB)):
+        with archive.open(entry) as file:
+            while block := file.read(MIB):
+                n_left -= len(block)
                 yield block
-                rest = inflater.unconsumed_tail
-    except zlib.error:
-        raise UnreadableError(_DAMAGED) from None
+        if n_left:
+            raise BadZipFile
+    except _ERRORS:
+        raise UnreadableError("is damaged inside the zip") from None
 
 
-def _directory(region: Region) -> tuple[int, Region]:
-    """Its number of entries, which some tools let wrap around at 65,536, and where it lies."""
-    tail = region.read(max(0, region.size - (1 << 17)), 1 << 17)
-    end = tail.rfind(SIGNATURES[1], 0, max(0, len(tail) - 18))
-    if end < 0:
-        raise struct.error
-    _, _, n_entries, size, offset = _END.unpack_from(tail, end)
-    if end >= _END_64.size and tail.startswith(b"PK\x06\x06", end - _END_64.size):
-        _, _, n_entries, size, offset = _END_64.unpack_from(tail, end - _END_64.size)
-    if offset + size > region.size:
-        raise struct.error
-    return n_entries, region.part(offset, size)
+def is_folder(entry: ZipInfo) -> bool:
+    return entry.filename.endswith(("/", "\\")) or stat.S_ISDIR(entry.external_attr >> 16)
 
 
-def _extra_fields(extra: bytes) -> dict[int, bytes]:
-    fields, start = {}, 0
-    while start + 4 <= len(extra):
-        kind, length = struct.unpack_from("<HH", extra, start)
-        fields[kind] = extra[start + 4 : start + 4 + length]
-        start += 4 + length
-    return fields
-
-
-def _whole_words(field: bytes) -> bytes:
-    return field[: len(field) // 8 * 8]
-
-
-def _name(raw: bytes, flags: int, unicode_path: bytes) -> str:
-    """macOS and many Linux tools write UTF-8 without saying so."""
-    if unicode_path[5:] and unicode_path[1:5] == zlib.crc32(raw).to_bytes(4, "little"):
-        raw, flags = unicode_path[5:], _UTF_8
-    try:
-        return raw.decode(errors="surrogateescape" if flags & _UTF_8 else "strict")
-    except UnicodeDecodeError:
-        return raw.decode("cp437")
-
-
-def _damaged(source: str) -> InputError:
+def damaged(source: str) -> InputError:
     return InputError(f"{source} is a damaged or truncated zip file. Copy or pack it again.")
+
+
+def _name(entry: ZipInfo, errors: str) -> str:
+    """macOS and many Linux tools write UTF-8 without saying so. Windows tools add it in a field of its own."""
+    raw = entry.orig_filename.encode("utf-8" if entry.flag_bits & _UTF_8 else "cp437")
+    # zipfile reads that field only from Python 3.12 on. It holds its length, a version and the raw name's checksum.
+    before, found, after = entry.extra.partition(struct.pack("<BI", 1, zlib.crc32(raw)))
+    if found and before[-4:-2] == b"up" and (spelled := after[: int.from_bytes(before[-2:], "little") - len(found)]):
+        return spelled.decode(errors="surrogateescape")
+    try:
+        return raw.decode(errors=errors)
+    except UnicodeDecodeError:
+        return entry.orig_filename

@@ -4,10 +4,12 @@ import gzip
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import IO
 
+from keirin.data.files import zips
+from keirin.data.files.members import Allowance, UnreadableError
 from keirin.data.files.names import LITTER, NOTES
 from keirin.data.reading.scratch import LARGEST_FILE, MIB, read_at, size_of, spool
 from keirin.errors import InputError, quoted
@@ -17,7 +19,6 @@ TIGHTEST_PACKING = 200
 ALWAYS_UNPACKED = 64 * MIB
 MOST_LAYERS = 3
 
-ZIP = (b"PK\x03\x04", b"PK\x05\x06")
 _GZIP = b"\x1f\x8b"
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 
@@ -40,10 +41,9 @@ def unpack(file: IO[bytes], source: str, stack: ExitStack) -> Unpacked:
             record.setdefault("packed", "gzip")
             file = spool(_gunzip(file, limit, source), stack)
             continue
-        if not head.startswith(ZIP):
+        if not head.startswith(zips.SIGNATURES):
             break
-        with _unzipping(source):
-            archive = stack.enter_context(zipfile.ZipFile(file))
+        archive = zips.opened(file, source, Allowance(size_of(file)))
         if _WORKBOOK_PARTS & set(archive.namelist()):
             _check_size(sum(member.file_size for member in archive.infolist()), limit, source)
             break
@@ -97,22 +97,14 @@ def _only_table(archive: zipfile.ZipFile, source: str) -> tuple[zipfile.ZipInfo,
 
 
 def _unzip(archive: zipfile.ZipFile, member: zipfile.ZipInfo, source: str) -> Iterator[bytes]:
-    if member.flag_bits & 1:
+    if member.flag_bits & zips.ENCRYPTED:
         raise InputError(f"{source} is a zip archive with a password. Unpack it and give the file inside.")
-    # For any other method, zipfile puts no bound on what one read unpacks.
-    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+    if member.compress_type not in zips.METHODS:
         raise InputError(f"{source} is a zip archive packed by a method other than deflate. Unpack it first.")
-    with _unzipping(source), archive.open(member) as file:
-        while block := file.read(MIB):
-            yield block
-
-
-@contextmanager
-def _unzipping(source: str) -> Iterator[None]:
     try:
-        yield
-    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, OverflowError, ValueError, NotImplementedError) as error:
-        raise InputError(f"{source} is a damaged or truncated zip file. Copy or pack it again.") from error
+        yield from zips.blocks(archive, member)
+    except UnreadableError:
+        raise zips.damaged(source) from None
 
 
 def _listed(members: list[zipfile.ZipInfo]) -> str:

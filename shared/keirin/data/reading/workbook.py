@@ -13,8 +13,8 @@ from typing import IO, Any
 import pyarrow as pa
 import pyarrow.csv
 
+from keirin.data.files import zips
 from keirin.data.profile import Profile
-from keirin.data.reading.archives import ZIP
 from keirin.data.reading.delimited import read_delimited
 from keirin.data.reading.encoding import Text
 from keirin.data.reading.lines import Dialect
@@ -39,7 +39,7 @@ _PROBLEMS = {
 
 def is_workbook(head: bytes) -> bool:
     """Any zip file that is no workbook has been unpacked by now."""
-    return head.startswith((_COMPOUND_FILE, *ZIP))
+    return head.startswith((_COMPOUND_FILE, *zips.SIGNATURES))
 
 
 def read_workbook(file: IO[bytes], source: str, like: Profile | None, stack: ExitStack) -> Table:
