@@ -18,6 +18,7 @@ MOST_NAME_BYTES = 256 * MIB
 TIGHTEST_ARCHIVE, ALWAYS_UNPACKED, MOST_UNPACKED = 800, 512 * MIB, 65_536 * MIB
 TIGHTEST_MEMBER, SMALL_MEMBER = 200, 64 * MIB
 
+NO_IMAGE = "is not an image"
 _BOMB = "It may be an archive bomb. If it is not, unpack it and give the folder."
 
 

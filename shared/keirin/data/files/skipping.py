@@ -8,7 +8,7 @@ import numpy as np
 
 from keirin.data.files import names
 from keirin.data.files.catalogue import Catalogue, Indices, Mask
-from keirin.data.files.images import NO_IMAGE
+from keirin.data.files.members import NO_IMAGE
 
 LITTER = "is hidden, or was left by the operating system"
 IN_MODEL = "is in the folder of a Keirin model"
