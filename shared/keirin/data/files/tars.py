@@ -96,16 +96,17 @@ class _Headers:
         self._block = self._type = b""
 
     def parse(self) -> tarfile.TarInfo | None:
-        """None at the archive's end."""
+        """None at the archive's end, which may follow a global header, as in a packed folder that is empty."""
         try:
-            header = tarfile.TarFile(fileobj=cast(IO[bytes], self), encoding="utf-8").next()
-            if header is None or header.size >= 0:
-                return header
-        except _ERRORS as error:
-            # The end may follow a global header, as in a packed folder that is empty.
-            if isinstance(error, tarfile.ReadError) and self._block == bytes(_BLOCK):
-                return None
-        raise _damaged(self._source)
+            header = next(iter(tarfile.TarFile(fileobj=cast(IO[bytes], self), encoding="utf-8")), None)
+        except tarfile.ReadError:
+            header = None
+        except _ERRORS:
+            raise _damaged(self._source) from None
+        is_whole = header.size >= 0 if header else self._block == bytes(_BLOCK)
+        if not is_whole:
+            raise _damaged(self._source)
+        return header
 
     def tell(self) -> int:
         return self._n_bytes
