@@ -19,7 +19,7 @@ def local_data(data: str) -> Iterator[Path]:
         yield path
 
 
-def read_rows(path: Path, source: str, *, like: "Profile | None" = None) -> "Table":
+def read_rows(path: Path, source: str, encoding: str | None, *, like: "Profile | None" = None) -> "Table":
     from keirin.data.reading import read_table
 
-    return read_table(path, source=source, like=like)
+    return read_table(path, source=source, like=like, encoding=encoding)

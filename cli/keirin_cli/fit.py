@@ -2,6 +2,7 @@
 
 import time
 from contextlib import ExitStack
+from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,19 +19,6 @@ if TYPE_CHECKING:
 
 _MOST_SKIPPED = 20
 _OF_THE_SPEC = ("time", "stop_at", "metric", "positive", "seed", "ensemble", "families", "start_from")
-_OF_THE_DATASET = (
-    "label",
-    "task",
-    "drop",
-    "weight",
-    "group",
-    "order_by",
-    "folds",
-    "no_test",
-    "read_as",
-    "image_size",
-    "channels",
-)
 
 
 @click.command()
@@ -44,6 +32,7 @@ _OF_THE_DATASET = (
 @options.group
 @options.order_by
 @click.option("--folds", type=int, metavar="N", help="1 validates on one part.  [default: 5 for a small table, else 1]")
+@options.encoding
 @options.read_as
 @options.image_size
 @options.channels
@@ -75,8 +64,9 @@ def fit(out: str, as_json: bool, **given: Any) -> None:
         from keirin.fitting import FitOrder, carry_out, compose_spec, follow_tree
         from keirin_cli.progress import busy, follow_job
 
-    settings, asked = ({key: given.pop(key) for key in keys} for keys in (_OF_THE_SPEC, _OF_THE_DATASET))
-    dataset_options = DatasetOptions.of(kinds=parse_kinds(given.pop("kinds")), **asked)
+    settings = {key: given.pop(key) for key in _OF_THE_SPEC}  # first, as --seed is the spec's and not the split's
+    asked = {field.name: given.pop(field.name) for field in fields(DatasetOptions) if field.name in given}
+    dataset_options = DatasetOptions.of(**asked | {"kinds": parse_kinds(asked["kinds"])})
     order = FitOrder(
         spec=compose_spec(given.pop("spec"), **settings),
         options=dataset_options,

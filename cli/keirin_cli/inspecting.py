@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 @options.weight
 @options.group
 @options.order_by
+@options.encoding
 @options.read_as
 @options.image_size
 @options.channels
@@ -59,4 +60,4 @@ def _described(data: str, asked: "DatasetOptions") -> dict[str, Any]:
         from keirin.data.describe import describe
 
         asked.check_kind("table", data)
-        return describe(read_rows(path, data), **asked.reading()).to_json()
+        return describe(read_rows(path, data, asked.encoding), **asked.reading()).to_json()

@@ -1,6 +1,7 @@
 """keirin predict and evaluate"""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -23,8 +24,11 @@ if TYPE_CHECKING:
 @click.argument("data")
 @click.option("--out", metavar="FILE", help="Where to write the CSV.  [default: standard output]")
 @click.option("--keep", metavar="COL", multiple=True, help="A column to copy to the output. May be repeated.")
+@options.encoding
 @options.server
-def predict(model: str, data: str, out: str | None, keep: tuple[str, ...], server: str | None) -> None:
+def predict(
+    model: str, data: str, out: str | None, keep: tuple[str, ...], server: str | None, encoding: str | None
+) -> None:
     """Predict for each row or file of DATA, as CSV.
 
     MODEL is a folder, which needs no server, or the id of a model on one. For a model of images or files, DATA is
@@ -32,23 +36,25 @@ def predict(model: str, data: str, out: str | None, keep: tuple[str, ...], serve
     """
     if out and Path(out).resolve() == Path(data).resolve():
         raise InputError(f"{out}: --out would overwrite the data. Choose another file.")
-    asked = _ask_server(server, model, data, keep) if _is_id(model) else _ask_folder(model, data, keep)
+    ask = partial(_ask_server, server) if _is_id(model) else _ask_folder
+    asked = ask(model, data, keep, encoding)
     write_csv(out, [*asked.first, "prediction", *(f"probability_{name}" for name in asked.classes)], asked.rows)
 
 
 @click.command()
 @click.argument("model")
 @click.argument("data")
+@options.encoding
 @options.server
 @options.as_json
-def evaluate(model: str, data: str, server: str | None, as_json: bool) -> None:
+def evaluate(model: str, data: str, encoding: str | None, server: str | None, as_json: bool) -> None:
     """Score MODEL, a folder or an id, on labelled DATA."""
     if _is_id(model):
         from keirin.client import Client
 
-        scores = Client(server).evaluate(model, data)
+        scores = Client(server).evaluate(model, data, encoding=encoding)
     elif (predictor := _open(model)).profile.kind == "table":
-        scores = predictor.evaluate(_rows_for(predictor, data))
+        scores = predictor.evaluate(_rows_for(predictor, data, encoding))
     else:
         scores = predictor.evaluation(*predictor.judged_files(_files_for(predictor, data, labelled=True)))
     if as_json:
@@ -82,9 +88,9 @@ def _open(model: str) -> "Predictor":
     return Predictor(bundle)
 
 
-def _rows_for(predictor: "Predictor", data: str) -> "Table":
+def _rows_for(predictor: "Predictor", data: str, encoding: str | None) -> "Table":
     with local_data(data) as path:
-        table = read_rows(path, data, like=predictor.profile)
+        table = read_rows(path, data, encoding, like=predictor.profile)
     warn_of(predictor.warnings(table), stacklevel=1)
     return table
 
@@ -99,19 +105,19 @@ def _files_for(predictor: "Predictor", data: str, *, labelled: bool) -> Iterator
     warn_of(reader.warnings, stacklevel=1)
 
 
-def _ask_folder(model: str, data: str, keep: Sequence[str]) -> _Answers:
+def _ask_folder(model: str, data: str, keep: Sequence[str], encoding: str | None) -> _Answers:
     predictor = _open(model)
     if predictor.profile.kind != "table":
         return _for_files(
             predictor.classes, keep, lambda: predictor.answers_for_files(_files_for(predictor, data, labelled=False))
         )
-    table = _rows_for(predictor, data)
+    table = _rows_for(predictor, data, encoding)
     blocks, kept = predictor.stream(table), [table.find(name) for name in keep]
     rows = (zip(*map(block.text, kept), *predictor.columns(predicted), strict=True) for block, predicted in blocks)
     return _Answers(predictor.classes, keep, chain.from_iterable(rows))
 
 
-def _ask_server(server: str | None, model: str, data: str, keep: Sequence[str]) -> _Answers:
+def _ask_server(server: str | None, model: str, data: str, keep: Sequence[str], encoding: str | None) -> _Answers:
     from keirin.client import Client
 
     client = Client(server)
@@ -120,8 +126,8 @@ def _ask_server(server: str | None, model: str, data: str, keep: Sequence[str]) 
         return _for_files(record["classes"], keep, lambda: client.predict(record, data))
     with local_data(data) as path:
         # Kept columns must be found as the worker finds them, which takes the training file's profile.
-        table = read_rows(path, data, like=client._bundle(record).profile()) if keep else None
-        answers = client.predict(record, path)
+        table = read_rows(path, data, encoding, like=client._bundle(record).profile()) if keep else None
+        answers = client.predict(record, path, encoding=encoding)
     classes, kept = record["classes"], [table.text(name) for name in keep] if table is not None else []
     rows = ([*cells, *_cells(answer, classes)] for answer, *cells in zip(answers, *kept, strict=True))
     return _Answers(classes, keep, rows)

@@ -27,6 +27,7 @@ kind = click.option(
 weight = click.option("--weight", metavar="COL", help="The column that says how much each row counts.")
 group = click.option("--group", metavar="COL", help="Keep rows with the same value here in one part of the split.")
 order_by = click.option("--order-by", metavar="COL", help="Split by time: hold back the latest rows by this column.")
+encoding = click.option("--encoding", metavar="NAME", help="Of a table's text, such as cp1250.  [default: detected]")
 read_as = click.option(
     "--read-as", type=click.Choice(["images", "files"]), help="Decode files as images, or take their raw bytes."
 )

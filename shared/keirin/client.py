@@ -61,6 +61,7 @@ class Client:
         folds: int | None = None,
         folds_below: int | None = None,
         no_test: bool = False,
+        encoding: str | None = None,
         read_as: str | None = None,
         image_size: int | str | Sequence[int] | None = None,
         channels: int | None = None,
@@ -70,7 +71,7 @@ class Client:
         """Make a dataset of a file, a folder or a DataFrame, and return it once it is ready."""
         columns = {"label": label, "weight": weight, "group": group, "order_by": order_by}
         options = DatasetOptions.of(drop=drop, kinds=kinds)
-        single = {**columns, "task": task, "no_test": "true" if no_test else None, "seed": seed}
+        single = {**columns, "task": task, "no_test": "true" if no_test else None, "seed": seed, "encoding": encoding}
         single |= {"folds": folds, "folds_below": folds_below, "read_as": read_as, "channels": channels}
         single["image_size"] = None if image_size is None else "x".join(map(str, parse_image_size(image_size)))
         form = {key: str(value) for key, value in single.items() if value is not None}
@@ -179,17 +180,17 @@ class Client:
         body = {} if definition is None else {"definition": definition}
         return self._once_ready(self._api.json("POST", _path("jobs", job, "models"), json=body))
 
-    def predict(self, model: Subject, data: Any) -> list[Record]:
+    def predict(self, model: Subject, data: Any, *, encoding: str | None = None) -> list[Record]:
         """For each row of a file, a DataFrame or a list of dicts: `prediction` and `probabilities`.
 
         A model of images or files takes a file, an archive, a folder or a list of them, and also gives `file`.
         """
-        predictions: list[Record] = self._ask(model, "predict", data)["predictions"]
+        predictions: list[Record] = self._ask(model, "predict", data, encoding)["predictions"]
         return predictions
 
-    def evaluate(self, model: Subject, data: Any) -> Record:
+    def evaluate(self, model: Subject, data: Any, *, encoding: str | None = None) -> Record:
         """Score the model on labelled rows: `rows`, `unlabelled`, `unseen` and `metrics`."""
-        return self._ask(model, "evaluate", data)
+        return self._ask(model, "evaluate", data, encoding)
 
     def import_model(self, path: str | os.PathLike[str], *, idempotency_key: str | None = None) -> Record:
         """Put a model's folder, or a zip of it, on the server."""
@@ -224,7 +225,7 @@ class Client:
             raise InputError(f"Job {job['id']} has no model; its status is {job['status']}.")
         return str(job["model"])
 
-    def _ask(self, model: Subject, action: str, data: Any) -> Record:
+    def _ask(self, model: Subject, action: str, data: Any, encoding: str | None) -> Record:
         path = _path("models", self._model_id(model), action)
         paths = as_paths(data)
         if paths is None and isinstance(data, list | tuple | Mapping):
@@ -232,9 +233,8 @@ class Client:
             answer = self._api.json("POST", path, content=_encoded({"rows": rows}), headers=_JSON)
         else:
             with ExitStack() as opened:
-                answer = self._api.json(
-                    "POST", path, files=_parts(opened, paths) if paths else {"file": _part(opened, data)}
-                )
+                files = _parts(opened, paths) if paths else {"file": _part(opened, data)}
+                answer = self._api.json("POST", path, data={"encoding": encoding} if encoding else {}, files=files)
         warn_of(answer.pop("warnings", ()), stacklevel=3)
         return answer
 

@@ -57,6 +57,7 @@ def fit(
     order_by: str | None = None,
     folds: int | None = None,
     no_test: bool = False,
+    encoding: str | None = None,
     read_as: str | None = None,
     image_size: int | str | Sequence[int] | None = None,
     channels: int | None = None,
@@ -90,7 +91,7 @@ def fit(
         data=data,
         test=test,
         options=DatasetOptions.of(
-            task=task, drop=drop, kinds=kinds, folds=folds, no_test=no_test, **columns, **of_files
+            task=task, drop=drop, kinds=kinds, folds=folds, no_test=no_test, encoding=encoding, **columns, **of_files
         ),
         spec=compose_spec(spec, time=time, stop_at=stop_at, positive=positive, **settings),
         out=None if out is None else Path(out),

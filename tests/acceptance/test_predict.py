@@ -6,6 +6,7 @@ import json
 import pandas as pd
 import pytest
 
+from keirin import InputError, load
 from tests.support import samples
 from tests.support.commands import keirin
 
@@ -45,6 +46,21 @@ def test_evaluate_scores_the_labelled_rows_alike_for_a_folder_and_an_id(server, 
     printed = {name: float(value) for name, value in map(str.split, offline.stdout.splitlines())}
     assert printed == pytest.approx(served["metrics"], abs=1e-4)
     assert "Scored 195 rows. Left out, for having no label: 5." in offline.stderr
+
+
+def test_a_named_encoding_reaches_the_reader_from_every_command_and_from_python(server, trained, folder):
+    rows = samples.frame("multiclass", n_rows=60, seed=1).assign(town="Köln")
+    rows.to_csv("dos.csv", index=False, encoding="cp850")
+    named = ("dos.csv", "--encoding", "cp850")
+
+    assert json.loads(keirin("inspect", *named, "--label", "label", "--json").stdout)["format"]["encoding"] == "cp850"
+    for model in (trained.folder, trained.job["model"]):
+        predicted = keirin("predict", model, *named, "--keep", "town", env=server.env)
+        assert (predicted.stdout.count("Köln,"), predicted.stderr) == (60, "")
+        assert "UTF-8" not in keirin("evaluate", model, *named, env=server.env).stderr
+    assert server.client.upload("dos.csv", "label", encoding="cp850")["format"]["encoding"] == "cp850"
+    with pytest.raises(InputError, match="line 2: the text is not valid ASCII"):
+        load(trained.folder).predict("dos.csv", encoding="ascii")
 
 
 def test_inspect_shows_how_a_file_is_read(folder):

@@ -9,7 +9,7 @@ from packaging.requirements import Requirement
 from tests.deploy import files
 
 NOT_FOR_THE_API = {
-    "charset-normalizer",
+    "chardet",
     "httpx",
     "lightgbm",
     "optuna",

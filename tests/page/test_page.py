@@ -125,8 +125,10 @@ def test_a_table_goes_from_upload_to_prediction(server, page, visit, tmp_path):
     expect(page.get_by_role("alert")).to_contain_text("empty.csv: the file is empty.")
     assert "422" in page.problems.pop()
 
+    page.get_by_label("Encoding").fill("cp850")
     page.get_by_label("Drop a table or a zip").set_input_files(tmp_path / "shapes.csv")
     page.get_by_role("combobox", name="Label").select_option("label")
+    expect(fact(page, "Encoding")).to_have_text("CP850")
     expect(fact(page, "Task")).to_have_text("Binary")
     assert [row[:2] for row in cells(card(page, "Columns"))][1:3] == [["width", "numeric"], ["colour", "categorical"]]
     page.get_by_label("Use noise").uncheck()

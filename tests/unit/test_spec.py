@@ -114,6 +114,12 @@ def test_a_spec_file_means_the_same_however_it_was_saved(tmp_path, text, encodin
     assert load(**read_spec_file(tmp_path / "spec")) == load(positive="yes", race={"policy": "none"}, **one())
 
 
+@pytest.mark.parametrize(("encoding", "word"), [("cp1252", "gekündigt"), ("cp1251", "высокий"), ("utf-8", "é")])
+def test_a_spec_file_may_be_saved_in_a_code_page(tmp_path, encoding, word):
+    (tmp_path / "spec").write_bytes(f"positive: {word}\n".encode(encoding))
+    assert read_spec_file(tmp_path / "spec") == {"positive": word}
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

@@ -1,7 +1,9 @@
 """What a user may say about a dataset. The commands, the client, the API and the workers all use this record."""
 
+import codecs
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
@@ -18,6 +20,8 @@ SMALLEST_SIDE, LARGEST_SIDE = 4, 1024
 
 _OF_TABLES = ("label", "drop", "kinds", "weight", "group", "order_by")
 _OF_FILES = ("read_as", "image_size", "channels")
+# Python has these among its text codecs, but no file is saved in them.
+_NOT_FOR_FILES = ("charmap", "idna", "punycode", "raw-unicode-escape", "unicode-escape")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +37,7 @@ class DatasetOptions:
     folds_below: int = FOLDS_BELOW  # rows, for when `folds` is not given
     no_test: bool = False
     seed: int = 0  # of the split
+    encoding: str | None = None  # of the table and its test file. None: detected
     read_as: str | None = None  # "images" or "files". None: as the files' contents suggest
     image_size: Sequence[int] | None = None  # width and height
     channels: int | None = None  # 1 or 3
@@ -49,6 +54,7 @@ class DatasetOptions:
         given = {key: value for key, value in given.items() if value is not None}
         given |= {key: str(given[key]) for key in ("label", "weight", "group", "order_by") if key in given}
         given |= {"image_size": parse_image_size(given["image_size"])} if "image_size" in given else {}
+        given["encoding"] = parse_encoding(given.get("encoding"))
         return cls(
             drop=[drop] if isinstance(drop, str) else sorted(map(str, drop)),
             kinds={str(name): column_kind(kind) for name, kind in (kinds or {}).items()},
@@ -76,7 +82,8 @@ class DatasetOptions:
 
     def check_kind(self, kind: str, source: str) -> None:
         """Refuse what would be ignored for data of this kind."""
-        foreign = {"table": _OF_FILES, "images": _OF_TABLES, "files": (*_OF_TABLES, "image_size", "channels")}[kind]
+        of_tables = (*_OF_TABLES, "encoding")
+        foreign = {"table": _OF_FILES, "images": of_tables, "files": (*of_tables, "image_size", "channels")}[kind]
         what = "a table" if kind == "table" else f"a set of {kind}, whose folders are the classes"
         for key in foreign:
             if getattr(self, key) and (key, getattr(self, key)) != ("label", FOLDER):
@@ -84,7 +91,9 @@ class DatasetOptions:
                 raise InputError.at(name, f"{source} is {what}. Leave out --{name.replace('_', '-')}.")
 
     def to_json(self) -> dict[str, Any]:
-        return {**asdict(self), "drop": list(self.drop)}
+        """`encoding` is left out unless it is set, since an interrupted fit is found by the hash of this record."""
+        record = {**asdict(self), "drop": list(self.drop)}
+        return {key: value for key, value in record.items() if key != "encoding" or value}
 
 
 def column_kind(word: str) -> ColumnKind:
@@ -102,6 +111,18 @@ def parse_kinds(pairs: Iterable[str]) -> dict[str, ColumnKind]:
             raise InputError.at("kind", f"{quoted(pair)} is not a column and a kind, such as zip=categorical.")
         kinds[name] = column_kind(kind.strip().lower())
     return kinds
+
+
+def parse_encoding(given: object) -> str | None:
+    """Python's own name for an encoding of text, such as cp1250 for "Windows-1250"."""
+    if given is None or given == "":
+        return None
+    with suppress(LookupError, ValueError):
+        "".encode(name := codecs.lookup(str(given)).name)  # refuses codecs that are not of text, such as base64
+        if name not in _NOT_FOR_FILES:
+            return name
+    advice = "Give a name such as utf-8, cp1252, cp1250, mac-roman or shift-jis."
+    raise InputError.at("encoding", f"{quoted(given)} is not a text encoding. {advice}")
 
 
 def parse_image_size(given: object) -> list[int]:

@@ -26,7 +26,7 @@ class Model:
 
     `data` is a file's path, a DataFrame, a list of dicts, one dict, or a 2-D array of the training file's
     columns in their order. For a model of images or files it is a path, or a list of paths, of files, folders
-    and archives.
+    and archives. `encoding` names the text encoding of a table's file.
     """
 
     def __init__(self, bundle: Bundle) -> None:
@@ -53,21 +53,21 @@ class Model:
             raise AttributeError("A regression has no classes, and so no probabilities.")
         return np.array(manifest["classes"], object) if manifest["text_classes"] else _typed(manifest["classes"])
 
-    def predict(self, data: Any) -> NDArray[Any]:
+    def predict(self, data: Any, *, encoding: str | None = None) -> NDArray[Any]:
         """A class or a quantity for each row: (n_rows,)."""
-        predicted = self._predict(data)
+        predicted = self._predict(data, encoding)
         return predicted if predicted.ndim == 1 else self.classes_[self._predictor.choices(predicted)]
 
-    def predict_proba(self, data: Any) -> NDArray[np.float64]:
+    def predict_proba(self, data: Any, *, encoding: str | None = None) -> NDArray[np.float64]:
         """Each class's probability for each row: (n_rows, n_classes)."""
         n_classes = len(self.classes_)
-        return self._predict(data).reshape(-1, n_classes)
+        return self._predict(data, encoding).reshape(-1, n_classes)
 
-    def evaluate(self, data: Any) -> dict[str, float]:
+    def evaluate(self, data: Any, *, encoding: str | None = None) -> dict[str, float]:
         """Each metric's value on the labelled rows of `data`."""
         predictor = self._predictor
         judged = (
-            predictor.judged(self._table(data))
+            predictor.judged(self._table(data, encoding))
             if self._is_of_table
             else predictor.judged_files(self._files(data, labelled=True))
         )
@@ -93,9 +93,9 @@ class Model:
     def _is_of_table(self) -> bool:
         return bool(self._bundle.manifest["kind"] == "table")
 
-    def _predict(self, data: Any) -> NDArray[np.float64]:
+    def _predict(self, data: Any, encoding: str | None) -> NDArray[np.float64]:
         if self._is_of_table:
-            return self._predictor.predict(self._table(data, stacklevel=4))
+            return self._predictor.predict(self._table(data, encoding, stacklevel=4))
         return np.concatenate([self._predictor.predict_files(batch) for batch in self._files(data, labelled=False)])
 
     def _files(self, data: Any, *, labelled: bool) -> Iterator["FileBatch"]:
@@ -108,12 +108,12 @@ class Model:
         yield from reader
         warn_of(reader.warnings, stacklevel=5)
 
-    def _table(self, data: Any, *, stacklevel: int = 3) -> "Table":
+    def _table(self, data: Any, encoding: str | None, *, stacklevel: int = 3) -> "Table":
         from keirin.data.reading import read_table, table_from_records
 
         profile = self._predictor.profile
         if isinstance(data, str | os.PathLike):
-            table = read_table(Path(data), like=profile)
+            table = read_table(Path(data), like=profile, encoding=encoding)
         else:
             table = table_from_records([data] if isinstance(data, dict) else data, like=profile)
         warn_of(self._predictor.warnings(table), stacklevel=stacklevel)

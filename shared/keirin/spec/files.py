@@ -8,6 +8,7 @@ from typing import Any
 
 import yaml
 
+from keirin.data.charsets import as_text
 from keirin.errors import InputError, quoted
 
 _SECONDS_IN = {"": 1, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600}
@@ -51,7 +52,7 @@ class _SpecLoader(yaml.SafeLoader):
 
 def read_spec_file(path: Path) -> dict[str, Any]:
     try:
-        text = _tidied(_decode(path.read_bytes()))
+        text = _tidied(as_text(path.read_bytes()))
     except OSError as error:
         raise InputError(f"{path}: cannot read the spec: {error.strerror}.") from None
     try:
@@ -84,13 +85,6 @@ def parse_seconds(text: str) -> float:
     if rest or seconds <= 0:
         raise InputError(f"{quoted(text)} is not a length of time. Write it like 90s, 5m or 1h.")
     return seconds
-
-
-def _decode(content: bytes) -> str:
-    try:
-        return content.decode(json.detect_encoding(content))  # UTF-8, 16 or 32, with or without a BOM
-    except UnicodeDecodeError:
-        return content.decode("cp1252", errors="replace")
 
 
 def _tidied(text: str) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from keirin.data.charsets import as_text
 from keirin.errors import InputError
 from keirin.families import trees
 from keirin.spec.definition_schema import load_definition
@@ -25,8 +26,7 @@ def read_report(path: Path) -> Rows:
     try:
         if not path.exists():
             refuse_folder_of_models(given)
-        content = path.read_bytes()
-        text = content.decode(json.detect_encoding(content), errors="replace")
+        text = as_text(path.read_bytes())
     except OSError as error:
         raise InputError(f"{path}: cannot read the report: {error.strerror}.") from None
     delimiter = max(",;\t", key=text.partition("\n")[0].count)

@@ -334,7 +334,7 @@ class PredictionRow(Row):
     model_id: Mapped[str] = _belongs_to("models")
     created_at: Mapped[float]
     evaluates: Mapped[bool]
-    rows: Mapped[bytes | None]  # JSON
+    rows: Mapped[bytes | None]  # JSON: the request's body or, with an upload, the other fields of its form
     upload: Mapped[BlobKey]
     upload_name: Mapped[str | None]
     seen_at: Mapped[float | None]  # when a worker last showed that it is on a long one

@@ -13,9 +13,9 @@ def read(tmp_path_factory):
     """Read text or bytes from a file with no extension, which messages call data.csv."""
     path = tmp_path_factory.mktemp("tables") / "blob"
 
-    def read(content, like=None):
+    def read(content, like=None, encoding=None):
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_table(path, source="data.csv", like=like)
+        return read_table(path, source="data.csv", like=like, encoding=encoding)
 
     return read
 

@@ -3,6 +3,7 @@ import random
 
 import pytest
 
+from keirin.data.describe import describe
 from keirin.data.reading import read_table
 from keirin.errors import InputError
 
@@ -77,6 +78,7 @@ def test_rows_keep_the_numbers_that_a_spreadsheet_shows(read):
     [
         ("cp1252", ["Café", "Müller", "it’s 5 €", "Ærø"]),
         ("cp1252", ["Conceição"]),
+        ("mac-roman", ["Besançon", "Orléans", "Nîmes"]),
         ("cp1250", ["Łódź", "Kraków", "Wrocław"]),
         ("cp1251", ["Москва", "Казань", "да"]),
         ("cp1253", ["Αθήνα", "Πάτρα", "Θεσσαλονίκη"]),
@@ -89,12 +91,77 @@ def test_rows_keep_the_numbers_that_a_spreadsheet_shows(read):
 def test_a_windows_code_page_is_recognised_and_the_guess_is_told(read, encoding, words):
     table = read(("n,word\n" + "".join(f"1,{word}\n" for word in words)).encode(encoding))
     assert table.text("word") == words
-    assert "not UTF-8" in table.warnings[0]
+    assert table.format["encoding"] == {"gbk": "gb18030"}.get(encoding, encoding)
+    assert table.warnings == (
+        f'data.csv is not UTF-8, and is read as {table.format["encoding"]}. If "{words[0]}" looks wrong, '
+        "name the file's encoding with --encoding, or save it as UTF-8.",
+    )
 
 
-def test_one_bad_byte_does_not_garble_a_utf8_file(read):
-    with pytest.raises(InputError, match="line 4: the text is not valid UTF-8"):
-        read("a,b\n1,é\n2,ü\n".encode() + b"3,\xff\n")
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+def test_unicode_is_recorded_under_one_name_with_or_without_its_mark(read, encoding, mark):
+    table = read((mark + CLEAN.replace("Ann", "Åsa")).encode(encoding))
+    assert (table.text("name")[0], table.format["encoding"], table.warnings) == ("Åsa", encoding, ())
+
+
+@pytest.mark.parametrize("word", ["é", "東", "MZ€", "+AGE-", "<meta charset=cp1251>", "<meta charset=cp1251>é"])
+def test_valid_utf8_is_never_taken_for_anything_else(read, word):
+    table = read(f"n,word\n1,a\n2,{word}")
+    assert (table.text("word"), table.format["encoding"], table.warnings) == (["a", word], "utf-8", ())
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1251", "utf-16-le"])
+def test_the_first_letter_beyond_ascii_may_come_late(read, encoding):
+    table = read(("n,word\n" + "1,abcdefg\n" * 500_000 + "2,Москва\n").encode(encoding))
+    assert (table.text("word")[-1], table.format["encoding"]) == ("Москва", encoding)
+
+
+@pytest.mark.parametrize("padding", ["", "x", "xx"])
+def test_a_sample_that_ends_inside_a_character_is_still_utf8(read, padding):
+    assert read(f"n,word{padding}\n" + f"1,{'東' * 1000}\n" * 100).format["encoding"] == "utf-8"
+
+
+@pytest.mark.parametrize(
+    ("given", "recorded"),
+    [("Windows-1257", "cp1257"), ("KOI8_R", "koi8-r"), ("iso2022_jp", "iso2022_jp"), ("UTF16", "utf-16")],
+)
+def test_a_named_encoding_is_obeyed_without_a_warning(read, given, recorded):
+    word = "Rīga" if recorded == "cp1257" else "да"
+    table = read(f"n,word\n1,{word}\n".encode(given), encoding=given)
+    assert (table.text("word"), table.format["encoding"], table.warnings) == ([word], recorded, ())
+
+
+def test_a_byte_order_mark_is_no_part_of_the_header_when_utf8_is_named(read):
+    assert cells(read(CLEAN.encode("utf-8-sig"), encoding="utf8")) == CELLS
+
+
+@pytest.mark.parametrize("saved", ["koi8-r", "utf-8", "utf-16"])
+def test_a_later_file_has_the_code_page_of_the_training_file_unless_it_is_unicode(read, saved):
+    trained = describe(read(("word,label\n" + "да,a\nнет,b\nда,b\n" * 20).encode("koi8-r"), encoding="koi8-r"))
+    table = read("word,label\nда,a\n".encode(saved), like=trained)
+    assert (table.text("word"), table.warnings) == (["да"], ())
+
+
+@pytest.mark.parametrize("name", ["klingon", "base64", "rot13", "unicode_escape", "undefined", "utf\0", 1252.5])
+def test_a_name_that_is_no_text_encoding_is_refused(read, name):
+    with pytest.raises(InputError, match=r'^encoding: ".+" is not a text encoding\. Give a name such as utf-8'):
+        read(CLEAN, encoding=name)
+
+
+@pytest.mark.parametrize(
+    ("content", "encoding", "message"),
+    [
+        ("a,b\n1,é\n2,ü\n".encode() + b"3,\xff\n", "utf-8", "line 4: the text is not valid UTF-8"),
+        (b"a,b\r\n1,\x81\r\n", "cp1252", "line 2: the text is not valid CP1252"),
+        (CLEAN.encode(), "utf-16", "line 1: the text is not valid UTF-16"),
+        (("a,b\n" + "1,é\n" * 60_000).encode() + b"3,\xff\n", None, "line 60002: the text is not valid UTF-8"),
+    ],
+    ids=["utf-8", "cp1252", "utf-16", "detected"],
+)
+def test_bytes_that_do_not_decode_are_refused_with_their_line(read, content, encoding, message):
+    with pytest.raises(InputError, match=rf"^data\.csv, {message}\. Fix the line, or name .* --encoding\.$"):
+        read(content, encoding=encoding)
 
 
 @pytest.mark.parametrize(

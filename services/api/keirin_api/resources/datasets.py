@@ -10,7 +10,15 @@ from marshmallow import ValidationError, fields, validates_schema
 from sqlalchemy import select
 from werkzeug.datastructures import FileStorage
 
-from keirin.data.options import FILE_KINDS, FILE_PARTS, MOST_FOLDS, DatasetOptions, parse_image_size, parse_kinds
+from keirin.data.options import (
+    FILE_KINDS,
+    FILE_PARTS,
+    MOST_FOLDS,
+    DatasetOptions,
+    parse_encoding,
+    parse_image_size,
+    parse_kinds,
+)
 from keirin.data.profile import TASKS
 from keirin.errors import ConflictError, InputError, NotFoundError
 from keirin.spec.checks import StrictSchema, choice, plain_text, whole
@@ -57,6 +65,7 @@ class NewDatasetSchema(StrictSchema):
     folds_below = whole(0, strict=False, doc="The rows below which a table counts as small.")
     no_test = fields.Boolean(metadata={"description": "Hold back no test part."})
     seed = whole(0, 2**32 - 1, strict=False, doc="Of the split.")
+    encoding = fields.String(metadata={"description": "Of the text in `file` and `test`. Left out: detected."})
     read_as = choice(FILE_KINDS)
     image_size = fields.String(metadata={"description": "Such as 64 or 64x48. Left out: it follows the images."})
     channels = whole(1, 3, strict=False, doc="1 for grey, 3 for colour. Left out: it follows the images.")
@@ -72,6 +81,8 @@ class NewDatasetSchema(StrictSchema):
             raise ValidationError("Given more than once. Several files need a `class`.", "file")
         if "part" in given and not _adds_files(given):
             raise ValidationError("Applies to files that are sent with `class` or `from`.", "part")
+        if given.get("encoding") and "file" not in given and "test" not in given:
+            raise ValidationError("The dataset in `from` has been read already. Send its file again.", "encoding")
 
 
 def _adds_files(given: dict[str, Any]) -> bool:
@@ -97,8 +108,8 @@ def create_dataset(given: dict[str, Any]) -> Any:
     given |= {key: list(filter(None, given[key])) for key in ("drop", "kind") if key in given}
     if "kind" in given:
         given["kinds"] = parse_kinds(given.pop("kind"))
-    if "image_size" in given:
-        given["image_size"] = parse_image_size(given["image_size"])
+    parsers = {"image_size": parse_image_size, "encoding": parse_encoding}
+    given |= {key: parse(given[key]) for key, parse in parsers.items() if key in given}
     options = {key: value for key, value in given.items() if key not in ("parent", "of_class", "part")}
 
     def create(tx: Transaction, file_key: str | None, test_key: str | None) -> DatasetRow:

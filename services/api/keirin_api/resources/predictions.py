@@ -1,5 +1,6 @@
 """/v1/models/{id}/predict and /evaluate: the request waits in the tables for a predict worker's answer."""
 
+import json
 from typing import Any
 
 from flask import Response, request
@@ -10,6 +11,7 @@ from werkzeug.exceptions import RequestEntityTooLarge, ServiceUnavailable, defau
 
 from keirin import limits
 from keirin.broker import PREDICT
+from keirin.data.options import parse_encoding
 from keirin.errors import InputError, NotFoundError
 from keirin.spec.checks import StrictSchema, input_error
 from keirin.store.ids import new_id
@@ -67,7 +69,10 @@ _ROWS = RowsSchema()
 _FILE = {
     "type": "object",
     "required": ["file"],
-    "properties": {"file": {"type": "array", "items": {"type": "string", "format": "binary"}}},
+    "properties": {
+        "file": {"type": "array", "items": {"type": "string", "format": "binary"}},
+        "encoding": {"type": "string"},
+    },
 }
 _BODY = {
     "required": True,
@@ -129,7 +134,9 @@ def _rows() -> dict[str, Any]:
         files = request.files.getlist("file")
         if len(files) != 1:
             raise InputError.at("file", "Send one table, as `curl -F file=@rows.csv` does.")
-        return {"upload": current_store().blobs.put(files[0].stream), "upload_name": upload_name(files[0])}
+        form = json.dumps({"encoding": parse_encoding(request.form.get("encoding"))}).encode()
+        upload = current_store().blobs.put(files[0].stream)
+        return {"rows": form, "upload": upload, "upload_name": upload_name(files[0])}
     try:
         rows = _ROWS.load(json_body(request))["rows"]
     except ValidationError as error:

@@ -131,11 +131,12 @@ def _watched(batch: "FileBatch", watch: _Watch) -> Iterator["FileBatch"]:
 def _answer_for_rows(store: Store, request: Row[Any], predictor: "Predictor") -> dict[str, Any]:
     from keirin.data.reading import read_table, table_from_records
 
+    asked = json.loads(request.rows or b"{}")
     if request.upload:
         with store.blobs.local(request.upload) as path:
-            table = read_table(path, source=request.upload_name, like=predictor.profile)
+            table = read_table(path, source=request.upload_name, like=predictor.profile, encoding=asked.get("encoding"))
     else:
-        table = table_from_records(json.loads(request.rows or b"")["rows"], like=predictor.profile)
+        table = table_from_records(asked["rows"], like=predictor.profile)
     remarks = {"warnings": warnings} if (warnings := predictor.warnings(table)) else {}
     if request.evaluates:
         return predictor.evaluate(table) | remarks

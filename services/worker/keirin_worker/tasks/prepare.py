@@ -90,12 +90,12 @@ def _from_files(store: Store, lease: Lease, sources: Sequence[Source], options: 
 
 def _from_table(store: Store, lease: Lease, row: DatasetRow, options: DatasetOptions) -> dict[str, Any]:
     options.check_kind("table", row.name)
-    table = _open(store, row.name, parsed=row.table, upload=row.upload)
+    table = _open(store, row.name, options, parsed=row.table, upload=row.upload)
     lease.check()
     profile = describe(table, **options.reading())
     test = None
     if row.test_name:
-        test = _open(store, row.test_name, parsed=row.test_table, upload=row.test_upload, like=profile)
+        test = _open(store, row.test_name, options, parsed=row.test_table, upload=row.test_upload, like=profile)
     lease.check()
     dataset = prepare(
         table,
@@ -123,11 +123,21 @@ def _findings(profile: Profile, parts: Parts, train_labels: NDArray[np.float64])
     return {"profile": profile.to_json(), "parts": asdict(parts), "baseline": baseline}
 
 
-def _open(store: Store, name: str, *, parsed: str | None, upload: str | None, like: Profile | None = None) -> Table:
+def _open(
+    store: Store,
+    name: str,
+    options: DatasetOptions,
+    *,
+    parsed: str | None,
+    upload: str | None,
+    like: Profile | None = None,
+) -> Table:
     key = parsed or upload
     assert key is not None
     with store.blobs.local(key) as path:
-        return replace(Table.load(path), source=name) if parsed else read_table(path, source=name, like=like)
+        if parsed:
+            return replace(Table.load(path), source=name)
+        return read_table(path, source=name, like=like, encoding=options.encoding)
 
 
 def _put(store: Store, lease: Lease, content: Table | EncodedDataset) -> str:

@@ -1,29 +1,23 @@
-"""Finding a file's text encoding and converting it to UTF-8."""
+"""Converting a file's text to UTF-8, a block at a time."""
 
 import codecs
 import re
+from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
-from itertools import islice
+from itertools import dropwhile, islice
 from typing import IO
 
+from keirin.data.charsets import detect_encoding
 from keirin.data.profile import Profile
-from keirin.data.reading.code_pages import LATIN, OTHER, likely_pages
 from keirin.data.reading.foreign import binary_file, looks_binary
 from keirin.data.reading.lines import count_lines
-from keirin.data.reading.scratch import MIB, blocks_of, read_at, spool
+from keirin.data.reading.scratch import blocks_of, read_at, spool
 from keirin.errors import InputError, quoted
 
-_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),  # before UTF-16, whose mark it starts with
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-)
-_HIGH_BYTE = re.compile(rb"[\x80-\xff]")
-_FOREIGN_CELL = re.compile(rb'[^,;\t\r\n"\x80-\xff]{0,30}[\x80-\xff][^,;\t\r\n"]*')
+_PAGE = 4096  # a multiple of four, so that a sample of UTF-16 or UTF-32 starts on a character
+_FOREIGN_CELL = re.compile(r'[^,;\t\r\n"]{0,30}[^\x00-\x7f][^,;\t\r\n"]*')
 
 
 @dataclass(frozen=True)
@@ -33,87 +27,47 @@ class Text:
     warnings: tuple[str, ...] = ()
 
 
-def to_utf8(file: IO[bytes], source: str, like: Profile | None, stack: ExitStack) -> Text:
-    head = read_at(file, 0, 1 << 16)
-
-    def converted(encoding: str, *warnings: str, start: int = 0) -> Text:
-        return Text(spool(_convert(file, start, encoding, source), stack), encoding, warnings)
-
-    for bom, marked in _BOMS:
-        if head.startswith(bom):
-            return converted(marked, start=len(bom))
-    if wide := _wide_encoding(head[:4096]):
-        return converted(wide)
-    if _decodes(file, "utf-8"):
-        return Text(file, "utf-8")
-    if looks_binary(head):
-        raise binary_file(source)
-
-    cells = _foreign_cells(file)
-    if sum(map(_is_utf8, cells)) > len(cells) / 2:
-        # Damaged UTF-8: any code page would garble every accent that is still sound.
-        return converted("utf-8")
-    trained = like.format.get("encoding", "") if like else ""
-    if trained in LATIN + OTHER and _decodes(file, trained):
-        return converted(trained)
-    page = next((page for page in likely_pages(b"\n".join(cells)) if _decodes(file, page)), "latin-1")
-    return converted(
-        page,
-        f"{source} is not UTF-8, and is read as {page}. "
-        f"If {quoted(cells[0].decode(page, errors='ignore').strip())} looks wrong, save the file as UTF-8.",
-    )
+def to_utf8(file: IO[bytes], source: str, like: Profile | None, stack: ExitStack, encoding: str | None) -> Text:
+    """Without `encoding`, a file that is not Unicode gets the training file's code page, or else a guess."""
+    head, warnings = read_at(file, 0, 1 << 16), []
+    if encoding is None:
+        trained = like.format.get("encoding", "utf-8") if like else "utf-8"
+        code_page = None if trained.startswith("utf") else trained
+        detected = detect_encoding(sample := _sample(file) or head, only_unicode=code_page is not None)
+        if detected is None and looks_binary(head):
+            raise binary_file(source)
+        encoding = detected or code_page or "utf-8"
+        if detected and not detected.startswith("utf"):
+            cell = _FOREIGN_CELL.search(sample.decode(detected, errors="replace"))
+            warnings.append(
+                f"{source} is not UTF-8, and is read as {detected}. If {quoted(cell[0].strip() if cell else '')} "
+                "looks wrong, name the file's encoding with --encoding, or save it as UTF-8."
+            )
+    blocks = _convert(file, encoding, source)
+    if encoding == "utf-8" and not head.startswith(codecs.BOM_UTF8):
+        deque(blocks, maxlen=0)  # checks every byte, and needs no copy
+        return Text(file, encoding)
+    return Text(spool(blocks, stack), encoding, tuple(warnings))
 
 
-def _decodes(file: IO[bytes], encoding: str) -> bool:
-    try:
-        for _ in codecs.iterdecode(blocks_of(file), encoding):
-            pass
-    except UnicodeDecodeError:
-        return False
-    return True
+def _sample(file: IO[bytes]) -> bytes:
+    """The bytes from where the file stops being ASCII, which may be gigabytes in. Those before it tell nothing."""
+    file.seek(0)
+    pages = iter(lambda: file.read(_PAGE), b"")
+    return b"".join(islice(dropwhile(lambda page: page.isascii(), pages), 64))
 
 
-def _convert(file: IO[bytes], start: int, encoding: str, source: str) -> Iterator[bytes]:
+def _convert(file: IO[bytes], encoding: str, source: str) -> Iterator[bytes]:
     line, last = 1, b""
     try:
-        for text in codecs.iterdecode(blocks_of(file, start), encoding):
-            yield (block := text.encode())
+        for text in codecs.iterdecode(blocks_of(file), encoding):
+            yield (block := (text if last else text.removeprefix("\ufeff")).encode())
             line += count_lines(last + block) - count_lines(last)  # a block may end between CR and LF
             last = block[-1:]
-    except UnicodeDecodeError as error:
-        line += count_lines(last + error.object[: error.start].decode(encoding).encode()) - count_lines(last)
+    except UnicodeError as error:
+        sound = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
+        line += count_lines(last + sound.decode(encoding, "ignore").encode(errors="ignore")) - count_lines(last)
         raise InputError(
-            f"{source}, line {line}: the text is not valid {encoding.upper()}, as the rest of the file is. "
-            "Fix the line, or export the file again."
+            f"{source}, line {line}: the text is not valid {encoding.upper()}. "
+            "Fix the line, or name the file's encoding with --encoding."
         ) from None
-
-
-def _wide_encoding(head: bytes) -> str | None:
-    """UTF-16 and UTF-32 without a mark: separators, digits and line ends put NULs at fixed offsets."""
-    if len(head) < 4 or 0 not in head:
-        return None
-    nuls = [head[offset::4].count(0) / len(head[offset::4]) for offset in range(4)]
-    if nuls[3] == 1 and nuls[2] > 0.8 and nuls[0] < 0.2:
-        return "utf-32-le"
-    if nuls[0] == 1 and nuls[1] > 0.8 and nuls[3] < 0.2:
-        return "utf-32-be"
-    even, odd = (nuls[0] + nuls[2]) / 2, (nuls[1] + nuls[3]) / 2
-    if max(even, odd) > 0.15 and min(even, odd) < max(even, odd) / 10:
-        return "utf-16-le" if odd > even else "utf-16-be"
-    return None
-
-
-def _foreign_cells(file: IO[bytes]) -> list[bytes]:
-    """The first distinct cells that are not ASCII. The rest of a table would drown them in a detector."""
-    first = 0
-    for block in blocks_of(file):
-        high = None if block.isascii() else _HIGH_BYTE.search(block)
-        first += high.start() if high else len(block)
-        if high:
-            break
-    found = _FOREIGN_CELL.finditer(read_at(file, max(0, first - 30), MIB))
-    return list(dict.fromkeys(match[0] for match in islice(found, 2000)))
-
-
-def _is_utf8(cell: bytes) -> bool:
-    return cell.decode(errors="ignore").encode() == cell

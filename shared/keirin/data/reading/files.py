@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
+from keirin.data.options import parse_encoding
 from keirin.data.profile import Profile
 from keirin.data.reading.archives import unpack
 from keirin.data.reading.delimited import read_delimited
@@ -24,18 +25,21 @@ from keirin.errors import InputError, printable
 _HEAD_BYTES = 1 << 16
 
 
-def read_table(path: Path, *, source: str | None = None, like: Profile | None = None) -> Table:
+def read_table(
+    path: Path, *, source: str | None = None, like: Profile | None = None, encoding: str | None = None
+) -> Table:
     """Read a file that messages call `source`. For a test or prediction file, pass the training profile."""
     source = printable(source or path.name or str(path))
+    encoding = parse_encoding(encoding)
     with ExitStack() as stack:
         unpacked = unpack(_open(path, source, stack), source, stack)
-        table = _read(unpacked.file, source, like, stack)
+        table = _read(unpacked.file, source, like, stack, encoding)
     if len(table) == 0 and like is None:
         raise InputError(f"{source} has a header but no rows. Export the data again.")
     return replace(table, format=table.format | unpacked.record, warnings=(*unpacked.warnings, *table.warnings))
 
 
-def _read(file: IO[bytes], source: str, like: Profile | None, stack: ExitStack) -> Table:
+def _read(file: IO[bytes], source: str, like: Profile | None, stack: ExitStack, encoding: str | None) -> Table:
     head = read_at(file, 0, _HEAD_BYTES)
     if head.startswith(FRAME_MARKER):
         return read_frame_file(read_at(file, 0), source, like)
@@ -44,7 +48,7 @@ def _read(file: IO[bytes], source: str, like: Profile | None, stack: ExitStack) 
     if is_workbook(head):
         return read_workbook(file, source, like, stack)
     refuse_foreign_bytes(head, source)
-    text = to_utf8(file, source, like, stack)
+    text = to_utf8(file, source, like, stack, encoding)
     head = read_at(text.utf8, 0, _HEAD_BYTES)
     refuse_foreign_text(head, source)
     if is_json(head):

@@ -32,10 +32,12 @@ export function homeView(api) {
 function uploader(api) {
   const label = h("input", { placeholder: "the last column", autocomplete: "off" });
   const test = h("input", { type: "file" });
+  const encoding = h("input", { placeholder: "detected", autocomplete: "off" });
   const options = h("details", h("summary", "Options"), [
     h("div.fields", [
       field("Label", label, "For a table. You can also pick it in the next step."),
       field("Your own test part", test, "Without one, a fifth is held back."),
+      field("Encoding", encoding, "Such as cp1250, for a table whose letters come out wrong."),
     ]),
   ]);
   const zone = dropzone({
@@ -49,6 +51,7 @@ function uploader(api) {
     const form = new FormData();
     form.append("file", file);
     if (label.value) form.append("label", label.value);
+    if (encoding.value) form.append("encoding", encoding.value);
     if (test.files.length) form.append("test", test.files[0]);
     const [progress, status] = [h("progress", { "aria-label": "Upload" }), h("span.muted", "Sending…")];
     fill(place, h("div.dropzone.busy", h("strong", file.name), progress, status));

@@ -25,6 +25,7 @@ function bench(api, model, { examples }) {
   const result = h("div.stack", { "aria-live": "polite" }, emptyState("Nothing asked yet", hint));
   const resultCard = card("Prediction", { name: "prediction" }, result);
   const snippets = snippetCard(api, model);
+  const encoding = h("input", { placeholder: "detected", autocomplete: "off" });
 
   async function predict(ask, preview) {
     fill(result, spinner("Predicting…"));
@@ -42,6 +43,7 @@ function bench(api, model, { examples }) {
     attempt(result, () => {
       const form = new FormData();
       for (const file of files) form.append("file", file);
+      if (encoding.value) form.append("encoding", encoding.value);
       snippets.show({ file: files[0].name });
       return predict(() => api.upload(at, form), model.kind === "images" && previewOf(files[0]));
     })();
@@ -63,7 +65,8 @@ function bench(api, model, { examples }) {
       onSubmit: (readRow) => attempt(result, () => predict(() => api.post(at, { rows: [readRow()] }))),
     });
   if (!hasForm) snippets.show({ file: SOME_FILE[model.kind] });
-  return h("div.cards", card("Input", {}, form, zone), resultCard, snippets.element);
+  const options = isTable && field("Encoding", encoding, "Of the table that you drop, such as cp1250.");
+  return h("div.cards", card("Input", {}, form, zone, options), resultCard, snippets.element);
 }
 
 function rowForm(columns, examples, { onChange, onSubmit }) {
