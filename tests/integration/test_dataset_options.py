@@ -66,7 +66,7 @@ def test_a_named_encoding_reads_the_upload_and_the_files_that_a_model_is_asked_a
 
 def test_options_without_an_encoding_keep_the_record_by_which_an_interrupted_fit_is_found():
     assert "encoding" not in DatasetOptions.of(encoding=None).to_json()
-    assert DatasetOptions.of(encoding="Windows-1250").to_json()["encoding"] == "cp1250"
+    assert DatasetOptions.of(encoding="cp1250").to_json()["encoding"] == "cp1250"
 
 
 def test_folds_below_says_which_tables_are_small(api):

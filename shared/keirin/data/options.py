@@ -54,7 +54,6 @@ class DatasetOptions:
         given = {key: value for key, value in given.items() if value is not None}
         given |= {key: str(given[key]) for key in ("label", "weight", "group", "order_by") if key in given}
         given |= {"image_size": parse_image_size(given["image_size"])} if "image_size" in given else {}
-        given["encoding"] = parse_encoding(given.get("encoding"))
         return cls(
             drop=[drop] if isinstance(drop, str) else sorted(map(str, drop)),
             kinds={str(name): column_kind(kind) for name, kind in (kinds or {}).items()},
@@ -63,6 +62,7 @@ class DatasetOptions:
 
     def check(self, *, has_test_file: bool) -> None:
         """Refuse what contradicts itself, before any file is read."""
+        parse_encoding(self.encoding)
         if self.folds is not None and self.folds not in range(1, MOST_FOLDS + 1):
             raise InputError.at("folds", f"{self.folds!r} is out of range: use a whole number from 1 to {MOST_FOLDS}.")
         if self.group and self.order_by:

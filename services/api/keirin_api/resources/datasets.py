@@ -10,15 +10,7 @@ from marshmallow import ValidationError, fields, validates_schema
 from sqlalchemy import select
 from werkzeug.datastructures import FileStorage
 
-from keirin.data.options import (
-    FILE_KINDS,
-    FILE_PARTS,
-    MOST_FOLDS,
-    DatasetOptions,
-    parse_encoding,
-    parse_image_size,
-    parse_kinds,
-)
+from keirin.data.options import FILE_KINDS, FILE_PARTS, MOST_FOLDS, DatasetOptions, parse_image_size, parse_kinds
 from keirin.data.profile import TASKS
 from keirin.errors import ConflictError, InputError, NotFoundError
 from keirin.spec.checks import StrictSchema, choice, plain_text, whole
@@ -108,8 +100,8 @@ def create_dataset(given: dict[str, Any]) -> Any:
     given |= {key: list(filter(None, given[key])) for key in ("drop", "kind") if key in given}
     if "kind" in given:
         given["kinds"] = parse_kinds(given.pop("kind"))
-    parsers = {"image_size": parse_image_size, "encoding": parse_encoding}
-    given |= {key: parse(given[key]) for key, parse in parsers.items() if key in given}
+    if "image_size" in given:
+        given["image_size"] = parse_image_size(given["image_size"])
     options = {key: value for key, value in given.items() if key not in ("parent", "of_class", "part")}
 
     def create(tx: Transaction, file_key: str | None, test_key: str | None) -> DatasetRow:

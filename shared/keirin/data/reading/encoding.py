@@ -6,7 +6,6 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
-from itertools import dropwhile, islice
 from typing import IO
 
 from keirin.data.charsets import detect_encoding
@@ -53,8 +52,8 @@ def to_utf8(file: IO[bytes], source: str, like: Profile | None, stack: ExitStack
 def _sample(file: IO[bytes]) -> bytes:
     """The bytes from where the file stops being ASCII, which may be gigabytes in. Those before it tell nothing."""
     file.seek(0)
-    pages = iter(lambda: file.read(_PAGE), b"")
-    return b"".join(islice(dropwhile(lambda page: page.isascii(), pages), 64))
+    first = next((page for page in iter(lambda: file.read(_PAGE), b"") if not page.isascii()), b"")
+    return first + file.read(63 * _PAGE)
 
 
 def _convert(file: IO[bytes], encoding: str, source: str) -> Iterator[bytes]:
