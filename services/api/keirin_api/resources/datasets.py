@@ -57,6 +57,7 @@ class NewDatasetSchema(StrictSchema):
     folds_below = whole(0, strict=False, doc="The rows below which a table counts as small.")
     no_test = fields.Boolean(metadata={"description": "Hold back no test part."})
     seed = whole(0, 2**32 - 1, strict=False, doc="Of the split.")
+    encoding = fields.String(metadata={"description": "Of the text in `file` and `test`. Left out: detected."})
     read_as = choice(FILE_KINDS)
     image_size = fields.String(metadata={"description": "Such as 64 or 64x48. Left out: it follows the images."})
     channels = whole(1, 3, strict=False, doc="1 for grey, 3 for colour. Left out: it follows the images.")
@@ -72,6 +73,8 @@ class NewDatasetSchema(StrictSchema):
             raise ValidationError("Given more than once. Several files need a `class`.", "file")
         if "part" in given and not _adds_files(given):
             raise ValidationError("Applies to files that are sent with `class` or `from`.", "part")
+        if given.get("encoding") and "file" not in given and "test" not in given:
+            raise ValidationError("The dataset in `from` has been read already. Send its file again.", "encoding")
 
 
 def _adds_files(given: dict[str, Any]) -> bool:
