@@ -1,9 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+PYTEST = $(BIN)/pytest --dist loadfile --no-loadscope-reorder
 BENCH = $(BIN)/python -m benchmarks.speed $(if $(TABLES),--tables "$(TABLES)") $(if $(PEERS),--peers "$(PEERS)")
 
-.PHONY: setup demo test lint bench bench-short
+.PHONY: setup compiled demo test test-slow test-all lint bench bench-short
 
 setup: $(VENV)/installed
 
@@ -16,11 +17,18 @@ $(VENV)/installed: pyproject.toml
 demo: setup
 	$(BIN)/keirin fit examples/adult.csv.gz --label income --workers 2 --out demo-model
 
-# Compiled first, since the tests start hundreds of processes, and PYTHONDONTWRITEBYTECODE may be set.
-# They run in the order of their folders, which has the slow ones first.
-test: setup
+# The tests start hundreds of processes, and PYTHONDONTWRITEBYTECODE may be set.
+compiled: setup
 	$(BIN)/python -m compileall -q shared services cli
-	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
+
+test: compiled
+	$(PYTEST) -m "not slow" --numprocesses 2
+
+# One process more than there are cores, since these tests often wait.
+test-slow: compiled
+	$(PYTEST) -m slow --numprocesses 3
+
+test-all: test test-slow
 
 lint: setup
 	$(BIN)/ruff check .

@@ -16,6 +16,22 @@ for name in [name for name in os.environ if name.startswith(("KEIRIN_", "AWS_"))
     del os.environ[name]
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # before any test imports ONNX Runtime
 
+SLOW_FILES = ("acceptance/*", "deploy/*", "faults/*", "page/*", "release/*_stack.py")
+SERVER_FIXTURES = {"redis_url", "postgres", "s3_server"}
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m selects
+def pytest_collection_modifyitems(items):
+    for item in items:
+        is_in_slow_file = any(item.path.match(f"tests/{pattern}") for pattern in SLOW_FILES)
+        if SERVER_FIXTURES & set(item.fixturenames) or (is_in_slow_file and not item.get_closest_marker("everyday")):
+            item.add_marker("slow")
+
+
+@pytest.hookimpl(tryfirst=True)  # before any fixture
+def pytest_runtest_setup(item):
+    servers.are_allowed = item.get_closest_marker("slow") is not None
+
 
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):

@@ -39,6 +39,8 @@ from keirin_cli.main import main
 from tests.support import commands, servers
 from tests.support.samples import ROOT
 
+pytestmark = pytest.mark.everyday  # but for those that need the server, or are marked slow
+
 N_ROWS = 1500
 CLASSES = ["<=50K", ">50K"]
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
@@ -153,6 +155,7 @@ def test_the_readmes_commands_fit_and_predict(server, clone):
     assert sorted({row["prediction"] for row in predicted}) == CLASSES
 
 
+@pytest.mark.slow
 def test_the_readmes_python_fits_and_predicts(clone):
     assert run_python("README.md", clone, "probabilities.shape") == [N_ROWS, 2]
 
@@ -181,6 +184,7 @@ def test_the_python_examples_give_one_model_with_and_without_a_server(server, cl
     assert json.dumps(problems) in page("docs/python.md")
 
 
+@pytest.mark.slow
 def test_the_example_plugins_race_through_their_entry_points(clone, tmp_path):
     site = tmp_path / "site"
     metadata = site / "my_keirin_plugins-1.0.dist-info"

@@ -18,6 +18,7 @@ def fit(server, folder):
     return run
 
 
+@pytest.mark.everyday
 def test_with_no_options_it_says_how_it_read_the_file_who_won_and_how_to_predict(folder, home):
     samples.csv_file(folder, name="my data.csv")
     done = keirin("fit", "my data.csv")

@@ -8,6 +8,8 @@ from packaging.requirements import Requirement
 
 from tests.deploy import files
 
+pytestmark = pytest.mark.everyday
+
 NOT_FOR_THE_API = {
     "charset-normalizer",
     "httpx",

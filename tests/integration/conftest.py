@@ -4,7 +4,7 @@ from keirin.settings import Settings
 from tests.support.inline import Inline
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.slow)])
 def settings(request, home):
     url = request.getfixturevalue("postgres").new_database() if request.param == "postgres" else None
     return Settings(home=home, database_url=url, sweep_seconds=1e-6)

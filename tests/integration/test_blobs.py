@@ -15,7 +15,7 @@ from keirin_worker import leftovers, sweeper
 from tests.support.inline import Inline
 
 
-@pytest.fixture(params=["disk", "s3"])
+@pytest.fixture(params=["disk", pytest.param("s3", marks=pytest.mark.slow)])
 def settings(request, home):
     url = request.getfixturevalue("s3").new_folder() if request.param == "s3" else None
     return Settings(home=home, blob_url=url, sweep_seconds=1e-6)

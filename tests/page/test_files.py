@@ -10,6 +10,8 @@ from keirin_api import snapshot, web
 from tests.support import samples
 from tests.support.inline import Inline
 
+pytestmark = pytest.mark.everyday
+
 SOURCES = sorted(path.relative_to(web.FOLDER).as_posix() for path in web.FOLDER.rglob("*.*"))
 
 

@@ -23,6 +23,8 @@ from tests.support.commands import alive, descendants
 from tests.support.samples import ROOT
 from tests.support.waiting import until
 
+are_allowed = True  # False during a test of the everyday suite, which must pass where none is installed
+
 
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
@@ -30,6 +32,7 @@ def free_port():
 
 
 def program(name, *folders):
+    assert are_allowed, f"a test that needs {name} must be marked slow"
     found = shutil.which(name, path=os.pathsep.join([*map(str, folders), os.environ["PATH"]]))
     if found is None:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
