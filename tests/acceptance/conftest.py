@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from tests.support import samples
-from tests.support.commands import keirin, up
+from tests.support.commands import invoke, up
 
 
 @pytest.fixture(scope="package")
@@ -20,7 +20,7 @@ def trained(server, tmp_path_factory):
     folder = tmp_path_factory.mktemp("trained")
     data, spec = samples.csv_file(folder, "multiclass"), folder / "spec.json"
     spec.write_text(json.dumps(samples.small_spec(max_epochs=9)))
-    done = keirin("fit", data, "--spec", spec, "--out", folder / "model", "--json", env=server.env)
+    done = invoke("fit", data, "--spec", spec, "--out", folder / "model", "--json", env=server.env)
     return SimpleNamespace(job=json.loads(done.stdout), folder=folder / "model", data=data)
 
 

@@ -3,11 +3,11 @@
 import pytest
 
 from tests.support import samples
-from tests.support.commands import contents, keirin
+from tests.support.commands import contents, invoke
 
 
 def refusal(*arguments, env=None):
-    done = keirin(*arguments, code=2, env=env)
+    done = invoke(*arguments, code=2, env=env)
     assert done.stdout == "" and done.stderr.startswith("Error: ") and done.stderr.count("\n") == 1, done.stderr
     return done.stderr
 

@@ -7,13 +7,13 @@ import shlex
 import pytest
 
 from tests.support import samples
-from tests.support.commands import contents, keirin
+from tests.support.commands import contents, invoke, keirin
 
 
 @pytest.fixture
 def fit(server, folder):
-    def run(*options, data="binary.csv", spec="spec.json", **expected):
-        return keirin("fit", data, "--spec", spec, *options, env=server.env, **expected)
+    def run(*options, spec="spec.json"):
+        return invoke("fit", "binary.csv", "--spec", spec, *options, env=server.env)
 
     return run
 
@@ -54,7 +54,7 @@ def test_the_score_on_a_test_file_is_what_evaluate_gives_for_that_file(fit, fold
     samples.csv_file(folder, name="held-out.csv", n_rows=77, seed=1)
     done = fit("--test", "held-out.csv", "--json")
     assert "77 to test" in done.stderr
-    evaluated = json.loads(keirin("evaluate", "model", "held-out.csv", "--json").stdout)
+    evaluated = json.loads(invoke("evaluate", "model", "held-out.csv", "--json").stdout)
     assert json.loads(done.stdout)["winner"]["test"] == pytest.approx(evaluated["metrics"])
 
 
@@ -71,8 +71,10 @@ def test_flags_override_a_yaml_spec(fit, folder, server):
     assert f"Job {job['id']} runs on {server.url}. --workers has no effect there." in done.stderr
 
 
-def test_time_ends_a_race_that_would_go_on(fit, folder, endless_spec):
-    job = json.loads(fit("--time", "1s", "--json", spec="endless.json").stdout)
+def test_time_ends_a_race_that_would_go_on(server, folder, endless_spec):
+    """In a process of its own, since the time counts from the interpreter's start."""
+    done = keirin("fit", "binary.csv", "--spec", "endless.json", "--time", "1s", "--json", env=server.env)
+    job = json.loads(done.stdout)
     assert (job["status"], job["reproducible"], job["spec"]["time"]) == ("succeeded", False, 1)
     assert (folder / "model/manifest.json").exists()
 
@@ -89,8 +91,8 @@ def test_a_missed_stop_at_is_a_warning_and_the_best_wins(fit):
     assert "Warning: No definition reached stop_at 1" in done.stderr and done.stdout.startswith("Winner: ")
 
 
-def test_piped_data_is_read_and_not_offered_for_predicting(fit, folder):
-    done = fit(data="/dev/stdin", input=(folder / "binary.csv").read_text())
+def test_piped_data_is_read_and_not_offered_for_predicting(server, folder):
+    done = keirin("fit", "/dev/stdin", "--spec", "spec.json", env=server.env, input=(folder / "binary.csv").read_text())
     assert "600 rows" in done.stderr and done.stdout.endswith("keirin predict model DATA\n")
 
 

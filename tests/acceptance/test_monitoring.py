@@ -10,7 +10,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from keirin import Client
 from tests.support import samples
-from tests.support.commands import descendants, keirin, listening, started
+from tests.support.commands import descendants, invoke, listening, started
 from tests.support.waiting import until
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -52,11 +52,11 @@ def test_flower_shows_each_chunk_to_those_who_have_the_password(request, broker)
 
 
 def test_flower_does_not_start_without_a_password():
-    assert "KEIRIN_FLOWER_PASSWORD" in keirin("flower", "--port", 0, code=2).stderr
+    assert "KEIRIN_FLOWER_PASSWORD" in invoke("flower", "--port", 0, code=2).stderr
 
 
 def test_workers_are_listed_and_their_work_is_shown_to_its_owner_alone(server, endless_job):
-    other = keirin("token", "create", "--owner", "bob", env=server.env).stdout.strip()
+    other = invoke("token", "create", "--owner", "bob", env=server.env).stdout.strip()
 
     def listed(token):
         return get(f"{server.url}/v1/workers", headers={"Authorization": f"Bearer {token}"}).json()["items"]

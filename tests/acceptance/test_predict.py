@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from tests.support import samples
-from tests.support.commands import keirin
+from tests.support.commands import invoke
 
 CLASSES = ["high", "low", "middle"]
 
@@ -18,8 +18,8 @@ def test_a_folder_and_an_id_write_the_same_rows_with_kept_columns_first(server, 
     rows[["colour", "id", "width", "height"]].to_csv("new.csv", index=False)
     keep = ["--keep", "id", "--keep", "colour"]
 
-    printed = keirin("predict", trained.folder, "new.csv", *keep).stdout
-    assert keirin("predict", trained.job["model"], "new.csv", *keep, "--out", "out.csv", env=server.env).stdout == ""
+    printed = invoke("predict", trained.folder, "new.csv", *keep).stdout
+    assert invoke("predict", trained.job["model"], "new.csv", *keep, "--out", "out.csv", env=server.env).stdout == ""
 
     offline, served = (pd.read_csv(source, dtype={"id": str}) for source in (io.StringIO(printed), "out.csv"))
     pd.testing.assert_frame_equal(offline, served, atol=1e-6)
@@ -36,12 +36,12 @@ def test_evaluate_scores_the_labelled_rows_alike_for_a_folder_and_an_id(server, 
     rows.loc[:4, "label"] = None
     rows.to_csv("new.csv", index=False)
 
-    served = json.loads(keirin("evaluate", trained.job["model"], "new.csv", "--json", env=server.env).stdout)
+    served = json.loads(invoke("evaluate", trained.job["model"], "new.csv", "--json", env=server.env).stdout)
     assert (served["rows"], served["unlabelled"]) == (195, 5)
     predicted = [answer["prediction"] for answer in server.client.predict(trained.job, rows)]
     assert served["metrics"]["accuracy"] == pytest.approx((rows["label"] == predicted).sum() / 195)
 
-    offline = keirin("evaluate", trained.folder, "new.csv")
+    offline = invoke("evaluate", trained.folder, "new.csv")
     printed = {name: float(value) for name, value in map(str.split, offline.stdout.splitlines())}
     assert printed == pytest.approx(served["metrics"], abs=1e-4)
     assert "Scored 195 rows. Left out, for having no label: 5." in offline.stderr
@@ -49,7 +49,7 @@ def test_evaluate_scores_the_labelled_rows_alike_for_a_folder_and_an_id(server, 
 
 def test_inspect_shows_how_a_file_is_read(folder):
     rows = samples.frame()
-    profile = json.loads(keirin("inspect", "binary.csv", "--json").stdout)
+    profile = json.loads(invoke("inspect", "binary.csv", "--json").stdout)
     assert (profile["rows"], profile["task"], profile["label"], profile["warnings"]) == (600, "binary", "label", [])
     assert profile["classes"] == rows["label"].value_counts().to_dict()
     assert [(column["name"], column["kind"], column["missing"]) for column in profile["columns"][:3]] == [
@@ -57,4 +57,4 @@ def test_inspect_shows_how_a_file_is_read(folder):
         ("width", "numeric", rows["width"].isna().sum()),
         ("colour", "categorical", rows["colour"].isna().sum()),
     ]
-    assert 'Label: "height". Task: regression.' in keirin("inspect", "binary.csv", "--label", "height").stdout
+    assert 'Label: "height". Task: regression.' in invoke("inspect", "binary.csv", "--label", "height").stdout

@@ -8,7 +8,7 @@ import pytest
 
 from keirin import registry
 from tests.support import samples
-from tests.support.commands import contents, descendants, keirin, started, up
+from tests.support.commands import contents, descendants, invoke, started, up
 from tests.support.waiting import until
 
 SPECS = {name: samples.search_spec(name) for name in registry.samplers.names()}
@@ -58,7 +58,7 @@ def test_fit_follows_a_pipeline_for_each_label_and_a_device_evaluates_its_finali
         json.dumps({"labels": ["label", "height"], "stages": stages, "objectives": ["size"]})
     )
     with started("worker", "--queues", "evaluate-board", env=server.env):
-        done = keirin("fit", "binary.csv", "--spec", "many.json", "--folds", 1, env=server.env)
+        done = invoke("fit", "binary.csv", "--spec", "many.json", "--folds", 1, env=server.env)
     assert 'For "height":' in done.stdout and "Pareto front" in done.stderr and "evaluate-board" in done.stderr
     for label in ("label", "height"):
         assert json.loads((folder / "model" / label / "manifest.json").read_text())["label"] == label
@@ -70,6 +70,6 @@ def test_a_label_that_fails_does_not_cost_the_others_their_models(server, folder
     (folder / "two.json").write_text(
         json.dumps({"labels": ["height", "label"], "metric": "auc", **samples.small_spec(1)})
     )
-    done = keirin("fit", "binary.csv", "--spec", "two.json", "--folds", 1, env=server.env, code=1)
+    done = invoke("fit", "binary.csv", "--spec", "two.json", "--folds", 1, env=server.env, code=1)
     assert 'The job for "height" failed' in done.stderr and "is in model/label" in done.stderr
     assert [path.name for path in (folder / "model").iterdir()] == ["label"]

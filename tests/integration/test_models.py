@@ -186,7 +186,7 @@ def test_a_folder_or_zip_of_several_labels_is_refused_with_the_subfolders_to_cho
         with pytest.raises(keirin.InputError, match=choices):
             opening(outer)
     for arguments in (("export", outer, "--onnx", tmp_path / "model.onnx"), ("predict", outer, table)):
-        assert choices in commands.keirin(*arguments, code=2).stderr
+        assert choices in commands.invoke(*arguments, code=2).stderr
 
     with pytest.raises(keirin.InputError, match='subfolders: "labels/churn", "labels/spend"'):
         keirin.load(archive)

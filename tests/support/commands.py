@@ -5,13 +5,16 @@ import re
 import signal
 import subprocess
 import sys
+import warnings
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import SimpleNamespace
 
 import psutil
+from click.testing import CliRunner
 
 from keirin import Client
+from keirin_cli.main import main
 
 KEIRIN = str(Path(sys.executable).with_name("keirin"))
 
@@ -20,6 +23,15 @@ def keirin(*arguments, code=0, env=None, **options):
     command = [KEIRIN, *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, text=True, env=os.environ | (env or {}), **options)
     assert done.returncode == code, done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+def invoke(*arguments, code=0, env=None):
+    """As `keirin`, in this process. It spares the imports, so it suits a test of flags, output or bad input."""
+    with warnings.catch_warnings():  # the command changes how they are shown
+        done = CliRunner().invoke(main, list(map(str, arguments)), env=env, prog_name="keirin", catch_exceptions=False)
+    assert done.exit_code == code, done.stderr
     assert "Traceback" not in done.stderr
     return done
 
