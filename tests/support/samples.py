@@ -12,7 +12,7 @@ ROOT = Path(__file__).resolve().parents[2]
 def shared_data(name):
     path = ROOT.parent / "shared" / "data" / name
     if not path.exists():
-        pytest.skip(f"../shared/data/{name} is absent")
+        pytest.skip(f"it needs outside data, which no clone has: ../shared/data/{name}")
     return path
 
 

@@ -41,5 +41,5 @@ def trained(read):
 @pytest.fixture(scope="session")
 def public_data():
     if not PUBLIC_DATA.is_dir():
-        pytest.skip("the public data sets are not in ../shared/data")
+        pytest.skip("it needs outside data, which no clone has: ../shared/data")
     return PUBLIC_DATA
