@@ -4,11 +4,11 @@ import os
 import shutil
 import subprocess
 import sys
-from importlib.metadata import distribution
+import tomllib
 
 import pytest
 
-from tests.support import samples
+from tests.support import packages, samples
 from tests.support.servers import program
 
 pytestmark = pytest.mark.timeout(1200)
@@ -43,12 +43,9 @@ def repository(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def venv(tmp_path_factory):
-    """It starts with links to this torch alone, since unpacking another would take a minute."""
     folder = tmp_path_factory.mktemp("venv")
     run(sys.executable, "-m", "venv", "--without-pip", folder)
-    (packages,), torch = folder.glob("lib/*/site-packages"), distribution("torch")
-    for name in {file.parts[0] for file in torch.files} - {".."}:
-        (packages / name).symlink_to(torch.locate_file(name))
+    packages.lend(tomllib.loads((samples.ROOT / "pyproject.toml").read_text())["project"]["dependencies"], folder)
     yield folder
     shutil.rmtree(folder)
 

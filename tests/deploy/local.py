@@ -12,7 +12,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from tests.deploy import files
-from tests.support import servers
+from tests.support import packages, servers
 from tests.support.samples import ROOT
 from tests.support.waiting import until
 
@@ -26,6 +26,7 @@ def build_api_image(folder):
     for name in re.findall(r"^!(.+)$", (ROOT / ".dockerignore").read_text(), re.MULTILINE):
         (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, context / name)
     subprocess.run([sys.executable, "-m", "venv", venv], check=True)
+    packages.lend(files.PROJECT["dependency-groups"]["api"], venv)
     env = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
     env |= {"PATH": f"{venv / 'bin'}{os.pathsep}{env['PATH']}", "PIP_COMPILE": "0"}
     for step in dict.fromkeys(files.instructions("wheel", "RUN") + files.instructions("api", "RUN")):
