@@ -41,7 +41,7 @@ from tests.support.samples import ROOT
 
 pytestmark = pytest.mark.everyday  # but for those that need the server, or are marked slow
 
-N_ROWS = 1500
+N_ROWS = 500
 CLASSES = ["<=50K", ">50K"]
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 

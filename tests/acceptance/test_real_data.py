@@ -7,7 +7,7 @@ import shlex
 import pytest
 
 from tests.support import samples
-from tests.support.commands import keirin
+from tests.support.commands import invoke, keirin
 
 
 def test_the_demo_reaches_a_test_auc_of_0_91_on_adult(folder):
@@ -19,7 +19,9 @@ def test_the_demo_reaches_a_test_auc_of_0_91_on_adult(folder):
 
 
 def test_letter_reaches_a_test_accuracy_of_0_96(server, folder):
-    done = keirin("fit", samples.shared_data("tables/letter.csv"), "--label", "lettr", "--json", env=server.env)
+    data = samples.shared_data("tables/letter.csv")
+    (folder / "short.json").write_text(json.dumps({"race": {"max_epochs": 12}}))
+    done = invoke("fit", data, "--label", "lettr", "--spec", "short.json", "--json", env=server.env)
     job = json.loads(done.stdout)
     assert job["task"] == "multiclass" and job["winner"]["test"]["accuracy"] >= 0.96
 
@@ -27,14 +29,14 @@ def test_letter_reaches_a_test_accuracy_of_0_96(server, folder):
 def test_california_trains_as_a_regression(server, folder):
     data = samples.shared_data("tables/california.csv")
     (folder / "short.json").write_text(json.dumps({"race": {"max_epochs": 3}}))
-    done = keirin("fit", data, "--label", "median_house_value", "--spec", "short.json", env=server.env)
+    done = invoke("fit", data, "--label", "median_house_value", "--spec", "short.json", env=server.env)
     assert "Task: regression." in done.stderr
     scores = re.search(r"^Test rmse: ([\d,.]+) \(baseline, always the mean: ([\d,.]+)\)", done.stdout, re.M)
     rmse, baseline = (float(score.replace(",", "")) for score in scores.groups())
     assert rmse < baseline / 2
     assert re.search(r"^  r2 .* 0\.0000$", done.stdout, re.M)
 
-    heading, *values = keirin("predict", "model", data).stdout.splitlines()
+    heading, *values = invoke("predict", "model", data).stdout.splitlines()
     assert (heading, len(values)) == ("prediction", 20_640)
     assert 190_000 < sum(map(float, values)) / len(values) < 225_000
 
@@ -55,6 +57,7 @@ def test_california_trains_as_a_regression(server, folder):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_every_definition_of_the_portfolio_trains_on_a_file_as_it_comes(server, name, options, task):
+    options = options | ({} if "titanic" in name else {"folds": 1})  # five take five times as long
     options = options | ({"test": samples.shared_data(options["test"])} if "test" in options else {})
     client = server.client
     job = client.wait(client.submit(client.upload(samples.shared_data(name), **options), race={"max_epochs": 1}))

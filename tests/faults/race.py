@@ -9,7 +9,7 @@ from tests.support import samples
 from tests.support.samples import timeless
 from tests.support.waiting import until
 
-_STEPS_AT_A_TIME = 14  # two epochs
+_STEPS_AT_A_TIME = 4  # half an epoch
 
 
 def spec(*, epochs_per_chunk=2, doomed=None):
@@ -32,7 +32,7 @@ def spec(*, epochs_per_chunk=2, doomed=None):
 
 def upload(cluster):
     with cluster.client() as client:
-        return client.upload(samples.frame())["id"]
+        return client.upload(samples.frame(), folds=2)["id"]
 
 
 class Race:
