@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-PYTEST = $(BIN)/pytest --dist loadfile --no-loadscope-reorder
+PYTEST = $(BIN)/pytest --dist loadgroup --no-loadscope-reorder
 BENCH = $(BIN)/python -m benchmarks.speed $(if $(TABLES),--tables "$(TABLES)") $(if $(PEERS),--peers "$(PEERS)")
 
 .PHONY: setup compiled demo test test-slow test-all lint bench bench-short
@@ -24,9 +24,9 @@ compiled: setup
 test: compiled
 	$(PYTEST) -m "not slow" --numprocesses 2
 
-# One process more than there are cores, since these tests often wait.
+# More processes than cores, since these tests often wait.
 test-slow: compiled
-	$(PYTEST) -m slow --numprocesses 3
+	$(PYTEST) -m slow --numprocesses 4
 
 test-all: test test-slow
 

@@ -11,7 +11,7 @@ from keirin.data.names import PADDING, unique_names
 from keirin.data.values import feature_cells, label_values
 from keirin.errors import InputError
 
-quick = settings(max_examples=150, derandomize=True, database=None, deadline=None)
+quick = settings(derandomize=True, database=None, deadline=None)
 texts = st.text('ab ,;|"\n#é東', max_size=8)
 pieces = st.sampled_from([*',,,;\t|""\'\n\n\n\r #.-\\\0é', "1", "25", "1,5", "size", "ripe", "NA", "sep=", "Total"])
 
