@@ -9,8 +9,8 @@ import click
 import torch
 from torch.utils.data import DataLoader, TensorDataset
 
-from keirin.data.describe import describe
 from keirin.data.prepared import PreparedDataset, prepare
+from keirin.data.profiling.describe import describe
 from keirin.data.reading import read_table
 from keirin.nets.inference import build_net
 from keirin.nets.training.learner import NetLearner

@@ -14,8 +14,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from keirin.data.files.listing.sources import Source
 from keirin.data.files.prepared import prepare_files
-from keirin.data.files.sources import Source
 from keirin.data.options import DatasetOptions
 
 MIB = 1 << 20

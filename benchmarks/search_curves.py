@@ -13,8 +13,8 @@ from typing import Any
 import torch
 
 from keirin import registry
-from keirin.data.describe import describe
 from keirin.data.prepared import prepare
+from keirin.data.profiling.describe import describe
 from keirin.data.reading import read_table
 from keirin.families import traits
 from keirin.metrics.scoring import Scorer

@@ -12,9 +12,9 @@ from benchmarks.speed.peers.race import RATES, SIDE, Net, Race
 from benchmarks.speed.peers.reading import Data
 from benchmarks.speed.peers.reading import Part as TensorPart
 from benchmarks.speed.specs import definition_of
-from keirin.data.encoded import EncodedDataset, Fold
-from keirin.data.encoder import CategoricalColumn, Encoder, NumericColumn
-from keirin.data.samples import IMAGES, Images
+from keirin.data.encoding.dataset import EncodedDataset, Fold
+from keirin.data.encoding.encoder import CategoricalColumn, Encoder, NumericColumn
+from keirin.data.encoding.raw_inputs import IMAGES, Images
 from keirin.nets.devices import claim_device
 from keirin.nets.training.learner import NetLearner
 from keirin.nets.training.resident import ResidentDataset

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from keirin.data.cells.table import Table
     from keirin.data.profile import Profile
-    from keirin.data.table import Table
 
 
 @contextmanager

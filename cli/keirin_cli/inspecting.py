@@ -48,7 +48,7 @@ def inspect(data: str, kinds: tuple[str, ...], as_json: bool, **given: Any) -> N
 def _described(data: str, asked: "DatasetOptions") -> dict[str, Any]:
     from zipfile import is_zipfile
 
-    from keirin.data.files.sources import Source, holds_files
+    from keirin.data.files.listing.sources import Source, holds_files
 
     with local_data(data) as path:
         if holds_files(path) or (asked.read_as and is_zipfile(path)):
@@ -57,7 +57,7 @@ def _described(data: str, asked: "DatasetOptions") -> dict[str, Any]:
             profile, parts = describe_files([Source(path, data)], asked)
             sizes = {key: getattr(parts, key) for key in ("train", "validation", "test", "folds")}
             return profile.to_json() | {"parts": sizes}
-        from keirin.data.describe import describe
+        from keirin.data.profiling.describe import describe
 
         asked.check_kind("table", data)
         return describe(read_rows(path, data, asked.encoding), **asked.reading()).to_json()

@@ -14,8 +14,8 @@ from keirin_cli.csv_output import write_csv
 from keirin_cli.data import local_data, read_rows
 
 if TYPE_CHECKING:
+    from keirin.data.cells.table import Table
     from keirin.data.files.batches import FileBatch
-    from keirin.data.table import Table
     from keirin.model.predictor import Predictor
 
 
@@ -97,7 +97,7 @@ def _rows_for(predictor: "Predictor", data: str, encoding: str | None) -> "Table
 
 def _files_for(predictor: "Predictor", data: str, *, labelled: bool) -> Iterator["FileBatch"]:
     from keirin.data.files.batches import FileReader
-    from keirin.data.files.sources import Source
+    from keirin.data.files.listing.sources import Source
 
     with local_data(data) as path:
         reader = FileReader([Source(path, data)], predictor.profile, labelled=labelled)

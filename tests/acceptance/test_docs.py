@@ -19,7 +19,7 @@ import yaml
 
 import keirin
 from keirin import limits, plugins, registry, tensorfile
-from keirin.data import table
+from keirin.data.cells import table
 from keirin.families import traits
 from keirin.families.layers import schema as layers_schema
 from keirin.model.manifest import FORMAT_VERSION

@@ -23,7 +23,7 @@ def test_importing_keirin_and_opening_a_model_load_no_torch(trained):
 def test_inspect_loads_no_torch(folder):
     timings = keirin("inspect", "binary.csv", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     modules = {line.rpartition("|")[2].strip() for line in timings.splitlines()}
-    assert "keirin.data.describe" in modules and "torch" not in modules
+    assert "keirin.data.profiling.describe" in modules and "torch" not in modules
 
 
 @pytest.mark.skipif(not psutil.LINUX, reason="it reads the processes' memory maps")

@@ -53,11 +53,11 @@ def test_a_named_encoding_reaches_the_reader_from_every_command_and_from_python(
     rows.to_csv("dos.csv", index=False, encoding="cp850")
     named = ("dos.csv", "--encoding", "cp850")
 
-    assert json.loads(keirin("inspect", *named, "--label", "label", "--json").stdout)["format"]["encoding"] == "cp850"
+    assert json.loads(invoke("inspect", *named, "--label", "label", "--json").stdout)["format"]["encoding"] == "cp850"
     for model in (trained.folder, trained.job["model"]):
-        predicted = keirin("predict", model, *named, "--keep", "town", env=server.env)
+        predicted = invoke("predict", model, *named, "--keep", "town", env=server.env)
         assert (predicted.stdout.count("Köln,"), predicted.stderr) == (60, "")
-        assert "UTF-8" not in keirin("evaluate", model, *named, env=server.env).stderr
+        assert "UTF-8" not in invoke("evaluate", model, *named, env=server.env).stderr
     assert server.client.upload("dos.csv", "label", encoding="cp850")["format"]["encoding"] == "cp850"
     with pytest.raises(InputError, match="line 2: the text is not valid ASCII"):
         load(trained.folder).predict("dos.csv", encoding="ascii")

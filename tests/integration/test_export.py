@@ -20,12 +20,12 @@ from werkzeug.serving import make_server
 
 import keirin
 from keirin import registry, tensorfile
-from keirin.data.calendar_parts import calendar_part, varying_parts
-from keirin.data.encoder import Encoder
-from keirin.data.encoding import encode_parts
+from keirin.data.cells.calendar_parts import calendar_part, varying_parts
+from keirin.data.cells.values import feature_cells
+from keirin.data.encoding.encoder import Encoder
+from keirin.data.encoding.raw_inputs import BYTES, IMAGES, Contents, Images
+from keirin.data.encoding.transform import encode_parts
 from keirin.data.reading import table_from_records
-from keirin.data.samples import BYTES, IMAGES, Contents, Images
-from keirin.data.values import feature_cells
 from keirin.errors import InputError
 from keirin.families import traits
 from keirin.model.bundle import ENCODERS, Bundle

@@ -11,7 +11,7 @@ import pytest
 from click.testing import CliRunner
 
 import keirin
-from keirin.data import stored
+from keirin.data.cells import stored
 from keirin.data.reading import scratch
 from keirin.model import predictor
 from keirin.settings import Settings

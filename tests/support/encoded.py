@@ -3,8 +3,8 @@
 import tempfile
 from pathlib import Path
 
-from keirin.data.encoded import EncodedDataset
-from keirin.data.encoding import encode_parts
+from keirin.data.encoding.dataset import EncodedDataset
+from keirin.data.encoding.transform import encode_parts
 
 
 def encode(encoder, cells):

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from keirin.data.profile import Profile
-from keirin.data.summary import Parts
+from keirin.data.split_sizes import SplitSizes
 from keirin.errors import InputError
 from keirin.planning.planner import plan
 from keirin.portfolios.tables import portfolio
@@ -26,7 +26,7 @@ def planned(task="binary", validation_varies=True, **keys):
     return plan(
         load(**keys),
         profile,
-        Parts(train=64, validation=16, test=20, folds=1, validation_varies=validation_varies),
+        SplitSizes(train=64, validation=16, test=20, folds=1, validation_varies=validation_varies),
     )
 
 
@@ -159,7 +159,7 @@ def test_a_whole_number_may_be_written_with_a_point():
 @pytest.mark.parametrize("n_classes", [0, 2, 26, 1000])
 @pytest.mark.parametrize(("n_rows", "n_folds"), [(8, 5), (3000, 5), (15_000, 5), (30_000, 1), (4_000_000, 1)])
 def test_the_portfolio_has_nets_and_trees_in_separate_heats_and_is_a_valid_spec(n_rows, n_folds, n_classes, ensemble):
-    parts = Parts(train=n_rows, validation=9, test=9, folds=n_folds, validation_varies=True)
+    parts = SplitSizes(train=n_rows, validation=9, test=9, folds=n_folds, validation_varies=True)
     listed = portfolio(parts, n_classes=n_classes, ensemble=ensemble)
     of_trees, of_nets = ({d.heat for d in listed if (d.family == "trees") == wanted} for wanted in (True, False))
     assert of_trees and of_nets and not of_trees & of_nets

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from keirin.data.describe import describe
-from keirin.data.encoder_fitting import fit_encoders
+from keirin.data.encoding.fit import fit_encoders
 from keirin.data.prepared import prepare
+from keirin.data.profiling.describe import describe
 from keirin.data.reading import read_table
 from keirin.data.splits import split, split_by_group, split_by_time
 from keirin.errors import InputError

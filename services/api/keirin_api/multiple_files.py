@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from werkzeug.datastructures import FileStorage
 
-from keirin.data.files.packing import pack_files
+from keirin.data.files.listing.write_tar import pack_files
 from keirin_api.context import current_store
 
 

@@ -5,17 +5,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from keirin.data.encoded import EncodedDataset, EncodedFold
-from keirin.data.encoder_fitting import fit_encoders
-from keirin.data.encoding import encode_parts
+from keirin.data.cells.table import Table
+from keirin.data.cells.values import feature_cells, label_values, mean_of_one, row_weights, split_keys, written_weights
+from keirin.data.encoding.dataset import EncodedDataset, EncodedFold
+from keirin.data.encoding.fit import fit_encoders
+from keirin.data.encoding.raw_inputs import Contents
+from keirin.data.encoding.transform import encode_parts
+from keirin.data.encoding.unknown_categories import unknown_categories
 from keirin.data.options import FOLDS_BELOW
 from keirin.data.profile import Profile
-from keirin.data.samples import Contents
+from keirin.data.split_sizes import SplitSizes
 from keirin.data.splits import Split, split, split_by_group, split_by_time
-from keirin.data.strangers import unknown_categories
-from keirin.data.summary import Parts
-from keirin.data.table import Table
-from keirin.data.values import feature_cells, label_values, mean_of_one, row_weights, split_keys, written_weights
 from keirin.errors import InputError, quoted
 from keirin.plugins import Part
 
@@ -23,7 +23,7 @@ from keirin.plugins import Part
 @dataclass(frozen=True, kw_only=True)
 class PreparedDataset:
     profile: Profile
-    parts: Parts
+    parts: SplitSizes
     encoded: EncodedDataset
     test: Table | None  # raw, so that the test score is that of the packed model on rows as a user sends them
 
@@ -62,7 +62,7 @@ def prepare(
         row_weights(test, profile)  # bad ones are refused now, not after the race
     validated = np.concatenate([fold.validation.labels for fold in folds])
     counted = np.concatenate([_with_weight(fold.validation) for fold in folds])
-    parts = Parts(
+    parts = SplitSizes(
         train=min(len(fold.train.labels) for fold in folds),
         validation=len(validated),
         test=0 if test is None else len(test),

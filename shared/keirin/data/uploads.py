@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from keirin.data.files.packing import pack_folder
+from keirin.data.files.listing.write_tar import pack_folder
 from keirin.errors import InputError
 
 

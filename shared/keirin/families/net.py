@@ -50,7 +50,7 @@ class NetFamily(BaseFamily):
         self, params: Params, inputs: Inputs, device: "device", held: Callable[[], "Tensor | None"] = lambda: None
     ) -> "Feed":
         """`held` gives all the dataset's images, if they are on the device."""
-        from keirin.data.samples import BYTES, IMAGES
+        from keirin.data.encoding.raw_inputs import BYTES, IMAGES
         from keirin.nets.feeds import ArrayFeed, ByteFeed, ImageFeed
 
         if self.takes == "images":

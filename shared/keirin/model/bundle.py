@@ -17,7 +17,7 @@ from keirin.errors import InputError, quoted
 from keirin.model.manifest import Manifest, load_manifest
 
 if TYPE_CHECKING:
-    from keirin.data.encoder import Encoder
+    from keirin.data.encoding.encoder import Encoder
 
 MANIFEST = "manifest.json"
 ENCODERS = "encoders.json"
@@ -62,7 +62,7 @@ class Bundle:
 
     def encoders(self) -> "list[Encoder]":
         """One for each fold."""
-        from keirin.data.encoder import Encoder
+        from keirin.data.encoding.encoder import Encoder
 
         return [Encoder.from_json(stored) for stored in json.loads(self.files[ENCODERS])["encoders"]]
 

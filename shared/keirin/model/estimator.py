@@ -17,8 +17,8 @@ from keirin.model.manifest import load_manifest
 from keirin.targets import choices
 
 if TYPE_CHECKING:
+    from keirin.data.cells.table import Table
     from keirin.data.files.batches import FileBatch
-    from keirin.data.table import Table
     from keirin.model.predictor import Predictor
 
 
@@ -63,7 +63,7 @@ class Model:
         predicted, manifest = self._predict(data, encoding), self._bundle.manifest
         if manifest.target.is_regression:
             return predicted
-        return self.classes_[choices(predicted, manifest.decision_weights)]
+        return self.classes_.take(choices(predicted, manifest.decision_weights))
 
     def predict_proba(self, data: Any, *, encoding: str | None = None) -> NDArray[np.float64]:
         """Each class's probability for each row: (n_rows, n_classes)."""
@@ -107,7 +107,7 @@ class Model:
 
     def _files(self, data: Any, *, labelled: bool) -> Iterator["FileBatch"]:
         from keirin.data.files.batches import FileReader
-        from keirin.data.files.sources import Source
+        from keirin.data.files.listing.sources import Source
 
         if (paths := as_paths(data)) is None:
             raise InputError(f"This model takes {self._bundle.manifest.kind}. Give a path, or a list of paths.")

@@ -7,7 +7,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from keirin import tensorfile
-from keirin.data.encoder import Encoder
+from keirin.data.encoding.encoder import Encoder
 from keirin.errors import InputError
 from keirin.families import load_family
 from keirin.learning.context import MemberContext

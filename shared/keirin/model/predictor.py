@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from keirin.data.encoding import Cells, encode_parts
-from keirin.data.strangers import unknown_categories
-from keirin.data.table import Table
-from keirin.data.values import feature_cells, label_values, refuse_bad_cells, row_weights
+from keirin.data.cells.table import Table
+from keirin.data.cells.values import feature_cells, label_values, refuse_bad_cells, row_weights
+from keirin.data.encoding.transform import Cells, encode_parts
+from keirin.data.encoding.unknown_categories import unknown_categories
 from keirin.errors import InputError, quoted
 from keirin.families import load_family
 from keirin.metrics.scoring import Scorer, Values

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import interpolate
 
-from keirin.data.samples import Contents, Images
+from keirin.data.encoding.raw_inputs import Contents, Images
 
 CPU = torch.device("cpu")
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from keirin import registry
-from keirin.data.samples import first_rows
+from keirin.data.encoding.raw_inputs import first_rows
 from keirin.learning.context import ChunkContext
 from keirin.learning.latency import latency
 from keirin.learning.seeds import derive_seed

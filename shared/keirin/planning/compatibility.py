@@ -7,7 +7,7 @@ from marshmallow import ValidationError
 
 from keirin import limits, registry
 from keirin.checks import input_error
-from keirin.data.names import match_names
+from keirin.data.cells.column_names import match_names
 from keirin.data.profile import Profile
 from keirin.errors import InputError, quoted, suggest
 from keirin.families import load_family

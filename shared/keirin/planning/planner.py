@@ -6,9 +6,9 @@ from functools import partial
 from typing import Any
 
 from keirin import registry
-from keirin.data.names import folded
+from keirin.data.cells.column_names import folded
 from keirin.data.profile import Profile
-from keirin.data.summary import Parts
+from keirin.data.split_sizes import SplitSizes
 from keirin.errors import InputError, quoted, suggest
 from keirin.families import load_family
 from keirin.model.manifest import Manifest
@@ -27,7 +27,7 @@ _DEFAULT_MARGIN = 0.2
 def plan_job(
     spec: JobSpec,
     profile: Profile,
-    parts: Parts | None,
+    parts: SplitSizes | None,
     *,
     start: Manifest | None = None,
     warn: Callable[[str], None] = lambda _: None,
@@ -52,7 +52,7 @@ def plan_job(
     return replace(plan, search=settled_search(spec, profile, fit)), definitions
 
 
-def fitted(plan: Plan, profile: Profile, parts: Parts, given: DefinitionSpec, field: str) -> Definition:
+def fitted(plan: Plan, profile: Profile, parts: SplitSizes, given: DefinitionSpec, field: str) -> Definition:
     """The definition with all that the job and its dataset settle. `field` is what errors call it."""
     compatibility.check_family(given.family, profile, f"{field}.family")
     family, training, target = load_family(given.family), given.training, profile.target
@@ -88,7 +88,7 @@ def awaits_pace(spec: JobSpec, profile: Profile) -> bool:
 
 
 def _entrants(
-    spec: JobSpec, profile: Profile, parts: Parts, start: Manifest | None, warn: Callable[[str], None]
+    spec: JobSpec, profile: Profile, parts: SplitSizes, start: Manifest | None, warn: Callable[[str], None]
 ) -> list[DefinitionSpec]:
     earlier = [] if start is None else warm_start.members(start, profile)
     listed = [*(spec.definitions or ()), *(_best_of(spec.from_report) if spec.from_report else ())]
@@ -122,7 +122,7 @@ def _best_of(asked: FromReport) -> Iterator[DefinitionSpec]:
         )
 
 
-def _metric(asked: str | None, profile: Profile, parts: Parts) -> str:
+def _metric(asked: str | None, profile: Profile, parts: SplitSizes) -> str:
     name = asked or profile.target.default_metric
     if profile.task not in registry.metrics.create(name).tasks:
         suited = [m for m in registry.metrics.names() if profile.task in registry.metrics.create(m).tasks]
@@ -168,7 +168,7 @@ def _race(race: Race, metric_name: str) -> Race:
     return race
 
 
-def _steps_for_few_rows(definition: DefinitionSpec, parts: Parts) -> int | None:
+def _steps_for_few_rows(definition: DefinitionSpec, parts: SplitSizes) -> int | None:
     """A family's own few epochs are meant for many rows, and over a small folder would be a handful of steps."""
     training, own = definition.training, load_family(definition.family).training_defaults(definition.params)
     has_own_pace = (training.epochs, training.batch_size) == (own.get("epochs"), own.get("batch_size"))

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
-from keirin.data.summary import Parts
+from keirin.data.split_sizes import SplitSizes
 
 _MULTIPLICATIONS = 5e12  # forward, over all of one net's training: a few minutes of one core
 _FULL_FROM = 4000  # rows. Fewer get less, in proportion
@@ -16,13 +16,13 @@ _LONGEST_EPOCH = 30_000  # rows, so that a crash or a deadline costs little
 
 @dataclass(frozen=True)
 class Effort:
-    parts: Parts
+    parts: SplitSizes
     max_epochs: int
     scale: float | None  # what `time` makes of it
     for_backbone: Callable[[float], bool] | None = None  # whether `time` has room for so many multiplications an image
 
     @classmethod
-    def of(cls, parts: Parts, max_epochs: int, time: float | None) -> Self:
+    def of(cls, parts: SplitSizes, max_epochs: int, time: float | None) -> Self:
         return cls(parts, max_epochs, time and time / _USUAL_SECONDS)
 
     @property

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from keirin import registry
-from keirin.data.summary import Parts
+from keirin.data.split_sizes import SplitSizes
 from keirin.plugins.definition import DefinitionSpec, TrainingSpec
 
 
@@ -61,7 +61,7 @@ _FEW_ROWS = 50_000  # in an epoch: up to here, all trees train to their end
 _MANY_CLASSES = 6  # a round grows a tree for each
 
 
-def portfolio(parts: Parts, *, n_classes: int, ensemble: bool) -> tuple[DefinitionSpec, ...]:
+def portfolio(parts: SplitSizes, *, n_classes: int, ensemble: bool) -> tuple[DefinitionSpec, ...]:
     """An ensemble gains from every kind of model, so each then has a heat to itself."""
     n_rows = parts.train * parts.folds
     trees, nets = list(_trees(parts, n_classes)), list(_nets(parts))
@@ -72,7 +72,7 @@ def portfolio(parts: Parts, *, n_classes: int, ensemble: bool) -> tuple[Definiti
     return tuple(replace(definition, heat=heat) for definition, heat in heated)
 
 
-def _trees(parts: Parts, n_classes: int) -> Iterator[DefinitionSpec]:
+def _trees(parts: SplitSizes, n_classes: int) -> Iterator[DefinitionSpec]:
     schema = registry.families.create("trees").schema()
     for name, params in _TREES.items():
         if name == "trees-random" and parts.train * parts.folds > _FEW_ROWS:
@@ -86,7 +86,7 @@ def _trees(parts: Parts, n_classes: int) -> Iterator[DefinitionSpec]:
             return
 
 
-def _nets(parts: Parts) -> Iterator[DefinitionSpec]:
+def _nets(parts: SplitSizes) -> Iterator[DefinitionSpec]:
     for net in _NETS:
         if parts.train * parts.folds <= net.most_rows:
             training = TrainingSpec(

@@ -10,7 +10,7 @@ from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
-from keirin.data.files.sources import holds_files
+from keirin.data.files.listing.sources import holds_files
 from keirin.data.options import FOLDS_BELOW_FOR_ENSEMBLES, DatasetOptions
 from keirin.data.uploads import as_file
 from keirin.errors import InputError, JobError, KeirinError, warn_of

@@ -25,7 +25,7 @@ def enqueue(tx: Transaction, name: str, *, shard: int = 0, queue: str | None = N
 
 
 def is_open(tx: Transaction, job: JobRow, name: str) -> bool:
-    """Whether any such task of the job is owed or under way."""
+    """Whether any such task of the job is pending or under way."""
     matching = (
         TaskRow.job_id == job.id,
         TaskRow.status.in_([TaskStatus.PENDING, TaskStatus.LEASED]),

@@ -41,7 +41,7 @@ def set_status(tx: Transaction, job: JobRow, status: JobStatus) -> None:
     job.status = status
     events.record(tx, job, "job.status", status=status, error=job.error)
     if job.parent_id:
-        tx.send(SCHEDULE_JOB, job.parent_id)  # which is owed for as long as it has not ended
+        tx.send(SCHEDULE_JOB, job.parent_id)  # which is pending for as long as it has not ended
 
 
 def note_irreproducible(job: JobRow, reason: str) -> None:

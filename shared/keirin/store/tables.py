@@ -21,7 +21,7 @@ from sqlalchemy import (
 from sqlalchemy.orm import DeclarativeBase, Mapped, declared_attr, mapped_column
 
 from keirin.data.profile import Profile
-from keirin.data.summary import Parts
+from keirin.data.split_sizes import SplitSizes
 from keirin.model.manifest import Manifest
 from keirin.planning.plan import Plan, SearchProgress
 from keirin.plugins import Definition
@@ -64,7 +64,7 @@ class Row(DeclarativeBase):
         str: Text,
         float: Double,
         Json: JSON(none_as_null=True),
-        **{kind: _Record(kind) for kind in (Definition, JobSpec, Manifest, Parts, Plan, Profile, SearchProgress)},
+        **{kind: _Record(kind) for kind in (Definition, JobSpec, Manifest, SplitSizes, Plan, Profile, SearchProgress)},
         list[float]: JSON,
         list[str]: JSON,
         list[Json]: JSON(none_as_null=True),
@@ -115,7 +115,7 @@ class DatasetRow(OwnedRow):
     test_name: Mapped[str | None]
     options: Mapped[Json]  # label, task, drop and seed, as asked for
     profile: Mapped[Profile | None]
-    parts: Mapped[Parts | None]
+    parts: Mapped[SplitSizes | None]
     baseline: Mapped[Json | None]  # what a model that ignores its input would predict
     upload: Mapped[BlobKey]  # the files as sent. A table's are kept only until they are parsed
     test_upload: Mapped[BlobKey]

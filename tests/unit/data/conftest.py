@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from keirin.data.describe import describe
+from keirin.data.profiling.describe import describe
 from keirin.data.reading import read_table
 
 PUBLIC_DATA = Path(__file__).resolve().parents[4] / "shared" / "data"

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from keirin.data.describe import describe
+from keirin.data.cells.values import feature_cells, label_values
+from keirin.data.profiling.describe import describe
 from keirin.data.reading import read_table
-from keirin.data.values import feature_cells, label_values
 from keirin.errors import InputError
 
 LABELS = ["a", "b"] * 10

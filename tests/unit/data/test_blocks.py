@@ -6,12 +6,12 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from keirin.data import stored
-from keirin.data.categories import FEW, categories, plain_texts
-from keirin.data.dates import DAY_FIRST, MONTH_FIRST, PLAIN
+from keirin.data.cells import stored
+from keirin.data.cells.categories import FEW, categories, plain_texts
+from keirin.data.cells.dates import DAY_FIRST, MONTH_FIRST, PLAIN
+from keirin.data.cells.values import feature_cells, features_in_blocks
 from keirin.data.profile import Column, Profile
 from keirin.data.reading import scratch
-from keirin.data.values import feature_cells, features_in_blocks
 from keirin.errors import InputError
 
 FROM_A_WORKBOOK = {"type": "excel"}

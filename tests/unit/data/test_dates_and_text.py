@@ -7,15 +7,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from keirin.data import ngrams, values
-from keirin.data.calendar_parts import calendar_part
-from keirin.data.categories import categories, category
-from keirin.data.describe import describe
-from keirin.data.moments import Readings
-from keirin.data.ngrams import Texts
+from keirin.data.cells import ngrams, values
+from keirin.data.cells.calendar_parts import calendar_part
+from keirin.data.cells.categories import categories, category
+from keirin.data.cells.date_column import Readings
+from keirin.data.cells.ngrams import Texts
+from keirin.data.cells.values import feature_cells
+from keirin.data.encoding.ngram_selection import telling_buckets
 from keirin.data.prepared import prepare
-from keirin.data.telling_grams import telling_buckets
-from keirin.data.values import feature_cells
+from keirin.data.profiling.describe import describe
 from keirin.errors import InputError
 from tests.support.encoded import encode, reopened, stored_bytes
 

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from keirin.data.describe import describe
 from keirin.data.profile import Profile
+from keirin.data.profiling.describe import describe
 from keirin.errors import InputError
 
 SIZES = [f"{i}.5" for i in range(60)]

@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 import pytest
 import xlwt
 
-from keirin.data.describe import describe
+from keirin.data.profiling.describe import describe
 from keirin.data.reading import archives, parquet, scratch
 from keirin.errors import InputError
 from keirin_cli import texts

@@ -13,11 +13,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from safetensors.numpy import load_file
 
-from keirin.data import stored
-from keirin.data.describe import describe
+from keirin.data.cells import stored
+from keirin.data.cells.table import Table
 from keirin.data.prepared import prepare
+from keirin.data.profiling.describe import describe
 from keirin.data.reading import parquet, scratch
-from keirin.data.table import Table
 from keirin.errors import InputError
 from tests.support import samples
 from tests.support.encoded import stored_bytes

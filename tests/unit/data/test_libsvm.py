@@ -2,7 +2,7 @@ import gzip
 
 import pytest
 
-from keirin.data.describe import describe
+from keirin.data.profiling.describe import describe
 from keirin.data.reading import scratch
 from keirin.errors import InputError
 

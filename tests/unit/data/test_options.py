@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from keirin.data.describe import describe
+from keirin.data.cells.values import feature_cells, row_weights
 from keirin.data.options import DatasetOptions, parse_kinds
 from keirin.data.prepared import prepare
+from keirin.data.profiling.describe import describe
 from keirin.data.reading import read_table
-from keirin.data.values import feature_cells, row_weights
 from keirin.errors import InputError
 from tests.support.samples import shared_data
 

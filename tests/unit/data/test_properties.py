@@ -6,9 +6,9 @@ from contextlib import suppress
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from keirin.data.describe import describe
-from keirin.data.names import PADDING, unique_names
-from keirin.data.values import feature_cells, label_values
+from keirin.data.cells.column_names import PADDING, unique_names
+from keirin.data.cells.values import feature_cells, label_values
+from keirin.data.profiling.describe import describe
 from keirin.errors import InputError
 
 quick = settings(derandomize=True, database=None, deadline=None)

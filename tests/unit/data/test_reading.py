@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from keirin.data.describe import describe
+from keirin.data.profiling.describe import describe
 from keirin.data.reading import read_table
 from keirin.errors import InputError
 

@@ -4,9 +4,9 @@ import pytest
 from numpy import nan
 from numpy.testing import assert_array_equal
 
-from keirin.data.describe import describe
+from keirin.data.cells.values import feature_cells, label_values
+from keirin.data.profiling.describe import describe
 from keirin.data.reading import read_table, table_from_records, write_frame
-from keirin.data.values import feature_cells, label_values
 from keirin.errors import InputError
 
 ROWS = [[1.234, "Red", True], [nan, 3.0, False]]

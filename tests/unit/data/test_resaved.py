@@ -2,10 +2,10 @@
 
 import pytest
 
-from keirin.data.describe import describe
-from keirin.data.names import match_names
+from keirin.data.cells.column_names import match_names
+from keirin.data.cells.values import feature_cells
+from keirin.data.profiling.describe import describe
 from keirin.data.reading import read_table
-from keirin.data.values import feature_cells
 from keirin.errors import InputError
 
 ROWS = "red,1,2.5,a\nblue,2,3.5,b\n" * 10

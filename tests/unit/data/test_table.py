@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from keirin.data import table as table_module
-from keirin.data.describe import describe
-from keirin.data.table import Table
-from keirin.data.values import feature_cells
+from keirin.data.cells import table as table_module
+from keirin.data.cells.table import Table
+from keirin.data.cells.values import feature_cells
+from keirin.data.profiling.describe import describe
 from keirin.errors import InputError
 
 

@@ -3,8 +3,8 @@ import pytest
 from numpy import nan
 from numpy.testing import assert_array_equal
 
-from keirin.data.describe import describe
-from keirin.data.values import feature_cells, label_values
+from keirin.data.cells.values import feature_cells, label_values
+from keirin.data.profiling.describe import describe
 from keirin.errors import InputError
 
 

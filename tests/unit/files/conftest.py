@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from keirin.data.encoded import EncodedDataset
+from keirin.data.encoding.dataset import EncodedDataset
+from keirin.data.encoding.raw_inputs import Images
 from keirin.data.files.batches import stored_batches
-from keirin.data.files.packing import pack_files
+from keirin.data.files.listing.sources import Source
+from keirin.data.files.listing.write_tar import pack_files
 from keirin.data.files.prepared import PreparedFiles, prepare_files
-from keirin.data.files.sources import Source
 from keirin.data.options import DatasetOptions
-from keirin.data.samples import Images
 from tests.support import pictures
 
 

@@ -22,9 +22,9 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from keirin import limits
-from keirin.data.files import members, zips
-from keirin.data.files.packing import pack_folder
-from keirin.data.files.sources import holds_files
+from keirin.data.files.listing import members, zips
+from keirin.data.files.listing.sources import holds_files
+from keirin.data.files.listing.write_tar import pack_folder
 from keirin.data.reading import read_table
 from keirin.errors import InputError
 from tests.support import pictures
@@ -417,7 +417,7 @@ def test_the_table_reader_says_how_to_train_on_images(fresh, form):
 
 def test_packing_needs_no_library_and_reading_needs_no_table_parser():
     script = """if True:
-        import sys, keirin.data.files.packing, keirin.data.files.sources
+        import sys, keirin.data.files.listing.write_tar, keirin.data.files.listing.sources
         assert not {"numpy", "PIL"} & set(sys.modules)
         import keirin.data.files.batches, keirin.data.files.prepared
         assert not {"pyarrow", "torch"} & set(sys.modules)"""

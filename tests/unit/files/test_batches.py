@@ -7,8 +7,8 @@ import pytest
 
 from keirin import limits
 from keirin.data.files.batches import FileReader, stored_batches
-from keirin.data.files.packing import pack_folder
-from keirin.data.files.sources import Source
+from keirin.data.files.listing.sources import Source
+from keirin.data.files.listing.write_tar import pack_folder
 from keirin.errors import InputError
 from tests.support import pictures
 from tests.support.pictures import picture, saved, write_folder, write_tar, write_zip

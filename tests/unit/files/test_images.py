@@ -10,7 +10,7 @@ from PIL import Image
 
 from keirin.data.files import images
 from keirin.data.files.images import Size
-from keirin.data.files.members import UnreadableError
+from keirin.data.files.listing.members import UnreadableError
 from tests.support.pictures import picture, pixel_bomb, saved
 
 RGB = picture("across", 0, (24, 16))

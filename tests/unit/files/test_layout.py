@@ -4,7 +4,7 @@ import unicodedata
 
 import pytest
 
-from keirin.data.files.sources import Source, holds_files
+from keirin.data.files.listing.sources import Source, holds_files
 from keirin.errors import InputError
 from tests.support import pictures
 

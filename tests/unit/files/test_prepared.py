@@ -10,9 +10,9 @@ import pytest
 from PIL import Image
 
 from keirin import limits
-from keirin.data.files import pacing
+from keirin.data.files import thread_map
+from keirin.data.files.listing.sources import Source
 from keirin.data.files.prepared import describe_files, prepare_files
-from keirin.data.files.sources import Source
 from keirin.data.options import DatasetOptions
 from keirin.data.profile import Profile
 from keirin.errors import InputError
@@ -26,9 +26,9 @@ GREY = {name: saved(picture(name, size=(8, 8)).convert("L").convert("RGB")) for 
 
 @pytest.fixture
 def on_threads(monkeypatch):
-    monkeypatch.setattr(pacing, "_WORTH_THREADS", 0)
-    monkeypatch.setattr(pacing, "_STEP_SECONDS", 0)
-    monkeypatch.setattr(pacing, "n_cores", lambda: 3)
+    monkeypatch.setattr(thread_map, "_WORTH_THREADS", 0)
+    monkeypatch.setattr(thread_map, "_STEP_SECONDS", 0)
+    monkeypatch.setattr(thread_map, "n_cores", lambda: 3)
 
 
 def test_the_zip_with_every_oddity_is_prepared_and_says_what_it_skipped(prepare, zipped):

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from keirin.data.files.layout import NO_PART, TEST, TRAIN
-from keirin.data.files.splitting import Rows, split
+from keirin.data.files.labelling.splitting import Rows, split
+from keirin.data.files.listing.layout import NO_PART, TEST, TRAIN
 from keirin.data.options import DatasetOptions
 from tests.support import pictures
 

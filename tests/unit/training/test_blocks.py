@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from keirin.data.encoded import EncodedDataset, Fold
-from keirin.data.encoder import Encoder
-from keirin.data.samples import IMAGES, Images
+from keirin.data.encoding.dataset import EncodedDataset, Fold
+from keirin.data.encoding.encoder import Encoder
+from keirin.data.encoding.raw_inputs import IMAGES, Images
 from keirin.nets.feeds import CPU
 from keirin.nets.training.learner import NetLearner
 from keirin.nets.training.resident import ResidentDataset

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from torch.utils.flop_counter import FlopCounterMode
 
 from keirin import registry
+from keirin.data.encoding.raw_inputs import Images
 from keirin.data.profile import Profile
-from keirin.data.samples import Images
-from keirin.data.summary import Parts
+from keirin.data.split_sizes import SplitSizes
 from keirin.nets.feeds import CPU, ImageFeed, feed_of
 from keirin.nets.training.augmentation import Augmenter
 from keirin.nets.training.batches import Batches
@@ -126,7 +126,7 @@ def planned(side, n_train, **spec):
         format=form,
         warnings=(),
     )
-    parts = Parts(train=n_train, validation=n_train // 4 + 1, test=n_train // 4, folds=1, validation_varies=True)
+    parts = SplitSizes(train=n_train, validation=n_train // 4 + 1, test=n_train // 4, folds=1, validation_varies=True)
     return plan(load_spec({"dataset": "-", **spec}), profile, parts).definitions
 
 

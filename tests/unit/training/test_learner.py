@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from keirin import registry
-from keirin.data.describe import describe
 from keirin.data.prepared import prepare
+from keirin.data.profiling.describe import describe
 from keirin.data.reading import read_table
 from keirin.families.trees import forest
 from keirin.families.trees.learner import TreeLearner

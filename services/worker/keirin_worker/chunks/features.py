@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keirin import tensorfile
-from keirin.data.samples import IMAGES, Images
+from keirin.data.encoding.raw_inputs import IMAGES, Images
 from keirin.families.base import Featurizer
 from keirin.store import Store, features
 from keirin_worker.chunks.setup import Setup

@@ -12,7 +12,7 @@ from typing import Any
 
 import torch.distributed as dist
 
-from keirin.data.encoded import EncodedDataset
+from keirin.data.encoding.dataset import EncodedDataset
 from keirin.learning.observed import DivergedError
 from keirin.nets.devices import claim_device, free_memory
 from keirin.nets.training.allreduce import TeamError

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from keirin.data.encoded import EncodedDataset
-from keirin.data.samples import IMAGES
+from keirin.data.encoding.dataset import EncodedDataset
+from keirin.data.encoding.raw_inputs import IMAGES
 from keirin.families import load_family
 from keirin.families.base import BaseFamily
 from keirin.learning.context import ChunkContext

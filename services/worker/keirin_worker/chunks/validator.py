@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from keirin.data.encoded import EncodedDataset
+from keirin.data.encoding.dataset import EncodedDataset
 from keirin.metrics.by_class import by_class
 from keirin.metrics.decisions import best_decision_weights
 from keirin.metrics.scoring import Scorer, Values

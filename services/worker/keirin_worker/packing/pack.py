@@ -8,8 +8,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from keirin.data.encoding.raw_inputs import IMAGES
 from keirin.data.profile import Profile
-from keirin.data.samples import IMAGES
 from keirin.metrics.scoring import Scorer, Values
 from keirin.model.bundle import ENCODERS, Bundle
 from keirin.model.calibration import calibrated, fit_calibration

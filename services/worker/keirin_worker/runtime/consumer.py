@@ -106,7 +106,7 @@ def _register(slot: Slot, name: str, handle: Callable[[Slot, str], None]) -> Non
 
 @contextmanager
 def _despite_outage() -> Iterator[None]:
-    """The tables still say what is owed, and the sweeper sends it again once the database is back."""
+    """The tables still say what is pending, and the sweeper sends it again once the database is back."""
     try:
         yield
     except Exception as error:

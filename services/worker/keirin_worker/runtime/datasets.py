@@ -8,7 +8,7 @@ import threading
 import time
 from typing import NamedTuple
 
-from keirin.data.encoded import EncodedDataset
+from keirin.data.encoding.dataset import EncodedDataset
 from keirin.store.blobs import Blobs
 
 _MOST_BYTES = 2**30  # a larger dataset is kept alone

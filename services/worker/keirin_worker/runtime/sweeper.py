@@ -1,4 +1,4 @@
-"""Makes good whatever the tables say is owed and the broker has lost.
+"""Makes good whatever the tables say is pending and the broker has lost.
 
 Every step is safe to repeat, and every schedule slot takes them all, so no single sweeper is needed.
 """
@@ -115,9 +115,9 @@ def _wake_jobs(store: Store) -> None:
 
 def _end_waiting(store: Store) -> None:
     """An evaluator whose queue nobody serves must not keep a job from ending."""
-    owed = select(TaskRow.id, TaskRow.shard, JobRow).join(JobRow, JobRow.id == TaskRow.job_id)
+    tasks = select(TaskRow.id, TaskRow.shard, JobRow).join(JobRow, JobRow.id == TaskRow.job_id)
     with store.read() as tx:
-        found = tx.execute(owed.where(TaskRow.status == TaskStatus.PENDING, TaskRow.queue.is_not(None))).all()
+        found = tx.execute(tasks.where(TaskRow.status == TaskStatus.PENDING, TaskRow.queue.is_not(None))).all()
         overdue = [task_id for task_id, index, job in found if evaluations.is_overdue(tx, job, index)]
     for task_id in overdue:
         with store.write() as tx:

@@ -7,7 +7,7 @@ from random import Random
 from typing import Any
 
 from keirin.data.profile import Profile
-from keirin.data.summary import Parts
+from keirin.data.split_sizes import SplitSizes
 from keirin.errors import InputError
 from keirin.learning.seeds import derive_seed
 from keirin.planning import planner
@@ -54,7 +54,7 @@ class SearchContext:
         return self._dataset.profile
 
     @cached_property
-    def parts(self) -> Parts:
+    def parts(self) -> SplitSizes:
         assert self._dataset.parts is not None
         return self._dataset.parts
 

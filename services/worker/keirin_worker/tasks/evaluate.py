@@ -5,7 +5,7 @@ import socket
 import numpy as np
 import torch
 
-from keirin.data.samples import first_rows
+from keirin.data.encoding.raw_inputs import first_rows
 from keirin.errors import InputError
 from keirin.learning.latency import latency
 from keirin.model.members import Opener

@@ -101,7 +101,7 @@ def _answer(slot: Slot, request: Row[Any], predictor: "Predictor") -> dict[str, 
     if predictor.profile.kind == "table":
         return _answer_for_rows(slot.store, request, predictor)
     from keirin.data.files.batches import FileReader
-    from keirin.data.files.sources import Source
+    from keirin.data.files.listing.sources import Source
 
     assert request.upload and request.upload_name
     watch = _Watch(slot, request.id)

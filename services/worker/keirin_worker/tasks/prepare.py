@@ -13,15 +13,15 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import select
 
-from keirin.data.describe import describe
-from keirin.data.encoded import EncodedDataset
-from keirin.data.files.sources import Source, holds_files
+from keirin.data.cells.table import Table
+from keirin.data.encoding.dataset import EncodedDataset
+from keirin.data.files.listing.sources import Source, holds_files
 from keirin.data.options import DatasetOptions
 from keirin.data.prepared import prepare
 from keirin.data.profile import Profile
+from keirin.data.profiling.describe import describe
 from keirin.data.reading import read_table
-from keirin.data.summary import Parts
-from keirin.data.table import Table
+from keirin.data.split_sizes import SplitSizes
 from keirin.errors import InputError
 from keirin.statuses import DatasetStatus, JobStatus
 from keirin.store import Store, additions, dispatch, jobs
@@ -117,7 +117,7 @@ def _from_table(store: Store, lease: Lease, row: DatasetRow, options: DatasetOpt
     }
 
 
-def _findings(profile: Profile, parts: Parts, train_labels: NDArray[np.float64]) -> dict[str, Any]:
+def _findings(profile: Profile, parts: SplitSizes, train_labels: NDArray[np.float64]) -> dict[str, Any]:
     baseline = {"prediction": profile.target.baseline(train_labels)}
     return {"profile": profile, "parts": parts, "baseline": baseline}
 

@@ -11,20 +11,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keirin import tensorfile
-from keirin.data.files import findings, names
-from keirin.data.files.catalogue import catalogued
-from keirin.data.files.classes import match_classes
+from keirin.data.encoding.raw_inputs import BYTES, IMAGES, Contents, Images
 from keirin.data.files.decoding import as_inputs, decoded
 from keirin.data.files.images import Size
-from keirin.data.files.layout import NO_PART, TRAIN
-from keirin.data.files.members import MIB
-from keirin.data.files.pacing import throttled
-from keirin.data.files.placing import place
-from keirin.data.files.skipping import skip_litter, some
-from keirin.data.files.sources import Source
+from keirin.data.files.labelling import file_warnings
+from keirin.data.files.labelling.assignment import place
+from keirin.data.files.labelling.classes import match_classes
+from keirin.data.files.labelling.skipping import skip_litter, some
+from keirin.data.files.listing import names
+from keirin.data.files.listing.catalogue import catalogued
+from keirin.data.files.listing.layout import NO_PART, TRAIN
+from keirin.data.files.listing.members import MIB
+from keirin.data.files.listing.sources import Source
+from keirin.data.files.thread_map import throttled
 from keirin.data.options import FILE_PARTS, LARGEST_SIDE
 from keirin.data.profile import Profile
-from keirin.data.samples import BYTES, IMAGES, Contents, Images
 from keirin.errors import InputError, printable, quoted
 from keirin.plugins.learner import Inputs
 
@@ -44,7 +45,7 @@ class FileReader:
     def __init__(
         self, sources: Sequence[Source], like: Profile, *, labelled: bool, on_step: Callable[[], None] = lambda: None
     ) -> None:
-        self._source = findings.title(sources)
+        self._source = file_warnings.title(sources)
         self._on_step = throttled(on_step)
         of_images = like.kind == "images"
         self._size = _image_size(like) if of_images else None
@@ -78,7 +79,7 @@ class FileReader:
                 yield self._batch(batch)
                 batch = {}
         if is_empty:
-            raise findings.nothing_readable(self._source, self._skipped)
+            raise file_warnings.nothing_readable(self._source, self._skipped)
         self.warnings = self._skipped.warnings() + self._of_labels
         if batch:
             yield self._batch(batch)
@@ -90,7 +91,7 @@ class FileReader:
     def _label(self, sources: Sequence[Source], like: Profile) -> NDArray[np.int32]:
         catalogue, skipped, of_images = self._catalogue, self._skipped, self._size is not None
         placement = place(catalogue, skipped.kept, of_images=of_images, classes=like.classes, on_step=self._on_step)
-        findings.refuse_without_classes(sources, catalogue, skipped.kept, placement)
+        file_warnings.refuse_without_classes(sources, catalogue, skipped.kept, placement)
         placement.skip_the_rest(skipped, of_images=of_images)
         index_of = match_classes((found.label for found in placement.places), like.classes)
         parts = {found.part for found in placement.places if index_of[found.label] < len(like.classes)}

@@ -7,12 +7,12 @@ from typing import NamedTuple, SupportsInt
 import numpy as np
 
 from keirin import limits
-from keirin.data.files import images, pacing
-from keirin.data.files.catalogue import Catalogue
+from keirin.data.encoding.raw_inputs import BYTES, IMAGES, Contents, Images
+from keirin.data.files import images, thread_map
 from keirin.data.files.images import Size
-from keirin.data.files.members import MIB, UnreadableError
-from keirin.data.files.pacing import Step
-from keirin.data.samples import BYTES, IMAGES, Contents, Images
+from keirin.data.files.listing.catalogue import Catalogue
+from keirin.data.files.listing.members import MIB, UnreadableError
+from keirin.data.files.thread_map import Step
 from keirin.plugins.learner import Inputs
 
 
@@ -36,7 +36,7 @@ def decoded(
             return str(error)
         return Decoded(pixels, _digest([pixels]) if with_digest else 0, lost_colour)
 
-    return pacing.each(work, files, on_step)
+    return thread_map.each(work, files, on_step)
 
 
 def as_inputs(data: Sequence[bytes], size: Size | None) -> Inputs:

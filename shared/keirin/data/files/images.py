@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import ExifTags, Image, ImageChops
 
-from keirin.data.files.members import MIB, NO_IMAGE, UnreadableError
+from keirin.data.files.listing.members import MIB, NO_IMAGE, UnreadableError
 
 MOST_PIXELS = 80_000_000
 LARGEST_FILE = 256 * MIB

@@ -12,22 +12,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keirin import limits
-from keirin.data.files import findings, labelling, names, survey
-from keirin.data.files.catalogue import Catalogue, Mask, catalogued
+from keirin.data.files import sample_images
 from keirin.data.files.decoding import decoded
 from keirin.data.files.images import Size
-from keirin.data.files.labelling import Labelled
-from keirin.data.files.members import MIB
-from keirin.data.files.pacing import Step, throttled
-from keirin.data.files.placing import Placement, place
-from keirin.data.files.skipping import Skipped, skip_litter
-from keirin.data.files.sources import Source
-from keirin.data.files.splitting import split
-from keirin.data.files.stored import Spool
+from keirin.data.files.labelling import file_rows, file_warnings
+from keirin.data.files.labelling.assignment import Placement, place
+from keirin.data.files.labelling.file_rows import Labelled
+from keirin.data.files.labelling.skipping import Skipped, skip_litter
+from keirin.data.files.labelling.splitting import split
+from keirin.data.files.listing import names
+from keirin.data.files.listing.catalogue import Catalogue, Mask, catalogued
+from keirin.data.files.listing.members import MIB
+from keirin.data.files.listing.sources import Source
+from keirin.data.files.spooling import Spool
+from keirin.data.files.thread_map import Step, throttled
 from keirin.data.options import FOLDER, DatasetOptions
 from keirin.data.profile import Profile
+from keirin.data.split_sizes import SplitSizes
 from keirin.data.splits import Split
-from keirin.data.summary import Parts
 from keirin.errors import InputError
 
 
@@ -36,7 +38,7 @@ class PreparedFiles:
     """Without `parts` there is too little to train on yet, and the profile's last warning says why."""
 
     profile: Profile
-    parts: Parts | None
+    parts: SplitSizes | None
     encoded: Path | None
     test: Path | None  # for `stored_batches`
     train_labels: NDArray[np.float64]  # of the first fold
@@ -45,7 +47,7 @@ class PreparedFiles:
 @dataclass(frozen=True, kw_only=True)
 class _Reading:
     profile: Profile
-    parts: Parts | None
+    parts: SplitSizes | None
     labelled: Labelled
     split: Split
     size: Size | None
@@ -71,7 +73,7 @@ def prepare_files(
     return PreparedFiles(profile=read.profile, parts=read.parts, encoded=encoded, test=test, train_labels=train_labels)
 
 
-def describe_files(sources: Sequence[Source], options: DatasetOptions) -> tuple[Profile, Parts | None]:
+def describe_files(sources: Sequence[Source], options: DatasetOptions) -> tuple[Profile, SplitSizes | None]:
     """What `prepare_files` would find. Every file is decoded, and none is kept."""
     with _catalogued(sources, options, None, lambda: None) as catalogue:
         read = _read(sources, catalogue, options, lambda: None, spool=None)
@@ -102,34 +104,34 @@ def _read(
     *,
     spool: tuple[IO[bytes], Path] | None,
 ) -> _Reading:
-    source = findings.title(sources)
+    source = file_warnings.title(sources)
     may_grow = any(given.label is not None for given in sources)
     skipped = skip_litter(catalogue, even_named=True)
     placement, of_images = _placed(sources, catalogue, skipped, options, on_step)
     if of_images and (like := options.like):
         options = replace(options, image_size=options.image_size or [like["width"], like["height"]])
-    keys = labelling.shuffle_keys(catalogue, placement, options.seed, on_step)
-    size = survey.image_size(catalogue, placement, keys, options, on_step) if of_images else None
+    keys = file_rows.shuffle_keys(catalogue, placement, options.seed, on_step)
+    size = sample_images.image_size(catalogue, placement, keys, options, on_step) if of_images else None
     if spool and size:
         _check_room(int(np.sum(skipped.kept & ~placement.is_side_car)), size, spool[1], source)
     lengths, digests, lost_colour = _decode_all(catalogue, skipped, size, spool[0] if spool else None, on_step)
     if not skipped.kept.any():
-        raise findings.nothing_readable(source, skipped)
+        raise file_warnings.nothing_readable(source, skipped)
 
-    labelled = labelling.label(
+    labelled = file_rows.label(
         sources, catalogue, placement, skipped, keys=keys, digests=digests, no_test=options.no_test
     )
-    findings.check_classes(len(labelled.classes), options.task, source, may_grow=may_grow)
+    file_warnings.check_classes(len(labelled.classes), options.task, source, may_grow=may_grow)
     on_step()
     rows = split(labelled.rows, options)
     on_step()
-    if (shortfall := findings.shortfall(labelled, rows, options, source)) and not may_grow:
+    if (shortfall := file_warnings.shortfall(labelled, rows, options, source)) and not may_grow:
         raise InputError(" ".join([shortfall, *skipped.warnings()[:1]]))
-    duplicates, of_duplicates = findings.duplicates(catalogue, labelled, rows)
-    warnings = [*skipped.warnings(), *findings.lost_classes(placement, skipped.kept), *placement.warnings]
+    duplicates, of_duplicates = file_warnings.duplicates(catalogue, labelled, rows)
+    warnings = [*skipped.warnings(), *file_warnings.lost_classes(placement, skipped.kept), *placement.warnings]
     warnings += [*labelled.warnings, *of_duplicates]
-    warnings += [] if options.channels else findings.lost_colour(catalogue, lost_colour & skipped.kept)
-    warnings += [shortfall] if shortfall else findings.missing_classes(labelled, rows)
+    warnings += [] if options.channels else file_warnings.lost_colour(catalogue, lost_colour & skipped.kept)
+    warnings += [shortfall] if shortfall else file_warnings.missing_classes(labelled, rows)
     counts = np.bincount(labelled.rows.labels, minlength=len(labelled.classes)).tolist()
     form = vars(size) if size else {"bytes": limits.CONTENT_BYTES}
     profile = Profile(
@@ -155,14 +157,14 @@ def _placed(
     """The files' places, and whether they are images, among which notes have no say in the layout."""
     of_images = options.read_as == "images"
     placement = place(catalogue, skipped.kept, of_images=of_images, on_step=on_step)
-    findings.refuse_without_classes(sources, catalogue, skipped.kept, placement)
+    file_warnings.refuse_without_classes(sources, catalogue, skipped.kept, placement)
     if options.read_as is None:
-        of_images, doubts = survey.are_images(catalogue, placement, on_step)
+        of_images, doubts = sample_images.are_images(catalogue, placement, on_step)
         placement = replace(placement, warnings=doubts + placement.warnings)
         if of_images:
             placement = place(catalogue, skipped.kept, of_images=True, on_step=on_step)
-            findings.refuse_without_classes(sources, catalogue, skipped.kept, placement)
-    options.check_kind("images" if of_images else "files", findings.title(sources))
+            file_warnings.refuse_without_classes(sources, catalogue, skipped.kept, placement)
+    options.check_kind("images" if of_images else "files", file_warnings.title(sources))
     placement.skip_the_rest(skipped, of_images=of_images)
     return placement, of_images
 
@@ -191,9 +193,9 @@ def _decode_all(
     return lengths, digests, lost_colour
 
 
-def _parts(labelled: Labelled, rows: Split, lengths: NDArray[np.int32] | None) -> Parts:
+def _parts(labelled: Labelled, rows: Split, lengths: NDArray[np.int32] | None) -> SplitSizes:
     validated = np.concatenate([validation for _, validation in rows.folds])
-    return Parts(
+    return SplitSizes(
         train=min(len(train) for train, _ in rows.folds),
         validation=len(validated),
         test=len(rows.test),

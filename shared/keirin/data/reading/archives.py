@@ -8,9 +8,9 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import IO
 
-from keirin.data.files import zips
-from keirin.data.files.members import Allowance, UnreadableError
-from keirin.data.files.names import LITTER, NOTES
+from keirin.data.files.listing import zips
+from keirin.data.files.listing.members import Allowance, UnreadableError
+from keirin.data.files.listing.names import LITTER, NOTES
 from keirin.data.reading.scratch import LARGEST_FILE, MIB, read_at, size_of, spool
 from keirin.errors import InputError, quoted
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from keirin.data.names import PADDING
+from keirin.data.cells.column_names import PADDING
 from keirin.data.reading.lines import LINE_END, Dialect, Row, split_rows
 from keirin.data.reading.row_blocks import Block, is_well_quoted
 from keirin.errors import InputError

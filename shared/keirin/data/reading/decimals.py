@@ -9,11 +9,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from keirin.data.names import match_names
-from keirin.data.numbers import OTHER_MARK, column_mark, is_figure, matches, parse_numbers
+from keirin.data.cells.column_names import match_names
+from keirin.data.cells.numbers import OTHER_MARK, column_mark, is_figure, matches, parse_numbers
+from keirin.data.cells.stored import Columns, head
 from keirin.data.profile import Profile
 from keirin.data.reading.body import may_hold
-from keirin.data.stored import Columns, head
 from keirin.errors import quoted
 
 _SAMPLE = 1000

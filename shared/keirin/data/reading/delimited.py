@@ -8,19 +8,26 @@ from typing import IO
 
 import numpy as np
 
-from keirin.data.names import PADDING, match_names, numbered_name, positional_names, unique_names, wrong_width
+from keirin.data.cells.column_names import (
+    PADDING,
+    match_names,
+    numbered_name,
+    positional_names,
+    unique_names,
+    wrong_width,
+)
+from keirin.data.cells.stored import Columns
+from keirin.data.cells.table import Table
 from keirin.data.profile import Profile
 from keirin.data.reading.body import Body, Shape, ragged
 from keirin.data.reading.decimals import settle_marks
-from keirin.data.reading.encoding import Text
 from keirin.data.reading.extra_rows import without_extra_rows
 from keirin.data.reading.header import Start, find_start
 from keirin.data.reading.lines import Dialect, Row, split_rows
 from keirin.data.reading.row_blocks import Block, row_blocks
 from keirin.data.reading.scratch import collect, read_at, size_of
 from keirin.data.reading.separator import find_dialect, sample_rows, usual_width
-from keirin.data.stored import Columns
-from keirin.data.table import Table
+from keirin.data.reading.text import Text
 from keirin.errors import InputError, quoted
 
 _HEAD_BYTES = 1 << 18

@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from keirin.data.numbers import UNITS, is_figure, parse_numbers
-from keirin.data.stored import head
-from keirin.data.table import Table
-from keirin.data.words import MISSING_NUMBER
+from keirin.data.cells.missing_and_boolean import MISSING_NUMBER
+from keirin.data.cells.numbers import UNITS, is_figure, parse_numbers
+from keirin.data.cells.stored import head
+from keirin.data.cells.table import Table
 
 _TOTAL = re.compile(r"(?:grand )?(?:totals?|sum|summe|gesamt|totale|totaal|итого|合计|合計):?", re.IGNORECASE)
 _DASHES = re.compile(r"[-–—=]+")

@@ -6,12 +6,12 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.csv
 
-from keirin.data.names import unique_names
+from keirin.data.cells.column_names import unique_names
+from keirin.data.cells.table import Table
 from keirin.data.profile import Profile
 from keirin.data.reading.body import parse_strictly
 from keirin.data.reading.lines import Dialect
 from keirin.data.reading.objects import frame_names, is_frame, series_values, text_column, typed_table
-from keirin.data.table import Table
 from keirin.errors import InputError
 
 FRAME_MARKER = b"# keirin frame 1, columns: "

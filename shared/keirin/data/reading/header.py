@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from itertools import pairwise
 
-from keirin.data.names import joined, positional_names
-from keirin.data.numbers import is_figure
+from keirin.data.cells.column_names import joined, positional_names
+from keirin.data.cells.missing_and_boolean import MISSING_NUMBER
+from keirin.data.cells.numbers import is_figure
 from keirin.data.profile import Profile
 from keirin.data.reading.lines import Row
 from keirin.data.reading.separator import usual_width
-from keirin.data.words import MISSING_NUMBER
 
 MOST_TITLE_ROWS = 50
 

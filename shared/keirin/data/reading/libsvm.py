@@ -10,13 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from keirin.data.numbers import parse_numbers
+from keirin.data.cells.numbers import parse_numbers
+from keirin.data.cells.stored import Cells
+from keirin.data.cells.table import Table
 from keirin.data.profile import Profile
-from keirin.data.reading.encoding import Text
 from keirin.data.reading.libsvm_lines import Lines, split_lines
 from keirin.data.reading.scratch import collect, refuse_if_too_wide
-from keirin.data.stored import Cells
-from keirin.data.table import Table
+from keirin.data.reading.text import Text
 from keirin.errors import InputError
 
 LABEL = "label"

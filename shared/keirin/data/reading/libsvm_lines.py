@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from keirin.data.numbers import matches
+from keirin.data.cells.numbers import matches
 from keirin.data.profile import Profile
 from keirin.data.reading.scratch import blocks_of
 from keirin.errors import InputError, quoted

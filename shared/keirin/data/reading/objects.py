@@ -11,11 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from keirin.data.names import PADDING, unique_names
+from keirin.data.cells.column_names import PADDING, unique_names
+from keirin.data.cells.stored import Cells, Columns
+from keirin.data.cells.table import Table
 from keirin.data.profile import Profile
 from keirin.data.reading.decimals import own_mark, settle_marks
-from keirin.data.stored import Cells, Columns
-from keirin.data.table import Table
 from keirin.errors import InputError, quoted
 
 _FRACTIONS = (float, np.floating, Decimal)

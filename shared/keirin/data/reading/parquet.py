@@ -9,11 +9,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from keirin.data.names import PADDING, unique_names
+from keirin.data.cells.column_names import PADDING, unique_names
+from keirin.data.cells.table import Table
 from keirin.data.profile import Profile
 from keirin.data.reading.objects import nested_text, nested_warnings, text_column, typed_table
 from keirin.data.reading.scratch import collect
-from keirin.data.table import Table
 from keirin.errors import InputError, quoted
 
 MOST_CELLS = 1_000_000_000  # a few bytes of Parquet can stand for any number of rows

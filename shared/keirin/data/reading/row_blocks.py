@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from keirin.data import stored
+from keirin.data.cells import stored
 from keirin.data.reading import scratch
 from keirin.data.reading.lines import Dialect, count_lines, split_rows
 from keirin.data.reading.scratch import read_at

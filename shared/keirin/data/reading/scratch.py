@@ -10,8 +10,8 @@ from typing import IO
 
 import pyarrow as pa
 
-from keirin.data import stored
-from keirin.data.stored import Cells, StoredCells
+from keirin.data.cells import stored
+from keirin.data.cells.stored import Cells, StoredCells
 from keirin.errors import InputError
 from keirin.settings import Settings
 

@@ -4,8 +4,8 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import dropwhile, islice, pairwise
 
-from keirin.data.names import PADDING, joined
-from keirin.data.numbers import is_figure
+from keirin.data.cells.column_names import PADDING, joined
+from keirin.data.cells.numbers import is_figure
 from keirin.data.profile import Profile
 from keirin.data.reading.lines import Dialect, Row, split_rows
 

@@ -13,14 +13,14 @@ from typing import IO, Any
 import pyarrow as pa
 import pyarrow.csv
 
-from keirin.data.files import zips
+from keirin.data.cells.table import Table
+from keirin.data.files.listing import zips
 from keirin.data.profile import Profile
 from keirin.data.reading.delimited import read_delimited
-from keirin.data.reading.encoding import Text
 from keirin.data.reading.lines import Dialect
 from keirin.data.reading.objects import text_column
 from keirin.data.reading.scratch import read_at, spool
-from keirin.data.table import Table
+from keirin.data.reading.text import Text
 from keirin.errors import InputError, quoted
 
 MOST_CELLS = 50_000_000

@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 
 from keirin import tensorfile
-from keirin.data.samples import IMAGES
+from keirin.data.encoding.raw_inputs import IMAGES
 from keirin.families.pretrained.backbone import Backbone, fetch, rebuild
 from keirin.families.pretrained.net import FineTuned, Head
 from keirin.learning.context import ChunkContext, MemberContext

@@ -69,7 +69,7 @@ class Trees(BaseFamily):
             return int(len(folds) * n_trees * min(params["leaves"] - 1, params["max_depth"] or math.inf))
         learner = self.learner(definition, fold, context)
         learner.train_epoch(1)
-        from keirin.data.samples import first_rows
+        from keirin.data.encoding.raw_inputs import first_rows
         from keirin.families.trees.forest import repeated
 
         weights = repeated(learner.weights(), n_epochs)

@@ -4,7 +4,7 @@ import calendar
 
 import numpy as np
 
-from keirin.data.calendar_parts import TIME, calendar_part
+from keirin.data.cells.calendar_parts import TIME, calendar_part
 from keirin.model.export.graph import Graph
 
 _DAY = 86_400

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from keirin.data.names import PADDING
-from keirin.data.words import MISSING
+from keirin.data.cells.column_names import PADDING
+from keirin.data.cells.missing_and_boolean import MISSING
 from keirin.model.export.graph import Graph
 from keirin.model.manifest import Manifest
 

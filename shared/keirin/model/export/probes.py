@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from keirin.data.samples import BYTES, IMAGES, Contents, Images
+from keirin.data.encoding.raw_inputs import BYTES, IMAGES, Contents, Images
 from keirin.families.net import NetFamily
 from keirin.nets.feeds import CPU
 from keirin.plugins import ImageShape, TableShape

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from keirin.data.encoder import Encoder
+from keirin.data.encoding.encoder import Encoder
 from keirin.families.net import NetFamily
 from keirin.model.export.exportable import check_installed, check_member
 from keirin.model.manifest import Member

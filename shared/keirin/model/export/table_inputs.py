@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from keirin.data.encoder import Encoder
+from keirin.data.encoding.encoder import Encoder
 from keirin.data.profile import Column, Profile
 from keirin.model.export.date_parts import DateParts
 from keirin.model.export.graph import N_ROWS, Graph

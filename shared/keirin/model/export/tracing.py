@@ -15,7 +15,7 @@ import onnx
 import torch
 from torch import Tensor, nn
 
-from keirin.data.encoder import Encoder
+from keirin.data.encoding.encoder import Encoder
 from keirin.errors import InputError
 from keirin.families import load_family
 from keirin.families.net import NetFamily

@@ -6,7 +6,7 @@ from weakref import WeakValueDictionary
 import torch
 from torch import Tensor
 
-from keirin.data.samples import IMAGES
+from keirin.data.encoding.raw_inputs import IMAGES
 from keirin.nets.feeds import Feed, MakeFeed
 from keirin.plugins import Fold, TableShape
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from keirin import limits
-from keirin.data.table import Table
-from keirin.data.values import label_values
+from keirin.data.cells.table import Table
+from keirin.data.cells.values import label_values
 from keirin.metrics.by_class import by_class
 from keirin.metrics.scoring import Scorer, Values
 from keirin.model.bundle import Bundle

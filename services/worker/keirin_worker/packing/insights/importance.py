@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from keirin import registry
-from keirin.data.table import Table
-from keirin.data.values import feature_cells
+from keirin.data.cells.table import Table
+from keirin.data.cells.values import feature_cells
 from keirin.metrics.scoring import Scorer, Values
 from keirin.model.predictor import Predictor
 from keirin_worker.packing.insights.intervals import of_rows

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from keirin.data.cells.table import Table
+from keirin.data.encoding.raw_inputs import IMAGES
 from keirin.data.profile import Profile
-from keirin.data.samples import IMAGES
-from keirin.data.table import Table
 from keirin.metrics.by_class import chances_of_truth
 from keirin.metrics.scoring import Scorer, Values
 from keirin.targets import choices

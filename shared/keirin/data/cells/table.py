@@ -1,0 +1,144 @@
+"""A table as its file wrote it: text cells, not yet read as numbers or categories."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from keirin.data.cells import stored
+from keirin.data.cells.column_names import match_names
+from keirin.data.cells.numbers import column_mark
+from keirin.data.cells.stored import Cells, Columns, Pieces, StoredCells, blocks_of_rows, write_groups
+from keirin.errors import InputError, quoted, suggest
+
+VERSION = 1
+_METADATA = b"keirin"
+_ROW_NUMBERS = ""  # the one name that no column can have
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Table:
+    source: str  # what messages call it
+    cells: Cells  # string columns with unique names; trimmed, never null. A large table's stay on disk
+    row_numbers: NDArray[np.int64]  # as a spreadsheet would show them
+    format: dict[str, Any]
+    warnings: tuple[str, ...] = ()
+    whole: "Table | None" = None  # the table that this is one of several blocks of
+
+    def __len__(self) -> int:
+        return len(self.row_numbers)
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._columns)
+
+    def find(self, name: str) -> str:
+        """The table's own spelling of a column's name, which may differ in letter case or padding."""
+        if name in self._columns:
+            return name
+        if match := match_names([name], self.names):
+            return match[name]
+        raise InputError(f"{self.source} has no column {quoted(name)}. {suggest(name, self.names)}")
+
+    def column(self, name: str) -> pa.Array:
+        """Each call may read from disk, so keep the result while it is needed, and no longer."""
+        return self._columns[self.find(name)]
+
+    def pieces(self, name: str) -> Pieces:
+        """The column, for work that need not hold all of it."""
+        return self._columns.pieces(self.find(name))
+
+    def blocks(self, n_rows: int, names: Sequence[str] | None = None) -> Iterator["Table"]:
+        """The rows in order, `n_rows` at a time, with at least these columns. There is always a block."""
+        if len(self) <= n_rows:
+            yield self
+            return
+        cells = self.cells if names is None else self._columns.only(dict.fromkeys(map(self.find, names)))
+        for start, block in zip(range(0, len(self), n_rows), blocks_of_rows(cells, n_rows), strict=True):
+            yield replace(self, cells=block, row_numbers=self.row_numbers[start : start + n_rows], whole=self)
+
+    def across(self, name: str, measure: Callable[["Table", str], T]) -> list[T]:
+        """For a block, a measure of the column in each part of the whole, taken once. Empty for any other table.
+
+        What one cell shows about how to read the others must hold beyond its own block.
+        """
+        if (whole := self.whole) is None:
+            return []
+        if (name, measure) not in whole._measures:
+            whole._measures[name, measure] = [measure(part, name) for part in whole.blocks(stored.BATCH_ROWS, [name])]
+        return whole._measures[name, measure]
+
+    def text(self, name: str) -> list[str]:
+        cells: list[str] = self.column(name).to_pylist()
+        return cells
+
+    def decimal_mark(self, name: str) -> str:
+        return column_mark(self.format, self.find(name))
+
+    def cite(self, name: str, row: int) -> str:
+        """The opening of a message about one cell: where it is and what it holds."""
+        cell = quoted(self.column(name)[row].as_py())
+        return f"{self.source}, row {self.row_numbers[row]}, column {quoted(name)}: {cell}"
+
+    def take(self, rows: NDArray[np.integer[Any]]) -> Self:
+        rows = np.asarray(rows, dtype=np.int64)
+        return replace(self, cells=self.cells.take(rows), row_numbers=self.row_numbers[rows])
+
+    def save(self, path: Path) -> None:
+        with path.open("wb") as file:
+            write_groups(self._groups(), file)
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        """A large table keeps the file open, so the path need not outlast this call."""
+        try:
+            cells = StoredCells.open(path.open("rb"))
+            record = json.loads((cells.parquet.schema_arrow.metadata or {})[_METADATA])
+            if record["version"] <= VERSION:
+                return cls(
+                    source=record["source"],
+                    cells=_held_if_small(cells.select(cells.positions[:-1])),
+                    row_numbers=cells.column(-1).to_numpy(),
+                    format=record["format"],
+                    warnings=tuple(record["warnings"]),
+                )
+        except (OSError, KeyError, ValueError) as error:
+            raise InputError(f"{path} is missing, damaged, or not a table that Keirin stored.") from error
+        raise InputError(
+            f"{path} was stored by a newer Keirin (table format {record['version']}; this one reads up "
+            f"to {VERSION}). Upgrade Keirin."
+        )
+
+    def _groups(self) -> Iterator[pa.Table]:
+        record = {"version": VERSION, "source": self.source, "format": self.format, "warnings": self.warnings}
+        start = 0
+        for group in self.cells.groups() if isinstance(self.cells, StoredCells) else [self.cells]:
+            numbered = group.append_column(_ROW_NUMBERS, pa.array(self.row_numbers[start : start + len(group)]))
+            yield numbered.replace_schema_metadata({_METADATA: json.dumps(record)})
+            start += len(group)
+
+    @cached_property
+    def _measures(self) -> dict[tuple[str, object], list[Any]]:
+        return {}
+
+    @cached_property
+    def _columns(self) -> Columns:
+        return Columns(self.cells)
+
+
+def _held_if_small(cells: StoredCells) -> Cells:
+    held, n_bytes = [], 0
+    for group in cells.groups():
+        held.append(group.replace_schema_metadata())
+        n_bytes += group.nbytes
+        if n_bytes > stored.MOST_IN_MEMORY and len(held) < cells.parquet.num_row_groups:
+            return cells
+    return pa.concat_tables(held).combine_chunks()

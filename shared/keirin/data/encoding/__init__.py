@@ -1,0 +1,1 @@
+"""From a table's values to the arrays that a family learns from."""

@@ -1,0 +1,142 @@
+"""Understanding a training table: its label, its task and each column's kind and role."""
+
+import shlex
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from keirin.data.cells.table import Table
+from keirin.data.cells.values import label_values, row_weights, split_keys
+from keirin.data.options import column_kind
+from keirin.data.profile import Column, Profile, Role
+from keirin.data.profiling.kinds import Finding, find_kind
+from keirin.data.profiling.labels import read_label
+from keirin.data.profiling.leaks import leak_warnings
+from keirin.errors import InputError, printable, quoted, suggest
+from keirin.targets import TASKS
+
+_TASK_CHOICES = (*TASKS, "classification")
+_EXPECTED = {"numeric": "a number", "boolean": "yes or no", "date": "a date"}
+
+
+def describe(
+    table: Table,
+    *,
+    label: str | None = None,
+    task: str | None = None,
+    drop: Sequence[str] = (),
+    kinds: Mapping[str, str] | None = None,
+    weight: str | None = None,
+    group: str | None = None,
+    order_by: str | None = None,
+) -> Profile:
+    """Profile a table for training. Without `label`, the last column is the label."""
+    if task is not None and task not in _TASK_CHOICES:
+        problem = f"{quoted(task)} is not a task. {suggest(task, _TASK_CHOICES)}"
+        raise InputError(problem, fields={"task": problem})
+    if len(table.names) == 1:
+        raise InputError(
+            f"{table.source} has only one column, {quoted(table.names[0])}. Training needs a label and at "
+            "least one feature, separated by commas, semicolons, tabs or pipes."
+        )
+    label_name = table.names[-1] if label is None else _find(table, label, "label")
+    weight, group, order_by = (
+        None if name is None else _find(table, name, field)
+        for field, name in (("weight", weight), ("group", group), ("order_by", order_by))
+    )
+    roles: dict[str | None, Role] = {_find(table, name, "drop"): "dropped" for name in drop}
+    given = {_find(table, name, "kind"): column_kind(kind) for name, kind in (kinds or {}).items()}
+    uses: dict[str, Container[str | None]] = {
+        "be dropped": roles,
+        "be the weight": [weight],
+        "be the group": [group],
+        "order the rows": [order_by],
+    }
+    _check_label(table.source, label_name, uses, has_kind=label_name in given)
+    roles |= {group: "group", weight: "weight"}
+    given = table.format.get("kinds", {}) | given
+    outcome = read_label(table, label_name, task)
+
+    columns = []
+    warnings = [*table.warnings, *outcome.warnings]
+    findings = {}
+    for name in table.names:
+        if name == label_name:
+            columns.append(Column(name=name, kind=outcome.kind, missing=outcome.unlabelled, role="label"))
+            continue
+        finding = find_kind(table, name, given.get(name))
+        if name in roles:
+            columns.append(Column(name=name, kind=finding.kind, missing=finding.missing, role=roles[name]))
+        else:
+            columns.append(_kept_column(table, name, finding))
+            warnings += finding.warnings
+        if name not in roles or name in (group, order_by):
+            findings[name] = finding
+
+    profile = Profile(
+        rows=len(table),
+        unlabelled=outcome.unlabelled,
+        task=outcome.task,
+        label=label_name,
+        classes=outcome.classes,
+        columns=tuple(columns),
+        format=table.format | _spellings(findings),
+        warnings=tuple(warnings),
+        weight=weight,
+        group=group,
+        order_by=order_by,
+    )
+    if not profile.features:
+        raise _no_feature(table.source, [column for column in columns if column.role != "label"])
+    labels = label_values(table, profile)
+    row_weights(table, profile)  # these two refuse a bad cell
+    split_keys(table, profile, ~np.isnan(labels))
+    return replace(profile, warnings=(*profile.warnings, *leak_warnings(table, profile, labels)))
+
+
+def _check_label(source: str, label: str, uses: Mapping[str, Container[str | None]], *, has_kind: bool) -> None:
+    opening = f"{source}: column {quoted(label)} is the label"
+    for use, names in uses.items():
+        if label in names:
+            raise InputError(f"{opening}, so it cannot {use}. Choose another label with --label.")
+    if has_kind:
+        raise InputError(f"{opening}, so --kind does not apply to it. --task says how it is read.")
+
+
+def _spellings(findings: Mapping[str, Finding]) -> dict[str, Any]:
+    """What these columns settle for a later file whose own cells read two ways."""
+    record = {
+        "na_is_a_value": [name for name, finding in findings.items() if finding.na_is_a_value],
+        "in_thousands": [name for name, finding in findings.items() if finding.in_thousands],
+        "percents": {name: f.largest_percentage for name, f in findings.items() if f.largest_percentage is not None},
+        "dates": {name: finding.date_order for name, finding in findings.items() if finding.date_order},
+    }
+    return {key: columns for key, columns in record.items() if columns}
+
+
+def _find(table: Table, name: str, field: str) -> str:
+    try:
+        return table.find(name)
+    except InputError as error:
+        raise InputError(str(error), fields={field: str(error)}) from None
+
+
+def _kept_column(table: Table, name: str, finding: Finding) -> Column:
+    if finding.stray_row is not None:
+        raise InputError(
+            f"{table.cite(name, finding.stray_row)} is not {_EXPECTED[finding.kind]}. "
+            f"Fix the cell or pass --drop {printable(shlex.quote(name))}."
+        )
+    useless = finding.kind in ("identifier", "constant")
+    return Column(name=name, kind=finding.kind, missing=finding.missing, role="ignored" if useless else "feature")
+
+
+def _no_feature(source: str, columns: list[Column]) -> InputError:
+    reasons = [f"{quoted(c.name)} ({c.kind if c.role == 'ignored' else c.role})" for c in columns[:10]]
+    more = f" and {len(columns) - 10} more" if len(columns) > 10 else ""
+    return InputError(
+        f"{source} has no usable feature: beside the label it has only {', '.join(reasons)}{more}. "
+        "Training needs a column of numbers, dates, text, or categories that repeat."
+    )

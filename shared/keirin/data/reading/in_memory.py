@@ -1,0 +1,112 @@
+"""Tables from rows that are already in memory: JSON objects, DataFrames and arrays."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from keirin.data.cells.column_names import PADDING, folded, match_names, positional_names, wrong_width
+from keirin.data.cells.table import Table
+from keirin.data.profile import Profile
+from keirin.data.reading.decimals import decimal_record, trained_marks
+from keirin.data.reading.objects import frame_names, is_frame, series_values, text_column
+from keirin.errors import InputError, quoted
+
+SOURCE = "The input"
+# Rows that each bring keys of their own would otherwise make a table of quadratic size.
+MOST_EXTRA_KEYS = 100
+
+
+def table_from_records(records: Any, *, like: Profile) -> Table:
+    """A table from a list of dicts, a DataFrame, or a 2-D array or list of lists. Rows count from 1."""
+    columns = _columns(records, like)
+    trained = trained_marks(like, list(columns))
+    cells, marks = {}, {}
+    for name, values in columns.items():
+        cells[name], marks[name] = text_column(values, name=name, mark=trained.get(name, "."), source=SOURCE)
+    return Table(
+        source=SOURCE,
+        cells=pa.Table.from_arrays(list(cells.values()), names=list(cells)),
+        row_numbers=np.arange(1, len(records) + 1, dtype=np.int64),
+        format={"encoding": "utf-8", "separator": ",", "header": True, **decimal_record(".", marks)},
+    )
+
+
+def _columns(records: Any, like: Profile) -> dict[str, Any]:
+    if is_frame(records):
+        values = [series_values(series) for _, series in records.items()]
+        return dict(zip(_frame_names(records, like), values, strict=True))
+    if isinstance(records, np.ndarray) and records.ndim == 2:
+        return dict(zip(_positional(like, records.shape[1]), np.asarray(records).T, strict=True))
+    if isinstance(records, list | tuple):
+        if not records:
+            return {column.name: [] for column in like.columns}
+        if isinstance(records[0], Mapping):
+            return _from_dicts(records, like)
+        if _is_sequence(records[0]):
+            return _from_lists(records, like)
+    raise InputError(
+        f"{SOURCE} is not a table. Give a list of rows (each a dict or a list), a DataFrame or a 2-D array."
+    )
+
+
+def _frame_names(frame: Any, like: Profile) -> list[str]:
+    """A frame's own names, unless it or the training file never had any."""
+    names = frame_names(frame)
+    trained = [column.name for column in like.columns]
+    if match_names(trained, names):
+        return names
+    if names == [str(position) for position in range(len(names))]:
+        return _positional(like, len(names))
+    if not like.format.get("header", True):
+        return positional_names(like, len(names)) or names
+    return names
+
+
+def _from_dicts(rows: Sequence[Any], like: Profile) -> dict[str, list[Any]]:
+    trained = {column.name for column in like.columns}
+    names: dict[Any, str] = {name: name for name in trained}
+    columns: dict[str, list[Any]] = {}
+    n_alike = Counter(map(folded, trained))
+    by_folded = {folded(name): name for name in trained if n_alike[folded(name)] == 1}
+    n_extra = 0
+    for index, row in enumerate(rows):
+        if not isinstance(row, Mapping):
+            raise InputError(f"{SOURCE}, row {index + 1} is not a dict, as the first row is.")
+        seen = set()
+        for key, value in row.items():
+            if key not in names:
+                written = str(key).encode(errors="replace").decode().strip(PADDING)
+                names[key] = written if written in trained else by_folded.get(folded(written), written)
+            if not (name := names[key]):
+                continue
+            if name in seen:
+                raise InputError(f"{SOURCE}, row {index + 1} gives column {quoted(name)} twice. Remove one.")
+            seen.add(name)
+            if name not in columns:
+                n_extra += name not in trained
+                if name not in trained and n_extra > MOST_EXTRA_KEYS:
+                    continue
+                columns[name] = [None] * len(rows)
+            columns[name][index] = value
+    return columns
+
+
+def _from_lists(rows: Sequence[Any], like: Profile) -> dict[str, Any]:
+    width = len(rows[0])
+    for index, row in enumerate(rows):
+        if not _is_sequence(row) or len(row) != width:
+            raise InputError(f"{SOURCE}, row {index + 1} is not a list of {width} values, as the first row is.")
+    return dict(zip(_positional(like, width), zip(*rows, strict=True), strict=True))
+
+
+def _is_sequence(row: Any) -> bool:
+    return isinstance(row, list | tuple) or (isinstance(row, np.ndarray) and row.ndim == 1)
+
+
+def _positional(like: Profile, n_columns: int) -> list[str]:
+    if names := positional_names(like, n_columns):
+        return names
+    raise wrong_width(SOURCE, like, n_columns)

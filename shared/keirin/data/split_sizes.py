@@ -1,0 +1,18 @@
+"""What is known of a dataset's split without opening its rows."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class SplitSizes:
+    train: int  # in each fold
+    validation: int  # in all folds together
+    test: int  # 0 if the user gave the test part up
+    folds: int
+    validation_varies: bool  # whether the validation rows hold more than one label
+    mean_bytes: float = 0.0  # of a training file, or of a cell of the first text column, up to the cap
+
+    @property
+    def n_learnt(self) -> int:
+        """The rows that train or validate."""
+        return self.validation + (self.train if self.folds == 1 else 0)
