@@ -4,6 +4,7 @@ A family's module needs no torch, since the API and the scheduler load it too.
 """
 
 from keirin import registry
+from keirin.errors import InputError
 from keirin.families.base import BaseFamily
 from keirin.families.net import NetFamily
 
@@ -15,6 +16,8 @@ def load_family(name: str) -> BaseFamily:
     plugin: object = registry.families.create(name)
     if isinstance(plugin, BaseFamily):
         return plugin
+    if not hasattr(plugin, "build") and not (hasattr(plugin, "learner") and hasattr(plugin, "open")):
+        raise InputError(f"The family {name} must have `build`, or both `learner` and `open`.")
     family = NetFamily() if hasattr(plugin, "build") else BaseFamily()
     if hasattr(plugin, "learner"):
         own_keys = set(getattr(plugin, "training_keys", ())) - {"shards", "devices"}

@@ -84,10 +84,10 @@ class BaseFamily:
         return None
 
     def learner(self, definition: Definition, fold: Fold, context: ChunkContext) -> Learner:
-        raise InputError("its family has neither `build` nor `learner`")
+        raise NotImplementedError
 
     def open(self, params: Params, weights: Arrays, context: MemberContext) -> Predict:
-        raise InputError("its family has neither `build` nor `open`")
+        raise NotImplementedError
 
     def measure(self, name: str, definition: Definition, folds: Sequence[Fold], context: ChunkContext) -> float:
         """Before it trains: the `parameters` of one fold, or the `size`, `flops` or `latency` of the whole model."""

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keirin import tensorfile
+from keirin.errors import InputError
 from keirin.learning.observed import Observed, together
 from keirin.losses.arrays import mean_loss
 from keirin.model.members import by_fold, checked_outputs, dump_folds
@@ -56,9 +57,10 @@ class FoldedLearner:
 
     def _train_fold(self, fold: int, epoch: int) -> tuple[float, Observed]:
         learner, started = self._learners[fold], time.monotonic()
-        loss = float(learner.train_epoch(epoch))
+        if (loss := learner.train_epoch(epoch)) is None:
+            raise InputError("its family's train_epoch returned None, and must return the training loss")
         n_rows, seconds = len(self._folds[fold].train.labels), {"training": time.monotonic() - started}
-        return loss, _observed(learner) or Observed(n_rows=n_rows, seconds=seconds)
+        return float(loss), _observed(learner) or Observed(n_rows=n_rows, seconds=seconds)
 
 
 def _observed(learner: Learner) -> Observed | None:
