@@ -41,3 +41,4 @@ class TaskStatus(StrEnum):
 
 ENDED_JOB = (JobStatus.SUCCEEDED, JobStatus.FAILED, JobStatus.CANCELLED)
 LIVE_DEFINITION = (DefinitionStatus.WAITING, DefinitionStatus.TRAINING)
+OPEN_TASK = (TaskStatus.PENDING, TaskStatus.LEASED)

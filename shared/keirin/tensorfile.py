@@ -15,8 +15,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
 from keirin.errors import InputError
-
-Arrays = dict[str, NDArray[Any]]
+from keirin.plugins.learner import Arrays
 
 _VERSIONS = {"dataset": 1, "files": 1, "features": 1, "checkpoint": 1, "weights": 1, "backbone": 1}
 _TYPES: dict[str, np.dtype[Any]] = {

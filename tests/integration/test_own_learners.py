@@ -46,7 +46,9 @@ def test_a_family_learns_the_same_in_any_chunks_and_predicts_what_it_validated(a
     winner, metric = jobs[0]["winner"], {"binary": "auc", "multiclass": "accuracy", "regression": "r2"}[task]
     assert winner["test"][metric] > winner["baseline"][metric] + 0.15
     curve = one[2][definition["name"]]["curve"]
-    assert winner["validation"][metric] == pytest.approx(curve[winner["members"][0]["epoch"] - 1]["validation"][metric], abs=1e-4)
+    assert winner["validation"][metric] == pytest.approx(
+        curve[winner["members"][0]["epoch"] - 1]["validation"][metric], abs=1e-4
+    )
     assert curve[-1]["train_loss"] < curve[0]["train_loss"]
     assert curve[-1]["train_loss"] == pytest.approx(curve[-1]["validation_loss"], rel=0.7)
 

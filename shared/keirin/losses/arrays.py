@@ -18,7 +18,6 @@ def mean_loss(name: str, outputs: NDArray[Any], part: Part, target: Target) -> f
         errors = np.abs(outputs[:, 0] - targets)
         losses = {"mse": errors**2, "mae": errors, "huber": np.where(errors < 1, errors**2 / 2, errors - 0.5)}[name]
     else:
-        losses = -np.log(
-            np.maximum(target.predictions(outputs)[np.arange(len(outputs)), targets], np.finfo(float).tiny)
-        )
+        of_truth = target.predictions(outputs)[np.arange(len(outputs)), targets]
+        losses = -np.log(np.maximum(of_truth, np.finfo(float).tiny))
     return float(np.average(losses, weights=part.weights))

@@ -11,6 +11,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, Self
 
+from msgspec import convert
+
 from keirin import limits
 from keirin.data.profile import Profile
 from keirin.errors import InputError, quoted
@@ -64,7 +66,7 @@ class Bundle:
         """One for each fold."""
         from keirin.data.encoding.encoder import Encoder
 
-        return [Encoder.from_json(stored) for stored in json.loads(self.files[ENCODERS])["encoders"]]
+        return convert(json.loads(self.files[ENCODERS])["encoders"], list[Encoder])
 
     def all_files(self) -> dict[str, bytes]:
         return {MANIFEST: json.dumps(self.manifest.to_json(), indent=2).encode() + b"\n", **self.files}
@@ -90,11 +92,8 @@ class Bundle:
 
         try:
             manifest = load_manifest(_parse(content_of(MANIFEST)))
-            needed = {
-                ENCODERS,
-                *(name for m in manifest.members for name in (m.weights, m.backbone) if name is not None),
-            }
-            if unlisted := needed - manifest.files.keys():
+            of_members = {name for m in manifest.members for name in (m.weights, m.backbone) if name is not None}
+            if unlisted := {ENCODERS, *of_members} - manifest.files.keys():
                 raise InputError(f"{MANIFEST} does not list {min(unlisted)}.")
             files = {name: content_of(name) for name in manifest.files}
             for name, content in files.items():

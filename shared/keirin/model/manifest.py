@@ -2,21 +2,22 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
-from typing import Any, Self
+from typing import Annotated, Any, Literal, Self
 
-from marshmallow import EXCLUDE, Schema, ValidationError, fields, validate
+from msgspec import Meta, ValidationError, convert
 
-from keirin.checks import input_error
-from keirin.data.options import FILE_KINDS, LARGEST_SIDE
-from keirin.errors import InputError
+from keirin.data.options import LARGEST_SIDE
+from keirin.data.profile import DataKind
+from keirin.errors import InputError, printable
 from keirin.plugins import ImageShape
-from keirin.targets import TASKS, Target, Task, target_of
+from keirin.targets import Target, Task, target_of
 
 FORMAT = "keirin-model"
 FORMAT_VERSION = 1
 
-
 Scores = dict[str, float]
+Side = Annotated[int, Meta(ge=1, le=LARGEST_SIDE)]
+FileName = Annotated[str, Meta(pattern=r"\A[a-z0-9][a-z0-9_.-]*\Z")]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,13 +34,13 @@ class Member:
 
 @dataclass(frozen=True, kw_only=True)
 class ImageSize:
-    width: int
-    height: int
-    channels: int
+    width: Side
+    height: Side
+    channels: Literal[1, 3]
 
     @classmethod
     def of(cls, shape: ImageShape) -> Self:
-        return cls(width=shape.width, height=shape.height, channels=shape.channels)
+        return convert(shape, cls, from_attributes=True)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,7 +51,7 @@ class Feature:
 
 @dataclass(frozen=True, kw_only=True)
 class Calibration:
-    temperature: float
+    temperature: Annotated[float, Meta(gt=0)]
     offsets: list[float]
 
 
@@ -58,7 +59,7 @@ class Calibration:
 class Manifest:
     format: str = FORMAT
     format_version: int = FORMAT_VERSION
-    kind: str
+    kind: DataKind
     image: ImageSize | None
     task: Task
     label: str
@@ -68,13 +69,13 @@ class Manifest:
     positive: str | None
     metric: str
     seed: int
-    members: list[Member]
-    calibration: Calibration | None
+    members: Annotated[list[Member], Meta(min_length=1)]
+    calibration: Calibration | None = None
     decision_weights: list[float] | None  # `leanings` in the file
     validation: Scores
     test: Scores = field(default_factory=dict)
     baseline: Scores = field(default_factory=dict)
-    files: dict[str, str] = field(default_factory=dict)  # the SHA-256 of each
+    files: dict[FileName, str] = field(default_factory=dict)  # the SHA-256 of each
 
     @property
     def target(self) -> Target:
@@ -87,72 +88,7 @@ class Manifest:
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
-        """Rebuild one that `load_manifest` has checked."""
-        nested = {
-            "image": stored["image"] and ImageSize(**stored["image"]),
-            "columns": [Feature(**column) for column in stored["columns"]],
-            "members": [Member(**member) for member in stored["members"]],
-            "calibration": stored["calibration"] and Calibration(**stored["calibration"]),
-            "decision_weights": stored["leanings"],
-        }
-        return cls(**{key: value for key, value in stored.items() if key != "leanings"} | nested)
-
-
-def _scores() -> fields.Dict:
-    return fields.Dict(keys=fields.String(), values=fields.Float(), required=True)
-
-
-class _MemberSchema(Schema):
-    name = fields.String(required=True)
-    epoch = fields.Integer(required=True)
-    weight = fields.Float(required=True)
-    family = fields.String(required=True)
-    params = fields.Dict(required=True)
-    training = fields.Dict(required=True)
-    weights = fields.String(required=True)
-    backbone = fields.String()
-
-
-class _ImageSchema(Schema):
-    width = fields.Integer(required=True, validate=validate.Range(1, LARGEST_SIDE))
-    height = fields.Integer(required=True, validate=validate.Range(1, LARGEST_SIDE))
-    channels = fields.Integer(required=True, validate=validate.OneOf([1, 3]))
-
-
-class _ColumnSchema(Schema):
-    name = fields.String(required=True)
-    kind = fields.String(required=True)
-
-
-class _CalibrationSchema(Schema):
-    temperature = fields.Float(required=True, validate=validate.Range(min=0, min_inclusive=False))
-    offsets = fields.List(fields.Float(), required=True)
-
-
-class ManifestSchema(Schema):
-    format = fields.String(required=True)
-    format_version = fields.Integer(required=True)
-    kind = fields.String(required=True, validate=validate.OneOf(["table", *FILE_KINDS]))
-    image = fields.Nested(_ImageSchema, required=True, allow_none=True)
-    task = fields.String(required=True, validate=validate.OneOf(TASKS))
-    label = fields.String(required=True)
-    columns = fields.List(fields.Nested(_ColumnSchema), required=True)
-    classes = fields.List(fields.String(), required=True)
-    text_classes = fields.Boolean(load_default=False)
-    positive = fields.String(required=True, allow_none=True)
-    metric = fields.String(required=True)
-    seed = fields.Integer(required=True)
-    members = fields.List(fields.Nested(_MemberSchema, unknown=EXCLUDE), required=True, validate=validate.Length(min=1))
-    calibration = fields.Nested(_CalibrationSchema, load_default=None, allow_none=True)
-    leanings = fields.List(fields.Float(), load_default=None, allow_none=True)
-    validation = _scores()
-    test = _scores()
-    baseline = _scores()
-    files = fields.Dict(
-        keys=fields.String(validate=validate.Regexp(r"\A[a-z0-9][a-z0-9_.-]*\Z")),
-        values=fields.String(),
-        required=True,
-    )
+        return convert({**stored, "decision_weights": stored.get("leanings")}, cls, strict=False)
 
 
 def is_manifest(document: Any) -> bool:
@@ -166,9 +102,9 @@ def load_manifest(document: Any) -> Manifest:
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise InputError(f"its format version is {version}, and this Keirin reads up to {FORMAT_VERSION}. Upgrade.")
     try:
-        manifest = Manifest.from_json(ManifestSchema(unknown=EXCLUDE).load(document))
+        manifest = Manifest.from_json(document)
     except ValidationError as error:
-        raise InputError(f"manifest.json is damaged: {input_error(error.messages)}") from None
+        raise InputError(f"manifest.json is damaged: {printable(str(error))}.") from None
     for per_class in (manifest.decision_weights, manifest.calibration.offsets if manifest.calibration else None):
         if per_class is not None and len(per_class) != len(manifest.classes):
             raise InputError("manifest.json is damaged: its calibration does not fit its classes.")

@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from keirin.nets.feeds import Feed, MakeFeed
-from keirin.plugins.learner import ModelContext, Predict
-from keirin.tensorfile import Arrays
+from keirin.plugins.learner import Arrays, ModelContext, Predict
 
 
 def to_arrays(tensors: Mapping[str, Tensor]) -> Arrays:

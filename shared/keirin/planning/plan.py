@@ -4,8 +4,10 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
+from msgspec import convert
+
 from keirin.data.profile import Profile
-from keirin.spec.records import JobSettings, settings_from_json
+from keirin.spec.records import JobSettings
 from keirin.targets import Target, target_of
 
 AUTO = "auto"
@@ -25,7 +27,7 @@ class Plan(JobSettings):
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
-        return cls(**settings_from_json({**stored, "precision": stored["precision"] or AUTO}))
+        return convert({**stored, "precision": stored["precision"] or AUTO}, cls)
 
 
 @dataclass(frozen=True, kw_only=True)

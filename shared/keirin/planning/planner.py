@@ -11,6 +11,7 @@ from keirin.data.profile import Profile
 from keirin.data.split_sizes import SplitSizes
 from keirin.errors import InputError, quoted, suggest
 from keirin.families import load_family
+from keirin.metrics.scoring import names_for
 from keirin.model.manifest import Manifest
 from keirin.planning import compatibility, warm_start
 from keirin.planning.plan import AUTO, Plan
@@ -80,11 +81,7 @@ def fitted(plan: Plan, profile: Profile, parts: SplitSizes, given: DefinitionSpe
 
 def awaits_pace(spec: JobSpec, profile: Profile) -> bool:
     """Whether the portfolio is sized only once a worker has measured its speed."""
-    return (
-        spec.time is not None
-        and profile.kind != "table"
-        and not (spec.definitions or spec.from_report or spec.start_from)
-    )
+    return spec.fills_time and profile.kind != "table"
 
 
 def _entrants(
@@ -125,8 +122,9 @@ def _best_of(asked: FromReport) -> Iterator[DefinitionSpec]:
 def _metric(asked: str | None, profile: Profile, parts: SplitSizes) -> str:
     name = asked or profile.target.default_metric
     if profile.task not in registry.metrics.create(name).tasks:
-        suited = [m for m in registry.metrics.names() if profile.task in registry.metrics.create(m).tasks]
-        message = f"{quoted(name)} does not suit a {profile.task} task. Choose from {', '.join(suited)}."
+        message = (
+            f"{quoted(name)} does not suit a {profile.task} task. Choose from {', '.join(names_for(profile.task))}."
+        )
         raise InputError.at("metric", message)
     if name in ("auc", "r2") and not parts.validation_varies:
         if asked:
@@ -162,9 +160,9 @@ def _race(race: Race, metric_name: str) -> Race:
         raise InputError.at("race.stop_at", message)
     if race.policy == "margin" and race.margin is None and race.relative_margin is None:
         # An error's size depends on the label's unit, so no fixed margin could suit it.
-        return (
-            replace(race, margin=_DEFAULT_MARGIN) if metric.maximize else replace(race, relative_margin=_DEFAULT_MARGIN)
-        )
+        if metric.maximize:
+            return replace(race, margin=_DEFAULT_MARGIN)
+        return replace(race, relative_margin=_DEFAULT_MARGIN)
     return race
 
 

@@ -30,20 +30,15 @@ def settled_search(
     spec: JobSpec, profile: Profile, fitted: Callable[[DefinitionSpec, str], DefinitionSpec]
 ) -> Search | None:
     if spec.search is None:
-        fills_time = spec.time is not None and not (spec.definitions or spec.from_report or spec.start_from)
-        return Search() if fills_time else None
+        return Search() if spec.fills_time else None
     if spec.search.count == 0:
         return Search(count=0)
     family = spec.search.family or DEFAULT_FAMILY[profile.kind]
     compatibility.check_family(family, profile, "search.family")
-    if spec.search.space is None and not load_family(family).space:
+    written = (load_family(family).space or None) if spec.search.space is None else spec.search.space
+    if written is None:
         raise InputError.at("search.space", f"The family {family} has no space of its own, so give one.")
-    search = replace(
-        spec.search,
-        family=family,
-        space=load_family(family).space if spec.search.space is None else spec.search.space,
-    )
-    space = SearchSpace(search.space or {}, family)
+    search, space = replace(spec.search, family=family, space=written), SearchSpace(written, family)
     _check_some_point(space, family, fitted)
     if not load_family(family).is_net and (search.filter or search.algorithm == "pbt"):
         raise InputError.at(

@@ -1,8 +1,8 @@
 """A definition as a user writes it, and as a learner gets it: with every choice settled."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Any
 
 Params = Mapping[str, Any]
 
@@ -57,19 +57,8 @@ class DefinitionSpec:
         """What a report, a model and the API say of it."""
         return {"name": self.name, "family": self.family, "params": self.params, "training": {**vars(self.training)}}
 
-    def to_json(self) -> dict[str, Any]:
-        return {key: value for key, value in asdict(self).items() if key != "starts_from" or value}
-
-    @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> Self:
-        return cls(**{**stored, "training": TrainingSpec(**stored["training"])})
-
 
 @dataclass(frozen=True, kw_only=True)
 class Definition(DefinitionSpec):
     training: Training
     last_epoch: int  # the end of its schedule or of the race, whichever comes first
-
-    @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> Self:
-        return cls(**{**stored, "training": Training(**stored["training"])})

@@ -112,13 +112,7 @@ class Stack:
             self._complaints = undo.enter_context(tempfile.TemporaryFile())
             self._launcher = undo.enter_context(
                 subprocess.Popen(
-                    [
-                        sys.executable,
-                        "-P",
-                        "-m",
-                        "keirin.runtime.launcher",
-                        str(told),
-                    ],  # -P: import nothing from the cwd
+                    [sys.executable, "-P", "-m", "keirin.runtime.launcher", str(told)],  # -P: nothing from the cwd
                     env={**os.environ, parent_watch.VARIABLE: str(watched)},
                     bufsize=0,
                     stdin=subprocess.PIPE,

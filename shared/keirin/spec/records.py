@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Any, Self
+from typing import Any
 
 from keirin.plugins.definition import DefinitionSpec
 
 MEASURES = ("parameters", "size", "flops", "latency")
+# The keys without which two stages' scores would not compare.
+OF_THE_SCORES = ("metric", "positive", "tune_threshold", "objectives", "seed", "precision", "threads")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,8 +69,8 @@ class JobSettings:
     families: Sequence[str] | None = None  # that the portfolio is narrowed to
     start_from: str | None = None
     search: Search | None = None
-    limits: Mapping[str, float] = field(default_factory=dict)
-    objectives: Sequence[str] = ()
+    limits: Mapping[str, int | float] = field(default_factory=dict)
+    objectives: tuple[str, ...] = ()
     evaluators: tuple[Evaluator, ...] = ()
     race: Race = field(default_factory=Race)
     time: float | None = None
@@ -85,37 +87,22 @@ class JobSettings:
         return [name for name in MEASURES if name in self.limits or name in self.objectives]
 
 
-def settings_from_json(stored: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: stored[key] for key in JobSettings.__dataclass_fields__} | {
-        "search": stored["search"] and Search(**stored["search"]),
-        "objectives": tuple(stored["objectives"]),
-        "evaluators": tuple(Evaluator(**evaluator) for evaluator in stored["evaluators"]),
-        "race": Race(**stored["race"]),
-    }
-
-
 @dataclass(frozen=True, kw_only=True)
 class JobSpec(JobSettings):
     definitions: tuple[DefinitionSpec, ...] | None = None
     from_report: FromReport | None = None
     stages: "tuple[JobSpec, ...]" = ()
-    labels: Sequence[str] = ()
-    datasets: Sequence[str] = ()
+    labels: tuple[str, ...] = ()
+    datasets: tuple[str, ...] = ()
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self) | {"definitions": self.definitions and [d.to_json() for d in self.definitions]}
+        """Requests and run folders are known by its hash, so a key that only planning sets is left out."""
+        return asdict(self, dict_factory=lambda pairs: {k: v for k, v in pairs if (k, v) != ("starts_from", None)})
 
-    @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> Self:
-        """Rebuild a spec that was checked before it was stored."""
-        return cls(
-            **settings_from_json(stored),
-            definitions=stored["definitions"] and tuple(map(DefinitionSpec.from_json, stored["definitions"])),
-            from_report=stored["from_report"] and FromReport(**stored["from_report"]),
-            stages=tuple(map(cls.from_json, stored["stages"])),
-            labels=tuple(stored["labels"]),
-            datasets=tuple(stored["datasets"]),
-        )
+    @property
+    def fills_time(self) -> bool:
+        """Whether it is left to Keirin to choose what races within a `time`."""
+        return self.time is not None and not (self.definitions or self.from_report or self.start_from)
 
     @property
     def only_evaluates(self) -> bool:

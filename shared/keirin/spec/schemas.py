@@ -12,24 +12,11 @@ from keirin import registry
 from keirin.checks import StrictSchema, choice, input_error, number, plain_text, registered, whole
 from keirin.errors import quoted
 from keirin.spec.definition_schema import DefinitionSchema, with_defaults
-from keirin.spec.records import MEASURES, JobSpec, Race
+from keirin.spec.records import MEASURES, OF_THE_SCORES, JobSpec, Race
 from keirin.spec.search_schemas import EvaluatorSchema, FromReportSchema, LimitsSchema, SearchSchema
 
 # What a stage takes from the spec that lists it, unless it says otherwise. Every other key belongs in a stage.
-_INHERITED = (
-    "metric",
-    "positive",
-    "seed",
-    "limits",
-    "objectives",
-    "race",
-    "ensemble",
-    "tune_threshold",
-    "keep",
-    "debug",
-    "threads",
-    "precision",
-)
+_INHERITED = (*OF_THE_SCORES, "limits", "race", "ensemble", "keep", "debug")
 _OF_THE_WHOLE = ("dataset", "stages", "labels", "datasets")
 
 

@@ -8,11 +8,13 @@ from sqlalchemy import bindparam, select
 
 from keirin.metrics.pareto import front_numbers
 from keirin.plugins.definition import Definition
-from keirin.statuses import LIVE_DEFINITION, DefinitionStatus, TaskStatus
+from keirin.statuses import LIVE_DEFINITION, OPEN_TASK, DefinitionStatus
 from keirin.store import events, features, replicas
 from keirin.store.database import Transaction
 from keirin.store.ids import new_id
 from keirin.store.tables import DefinitionRow, EpochRow, JobRow, TaskRow
+
+_PROGRESS = ("epoch", "best_epoch", "score", "best_merits", "checkpoint", "weights", "measures", "predict_seconds")
 
 # These run for every chunk, and building a statement costs more than running it.
 _AT_POSITIONS = (
@@ -21,16 +23,13 @@ _AT_POSITIONS = (
     .order_by(DefinitionRow.position)
 )
 _WITH_OPEN_CHUNK = select(TaskRow.position).where(
-    TaskRow.job_id == bindparam("job"),
-    TaskRow.status.in_([TaskStatus.PENDING, TaskStatus.LEASED]),
-    TaskRow.position.is_not(None),
+    TaskRow.job_id == bindparam("job"), TaskRow.status.in_(OPEN_TASK), TaskRow.position.is_not(None)
 )
 
 
 def of_job(tx: Transaction, job_id: str) -> Sequence[DefinitionRow]:
-    return tx.scalars(
-        select(DefinitionRow).where(DefinitionRow.job_id == job_id).order_by(DefinitionRow.position)
-    ).all()
+    rows = select(DefinitionRow).where(DefinitionRow.job_id == job_id)
+    return tx.scalars(rows.order_by(DefinitionRow.position)).all()
 
 
 def named(tx: Transaction, job_id: str, name: str) -> DefinitionRow | None:
@@ -80,16 +79,7 @@ def add(tx: Transaction, job: JobRow, position: int, definition: Definition, **c
 
 def copy_progress(tx: Transaction, source: DefinitionRow, target: DefinitionRow) -> None:
     """The curve and the blobs, which the two then share."""
-    for column in (
-        "epoch",
-        "best_epoch",
-        "score",
-        "best_merits",
-        "checkpoint",
-        "weights",
-        "measures",
-        "predict_seconds",
-    ):
+    for column in _PROGRESS:
         setattr(target, column, getattr(source, column))
     tx.flush()
     epochs = tx.execute(select(EpochRow.__table__).where(EpochRow.definition_id == source.id)).mappings().all()
@@ -122,11 +112,7 @@ def finalists(tx: Transaction, job: JobRow) -> list[DefinitionRow]:
 
 
 def set_status(
-    tx: Transaction,
-    job: JobRow,
-    definition: DefinitionRow,
-    status: DefinitionStatus,
-    reason: str | None = None,
+    tx: Transaction, job: JobRow, definition: DefinitionRow, status: DefinitionStatus, reason: str | None = None
 ) -> None:
     if definition.status == status:
         return
@@ -139,13 +125,7 @@ def set_status(
     if status == DefinitionStatus.FAILED:
         drop_weights(tx, job, definition)
     events.record(
-        tx,
-        job,
-        "definition.status",
-        name=definition.name,
-        status=status,
-        reason=reason,
-        epoch=definition.epoch,
+        tx, job, "definition.status", name=definition.name, status=status, reason=reason, epoch=definition.epoch
     )
     note_change(job, definition)
 

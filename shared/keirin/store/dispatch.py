@@ -3,7 +3,7 @@
 from sqlalchemy import select
 
 from keirin.runtime.broker import SCHEDULE_JOB
-from keirin.statuses import TaskStatus
+from keirin.statuses import OPEN_TASK
 from keirin.store.database import Transaction
 from keirin.store.ids import new_id
 from keirin.store.tables import JobRow, TaskRow
@@ -26,11 +26,7 @@ def enqueue(tx: Transaction, name: str, *, shard: int = 0, queue: str | None = N
 
 def is_open(tx: Transaction, job: JobRow, name: str) -> bool:
     """Whether any such task of the job is pending or under way."""
-    matching = (
-        TaskRow.job_id == job.id,
-        TaskRow.status.in_([TaskStatus.PENDING, TaskStatus.LEASED]),
-        TaskRow.name == name,
-    )
+    matching = (TaskRow.job_id == job.id, TaskRow.status.in_(OPEN_TASK), TaskRow.name == name)
     return tx.scalar(select(TaskRow.id).where(*matching).limit(1)) is not None
 
 

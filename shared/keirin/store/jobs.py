@@ -4,7 +4,7 @@ from sqlalchemy import ColumnElement, Select, bindparam, delete, select
 
 from keirin.errors import ConflictError
 from keirin.runtime.broker import CHUNKS, EVALUATE_FINALIST, SCHEDULE_JOB, SCREEN_CANDIDATES
-from keirin.statuses import ENDED_JOB, LIVE_DEFINITION, DefinitionStatus, JobStatus, ModelStatus, TaskStatus
+from keirin.statuses import ENDED_JOB, LIVE_DEFINITION, OPEN_TASK, DefinitionStatus, JobStatus, ModelStatus, TaskStatus
 from keirin.store import candidates, definitions, dispatch, evaluations, events, features, models, replicas
 from keirin.store.database import Transaction
 from keirin.store.garbage import blob_keys
@@ -81,7 +81,7 @@ def cancel(tx: Transaction, job: JobRow) -> None:
 
 def stop_training(tx: Transaction, job: JobRow, reason: str) -> None:
     """Cancel the definitions still in the race. Chunks under way lose their lease, and so change nothing."""
-    _drop_chunks(tx, job, TaskStatus.PENDING, TaskStatus.LEASED)
+    _drop_chunks(tx, job, *OPEN_TASK)
     tx.execute(delete(TaskRow).where(TaskRow.job_id == job.id, TaskRow.name == SCREEN_CANDIDATES))
     live = select(DefinitionRow).where(DefinitionRow.job_id == job.id, DefinitionRow.status.in_(LIVE_DEFINITION))
     for definition in tx.scalars(live.order_by(DefinitionRow.position)).all():

@@ -58,9 +58,6 @@ def release_members(tx: Transaction, model: ModelRow) -> None:
 
 def remove(tx: Transaction, model: ModelRow) -> None:
     release_members(tx, model)
-    tx.release(
-        model.bundle,
-        model.insights,
-        *tx.scalars(select(PredictionRow.upload).where(PredictionRow.model_id == model.id)),
-    )
+    uploads = tx.scalars(select(PredictionRow.upload).where(PredictionRow.model_id == model.id))
+    tx.release(model.bundle, model.insights, *uploads)
     tx.delete(model)

@@ -2,8 +2,10 @@
 
 from dataclasses import asdict
 from enum import StrEnum
+from functools import partial
 from typing import Annotated, Any, ClassVar
 
+from msgspec import convert
 from sqlalchemy import (
     JSON,
     BigInteger,
@@ -47,7 +49,8 @@ class _Record(TypeDecorator[Any]):
         return value and getattr(self.kind, "to_json", asdict)(value)
 
     def process_result_value(self, value: Any, _: object) -> Any:
-        return value and (self.kind.from_json(value) if hasattr(self.kind, "from_json") else self.kind(**value))
+        read = getattr(self.kind, "from_json", partial(convert, type=self.kind, strict=False))
+        return value and read(value)
 
 
 class Row(DeclarativeBase):

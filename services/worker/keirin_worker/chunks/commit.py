@@ -7,6 +7,7 @@ from dataclasses import asdict
 
 from keirin.families.base import UnavailableError
 from keirin.learning.observed import DivergedError
+from keirin.nets.devices import is_out_of_memory
 from keirin.statuses import DefinitionStatus
 from keirin.store import definitions, events, features, jobs, replicas
 from keirin.store.database import Transaction
@@ -14,7 +15,7 @@ from keirin.store.tables import DefinitionRow, EpochRow, FeaturesRow, JobRow, Re
 from keirin_worker.chunks.learner_factory import LearnerFactory
 from keirin_worker.chunks.run import Epoch, Outcome
 from keirin_worker.race.merit import MeritScale
-from keirin_worker.runtime.errors import OUT_OF_MEMORY, TooFewDevicesError, in_words
+from keirin_worker.runtime.errors import TooFewDevicesError, in_words
 from keirin_worker.runtime.lease import Lease
 from keirin_worker.scheduler.chunk_queue import after_commit
 
@@ -72,9 +73,7 @@ def _committing(
 
 def _record_ending(tx: Transaction, job: JobRow, row: DefinitionRow, outcome: Outcome) -> None:
     error = outcome.error
-    if any(epoch.observed.ran_out_of_memory for epoch in outcome.epochs) or (
-        error and in_words(error) == OUT_OF_MEMORY
-    ):
+    if any(epoch.observed.ran_out_of_memory for epoch in outcome.epochs) or (error and is_out_of_memory(error)):
         jobs.note_irreproducible(job, f"{row.name} ran out of memory")
     if isinstance(error, TooFewDevicesError):
         jobs.note_irreproducible(job, f"{row.name} met a worker with too few devices")
@@ -85,9 +84,8 @@ def _record_ending(tx: Transaction, job: JobRow, row: DefinitionRow, outcome: Ou
         tx.add(TraceRow(definition_id=row.id, epoch=row.epoch + 1, **error.trace))
     if outcome.ending:
         status = DefinitionStatus.FAILED if error or outcome.is_refused else DefinitionStatus.COMPLETED
-        definitions.set_status(
-            tx, job, row, status, f"{outcome.ending}: {in_words(error)}" if error else outcome.ending
-        )
+        reason = f"{outcome.ending}: {in_words(error)}" if error else outcome.ending
+        definitions.set_status(tx, job, row, status, reason)
 
 
 def _record_epoch(tx: Transaction, job: JobRow, row: DefinitionRow, epoch: Epoch, scale: MeritScale) -> None:
@@ -107,11 +105,8 @@ def _record_epoch(tx: Transaction, job: JobRow, row: DefinitionRow, epoch: Epoch
         "validation": epoch.validation,
     }
     phases = observed.seconds | {"validation": epoch.validation_seconds, "checkpoint": epoch.checkpoint_seconds}
-    work = {
-        "n_rows": observed.n_rows,
-        "n_bytes": observed.n_bytes,
-        "seconds": {k: round(s, 6) for k, s in phases.items()},
-    }
+    seconds = {phase: round(taken, 6) for phase, taken in phases.items()}
+    work = {"n_rows": observed.n_rows, "n_bytes": observed.n_bytes, "seconds": seconds}
     tx.add(EpochRow(definition_id=row.id, classes=epoch.classes, **figures, **work))
     if observed.trace:
         tx.add(TraceRow(definition_id=row.id, epoch=epoch.number, **observed.trace))

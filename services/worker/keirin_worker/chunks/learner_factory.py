@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from copy import copy
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
@@ -125,7 +125,7 @@ class LearnerFactory:
 
     def _on_ranks(self, shard: int, fold: int, checkpoint: bytes) -> tuple[dict[str, Any], bytes]:
         setup, key = self.setup, self._dataset_key
-        order = {"definition": setup.definition.to_json(), "plan": setup.plan.to_json(), "dataset": key}
+        order = {"definition": asdict(setup.definition), "plan": setup.plan.to_json(), "dataset": key}
         place = {"target": [setup.target.task, setup.target.classes, setup.plan.positive], "fold": fold, "shard": shard}
         size, dataset = setup.definition.training.devices, partial(self._store.blobs.local, key)
         return self._slot.ranks.train_epoch(size, order | place, checkpoint, dataset, setup.on_step)

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import torch.distributed as dist
+from msgspec import convert
 
 from keirin.data.encoding.dataset import EncodedDataset
 from keirin.learning.observed import DivergedError
@@ -50,12 +51,11 @@ class _Rank:
             free_memory(device)
 
     def _train_epoch(self, order: dict[str, Any], data: EncodedDataset, device: str, checkpoint: bytes) -> None:
-        definition, plan = Definition.from_json(order["definition"]), Plan.from_json(order["plan"])
+        definition, plan = convert(order["definition"], Definition), Plan.from_json(order["plan"])
         setup = Setup(definition, plan, data, target_of(*order["target"]), device, self._show_progress)
         fold, context = setup.fold(order["fold"]), setup.context(order["fold"], shard=order["shard"], rank=self._rank)
-        learner = FoldedLearner(
-            [setup.family.learner(definition, fold, context)], [fold], loss=definition.training.loss
-        )
+        of_fold = setup.family.learner(definition, fold, context)
+        learner = FoldedLearner([of_fold], [fold], loss=definition.training.loss)
         learner.restore(checkpoint)
         self._say({"loss": learner.train_epoch(), "observed": asdict(learner.observed)})
         if self._rank == 0:

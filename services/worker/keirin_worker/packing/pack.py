@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -62,7 +62,7 @@ def pack(contenders: Sequence[Contender], setup: Setup, profile: Profile) -> tup
     decision_weights = validator.decision_weights(mixed) or decision_weights
     # These quote cells and file names, which have no place in a model that is passed around.
     plain = replace(profile, warnings=(), skipped=(), duplicates=())
-    encoders = {"profile": plain.to_json(), "encoders": [fold.encoder.to_json() for fold in data.folds]}
+    encoders = {"profile": plain.to_json(), "encoders": [asdict(fold.encoder) for fold in data.folds]}
     files, members = {ENCODERS: json.dumps(encoders).encode()}, []
     for place, (one, share) in enumerate(zip(chosen, shares.values(), strict=True), start=1):
         name = "weights.safetensors" if place == 1 else f"weights-{place}.safetensors"

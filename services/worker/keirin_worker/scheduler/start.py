@@ -6,13 +6,12 @@ from functools import partial
 from keirin.errors import InputError
 from keirin.planning.plan import SearchProgress
 from keirin.planning.planner import awaits_pace, plan_job
+from keirin.spec.records import OF_THE_SCORES
 from keirin.statuses import DatasetStatus, DefinitionStatus, JobStatus
 from keirin.store import definitions, events, jobs
 from keirin.store.database import Transaction
 from keirin.store.tables import DatasetRow, DefinitionRow, JobRow
 from keirin_worker.scheduler.chunk_queue import depends_on_order
-
-_OF_THE_SCORES = ("metric", "positive", "tune_threshold", "objectives", "seed", "precision", "threads")
 
 
 def start(tx: Transaction, job: JobRow) -> bool:
@@ -29,7 +28,7 @@ def start(tx: Transaction, job: JobRow) -> bool:
         asked = replace(asked, from_report=replace(asked.from_report, report=definitions.report_rows(tx, before)))
     finalists = definitions.finalists(tx, before) if before and asked.only_evaluates else []
     if before and before.plan and finalists:
-        inherited = {key: getattr(before.plan, key) for key in _OF_THE_SCORES}
+        inherited = {key: getattr(before.plan, key) for key in OF_THE_SCORES}
         asked = replace(asked, definitions=tuple(row.spec for row in finalists), **inherited)
     plan, entrants = plan_job(
         asked, profile, dataset.parts, start=job.start_manifest, warn=partial(events.warn, tx, job)

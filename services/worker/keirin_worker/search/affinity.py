@@ -11,6 +11,8 @@ from keirin.plugins.definition import Definition
 from keirin.runtime.imports import needing_openmp
 
 FEWEST_ROWS = 8
+_FOREST = {"boosting": "rf", "bagging_fraction": 0.7, "bagging_freq": 1, "min_data_in_leaf": 2, "min_data_in_bin": 1}
+_SAME_BITS = {"num_threads": 1, "deterministic": True, "force_col_wise": True, "seed": 0}
 
 
 def likely_winner(report: Sequence[Mapping[str, Any]], family: str) -> Callable[[Definition], bool]:
@@ -26,14 +28,7 @@ def likely_winner(report: Sequence[Mapping[str, Any]], family: str) -> Callable[
         raise InputError.at("search.affinity", problem)
     names = sorted({name for row in rows for name in row})
     known = np.array([[row.get(name, 0.0) for name in names] for row in rows])
-    settings = {
-        "boosting": "rf",
-        "bagging_fraction": 0.7,
-        "bagging_freq": 1,
-        "min_data_in_leaf": 2,
-        "min_data_in_bin": 1,
-    }
-    settings |= {"num_threads": 1, "deterministic": True, "force_col_wise": True, "seed": 0, "verbosity": -1}
+    settings = _FOREST | _SAME_BITS | {"verbosity": -1}
     try:
         forest = lightgbm.train(settings, lightgbm.Dataset(known, -np.arange(len(rows), dtype=float)), 50)
     except lightgbm.basic.LightGBMError:  # it found no feature to split on

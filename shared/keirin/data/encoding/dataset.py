@@ -1,12 +1,13 @@
 """A dataset's train and validation parts as arrays. It holds no test row, so training cannot read one."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import IO, Any, Self
 
 import numpy as np
+from msgspec import convert
 from numpy.typing import NDArray
 
 from keirin import tensorfile
@@ -55,7 +56,7 @@ class EncodedDataset:
                     elif isinstance(given, Contents):
                         arrays[f"data.{key}"] = (streamed or {}).get(key, given.data)
                         arrays[f"offsets.{key}"] = given.offsets
-        tensorfile.dump(path, "dataset", arrays, encoders=[fold.encoder.to_json() for fold in self.folds])
+        tensorfile.dump(path, "dataset", arrays, encoders=[asdict(fold.encoder) for fold in self.folds])
 
     @classmethod
     def open(cls, file: IO[bytes]) -> Self:
@@ -75,7 +76,7 @@ class EncodedDataset:
 
         return cls(
             tuple(
-                EncodedFold(Encoder.from_json(encoder), part(f"{number}.train"), part(f"{number}.validation"))
+                EncodedFold(convert(encoder, Encoder), part(f"{number}.train"), part(f"{number}.validation"))
                 for number, encoder in enumerate(header["encoders"])
             )
         )

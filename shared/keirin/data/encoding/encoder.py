@@ -4,10 +4,8 @@ Each fold has its own, since bins and n-grams are chosen by the label: a shared 
 shape their own inputs.
 """
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
 
 from keirin.plugins import ByteShape, ImageShape, TableShape
 from keirin.plugins.shapes import Shape
@@ -92,15 +90,3 @@ class Encoder:
     def scaled(self, target: Target) -> Target:
         """The job's target, as this encoder's fold standardises it."""
         return replace(target, mean=self.label_mean, scale=self.label_scale)
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
-
-    @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> Self:
-        numeric = [NumericColumn(**column) for column in stored["numeric"]]
-        categorical = [CategoricalColumn(**column) for column in stored["categorical"]]
-        texts = [TextColumn(**column) for column in stored.get("texts", ())]
-        if image := stored["image"]:
-            image = ImageShape(**{**image, "mean": tuple(image["mean"]), "std": tuple(image["std"])})
-        return cls(**{**stored, "numeric": numeric, "categorical": categorical, "texts": texts, "image": image})

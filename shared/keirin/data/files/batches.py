@@ -27,7 +27,7 @@ from keirin.data.files.thread_map import throttled
 from keirin.data.options import FILE_PARTS, LARGEST_SIDE
 from keirin.data.profile import Profile
 from keirin.errors import InputError, printable, quoted
-from keirin.plugins.learner import Inputs
+from keirin.plugins.learner import Arrays, Inputs
 
 MOST_FILES, MOST_BYTES = 256, 32 * MIB
 
@@ -136,7 +136,7 @@ def stored_batches(path: Path) -> Iterator[FileBatch]:
             yield batch
 
 
-def _stored_batch(arrays: tensorfile.Arrays, start: int) -> FileBatch:
+def _stored_batch(arrays: Arrays, start: int) -> FileBatch:
     def pieces(data: str, offsets: str) -> list[bytes]:
         return [arrays[data][a:b].tobytes() for a, b in pairwise(arrays[offsets][start : stop + 1].tolist())]
 

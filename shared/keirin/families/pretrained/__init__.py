@@ -153,12 +153,9 @@ class Pretrained(NetFamily):
     def learner(self, definition: Definition, fold: Fold, context: ChunkContext, **options: Any) -> Learner:
         from keirin.families.pretrained.running import head_learner
 
-        frozen = self.featurizer(definition.params)
-        return (
-            head_learner(definition, fold, context, frozen.key)
-            if frozen
-            else super().learner(definition, fold, context)
-        )
+        if frozen := self.featurizer(definition.params):
+            return head_learner(definition, fold, context, frozen.key)
+        return super().learner(definition, fold, context)
 
     def open(self, params: Params, weights: Arrays, context: MemberContext) -> Predict:
         from keirin.families.pretrained.running import open_fine_tuned, open_head

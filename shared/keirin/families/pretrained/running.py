@@ -38,13 +38,7 @@ def open_features(name: str, resolution: int, context: ChunkContext) -> Predict:
 
 def head_learner(definition: Definition, fold: Fold, context: ChunkContext, key: str) -> NetLearner:
     build = partial(Head, definition.params, fold.train.inputs[key].shape[1], fold.shape.d_out)
-    return NetLearner(
-        definition,
-        fold,
-        context,
-        build=build,
-        feed=lambda inputs, device, _: ArrayFeed({"features": inputs[key]}, device),
-    )
+    return NetLearner(definition, fold, context, build=build, feed=partial(_feed_of_features, key))
 
 
 def open_head(params: Params, weights: Arrays, context: MemberContext, key: str) -> Predict:
@@ -56,7 +50,7 @@ def open_head(params: Params, weights: Arrays, context: MemberContext, key: str)
     def feed(inputs: Inputs, device: torch.device) -> Feed:
         if key not in inputs:  # they are left among the inputs, for the other folds and members
             inputs[key] = _features(context.cache[key], inputs, on_step=context.on_step)
-        return ArrayFeed({"features": inputs[key]}, device)
+        return _feed_of_features(key, inputs, device)
 
     return open_net(partial(Head, params, context.cache[key].d_features, context.shape.d_out), weights, feed, context)
 
@@ -64,6 +58,10 @@ def open_head(params: Params, weights: Arrays, context: MemberContext, key: str)
 def open_fine_tuned(params: Params, weights: Arrays, context: MemberContext, feed: MakeFeed) -> Predict:
     backbone, _ = _stored_backbone(params, context)
     return open_net(partial(FineTuned, backbone, params, context.shape.d_out), weights, feed, context)
+
+
+def _feed_of_features(key: str, inputs: Inputs, device: torch.device, *_: object) -> Feed:
+    return ArrayFeed({"features": inputs[key]}, device)
 
 
 def _stored_backbone(params: Params, context: MemberContext) -> tuple[Backbone, Arrays]:

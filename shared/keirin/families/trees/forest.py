@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keirin.plugins import TableShape
+from keirin.plugins.learner import Arrays
 from keirin.runtime.imports import needing_openmp
-from keirin.tensorfile import Arrays
 
 with needing_openmp():
     import lightgbm as lightgbm

@@ -27,11 +27,8 @@ def open_in_onnx_runtime(member: Member, weights: bytes, encoders: Sequence[Enco
     check_installed()
     from keirin.model.export.tracing import family_of, params_of, traced_folds
 
-    run = (
-        _run_on_table
-        if family_of(member).takes == "table"
-        else partial(_run_on_feed, family_of(member), params_of(member))
-    )
+    family = family_of(member)
+    run = _run_on_table if family.takes == "table" else partial(_run_on_feed, family, params_of(member))
     folds = zip(traced_folds(member, weights, encoders), encoders, strict=True)
     return [partial(predicted, partial(run, traced.session), encoder.scaled(target)) for traced, encoder in folds]
 

@@ -26,7 +26,7 @@ from keirin.model.export.sessions import Session
 from keirin.model.manifest import Member
 from keirin.model.members import weights_by_fold
 from keirin.nets.inference import load_weights
-from keirin.tensorfile import Arrays
+from keirin.plugins.learner import Arrays
 
 _N_ROWS_TRACED, _N_ROWS_CHECKED = 3, (1, 5)
 _TOLERANCE = 1e-3  # of the largest output. It tells a wrong trace from rounding, on rows unlike any real one

@@ -29,7 +29,7 @@ from keirin.nets.training.schedules import learning_rate
 from keirin.nets.training.warm_start import carried_over
 from keirin.plugins import Fold, ImageShape
 from keirin.plugins.definition import Definition
-from keirin.tensorfile import Arrays
+from keirin.plugins.learner import Arrays
 
 T = TypeVar("T")
 

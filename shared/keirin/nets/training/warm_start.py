@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from keirin.errors import InputError, quoted
-from keirin.tensorfile import Arrays
+from keirin.plugins.learner import Arrays
 
 
 def carried_over(earlier: Arrays, fresh: Arrays, known: Mapping[int, int]) -> Arrays:

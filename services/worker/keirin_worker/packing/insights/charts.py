@@ -17,10 +17,8 @@ _N_CALIBRATION_BINS = 10
 _N_RESIDUAL_BINS = 31
 
 
-def confusion(
-    scorer: Scorer, predicted: Values, names: Sequence[str], decision_weights: Sequence[float] | None
-) -> Json:
-    shown = _commonest(scorer, len(names))
+def confusion(scorer: Scorer, predicted: Values, decision_weights: Sequence[float] | None) -> Json:
+    names, shown = scorer.target.classes, _commonest(scorer)
     places = np.full(len(names) + 1, len(shown))  # the last is for classes that the model does not know
     places[shown] = np.arange(len(shown))
     actual, chosen = places[scorer.truth.astype(np.int64)], places[choices(predicted, decision_weights)]
@@ -29,31 +27,30 @@ def confusion(
     return {"classes": [names[i] for i in shown], "has_others": side > len(shown), "counts": counts.tolist()}
 
 
-def roc(scorer: Scorer, predicted: Values, names: Sequence[str]) -> list[Json]:
-    curves, weights = [], scorer.row_weights
-    for index in _commonest(scorer, len(names)) if scorer.target.positive is None else [scorer.target.positive]:
+def roc(scorer: Scorer, predicted: Values) -> list[Json]:
+    curves, weights, target = [], scorer.row_weights, scorer.target
+    for index in _commonest(scorer) if target.positive is None else [target.positive]:
         levels, is_member = np.unique(-predicted[:, index], return_inverse=True)[1], scorer.truth == index
         false, true = (np.append(0, np.bincount(levels, weights * side).cumsum()) for side in (~is_member, is_member))
         if false[-1] and true[-1]:
             false, true = false / false[-1], true / true[-1]
             kept = np.unique(np.searchsorted(false + true, np.linspace(0, 2, _MOST_ROC_POINTS)))
             points = np.stack([false[kept], true[kept]], axis=1).round(5).tolist()
-            curves.append({"name": names[index], "auc": float(np.trapezoid(true, false)), "points": points})
+            curves.append({"name": target.classes[index], "auc": float(np.trapezoid(true, false)), "points": points})
     return curves
 
 
-def calibration(scorer: Scorer, predicted: Values, names: Sequence[str]) -> Json:
+def calibration(scorer: Scorer, predicted: Values) -> Json:
     """Of the positive class or, with several, of each row's likeliest."""
-    chosen = (
-        predicted.argmax(axis=1) if scorer.target.positive is None else np.full(len(predicted), scorer.target.positive)
-    )
+    positive = scorer.target.positive
+    chosen = predicted.argmax(axis=1) if positive is None else np.full(len(predicted), positive)
     chances, weights = predicted[np.arange(len(predicted)), chosen], scorer.row_weights
     bins = np.searchsorted(np.linspace(0, 1, _N_CALIBRATION_BINS + 1)[1:-1], chances)
     sums = (
         np.bincount(bins, w).tolist() for w in (None, weights, weights * chances, weights * (scorer.truth == chosen))
     )
     return {
-        "of": None if scorer.target.positive is None else names[scorer.target.positive],
+        "of": None if positive is None else scorer.target.classes[positive],
         "bins": [
             {"predicted": said / total, "observed": right / total, "rows": n_rows}
             for n_rows, total, said, right in zip(*sums, strict=True)
@@ -71,6 +68,6 @@ def residuals(scorer: Scorer, predicted: Values) -> Json:
     return {"points": points.tolist(), "edges": edges.tolist(), "counts": counts.tolist()}
 
 
-def _commonest(scorer: Scorer, n_classes: int) -> list[int]:
-    counts = np.bincount(scorer.truth.astype(np.int64), minlength=n_classes)[:n_classes]
+def _commonest(scorer: Scorer) -> list[int]:
+    counts = np.bincount(scorer.truth.astype(np.int64), minlength=scorer.target.d_out)[: scorer.target.d_out]
     return sorted(np.argsort(-counts, kind="stable")[:_MOST_CLASSES].tolist())

@@ -27,8 +27,7 @@ def of_predictions(
     manifest: Manifest, baseline: Mapping[str, Any], scorer: Scorer, predicted: Values, *, part: str
 ) -> Json:
     """All that needs no raw rows."""
-    names, decision_weights = manifest.classes, manifest.decision_weights
-    has_classes = not scorer.target.is_regression
+    decision_weights, has_classes = manifest.decision_weights, not scorer.target.is_regression
     scores = scorer.scores(predicted, decision_weights=decision_weights)
     trivial = scorer.scores(np.repeat([baseline["prediction"]], len(predicted), axis=0))
     metrics = {
@@ -42,9 +41,9 @@ def of_predictions(
         "rows": len(predicted),
         "metrics": metrics,
         "classes": by_class(scorer, predicted, decision_weights) if has_classes else None,
-        "confusion": charts.confusion(scorer, predicted, names, decision_weights) if has_classes else None,
-        "roc": charts.roc(scorer, predicted, names) if has_classes else None,
-        "calibration": charts.calibration(scorer, predicted, names) if has_classes else None,
+        "confusion": charts.confusion(scorer, predicted, decision_weights) if has_classes else None,
+        "roc": charts.roc(scorer, predicted) if has_classes else None,
+        "calibration": charts.calibration(scorer, predicted) if has_classes else None,
         "residuals": None if has_classes else charts.residuals(scorer, predicted),
         "importance": None,
         "mistakes": [],
@@ -63,30 +62,26 @@ def of_test_part(
 ) -> Json:
     """`budget` is the job's `time`."""
     predictor, manifest = Predictor(bundle, device=device, on_step=on_step), bundle.manifest
-    profile, names, decision_weights = predictor.profile, manifest.classes, manifest.decision_weights
+    profile, decision_weights = predictor.profile, manifest.decision_weights
     if profile.kind != "table":
         from keirin.data.files.batches import stored_batches
 
         scorer, predicted = predictor.scored_files(stored_batches(path))
-        mistakes.add_files(worst := mistakes.worst(scorer, predicted, names, decision_weights), stored_batches(path))
+        mistakes.add_files(worst := mistakes.worst(scorer, predicted, decision_weights), stored_batches(path))
         return of_predictions(manifest, baseline, scorer, predicted, part="test") | {"mistakes": list(worst.values())}
 
     table, started = Table.load(path), time.monotonic()
     scorer, predicted = predictor.scored(table)
     n_affordable = limits.IMPORTANCE_ROWS / predictor.n_runs
     if budget is not None:
-        n_affordable = min(
-            n_affordable, limits.IMPORTANCE_SHARE_OF_TIME * budget * len(table) / (time.monotonic() - started)
-        )
+        rows_per_second = len(table) / (time.monotonic() - started)
+        n_affordable = min(n_affordable, limits.IMPORTANCE_SHARE_OF_TIME * budget * rows_per_second)
     if len(predicted) < len(table):
         table = table.take(np.flatnonzero(~np.isnan(label_values(table, profile))))
-    mistakes.add_cells(worst := mistakes.worst(scorer, predicted, names, decision_weights), table, profile)
+    mistakes.add_cells(worst := mistakes.worst(scorer, predicted, decision_weights), table, profile)
     effort: Json = {"n_affordable": n_affordable, "is_hurried": budget is not None, "on_step": on_step}
-    metric = manifest.metric
     return of_predictions(manifest, baseline, scorer, predicted, part="test") | {
-        "importance": importance(
-            predictor, table, scorer, predicted, metric=metric, decision_weights=decision_weights, **effort
-        ),
+        "importance": importance(predictor, table, scorer, predicted, **effort),
         "mistakes": list(worst.values()),
         "examples": mistakes.examples(table, profile),
     }

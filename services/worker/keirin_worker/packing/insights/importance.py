@@ -1,6 +1,6 @@
 """Permutation importance (Breiman, 2001): how much worse the metric gets when one column's values are shuffled."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -24,8 +24,6 @@ def importance(
     scorer: Scorer,
     predicted: Values,
     *,
-    metric: str,
-    decision_weights: Sequence[float] | None,
     n_affordable: float,
     is_hurried: bool,
     on_step: Callable[[], None],
@@ -47,11 +45,11 @@ def importance(
         for name, column in feature_cells(table.take(rows), predictor.profile).items()
     }
     answers = predictor.predict_cells(cells)
+    metric, decision_weights = predictor.manifest.metric, predictor.manifest.decision_weights
     values = [scorer.value(metric, part, decision_weights) for part in np.split(answers, len(names) * n_shuffles)]
     sign = 1 if registry.metrics.create(metric).maximize else -1
-    worsenings = sign * (
-        scorer.value(metric, predicted[rows], decision_weights) - np.reshape(values, (len(names), n_shuffles))
-    )
+    unshuffled = scorer.value(metric, predicted[rows], decision_weights)
+    worsenings = sign * (unshuffled - np.reshape(values, (len(names), n_shuffles)))
     if not np.isfinite(worsenings).all():
         return None
     columns = [

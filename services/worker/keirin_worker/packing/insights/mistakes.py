@@ -28,11 +28,9 @@ _LONGEST_CELL = 300
 _LARGEST_SIDE = 128
 
 
-def worst(
-    scorer: Scorer, predicted: Values, names: Sequence[str], decision_weights: Sequence[float] | None
-) -> Mistakes:
+def worst(scorer: Scorer, predicted: Values, decision_weights: Sequence[float] | None) -> Mistakes:
     """Those that are furthest off or, of those in a wrong class, whose own class got the least probability."""
-    counts = scorer.row_weights > 0
+    names, counts = scorer.target.classes, scorer.row_weights > 0
     blank = dict.fromkeys(("truth", "prediction", "probability", "truth_probability", "cells", "file", "picture"))
     if scorer.target.is_regression:
         errors = np.abs(predicted - scorer.truth)
