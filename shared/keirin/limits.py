@@ -15,7 +15,3 @@ DEVICES = 16
 CONTENT_BYTES = 4096  # of a file or a text cell: no model sees what follows
 CANDIDATES = 100_000  # that a filter scores
 CHILD_JOBS = 64
-
-# What a table's permutation importance may cost. The scheduler leaves that much of a `time` for it.
-IMPORTANCE_ROWS = 20_000  # each counted once for every fold of every member that predicts it
-IMPORTANCE_SHARE_OF_TIME = 0.03

@@ -20,7 +20,7 @@ import yaml
 import keirin
 from keirin import limits, plugins, registry, tensorfile
 from keirin.data.cells import table
-from keirin.families import traits
+from keirin.families import load_family
 from keirin.families.layers import schema as layers_schema
 from keirin.model.manifest import FORMAT_VERSION
 from keirin.settings import Settings
@@ -37,6 +37,7 @@ from keirin_api.resources import datasets, diagnostics, predictions, workers
 from keirin_cli.listing import LISTED
 from keirin_cli.main import main
 from tests.support import commands, servers
+from tests.support.plugins import install, install_example
 from tests.support.samples import ROOT
 
 pytestmark = pytest.mark.everyday  # but for those that need the server, or are marked slow
@@ -185,18 +186,17 @@ def test_the_python_examples_give_one_model_with_and_without_a_server(server, cl
 
 
 @pytest.mark.slow
+def test_xgboost_races_by_the_printed_command(clone, tmp_path):
+    _, fit = blocks("docs/plugins.md", "")[0].splitlines()
+    run(fit.split(), clone, {"PYTHONPATH": str(install_example(tmp_path / "site"))})
+    raced = {row["family"] for row in read_csv(clone / "model/report.csv") if row["status"] != "failed"}
+    assert raced == {"xgboost", "trees", "mlp"}
+
+
+@pytest.mark.slow
 def test_the_example_plugins_race_through_their_entry_points(clone, tmp_path):
-    site = tmp_path / "site"
-    metadata = site / "my_keirin_plugins-1.0.dist-info"
-    metadata.mkdir(parents=True)
     package = tomllib.loads(blocks("docs/plugins.md", "toml")[0])
-    (metadata / "METADATA").write_text("Metadata-Version: 2.1\nName: my-keirin-plugins\nVersion: 1.0\n")
-    (metadata / "entry_points.txt").write_text(
-        "".join(
-            f"[{group}]\n" + "".join(f"{name} = {target}\n" for name, target in points.items())
-            for group, points in package["project"]["entry-points"].items()
-        )
-    )
+    site = install(tmp_path / "site", package["project"]["name"], package["project"]["entry-points"])
     for code in blocks("docs/plugins.md", "python"):
         (site / code.partition("\n")[0].removeprefix("# ")).write_text(code)
     assert {path.stem for path in site.glob("*.py")} == set(package["tool"]["setuptools"]["py-modules"])
@@ -299,12 +299,10 @@ def test_the_families_own_training_settings_are_documented():
         for name in names.split(", "):
             family = name.split()[-1]
             params = registry.families.create(family).schema().load({"frozen": False} if "fine-tuned" in name else {})
-            assert (
-                traits.training_defaults(family, params)
-                == (augmentation if traits.sees_pixels(family, params) else {}) | stated
-            ), name
+            sees_pixels = load_family(family).takes == "images" and not params.get("frozen")
+            assert load_family(family).training_defaults(params) == (augmentation if sees_pixels else {}) | stated, name
             seen.add(family)
-    assert seen == {name for name in registry.families.names() if traits.takes(name) != "table"}
+    assert seen == {name for name in registry.families.names() if load_family(name).takes != "table"}
 
 
 def test_every_built_in_plugin_is_documented():

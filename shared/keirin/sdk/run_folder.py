@@ -1,4 +1,8 @@
-"""The private home of one `fit`, from which an interrupted run goes on."""
+"""The private home of one `fit`, from which an interrupted run goes on.
+
+It is private because its workers would otherwise take on the jobs of a shared database. To go on, `fit` repeats its
+requests with their `Idempotency-Key`, and gets back the dataset and the job that it had made.
+"""
 
 import hashlib
 import json

@@ -1,4 +1,4 @@
-"""The files that were added to a dataset, a request at a time."""
+"""The files that were added to a dataset, a request at a time. Uploads are kept as sent, so datasets share them."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,7 @@
-"""/v1/models/{id}/predict and /evaluate: the request waits in the tables for a predict worker's answer."""
+"""/v1/models/{id}/predict and /evaluate: the request waits in the tables for a predict worker's answer.
+
+So the API needs no torch, and Celery no result backend.
+"""
 
 import json
 from typing import Any

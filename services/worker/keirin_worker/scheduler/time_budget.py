@@ -11,7 +11,6 @@ from statistics import median
 
 from sqlalchemy import func, select
 
-from keirin import limits
 from keirin.families import load_family
 from keirin.portfolios import DEFAULT_FAMILY, pacing
 from keirin.portfolios.effort import Effort
@@ -21,6 +20,10 @@ from keirin.store import candidates, definitions, events, jobs, workers
 from keirin.store.tables import CandidateRow, DefinitionRow
 from keirin_worker.scheduler.chunk_order import epoch_seconds
 from keirin_worker.scheduler.context import Generation, SearchContext
+
+# What a table's permutation importance may cost. That much of a `time` is left for it.
+IMPORTANCE_ROWS = 20_000  # each counted once for every fold of every member that predicts it
+IMPORTANCE_SHARE_OF_TIME = 0.03
 
 _HANDOVER_SECONDS = 1.6  # from the deadline to the model on disk, its predictions aside
 _FILTER_SHARE = 0.15
@@ -46,7 +49,7 @@ def packing_seconds(context: SearchContext, leader: int | None) -> float:
         to_weigh = (0.03 + parts.validation * 2e-6) * len(rivals)
         seconds += to_weigh + max(sum(rivals) - of_leader, 0) * (parts.validation + parts.folds * parts.test / 2)
     if context.profile.kind == "table" and parts.test:
-        seconds += min(of_leader * limits.IMPORTANCE_ROWS, limits.IMPORTANCE_SHARE_OF_TIME * (context.plan.time or 0))
+        seconds += min(of_leader * IMPORTANCE_ROWS, IMPORTANCE_SHARE_OF_TIME * (context.plan.time or 0))
     return _HANDOVER_SECONDS + seconds
 
 

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from keirin import limits
 from keirin.data.cells.table import Table
 from keirin.data.cells.values import label_values
 from keirin.metrics.by_class import by_class
@@ -19,6 +18,7 @@ from keirin.store.models import INSIGHTS_VERSION
 from keirin_worker.packing.insights import charts, mistakes
 from keirin_worker.packing.insights.importance import importance
 from keirin_worker.packing.insights.intervals import intervals
+from keirin_worker.scheduler.time_budget import IMPORTANCE_ROWS, IMPORTANCE_SHARE_OF_TIME
 
 Json = dict[str, Any]
 
@@ -72,10 +72,10 @@ def of_test_part(
 
     table, started = Table.load(path), time.monotonic()
     scorer, predicted = predictor.scored(table)
-    n_affordable = limits.IMPORTANCE_ROWS / predictor.n_runs
+    n_affordable = IMPORTANCE_ROWS / predictor.n_runs
     if budget is not None:
         rows_per_second = len(table) / (time.monotonic() - started)
-        n_affordable = min(n_affordable, limits.IMPORTANCE_SHARE_OF_TIME * budget * rows_per_second)
+        n_affordable = min(n_affordable, IMPORTANCE_SHARE_OF_TIME * budget * rows_per_second)
     if len(predicted) < len(table):
         table = table.take(np.flatnonzero(~np.isnan(label_values(table, profile))))
     mistakes.add_cells(worst := mistakes.worst(scorer, predicted, decision_weights), table, profile)
