@@ -7,7 +7,8 @@ raises or answers otherwise.
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, partial
+from functools import cache
+from itertools import product
 from typing import Any
 
 import torch
@@ -128,7 +129,7 @@ def _plain_sgd(
     for parameter, gradient, velocity in zip(*tensors, strict=True):
         gradient.add_(parameter, alpha=weight_decay)
         if momentum:
-            velocity.mul_(momentum).add_(gradient, alpha=1 - dampening if step else 1)
+            velocity.mul_(momentum if step else 0).add_(gradient, alpha=1 - dampening if step else 1)
             gradient = gradient.add_(velocity, alpha=momentum) if nesterov else velocity
         parameter.add_(gradient, alpha=-lr)
 
@@ -142,39 +143,36 @@ def _samples(count: int) -> list[Tensors]:
 
 
 def _probe_foreach() -> _Pairs:
-    by_number = [(method, 1, 1.5) for method in ("clamp_min_", "clamp_max_", "mul_", "add_")]
-    others = [("norm", 1), ("sqrt", 1), ("add_", 2), ("lerp_", 2, 0.3), ("addcmul_", 3), ("addcdiv_", 3)]
-    calls: list[Any] = [*by_number, *others]
-    for method, n_lists, *numbers in calls:
-        results = (call(method, *_samples(n_lists), *numbers) for call in (_foreach, _in_turn))
+    calls: list[Any] = [(method, 1, [1.5], {}) for method in ("clamp_min_", "clamp_max_", "mul_", "add_")]
+    calls += [("mul_", 1, [torch.tensor(0.5)], {}), ("norm", 1, [], {}), ("sqrt", 1, [], {}), ("lerp_", 2, [0.3], {})]
+    calls += [("add_", 2, [], {"alpha": 0.3}), ("addcmul_", 3, [], {"value": 0.3}), ("addcdiv_", 3, [], {})]
+    for method, n_lists, numbers, options in calls:
+        results = (call(method, *_samples(n_lists), *numbers, **options) for call in (_foreach, _in_turn))
         yield from zip(*results, strict=True)
 
 
 def _probe_fused() -> _Pairs:
-    of_sgd = {"momentum": 0.9, "dampening": 0.1, "nesterov": False}
     cases: list[Any] = [(_fused_adam, _plain_adam, 4, {"is_decoupled": choice}) for choice in (False, True)]
-    for fused, plain, n_lists, options in [*cases, (_fused_sgd, _plain_sgd, 3, of_sgd)]:
+    cases += [(_fused_sgd, _plain_sgd, 3, {"momentum": 0.9, "dampening": d, "nesterov": not d}) for d in (0.0, 0.1)]
+    for (fused, plain, n_lists, options), step in product(cases, (0, 2)):
         found, expected = _samples(n_lists), _samples(n_lists)
         for update, tensors in ((fused, found), (plain, expected)):
-            update(*tensors, lr=0.1, step=2, weight_decay=0.2, **options)
+            update(*tensors, lr=0.1, step=step, weight_decay=0.2, **options)
         yield from ((found[place][0], expected[place][0]) for place in (0, *range(2, n_lists)))
 
 
 def _probe_passes() -> _Pairs:
     (units,), (gradient,), (scales,) = _samples(3)
-    units, (weight, bias, _), running = units - 1, scales, [torch.zeros(2), torch.ones(2)]
-    cases: list[Any] = [
-        (functional.relu, partial(relu_backward, units=units)),
-        (functional.gelu, partial(gelu_backward, units=units)),
-        (functional.silu, partial(silu_backward, units=units)),
-        (
-            lambda given: functional.batch_norm(given, None, None, weight, bias, training=True),
-            lambda given: batch_norm(units, weight, bias, running, 0.1, 1e-5)[1](given)[0],
-        ),
-    ]
-    for forward, backward in cases:
-        leaf = units.clone().requires_grad_()
-        yield backward(gradient.clone()), torch.autograd.grad((forward(leaf) * gradient).sum(), leaf)[0]
+    units, (weight, bias, _) = units - 1, scales
+    leaves = [tensor.clone().requires_grad_() for tensor in (units, weight, bias)]
+    for name, by_hand in (("relu", relu_backward), ("gelu", gelu_backward), ("silu", silu_backward)):
+        loss = (getattr(functional, name)(leaves[0]) * gradient).sum()
+        yield by_hand(gradient.clone(), units), torch.autograd.grad(loss, leaves[0])[0]
+    running, mean, variance = [torch.zeros(2), torch.ones(2)], torch.zeros(2), torch.ones(2)
+    normed, backward = batch_norm(units, weight, bias, running, 0.1, 1e-5)
+    public = functional.batch_norm(leaves[0], mean, variance, leaves[1], leaves[2], training=True)
+    expected = [public, mean, variance, *torch.autograd.grad((public * gradient).sum(), leaves)]
+    yield from zip([normed, *running, *backward(gradient)], expected, strict=True)
     yield sum_rows(units, torch.tensor([0, 2]), torch.tensor([0])), units[:1] + units[2:]
 
 
