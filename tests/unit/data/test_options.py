@@ -145,10 +145,39 @@ def test_a_file_sorted_by_its_label_is_no_leak(table_of):
     assert leaks(table_of(rows=300, n=[1, 2], code=[f"c{i}" for i in range(250)], y="a" * 100 + "b" * 200)) == []
 
 
+# The tables that the test knows, with each one's label. With None, Keirin chooses it.
+LABELS = {
+    **dict.fromkeys(["adult", "bank", "bikeshare", "churn", "concrete", "german-credit", "mammography", "phoneme"]),
+    **dict.fromkeys(["diabetes130-test", "diabetes130-valid", "pima"]),
+    "ames": "SalePrice",
+    "blood": "Class",
+    "california": "median_house_value",
+    "card-default": "default",
+    "energy": "Heating Load",
+    "glass": "Type",
+    "grid": "stabf",
+    "insurance": "charges",
+    "juice": "Purchase",
+    "letter": "lettr",
+    "mice": "class",
+    "midwest": "Census_Region",
+    "open-payments": "status",
+    "parkinsons": "total_UPDRS",
+    "poker": "CLASS",
+    "salaries": "current_annual_salary",
+    "telescope": "Class",
+    "titanic": "Survived",
+    "traffic": "traffic_volume",
+    "wine": "quality",
+}
+DROPS = {"midwest": ["In_what_ZIP_code_is_your_home_located"]}  # one of its cells is "No home", which is refused
+
+
 def test_of_the_public_tables_only_bikeshare_leaks():
-    labels = {"titanic": "Survived", "letter": "lettr", "california": "median_house_value"}
     found = {
-        path.stem: leaks(read_table(path), label=labels.get(path.stem)) for path in shared_data("tables").iterdir()
+        name: leaks(read_table(path), label=LABELS[name], drop=DROPS.get(name, []))
+        for path in shared_data("tables").iterdir()
+        if (name := path.name.partition(".")[0]) in LABELS
     }
     assert found.pop("bikeshare")[0].endswith("--drop casual --drop registered.")
     assert not any(found.values())
