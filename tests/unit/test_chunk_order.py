@@ -1,9 +1,9 @@
 import pytest
 
 from keirin.plugins import Runner
-from keirin.spec.schemas import load_spec
 from keirin.store.tables import DefinitionRow
-from keirin_worker.scheduler.chunk_order import Line
+from keirin_worker.scheduler.chunk_order import ChunkOrder
+from tests.unit.test_spec import planned
 
 # Each one's merit, epochs and seconds so far.
 FIELD = {"leader": (0.9, 8, 2.0), "second": (0.8, 6, 1.5), "dear": (0.7, 1, 1.2), "untried": (None, 0, 0.0)}
@@ -13,9 +13,9 @@ ROWS = {
 }
 
 
-def line_of(**spec):
+def order_of(**spec):
     live = [Runner(order=order, best=tuple(row.best_merits)) for order, row in enumerate(ROWS.values())]
-    return Line(load_spec({"dataset": "-", **spec}), live)
+    return ChunkOrder(planned(**spec)[0], live)
 
 
 @pytest.mark.parametrize(
@@ -27,8 +27,8 @@ def line_of(**spec):
     ],
 )
 def test_only_a_deadline_puts_the_leaders_first(spec, order):
-    line = line_of(**spec)
-    assert sorted(ROWS, key=lambda name: line.turn(ROWS[name], 9)) == order
+    chunk_order = order_of(**spec)
+    assert sorted(ROWS, key=lambda name: chunk_order.priority(ROWS[name], 9)) == order
 
 
 @pytest.mark.parametrize(
@@ -36,4 +36,4 @@ def test_only_a_deadline_puts_the_leaders_first(spec, order):
     [({}, [2, 2, 1, 1]), ({"time": 60}, [6, 2, 1, 1]), ({"time": 60, "race": {"epochs_per_chunk": 3}}, [3] * 4)],
 )
 def test_only_a_deadline_lengthens_the_leaders_chunks(spec, epochs):
-    assert list(map(line_of(**spec).chunk_epochs, ROWS.values())) == epochs
+    assert list(map(order_of(**spec).chunk_epochs, ROWS.values())) == epochs

@@ -1,10 +1,7 @@
 """What makes imports quicker changes none of their results."""
 
-import inspect
 import subprocess
 import sys
-
-from keirin.runtime import imports
 
 IDLE_SLOT = """
 import sys
@@ -22,14 +19,6 @@ for name, n_waiting in (("busy", 1), ("idle", 0)):
     get_ready_if_idle(Slot(store, SlotConfig(queue="train", index=0, name=name)))
     print(*(module in sys.modules for module in ("keirin_worker.packing.insights.document", "pyarrow", "pandas")))
 """
-
-
-def test_a_frame_s_module_is_the_one_that_inspect_finds():
-    subjects = [inspect.currentframe(), eval("__import__('inspect').currentframe()", {}), subprocess.run, 1]
-    found, original = list(map(inspect.getmodule, subjects)), inspect.getmodule
-    with imports.naming_frames_quickly():
-        assert list(map(inspect.getmodule, subjects)) == found
-    assert found[0] is sys.modules[__name__] and inspect.getmodule is original
 
 
 def test_a_train_slot_imports_what_packing_needs_only_while_no_task_waits(tmp_path):

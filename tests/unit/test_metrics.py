@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,11 +9,17 @@ from sklearn import metrics
 from keirin.metrics.decisions import best_decision_weights
 from keirin.metrics.scoring import Scorer
 from keirin.model.calibration import calibrated, fit_calibration
+from keirin.targets import target_of
 from keirin_worker.packing.ensembles import select
 
 
+def scorer_of(truth, task, positive=None, weights=None):
+    """A scorer counts the classes by the predictions, so their names play no part."""
+    return Scorer(truth, replace(target_of(task), positive=positive), weights)
+
+
 def score(truth, predicted, *, task, positive):
-    return Scorer(truth, task, positive).scores(predicted)
+    return scorer_of(truth, task, positive).scores(predicted)
 
 
 def chances(logits):
@@ -70,14 +78,14 @@ def test_a_row_of_weight_n_counts_as_n_rows(task, seed):
     logits, truth = drawn(40, [0] * (2 if task == "binary" else 4), seed)
     predicted = logits[:, 0] if task == "regression" else chances(logits.round())
     counts, positive = np.random.RandomState(seed).randint(4, size=40), 1 if task == "binary" else None
-    repeated = Scorer(truth.repeat(counts), task, positive).scores(predicted.repeat(counts, axis=0))
-    assert Scorer(truth, task, positive, counts / 2).scores(predicted) == pytest.approx(repeated)
+    repeated = scorer_of(truth.repeat(counts), task, positive).scores(predicted.repeat(counts, axis=0))
+    assert scorer_of(truth, task, positive, counts / 2).scores(predicted) == pytest.approx(repeated)
 
 
 @given(st.integers(0, 1), st.integers(0, 10_000))
 def test_no_threshold_gives_a_higher_f1_than_the_tuned_one(positive, seed):
     logits, truth = drawn(60, [1, -1], seed)
-    predicted, scorer = chances(logits).round(2), Scorer(truth, "binary", positive)
+    predicted, scorer = chances(logits).round(2), scorer_of(truth, "binary", positive)
     ours = predicted[:, positive]
     precision, recall, _ = metrics.precision_recall_curve(truth == positive, ours)
     best = max(2 * p * r / (p + r) for p, r in zip(precision, recall, strict=True) if r)
@@ -86,9 +94,9 @@ def test_no_threshold_gives_a_higher_f1_than_the_tuned_one(positive, seed):
     assert scores["log_loss"] == scorer.scores(predicted)["log_loss"]
 
 
-def test_leaning_towards_rare_classes_raises_macro_f1():
+def test_decision_weights_that_favour_rare_classes_raise_macro_f1():
     logits, truth = drawn(5000, [3, 0, -1])
-    predicted, scorer = chances(logits), Scorer(truth, "multiclass")
+    predicted, scorer = chances(logits), scorer_of(truth, "multiclass")
     assert (
         scorer.value("f1", predicted, best_decision_weights(scorer, predicted)) > scorer.value("f1", predicted) + 0.005
     )
@@ -99,8 +107,8 @@ def test_leaning_towards_rare_classes_raises_macro_f1():
 def test_calibration_finds_the_true_chances_again(sharpness, shift):
     logits, truth = drawn(20_000, [1, 0, -1])
     distorted = chances(sharpness * logits + [0, 0, shift])
-    calibration = fit_calibration(Scorer(truth, "multiclass"), distorted, with_offsets=bool(shift))
-    assert calibration["temperature"] == pytest.approx(sharpness, rel=0.05)
+    calibration = fit_calibration(scorer_of(truth, "multiclass"), distorted, with_offsets=bool(shift))
+    assert calibration.temperature == pytest.approx(sharpness, rel=0.05)
     assert np.abs(calibrated(distorted, calibration) - chances(logits)).mean() < 0.01
 
 

@@ -7,6 +7,7 @@ from keirin import registry
 from keirin.errors import InputError
 from keirin.metrics.regression import Mae
 from keirin.metrics.scoring import Scorer
+from keirin.targets import Regression
 
 
 def test_two_plugins_of_one_name_are_refused_but_one_seen_twice_is_not(monkeypatch):
@@ -20,6 +21,6 @@ def test_two_plugins_of_one_name_are_refused_but_one_seen_twice_is_not(monkeypat
 def test_a_metric_that_raises_fails_only_those_who_need_it(monkeypatch):
     monkeypatch.setattr(Mae, "compute", lambda *_: 1 / 0)
     values = np.array([1.0, 2.0])
-    assert Scorer(values, "regression").scores(values, needed="rmse") == {"r2": 1, "rmse": 0}
+    assert Scorer(values, Regression()).scores(values, needed="rmse") == {"r2": 1, "rmse": 0}
     with pytest.raises(ZeroDivisionError):
-        Scorer(values, "regression").scores(values, needed="mae")
+        Scorer(values, Regression()).scores(values, needed="mae")

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from keirin import registry
-from keirin.families import traits
+from keirin.families import load_family
 from keirin.metrics.pareto import front_numbers
 from keirin.plugins import Choice, Range, TableShape, Trial
 from keirin.spec.definition_schema import load_definition
@@ -35,13 +35,13 @@ def test_the_order_and_nesting_of_keys_change_nothing():
 
 @pytest.mark.parametrize("family", registry.families.names())
 def test_every_point_of_a_familys_own_space_is_a_definition(family):
-    space, random = SearchSpace(traits.default_space(family), family), Random(0)
+    space, random = SearchSpace(load_family(family).space, family), Random(0)
     for _ in range(20):
         assert load_definition({"family": family, **space.settings(at_random(space, random))}, "space").family == family
 
 
 def test_field_mlps_space_has_160_000_nets():
-    widths = traits.default_space("field_mlp")["widths"]
+    widths = load_family("field_mlp").space["widths"]
     assert len(set(widths["each"])) ** widths["length"] == 160_000
 
 

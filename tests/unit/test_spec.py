@@ -5,7 +5,9 @@ import pytest
 from keirin.data.profile import Profile
 from keirin.data.split_sizes import SplitSizes
 from keirin.errors import InputError
-from keirin.planning.planner import plan
+from keirin.planning.plan import Plan
+from keirin.planning.planner import plan_job
+from keirin.plugins import Definition
 from keirin.portfolios.tables import portfolio
 from keirin.spec.files import parse_seconds, read_spec_file
 from keirin.spec.records import JobSpec
@@ -23,7 +25,7 @@ def one(**definition):
 def planned(task="binary", validation_varies=True, **keys):
     classes = {"binary": {"no": 90, "yes": 10}, "multiclass": {"a": 1, "b": 1, "c": 1}, "regression": {}}[task]
     profile = Profile(rows=100, unlabelled=0, task=task, label="y", classes=classes, columns=(), format={}, warnings=())
-    return plan(
+    return plan_job(
         load(**keys),
         profile,
         SplitSizes(train=64, validation=16, test=20, folds=1, validation_varies=validation_varies),
@@ -81,26 +83,30 @@ def test_a_bad_spec_is_refused_with_the_field_and_the_cause(spec, message):
     ],
 )
 def test_defaults_follow_the_task(task, metric, positive, loss):
-    spec = planned(task, race={"max_epochs": 5})
-    assert (spec.metric, spec.positive) == (metric, positive)
-    assert {(d.training.loss, d.training.epochs) for d in spec.definitions} == {(loss, 5)}
+    plan, definitions = planned(task, race={"max_epochs": 5})
+    assert (plan.metric, plan.positive) == (metric, positive)
+    assert {(d.training.loss, d.training.epochs, d.last_epoch) for d in definitions} == {(loss, 5, 5)}
 
 
 def test_the_default_margin_is_relative_for_an_error():
-    assert planned(race={"policy": "margin"}).race.margin == 0.2
-    assert planned("regression", race={"policy": "margin"}).race.relative_margin == 0.2
+    assert planned(race={"policy": "margin"})[0].race.margin == 0.2
+    assert planned("regression", race={"policy": "margin"})[0].race.relative_margin == 0.2
 
 
 def test_auc_gives_way_to_log_loss_when_validation_holds_one_class():
-    assert planned(validation_varies=False).metric == "log_loss"
+    assert planned(validation_varies=False)[0].metric == "log_loss"
     with pytest.raises(InputError, match="undefined"):
         planned(validation_varies=False, metric="auc")
 
 
 def test_a_settled_spec_can_be_stored_and_submitted_again():
-    spec = planned()
-    stored = json.loads(json.dumps(spec.to_json()))
-    assert JobSpec.from_json(stored) == load_spec(stored) == spec
+    plan, definitions = planned()
+    stored, listed = json.loads(json.dumps([plan.to_json(), [d.to_json() for d in definitions]]))
+    assert (Plan.from_json(stored), list(map(Definition.from_json, listed))) == (plan, definitions)
+    again = stored | {"definitions": [{key: d[key] for key in d.keys() - {"last_epoch"}} for d in listed]}
+    assert planned(**again) == (plan, definitions)
+    spec = load_spec(again)
+    assert JobSpec.from_json(json.loads(json.dumps(spec.to_json()))) == spec
 
 
 YAML = "positive: yes\nrace: {policy: none}\ndefinitions:\n  - training: {lr: 1e-3, nesterov: false}\n"

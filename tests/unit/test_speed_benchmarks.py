@@ -13,7 +13,7 @@ from benchmarks.speed.peers.loops import TunedLoop, auc, build
 from benchmarks.speed.peers.race import RACES, RATES
 from benchmarks.speed.peers.reading import Data, Part
 from benchmarks.speed.specs import spec_of
-from keirin.nets.inference import build_net
+from keirin.families import load_family
 from keirin.spec.schemas import load_spec
 
 
@@ -101,7 +101,7 @@ def test_keirin_and_the_peers_race_the_same_nets(title, n_nets, stops):
     assert list(replace(race, seed=1).nets) != list(race.nets)
     encoder = synthetic.random_fold(race, 4).encoder
     for definition in load_spec({"dataset": "-", **spec_of(race)}).definitions:
-        ours = build_net(definition.family, definition.params, encoder.shape_for(race.kind))
+        ours = load_family(definition.family).new_net(definition.params, encoder.shape_for(race.kind))
         theirs = build(race, definition.name, data)
         assert [p.shape for p in ours.parameters()] == [p.shape for p in theirs.parameters()]
         training = definition.training

@@ -10,6 +10,7 @@ from keirin.data.profiling.describe import describe
 from keirin.data.reading import read_table
 from keirin.data.splits import split, split_by_group, split_by_time
 from keirin.errors import InputError
+from keirin.targets import target_of
 from tests.support import samples
 from tests.support.encoded import encode, stored_bytes
 
@@ -134,7 +135,9 @@ def test_a_test_file_that_could_not_be_scored_is_refused_before_the_race(tmp_pat
 
 
 def fitted(cells):
-    return fit_encoders({"x": cells}, np.zeros(len(cells)), [np.arange(len(cells))], n_classes=2)[0]
+    return fit_encoders({"x": cells}, np.zeros(len(cells)), [np.arange(len(cells))], target=target_of("binary", "ab"))[
+        0
+    ]
 
 
 numbers = st.lists(st.floats(allow_infinity=False), min_size=1, max_size=20).map(np.array)

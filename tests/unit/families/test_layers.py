@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 from copy import deepcopy
+from random import Random
 
 import pytest
 import torch
@@ -13,6 +14,7 @@ from torch.nn import functional
 
 from keirin.checks import input_error
 from keirin.families.layers import Layers
+from keirin.families.layers.net import _Conv2d
 from keirin.families.layers.schema import spelled_out
 from keirin.families.layers.sizes import infer_sizes
 from keirin.plugins import ImageShape
@@ -140,6 +142,32 @@ def test_a_stride_over_few_channels_trains_on_a_cpu_without_avx512():
     env = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2", "OMP_NUM_THREADS": "1"}
     done = subprocess.run([sys.executable, "-c", program], cwd=ROOT, env=env, capture_output=True, timeout=120)
     assert done.returncode == 0, done.stderr.decode()
+
+
+def passes(conv, batch):
+    """The outputs and all gradients."""
+    batch = batch.clone().requires_grad_()
+    outputs = conv(batch)
+    gradient = torch.randint(-4, 5, outputs.shape, generator=torch.Generator().manual_seed(0)).to(outputs.dtype)
+    return [outputs, *torch.autograd.grad(outputs, [batch, *conv.parameters()], gradient)]
+
+
+@pytest.mark.parametrize("kernel", [1, 2, 3, 5])
+@pytest.mark.parametrize("seed", range(12))
+def test_a_convolution_is_torchs_even_where_it_strides_by_itself(kernel, seed):
+    random = Random(seed)
+    torch.manual_seed(seed)
+    shape = (random.choice([64, 70, 99]), random.randint(5, 12), random.randint(5, 12), [1, 3, 8, 17][seed % 4])
+    batch = torch.randint(-2, 3, shape).float().permute(0, 3, 1, 2)
+    groups = random.choice([1, shape[3]])
+    sizes = (shape[3], groups * random.choice([1, 5, 16]), kernel, 1 + seed % 3, random.randrange(kernel))
+    ours, theirs = (kind(*sizes, groups=groups, bias=seed < 8) for kind in (_Conv2d, torch.nn.Conv2d))
+    ours.to(memory_format=torch.channels_last).load_state_dict(theirs.state_dict())
+    # In float64, which never reaches oneDNN: torch's own layer has the fault that ours steps around.
+    for found, exact in zip(passes(ours, batch), passes(theirs.double(), batch.double()), strict=True):
+        torch.testing.assert_close(found, exact.float(), rtol=0, atol=1e-4 * max(exact.abs().max().item(), 1))
+    batch[3, 0, 0, 0] = torch.nan
+    assert torch.equal(ours(batch).isnan(), theirs(batch.double()).isnan())
 
 
 def test_settings_that_are_left_out_are_filled_in():

@@ -189,7 +189,8 @@ def test_fine_tuning_learns_and_leaves_the_cached_weights_alone(listed, model_ty
     labels = torch.arange(8) % 2
     images = images_of(8) * 0.3 + labels.view(-1, 1, 1, 1) * torch.tensor([0.7, 0, 0]).view(1, 3, 1, 1)
     before = fetch(name, 32)(images)
-    net = Pretrained().build(params_of(frozen=False, resolution=32), shape_of()).train()
+    params = Pretrained().settle(params_of(frozen=False, resolution=32), shape_of())
+    net = Pretrained().build(params, shape_of()).train()
     optimiser = torch.optim.Adam([{"params": p, "lr": 0.02 * net.lr_factor(n)} for n, p in net.named_parameters()])
     for _ in range(15):
         optimiser.zero_grad()

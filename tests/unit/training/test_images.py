@@ -7,17 +7,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.utils.flop_counter import FlopCounterMode
 
-from keirin import registry
 from keirin.data.encoding.raw_inputs import Images
 from keirin.data.profile import Profile
 from keirin.data.split_sizes import SplitSizes
-from keirin.nets.feeds import CPU, ImageFeed, feed_of
+from keirin.families import load_family
+from keirin.nets.feeds import CPU, ImageFeed
 from keirin.nets.training.augmentation import Augmenter
 from keirin.nets.training.batches import Batches
 from keirin.nets.training.schedules import learning_rate
-from keirin.planning.planner import plan
+from keirin.planning.planner import plan_job
 from keirin.plugins import ImageShape
-from keirin.plugins.definition import Training
+from keirin.plugins.definition import TrainingSpec
 from keirin.spec.schemas import load_spec
 from tests.support.devices import DEVICES
 
@@ -30,7 +30,7 @@ def pixels(n_rows, height, width, channels):
 
 def augmented(batch, device="cpu", **training):
     torch.manual_seed(0)
-    augment = Augmenter(Training(**training), batch.shape[1:3], [0.0] * batch.shape[3], torch.device(device))
+    augment = Augmenter(TrainingSpec(**training), batch.shape[1:3], [0.0] * batch.shape[3], torch.device(device))
     return augment(torch.tensor(batch, device=device)).cpu().numpy()
 
 
@@ -97,13 +97,13 @@ def test_a_feed_gives_channels_last_shares_and_shrinks_alike_on_every_device(dev
 )
 @settings(max_examples=20, deadline=None)
 def test_a_generated_net_has_the_parameters_and_multiplications_that_its_family_counts(name, height, width, resolution):
-    family = registry.families.create(name)
+    family = load_family(name)
     shape = ImageShape(height=height, width=width, channels=3, mean=(0.5,) * 3, std=(0.2,) * 3, d_out=7)
     params = family.settle(family.schema().load({"width": 4, "resolution": resolution}), shape)
     assert family.settle(family.schema().load(params), shape) == params
     net, feed = (
         family.build(params, shape),
-        feed_of(name, params, {"images": Images.of(pixels(2, height, width, 3))}, CPU),
+        family.feed(params, {"images": Images.of(pixels(2, height, width, 3))}, CPU),
     )
     with FlopCounterMode(display=False) as counter:
         assert net(**feed.take(torch.arange(2))).shape == (2, 7)
@@ -127,7 +127,7 @@ def planned(side, n_train, **spec):
         warnings=(),
     )
     parts = SplitSizes(train=n_train, validation=n_train // 4 + 1, test=n_train // 4, folds=1, validation_varies=True)
-    return plan(load_spec({"dataset": "-", **spec}), profile, parts).definitions
+    return plan_job(load_spec({"dataset": "-", **spec}), profile, parts)[1]
 
 
 def test_larger_images_get_deeper_nets():
@@ -145,7 +145,7 @@ def test_every_schedule_of_the_portfolio_ends_within_the_race(side, n_train, max
 
 @pytest.mark.parametrize(("schedule", "last"), [("linear", 0.125), ("cosine", 0.03806), ("constant", 1)])
 def test_the_rate_rises_through_the_warmup_and_then_follows_its_schedule(schedule, last):
-    training = Training(lr=1, warmup=0.2, schedule=schedule, epochs=2)
+    training = TrainingSpec(lr=1, warmup=0.2, schedule=schedule, epochs=2)
     rates = [learning_rate(training, step=step, steps_per_epoch=5) for step in range(10)]
     assert (rates[:3], rates[-1]) == ([0.5, 1, 1], pytest.approx(last, abs=1e-5))
 

@@ -1,5 +1,6 @@
 import gc
 import weakref
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,40 +9,31 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from keirin import registry
-from keirin.data.prepared import prepare
-from keirin.data.profiling.describe import describe
-from keirin.data.reading import read_table
 from keirin.families.trees import forest
-from keirin.families.trees.learner import TreeLearner
 from keirin.metrics.scoring import Scorer
+from keirin.model.manifest import Member
 from keirin.model.members import Opener
 from keirin.nets.blocks.dropout import Dropout
 from keirin.nets.devices import claim_device
 from keirin.nets.training.batches import Batches
-from keirin.nets.training.learner import NetLearner
-from keirin.nets.training.resident import ResidentFold
-from keirin.planning.planner import plan
 from keirin.plugins import TableShape
 from keirin.runtime import imports
-from keirin.spec.schemas import load_spec
 from tests.support import samples
 from tests.support.devices import DEVICES
+from tests.support.encoded import familys_own, new_learner, planned_setup, train
 
 CPU = torch.device("cpu")
 
 
-def learners(folder, definition, task="binary", device="cpu"):
-    table = read_table(samples.csv_file(folder, task))
-    dataset = prepare(table, describe(table), test=None, seed=0, n_folds=1)
-    spec = load_spec({"dataset": "-", "definitions": [definition], "race": {"max_epochs": 8}})
-    (planned,) = plan(spec, dataset.profile, dataset.parts).definitions
-    data = ResidentFold(dataset.encoded.folds[0], claim_device(0, device))
-    kind = TreeLearner if planned.family == "trees" else NetLearner
-    return lambda seed=0, **options: kind(planned, data, seed=seed, **options), data
+def validation_scores(setup, learner):
+    return Scorer(setup.data.validation.labels, setup.target).scores(learner.predict_validation())
 
 
-def train(learner, n_epochs):
-    return [learner.train_epoch(lambda: None) for _ in range(n_epochs)]
+def packed(setup, learner):
+    """What a model with the learner's weights would predict with."""
+    member = Member(**setup.definition.settings(), epoch=learner.epoch, weight=1.0, weights="file")
+    (predict,) = Opener({"file": learner.weights()}, [setup.data.folds[0].encoder], setup.target).open(member)
+    return predict
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -49,13 +41,13 @@ def train(learner, n_epochs):
     "definition", samples.varied_definitions()[:5] + samples.one_of_each_family(), ids=lambda d: d["name"]
 )
 def test_chunks_of_one_epoch_give_the_bits_of_one_long_chunk(tmp_path, definition, device):
-    new, _ = learners(tmp_path, definition, device=device)
-    whole = new()
+    setup = planned_setup(tmp_path, definition, device=str(claim_device(0, device)))
+    whole = new_learner(setup)
     losses = train(whole, 4)
-    checkpoint, chunked_losses = new().checkpoint(), []
+    checkpoint, chunked_losses = new_learner(setup).checkpoint(), []
     for _ in range(4):
         torch.rand(3)  # whatever the slot did in between
-        learner = new()
+        learner = new_learner(setup)
         learner.restore(checkpoint)
         chunked_losses += train(learner, 1)
         learner.predict_validation()
@@ -64,24 +56,25 @@ def test_chunks_of_one_epoch_give_the_bits_of_one_long_chunk(tmp_path, definitio
 
 
 def test_another_seed_gives_other_weights(tmp_path):
-    new, _ = learners(tmp_path, samples.definition("net"))
-    assert new(0).weights() == new(0).weights() != new(1).weights()
+    setup = planned_setup(tmp_path, samples.definition("net"))
+    other = replace(setup, plan=replace(setup.plan, seed=1))
+    assert new_learner(setup).weights() == new_learner(setup).weights() != new_learner(other).weights()
 
 
 @pytest.mark.parametrize("loss", registry.losses.names())
 def test_every_loss_learns(tmp_path, loss):
     task = registry.losses.create(loss).tasks[0]
-    new, data = learners(tmp_path, samples.definition("net", loss=loss, lr=0.03), task)
-    learner = new()
+    setup = planned_setup(tmp_path, samples.definition("net", loss=loss, lr=0.03), task)
+    learner = new_learner(setup)
     train(learner, 8)
-    scores = Scorer(data.validation.labels, task).scores(learner.predict_validation())
+    scores = validation_scores(setup, learner)
     assert scores.get("auc", 1) > 0.9 and scores.get("r2", 1) > 0.7
 
 
 def test_a_last_batch_of_one_row_does_not_break_batch_norm(tmp_path):
-    _, data = learners(tmp_path, samples.definition("net"))
-    definition = samples.definition("net", batch_size=len(data.train_targets) - 1) | {"params": {"batch_norm": True}}
-    assert np.isfinite(train(learners(tmp_path, definition)[0](), 1)).all()
+    n_rows = len(planned_setup(tmp_path, samples.definition("net")).fold(0).train.labels)
+    definition = samples.definition("net", batch_size=n_rows - 1) | {"params": {"batch_norm": True}}
+    assert np.isfinite(train(new_learner(planned_setup(tmp_path, definition)), 1)).all()
 
 
 @given(st.integers(2, 60), st.integers(2, 70), st.integers(1, 9))
@@ -99,14 +92,13 @@ def test_every_row_is_in_every_pass_whatever_the_epochs_length(n_rows, batch_siz
 @pytest.mark.parametrize("task", ["binary", "multiclass", "regression"])
 @pytest.mark.parametrize("definition", samples.one_of_each_family(), ids=lambda d: d["name"])
 def test_every_family_learns_and_its_packed_weights_predict_what_it_validated(tmp_path, definition, task):
-    new, data = learners(tmp_path, definition, task)
-    learner = new()
+    setup = planned_setup(tmp_path, definition, task)
+    learner = new_learner(setup)
     losses = train(learner, 8)
-    scores = Scorer(data.validation.labels, task).scores(learner.predict_validation())
+    scores = validation_scores(setup, learner)
     assert scores.get("auc", 1) > 0.85 and scores.get("r2", 1) > 0.5 and losses[-1] < losses[0]
-    (run,) = Opener({}, [data.encoder]).open(definition, learner.weights())
-    packed = data.encoder.predictions(run(data.validation.inputs))
-    assert packed == pytest.approx(learner.predict_validation(), rel=1e-5, abs=1e-5)
+    predicted = packed(setup, learner)(setup.fold(0).validation.inputs)
+    assert predicted == pytest.approx(learner.predict_validation(), rel=1e-5, abs=1e-5)
 
 
 ENCODINGS = ["standard", "robust", "piecewise_linear", "tree_bins", "periodic"]
@@ -152,10 +144,9 @@ def test_a_fields_embedding_is_scaled_by_its_value():
 
 
 def test_trees_start_no_thread_on_macos(monkeypatch, tmp_path):
-    _, data = learners(tmp_path, {"family": "trees"})
+    setup = planned_setup(tmp_path, {"family": "trees"})
     monkeypatch.setattr("sys.platform", "darwin")
-    (definition,) = load_spec({"dataset": "-", "definitions": [{"family": "trees"}]}).definitions
-    assert TreeLearner(definition, data, seed=0, threads=8)._settings()["num_threads"] == 1
+    assert familys_own(new_learner(setup, threads=8))._settings(1)["num_threads"] == 1
 
 
 def test_dropout_drops_its_share_of_every_unit_and_keeps_the_mean():
@@ -170,21 +161,22 @@ def test_dropout_drops_its_share_of_every_unit_and_keeps_the_mean():
 def test_a_slot_that_packs_model_after_model_keeps_none_of_their_data(tmp_path):
     imports.arrow_without_pandas()
     n_frozen = gc.get_freeze_count()
-    new, data = learners(tmp_path, {"params": {"widths": [4]}})
-    learner, held = new(), weakref.ref(data)
+    setup = planned_setup(tmp_path, {"params": {"widths": [4]}})
+    learner = new_learner(setup)
+    held = [weakref.ref(kept) for kept in (setup.data.folds[0], setup.fold(0).cache[CPU])]
     imports.arrow_without_pandas()
     assert gc.get_freeze_count() <= n_frozen
-    del new, data, learner
-    assert held() is None  # at once, with no help from the collector
+    del setup, learner
+    assert [kept() for kept in held] == [None, None]  # at once, with no help from the collector
 
 
 @pytest.mark.parametrize("learning_rate", [0.1, 1.0])
 @pytest.mark.parametrize("task", ["binary", "multiclass", "regression"])
 def test_the_margins_that_trees_go_on_from_are_what_the_forest_predicts(tmp_path, task, learning_rate):
     params = {"learning_rate": learning_rate, "row_share": 0.7, "l2": 0, "min_rows_per_leaf": 2}
-    new, data = learners(tmp_path, {"family": "trees", "params": params}, task)
-    learner = new()
+    setup = planned_setup(tmp_path, {"family": "trees", "params": params}, task)
+    learner = new_learner(setup)
     train(learner, 3)
-    (run,) = Opener({}, [data.encoder]).open({"family": "trees", "params": params}, learner.weights())
-    kept = data.encoder.predictions(forest.as_outputs(learner._margins["train"], data.shape))
-    assert kept == pytest.approx(data.encoder.predictions(run(data.train.inputs)), rel=1e-4, abs=1e-5)
+    fold = setup.fold(0)
+    kept = fold.target.predictions(forest.as_outputs(familys_own(learner)._margins["train"], fold.shape))
+    assert kept == pytest.approx(packed(setup, learner)(fold.train.inputs), rel=1e-4, abs=1e-5)

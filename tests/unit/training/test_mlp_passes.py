@@ -7,10 +7,12 @@ from torch.nn.functional import cross_entropy
 
 from keirin import registry
 from keirin.families.mlp import first_layer
-from keirin.families.mlp.passes import DensePasses
+from keirin.families.mlp.passes import LOSSES, DensePasses
+from keirin.nets.devices import claim_device
 from keirin.plugins import TableShape
 from tests.support.devices import DEVICES
-from tests.unit.training.test_learner import ENCODINGS, learners, train
+from tests.support.encoded import familys_own, new_learner, planned_setup, train
+from tests.unit.training.test_learner import ENCODINGS
 
 
 @pytest.fixture(params=["Multiplied", "LookedUp"])
@@ -54,7 +56,7 @@ def test_the_passes_give_autograds_gradients(kind, seed):
         net.zero_grad(), twin.zero_grad()
         with torch.random.fork_rng(devices=[]):
             (expected := cross_entropy(twin(*inputs), targets)).backward()
-        loss, gradient = passes.cross_entropy(passes.forward(passes.first.encode(*inputs)), targets)
+        loss, gradient = LOSSES["cross_entropy"](passes.forward(passes.first.encode(*inputs)), targets)
         passes.backward(gradient)
         torch.testing.assert_close(loss, expected.detach())
         for ours, theirs in zip(net.parameters(), twin.parameters(), strict=True):
@@ -65,7 +67,7 @@ def test_the_passes_give_autograds_gradients(kind, seed):
     with torch.inference_mode():
         for n_rows in (32, 1, 0):
             batch = [tensor[:n_rows] for tensor in inputs]
-            torch.testing.assert_close(twin.eval().infer(*batch), twin(*batch))
+            torch.testing.assert_close(twin.eval()(*batch), twin.layers(twin.columns(*batch)))
 
 
 def test_weights_are_looked_up_only_where_that_saves_work():
@@ -84,11 +86,12 @@ def test_neither_debug_nor_chunks_nor_kept_rows_change_a_bit(tmp_path, monkeypat
     if task != "regression":
         training |= random.choice([{}, {}, {"loss": "focal"}, {"class_weights": "balanced"}])
     definition = {"params": random_params(random, ["relu", "gelu", "silu"]), "training": training}
-    whole = learners(tmp_path, definition, task)[0]()
-    assert type(whole._gradients._passes.first) is kind
-    monkeypatch.setattr("keirin.nets.training.resident._MOST_ENCODED_BYTES", 0)
-    new, _ = learners(tmp_path, definition, task)
-    first, second = new(debug=True), new(debug=True)
+    whole = new_learner(planned_setup(tmp_path, definition, task))
+    assert type(familys_own(whole)._gradients._passes.first) is kind
+    monkeypatch.setattr("keirin.families.mlp.gradients._MOST_ENCODED_BYTES", 0)
+    setup = planned_setup(tmp_path, definition, task)
+    first, second = new_learner(setup, debug=True), new_learner(setup, debug=True)
+    assert familys_own(first)._gradients._encoded is None
     losses = train(first, 1)
     second.restore(first.checkpoint())
     assert (losses + train(second, 1), second.checkpoint()) == (train(whole, 2), whole.checkpoint())
@@ -98,10 +101,11 @@ def test_neither_debug_nor_chunks_nor_kept_rows_change_a_bit(tmp_path, monkeypat
 @pytest.mark.parametrize("task", ["multiclass", "regression"])
 def test_a_net_learns_the_same_by_hand_as_by_autograd(tmp_path, monkeypatch, kind, optimizer, task):
     training = {"optimizer": optimizer, "batch_size": 64, "lr": 0.002, "clip_norm": 1.0, "weight_decay": 0.01}
-    new, _ = learners(tmp_path, {"params": {"widths": [12, 7], "activation": "silu"}, "training": training}, task)
-    by_hand = new()
+    setup = planned_setup(tmp_path, {"params": {"widths": [12, 7], "activation": "silu"}, "training": training}, task)
+    by_hand = new_learner(setup)
     monkeypatch.setattr(DensePasses, "suit", lambda _: False)
-    by_autograd = new()
+    by_autograd = new_learner(setup)
+    assert familys_own(by_hand)._gradients._passes and not familys_own(by_autograd)._gradients._passes
     assert train(by_hand, 2) == pytest.approx(train(by_autograd, 2), rel=1e-4)
     assert by_hand.predict_validation() == pytest.approx(by_autograd.predict_validation(), rel=1e-4, abs=1e-4)
 
@@ -110,7 +114,8 @@ def test_a_net_learns_the_same_by_hand_as_by_autograd(tmp_path, monkeypatch, kin
 @pytest.mark.parametrize("device", DEVICES)
 def test_autograd_gets_the_same_bits_from_rows_that_were_encoded_once(tmp_path, encoding, device):
     params = {"widths": [9], "activation": "tanh", "dropout": 0.1, "numeric_encoding": encoding}
-    new, _ = learners(tmp_path, {"params": params}, device=device)
-    plain, watched = new(), new(debug=True)
-    assert (plain._gradients._encoded is None) == (encoding == "periodic") and watched._gradients._encoded is None
+    setup = planned_setup(tmp_path, {"params": params}, device=str(claim_device(0, device)))
+    plain, watched = new_learner(setup), new_learner(setup, debug=True)
+    assert (familys_own(plain)._gradients._encoded is None) == (encoding == "periodic")
+    assert familys_own(watched)._gradients._encoded is None
     assert (train(plain, 2), plain.checkpoint()) == (train(watched, 2), watched.checkpoint())

@@ -3,7 +3,7 @@ import torch
 
 from keirin.nets.training.optimisers import Optimiser
 from keirin.nets.training.schedules import learning_rate
-from keirin.plugins.definition import Training
+from keirin.plugins.definition import TrainingSpec
 
 CASES = [
     ("adamw", torch.optim.AdamW, {"weight_decay": 0.1}),
@@ -24,7 +24,7 @@ def test_steps_equal_those_of_torch_optim(name, reference, options, clip):
     for _ in range(2):
         torch.manual_seed(0)
         nets.append(torch.nn.Sequential(torch.nn.Linear(5, 7), torch.nn.Tanh(), torch.nn.Linear(7, 1)))
-    ours = Optimiser(nets[0], Training(optimizer=name, **options, **clip))
+    ours = Optimiser(nets[0], TrainingSpec(optimizer=name, **options, **clip))
     theirs = reference(nets[1].parameters(), lr=0.01, **options)
     for step in range(12):
         rows = torch.randn(16, 5)
@@ -46,7 +46,7 @@ def test_muon_steps_as_torch_optims_does_and_leaves_the_rest_to_adamw(width):
     for _ in range(2):
         torch.manual_seed(0)
         nets.append(torch.nn.Sequential(torch.nn.Linear(5, width), torch.nn.Tanh(), torch.nn.Linear(width, 2)))
-    ours = Optimiser(nets[0], Training(optimizer="muon", weight_decay=0.1), is_bf16=True)
+    ours = Optimiser(nets[0], TrainingSpec(optimizer="muon", weight_decay=0.1), is_bf16=True)
     hidden, *rest = nets[1].parameters()
     theirs = [
         torch.optim.Muon([hidden], lr=0.01, weight_decay=0.1, momentum=0.9, ns_steps=3, adjust_lr_fn="match_rms_adamw"),
@@ -66,7 +66,7 @@ def test_muon_steps_as_torch_optims_does_and_leaves_the_rest_to_adamw(width):
 @pytest.mark.parametrize("options", [{"optimizer": "adam"}, {"optimizer": "sgd", "momentum": 0.9}])
 def test_a_dead_units_running_values_never_turn_denormal(options):
     net = torch.nn.Linear(2, 1, bias=False)
-    optimiser, tiny = Optimiser(net, Training(**options)), torch.finfo(torch.float32).tiny
+    optimiser, tiny = Optimiser(net, TrainingSpec(**options)), torch.finfo(torch.float32).tiny
     for step in range(1100):
         net.weight.grad = torch.tensor([[0.01, 0.01 * (step == 0)]])
         optimiser.step(lr=0.01, step=step)
@@ -77,7 +77,7 @@ def test_a_dead_units_running_values_never_turn_denormal(options):
 
 def test_a_parameter_that_a_step_does_not_reach_is_left_alone():
     net = torch.nn.ModuleList([torch.nn.Linear(1, 1), torch.nn.Linear(1, 1)])
-    before, optimiser = [p.item() for p in net.parameters()], Optimiser(net, Training(weight_decay=0.5))
+    before, optimiser = [p.item() for p in net.parameters()], Optimiser(net, TrainingSpec(weight_decay=0.5))
     net[1](torch.ones(1)).backward()
     optimiser.step(lr=0.1, step=0)
     assert [p.item() == value for p, value in zip(net.parameters(), before, strict=True)] == [True, True, False, False]
@@ -88,7 +88,7 @@ def test_a_parameter_that_a_step_does_not_reach_is_left_alone():
 def test_weights_that_a_net_moves_to_other_memory_still_learn(optimizer):
     """As a plugin's max-norm constraint does, or `flatten_parameters` of an LSTM on CUDA."""
     net = torch.nn.Sequential(torch.nn.Linear(3, 3), torch.nn.Linear(3, 1))
-    optimiser = Optimiser(net, Training(optimizer=optimizer))
+    optimiser = Optimiser(net, TrainingSpec(optimizer=optimizer))
     net[0].weight.data = torch.renorm(net[0].weight.data, p=2, dim=0, maxnorm=1)
     before = net[0].weight.detach().clone()
     net(torch.ones(3)).backward()
@@ -101,19 +101,22 @@ def test_a_nets_own_factors_scale_the_rates_of_its_parameters():
     net.lr_factor = {"weight": 0.1, "bias": 1.0}.get
     before = [parameter.item() for parameter in net.parameters()]
     net(torch.ones(1)).backward()
-    Optimiser(net, Training(optimizer="sgd")).step(lr=1.0, step=0)
+    Optimiser(net, TrainingSpec(optimizer="sgd")).step(lr=1.0, step=0)
     assert [old - new.item() for old, new in zip(before, net.parameters(), strict=True)] == pytest.approx([0.1, 1])
 
 
 @pytest.mark.parametrize(
     ("training", "reference"),
     [
-        (Training(schedule="constant"), lambda o: torch.optim.lr_scheduler.ConstantLR(o, 1.0)),
+        (TrainingSpec(schedule="constant", epochs=6), lambda o: torch.optim.lr_scheduler.ConstantLR(o, 1.0)),
         (
-            Training(schedule="cosine", epochs=6, min_lr=1e-4),
+            TrainingSpec(schedule="cosine", epochs=6, min_lr=1e-4),
             lambda o: torch.optim.lr_scheduler.CosineAnnealingLR(o, 24, 1e-4),
         ),
-        (Training(schedule="step", step_size=2, gamma=0.5), lambda o: torch.optim.lr_scheduler.StepLR(o, 8, 0.5)),
+        (
+            TrainingSpec(schedule="step", epochs=6, step_size=2, gamma=0.5),
+            lambda o: torch.optim.lr_scheduler.StepLR(o, 8, 0.5),
+        ),
     ],
 )
 def test_schedules_equal_those_of_torch_optim(training, reference):
