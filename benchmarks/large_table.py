@@ -93,9 +93,9 @@ def measure(form: str, n_rows: int, n_values: int) -> Cost:
         with stack.store.read() as tx:
             row = tx.get_one(DatasetRow, posted.json["id"])
         assert row.status == "ready", row.error
-        assert {column["role"] for column in row.profile["columns"]} == {"feature", "label"}
+        assert {column.role for column in row.profile.columns} == {"feature", "label"}
         with stack.store.blobs.local(row.encoded) as encoded:
-            return Cost(rows=row.profile["rows"], file=path.stat().st_size, encoded=encoded.stat().st_size, **spent)
+            return Cost(rows=row.profile.rows, file=path.stat().st_size, encoded=encoded.stat().st_size, **spent)
 
 
 def main() -> None:

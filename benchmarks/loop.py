@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from itertools import count
 from pathlib import Path
 from statistics import median
 
@@ -12,12 +13,9 @@ from torch.utils.data import DataLoader, TensorDataset
 from keirin.data.prepared import PreparedDataset, prepare
 from keirin.data.profiling.describe import describe
 from keirin.data.reading import read_table
-from keirin.nets.inference import build_net
-from keirin.nets.training.learner import NetLearner
-from keirin.nets.training.resident import ResidentFold
-from keirin.planning.planner import plan
-from keirin.plugins.definition import Definition
+from keirin.planning.planner import plan_job
 from keirin.spec.schemas import load_spec
+from keirin_worker.chunks.setup import Setup
 
 ADULT = Path(__file__).resolve().parents[1] / "examples" / "adult.csv.gz"
 WIDTHS = ([64], [128, 128], [256, 256, 256])
@@ -26,15 +24,18 @@ TRAINING = {"optimizer": "adam", "lr": 0.001, "batch_size": 256, "schedule": "co
 Epoch = Callable[[], float]  # trains the next epoch, and returns its mean loss
 
 
-def keirin_loop(definition: Definition, data: ResidentFold) -> Epoch:
-    learner = NetLearner(definition, data, seed=0)
-    return lambda: learner.train_epoch(lambda: None)
+def keirin_loop(setup: Setup) -> Epoch:
+    context = setup.context(train_score=lambda *_: None)  # the tutorial's loop scores nothing either
+    learner, epochs = setup.family.learner(setup.definition, setup.fold(0), context), count(1)
+    return lambda: learner.train_epoch(next(epochs))
 
 
-def tutorial_loop(definition: Definition, data: ResidentFold) -> Epoch:
+def tutorial_loop(setup: Setup) -> Epoch:
+    definition, fold = setup.definition, setup.fold(0)
     torch.manual_seed(0)
-    net = build_net(definition.family, definition.params, data.encoder.shape)
-    rows = TensorDataset(*data.feeds(definition)[0].tensors.values(), data.train_targets)
+    net = setup.family.build(definition.params, fold.shape)
+    arrays = (fold.train.inputs["numeric"], fold.train.inputs["categorical"], fold.target.encode(fold.train.labels))
+    rows = TensorDataset(*map(torch.tensor, arrays))
     loader = DataLoader(rows, batch_size=definition.training.batch_size, shuffle=True)
     optimiser = torch.optim.Adam(net.parameters(), lr=definition.training.lr)
     criterion = torch.nn.CrossEntropyLoss()
@@ -53,10 +54,11 @@ def tutorial_loop(definition: Definition, data: ResidentFold) -> Epoch:
     return epoch
 
 
-def _definitions(dataset: PreparedDataset, n_epochs: int) -> tuple[Definition, ...]:
+def _setups(dataset: PreparedDataset, n_epochs: int) -> list[Setup]:
     listed = [{"params": {"widths": widths}, "training": TRAINING} for widths in WIDTHS]
     spec = load_spec({"dataset": "adult", "definitions": listed, "race": {"max_epochs": n_epochs}})
-    return plan(spec, dataset.profile, dataset.parts).definitions or ()
+    plan, definitions = plan_job(spec, dataset.profile, dataset.parts)
+    return [Setup(definition, plan, dataset.encoded, plan.target(dataset.profile)) for definition in definitions]
 
 
 def _figures(ours: Epoch, tutorial: Epoch, n_pairs: int) -> list[str]:
@@ -85,13 +87,12 @@ def main(pairs: int) -> None:
     torch.set_num_threads(1)
     table = read_table(ADULT)
     dataset = prepare(table, describe(table, label="income"), test=None, seed=0)
-    data = ResidentFold(dataset.encoded.folds[0], torch.device("cpu"))
     click.echo(f"{dataset.parts.train:,} training rows, torch {torch.__version__}\n")
     click.echo("| widths | Keirin, ms | tutorial, ms | ratio (range) | last loss: Keirin, tutorial |")
     click.echo("| --- " * 5 + "|")
-    for definition in _definitions(dataset, n_epochs=pairs + 1):
-        figures = _figures(keirin_loop(definition, data), tutorial_loop(definition, data), pairs)
-        click.echo(f"| {' | '.join([str(definition.params['widths']), *figures])} |")
+    for setup in _setups(dataset, n_epochs=pairs + 1):
+        figures = _figures(keirin_loop(setup), tutorial_loop(setup), pairs)
+        click.echo(f"| {' | '.join([str(setup.definition.params['widths']), *figures])} |")
 
 
 if __name__ == "__main__":

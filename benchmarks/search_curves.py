@@ -16,17 +16,17 @@ from keirin import registry
 from keirin.data.prepared import prepare
 from keirin.data.profiling.describe import describe
 from keirin.data.reading import read_table
-from keirin.families import traits
+from keirin.families import load_family
 from keirin.metrics.scoring import Scorer
 from keirin.nets.devices import claim_device
-from keirin.nets.training.learner import NetLearner
-from keirin.nets.training.resident import ResidentDataset
 from keirin.planning import planner
 from keirin.spec.definition_schema import load_definition
 from keirin.spec.points import at_random, every_point
 from keirin.spec.schemas import load_spec
 from keirin.spec.space import SearchSpace
-from keirin_worker.chunks.measures import Gauge
+from keirin_worker.chunks.folds import FoldedLearner
+from keirin_worker.chunks.measures import filter_score
+from keirin_worker.chunks.setup import Setup
 
 RESULTS = Path(__file__).with_name("curves")
 EPOCHS = 9
@@ -53,20 +53,23 @@ def trained(tables: Path, name: str) -> Iterator[dict[str, Any]]:
     test = read_table(tables / test_file, like=profile) if test_file else None
     dataset = prepare(table, profile, test=test, seed=0, n_folds=1)
     asked = load_spec({"dataset": "-", "definitions": [{}], "race": {"max_epochs": EPOCHS}})
-    spec = planner.plan(asked, dataset.profile, dataset.parts)
-    data = ResidentDataset(dataset.encoded, claim_device(0, "cpu"))
-    scorer = Scorer(data.validation_labels, "binary", list(profile.classes).index(spec.positive))
-    space, random = SearchSpace(written or traits.default_space(family), family), Random(0)
+    plan, _ = planner.plan_job(asked, dataset.profile, dataset.parts)
+    target, device = plan.target(dataset.profile), claim_device(0, "cpu")
+    scorer = Scorer(dataset.encoded.validation.labels, target)
+    space, random = SearchSpace(written or load_family(family).space, family), Random(0)
     points = every_point(space) if is_grid else islice(iter(lambda: at_random(space, random), None), N_SAMPLED)
     for number, point in enumerate(points):
         given = load_definition({"name": str(number), "family": family, **space.settings(point)}, "space")
-        definition, scores, curve = planner.fitted(spec, dataset.profile, dataset.parts, given, "space"), {}, []
+        definition, scores, curve = planner.fitted(plan, dataset.profile, dataset.parts, given, "space"), {}, []
+        setup = Setup(definition, plan, dataset.encoded, target, str(device))
         for score in () if is_grid else registry.scores.names():
             started = time.process_time()
-            scores[score] = [Gauge(definition, spec, data).score(score), round(time.process_time() - started, 5)]
-        started, learner = time.process_time(), NetLearner(definition, data.folds[0], seed=0)
+            scores[score] = [filter_score(setup, score), round(time.process_time() - started, 5)]
+        started, fold, context = time.process_time(), setup.fold(0), setup.context(train_score=lambda *_: None)
+        own = setup.family.learner(definition, fold, context)
+        learner = FoldedLearner([own], [fold], loss=definition.training.loss)
         for _ in range(EPOCHS):
-            learner.train_epoch(lambda: None)
+            learner.train_epoch()
             predicted = learner.predict_validation()
             curve.append(round(scorer.value("auc", predicted), 5) if torch.tensor(predicted).isfinite().all() else 0.5)
         seconds = round((time.process_time() - started) / EPOCHS, 5)

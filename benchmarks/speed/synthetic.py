@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import count
 
 import numpy as np
 import torch
@@ -12,14 +13,16 @@ from benchmarks.speed.peers.race import RATES, SIDE, Net, Race
 from benchmarks.speed.peers.reading import Data
 from benchmarks.speed.peers.reading import Part as TensorPart
 from benchmarks.speed.specs import definition_of
-from keirin.data.encoding.dataset import EncodedDataset, Fold
+from keirin.data.encoding.dataset import EncodedDataset, EncodedFold
 from keirin.data.encoding.encoder import CategoricalColumn, Encoder, NumericColumn
 from keirin.data.encoding.raw_inputs import IMAGES, Images
 from keirin.nets.devices import claim_device
-from keirin.nets.training.learner import NetLearner
-from keirin.nets.training.resident import ResidentDataset
-from keirin.plugins import ImageShape, Part
+from keirin.planning.plan import Plan
+from keirin.plugins import Definition, ImageShape, Part
+from keirin.plugins.definition import DefinitionSpec, Training
 from keirin.spec.schemas import load_spec
+from keirin.targets import target_of
+from keirin_worker.chunks.setup import Setup
 
 Epoch = Callable[[], object]  # trains the next epoch, and returns once the device has
 
@@ -52,11 +55,11 @@ def epochs_of(loop: str, race: Race, device: torch.device, share: float) -> list
     return _keirin(race, nets, fold, device, "bf16" if loop == "keirin-bf16" else "fp32")
 
 
-def random_fold(race: Race, n_rows: int) -> Fold:
+def random_fold(race: Race, n_rows: int) -> EncodedFold:
     return _table(n_rows) if race.kind == "table" else _images(n_rows)
 
 
-def _table(n_rows: int) -> Fold:
+def _table(n_rows: int) -> EncodedFold:
     random = np.random.default_rng(0)
     scaling = {"lowest": -9.0, "highest": 9.0, "mean": 0.0, "scale": 1.0, "median": 0.0, "spread": 1.0}
     number = NumericColumn(name="", **scaling, bin_edges=[-9.0, 9.0], tree_edges=[-9.0, 9.0], flags_gaps=False)
@@ -71,28 +74,35 @@ def _table(n_rows: int) -> Fold:
     numeric = random.standard_normal((n_rows, N_NUMERIC), np.float32)
     inputs = {"numeric": numeric, "categorical": random.integers(N_CODES, size=(n_rows, len(N_CODES)))}
     part = Part(inputs, random.integers(2, size=n_rows).astype(np.float64))
-    return Fold(encoder, part, part)
+    return EncodedFold(encoder, part, part)
 
 
-def _images(n_rows: int) -> Fold:
+def _images(n_rows: int) -> EncodedFold:
     random = np.random.default_rng(0)
     shape = ImageShape(height=SIDE, width=SIDE, channels=1, mean=(0.5,), std=(0.29,), d_out=10)
     pixels = random.integers(256, size=(n_rows, SIDE, SIDE, 1), dtype=np.uint8)
     part = Part({IMAGES: Images.of(pixels)}, random.integers(shape.d_out, size=n_rows).astype(np.float64))
-    return Fold(Encoder(n_classes=shape.d_out, image=shape), part, part)
+    return EncodedFold(Encoder(n_classes=shape.d_out, image=shape), part, part)
 
 
-def _keirin(race: Race, nets: list[Net], fold: Fold, device: torch.device, precision: str) -> list[Epoch]:
-    data = ResidentDataset(EncodedDataset((fold,)), device).folds[0]
+def _keirin(race: Race, nets: list[Net], fold: EncodedFold, device: torch.device, precision: str) -> list[Epoch]:
+    data, classes = EncodedDataset((fold,)), map(str, range(fold.encoder.n_classes))
+    target = target_of("binary", classes, "1") if race.kind == "table" else target_of("multiclass", classes)
+    plan = Plan(dataset="random", metric=target.default_metric, tune_threshold=False, precision=precision)
     listed = load_spec({"dataset": "random", "definitions": [definition_of(race, net) for net in nets]}).definitions
     planned = {"loss": "cross_entropy", "epochs": 10**6, "class_weights": "none"}
-    options = {"metric": "auc", "positive": 1} if race.kind == "table" else {"metric": "accuracy"}
-    definitions = [replace(one, training=replace(one.training, **planned)) for one in listed]
-    learners = [NetLearner(definition, data, seed=0, precision=precision, **options) for definition in definitions]
-    return [partial(learner.train_epoch, lambda: None) for learner in learners]
+
+    def next_epoch(given: DefinitionSpec) -> Epoch:
+        training = Training(**vars(given.training) | planned)
+        definition = Definition(**vars(given) | {"training": training}, last_epoch=training.epochs)
+        setup, epochs = Setup(definition, plan, data, target, str(device)), count(1)
+        learner = setup.family.learner(definition, setup.fold(0), setup.context())
+        return lambda: learner.train_epoch(next(epochs))
+
+    return list(map(next_epoch, listed))
 
 
-def _tuned(race: Race, nets: list[Net], fold: Fold, device: torch.device) -> list[Epoch]:
+def _tuned(race: Race, nets: list[Net], fold: EncodedFold, device: torch.device) -> list[Epoch]:
     given = fold.train.inputs
     if image := fold.encoder.image:
         pixels = torch.tensor(given[IMAGES].pixels, device=device)
