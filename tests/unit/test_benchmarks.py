@@ -1,12 +1,14 @@
-"""The replay, on curves small enough to race on paper."""
+"""The replay, on curves small enough to race on paper, and the worker that trains nothing."""
 
 import gzip
 
 import pytest
 from click.testing import CliRunner
 
+from benchmarks import no_op_worker
 from benchmarks.pruning import main, read_curves, replay, thinned
 from keirin.spec.records import Race
+from tests.support.encoded import new_learner, planned_setup, train
 
 CURVES = [
     [0.60, 0.70, 0.65, 0.65],  # leads early, and scores its peak
@@ -49,3 +51,14 @@ def test_the_command_prints_a_row_for_each_policy(tmp_path):
 def test_the_command_says_when_the_curves_are_absent(tmp_path, folder, message):
     result = CliRunner().invoke(main, [str(tmp_path / folder)])
     assert result.exit_code == 2 and message in result.output
+
+
+def test_the_no_op_learner_stands_in_for_a_net_and_keeps_its_first_weights(tmp_path, monkeypatch):
+    setup = planned_setup(tmp_path, {"params": {"widths": [8]}})
+    untrained = new_learner(setup).weights()
+    monkeypatch.setattr(no_op_worker.learner, "NetLearner", no_op_worker.NoOpLearner)
+    first, second = new_learner(setup), new_learner(setup)
+    assert train(first, 1) == [1.0]
+    second.restore(first.checkpoint())
+    assert train(first, 1) == train(second, 1) and second.weights() == untrained
+    assert (first.predict_validation() == second.predict_validation()).all()
