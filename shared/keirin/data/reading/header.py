@@ -157,7 +157,7 @@ def _fits_below(rows: list[Row]) -> bool:
 
 
 def _is_header_like(cells: list[str], like: Profile) -> bool | None:
-    """Scorer a row that lacks the training file's names by what stands where the training file has numbers."""
+    """Judge a row that lacks the training file's names by what stands where the training file has numbers."""
     names = positional_names(like, len(cells))
     if names is None:
         return None
