@@ -1,9 +1,9 @@
 """Makes datasets' rows, and one dataset from another."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
-from keirin.data.options import DatasetOptions
 from keirin.runtime.broker import PREPARE_DATASET
 from keirin.statuses import DatasetStatus
 from keirin.store import additions, dispatch
@@ -14,7 +14,7 @@ from keirin_api.context import current_owner
 
 
 def start_preparing(tx: Transaction, row: DatasetRow, added: Sequence[AdditionRow] = ()) -> DatasetRow:
-    DatasetOptions(**row.options).check(has_test_file=row.test_name is not None)
+    row.options.check(has_test_file=row.test_name is not None)
     row.id, row.owner, row.created_at, row.status = new_id("ds"), current_owner(), tx.now, DatasetStatus.PREPARING
     tx.add(row)
     tx.flush()
@@ -30,6 +30,6 @@ def derived(parent: DatasetRow, given: dict[str, Any], *, has_new_test: bool) ->
     overruled |= {"order_by": None} if given.get("group") else {}
     overruled |= {"group": None, "folds": None} if given.get("order_by") else {}
     overruled |= {"no_test": False} if has_new_test else {}
-    options = parent.options | overruled | given
+    options = replace(parent.options, **overruled | given)
     shared = ["name", "upload", "table", *(() if given.get("no_test") else ("test_name", "test_upload", "test_table"))]
     return DatasetRow(options=options, **{column: getattr(parent, column) for column in shared})

@@ -37,7 +37,7 @@ def submit(
         spec=spec,
         parent_id=parent.id if parent else None,
         after_id=after.id if after else None,
-        label=None if has_children else dataset.options["label"],
+        label=None if has_children else dataset.options.label,
         start_manifest=start.manifest if start else None,
         start_bundle=start.bundle if start else None,
         seconds_before=seconds_before,
@@ -75,13 +75,13 @@ def _for_label(tx: Transaction, dataset: DatasetRow, label: str, spec: JobSpec) 
     if dataset.profile and label not in (columns := [column.name for column in dataset.profile.columns]):
         advice = suggest(label, columns) if columns else "Its folders are its only label."
         raise InputError.at("labels", f"The dataset has no column {quoted(label)}. {advice}")
-    own = dataset.profile.label if dataset.profile else dataset.options["label"]
+    own = dataset.profile.label if dataset.profile else dataset.options.label
     if own is None:
         advice = "Wait until it is ready, or upload it with a `label`."
         raise InputError.at("labels", f"The dataset's own label, which is left out, is not known yet. {advice}")
-    others = sorted({*dataset.options["drop"], *spec.labels, own} - {label})
-    kinds = {name: kind for name, kind in dataset.options["kinds"].items() if name != label}
-    given = {"label": label, "drop": others, "kinds": kinds, "task": dataset.options["task"] if label == own else None}
+    others = sorted({*dataset.options.drop, *spec.labels, own} - {label})
+    kinds = {name: kind for name, kind in dataset.options.kinds.items() if name != label}
+    given = {"label": label, "drop": others, "kinds": kinds, "task": dataset.options.task if label == own else None}
     return start_preparing(tx, derived(dataset, given, has_new_test=False))
 
 

@@ -185,7 +185,7 @@ def _owned(row: OwnedRow, status: str) -> dict[str, Any]:
 
 
 def dataset_record(row: DatasetRow) -> dict[str, Any]:
-    known = {"name": row.name, "seed": row.options["seed"], "parts": row.parts and vars(row.parts)}
+    known = {"name": row.name, "seed": row.options.seed, "parts": row.parts and vars(row.parts)}
     return {**(row.profile.to_json() if row.profile else {}), **_owned(row, row.status), **known}
 
 

@@ -1,6 +1,6 @@
 """The files that were added to a dataset, a request at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from sqlalchemy import select
 
@@ -29,8 +29,8 @@ def clear(tx: Transaction, dataset_id: str) -> None:
     tx.flush()
 
 
-def image_of(dataset: DatasetRow) -> dict[str, int] | None:
+def image_of(dataset: DatasetRow) -> Mapping[str, int] | None:
     """What a dataset that is made from this one keeps of its images."""
     if not (dataset.parts and dataset.profile and dataset.profile.kind == "images"):
-        return dataset.options["like"] and dict(dataset.options["like"])
+        return dataset.options.like
     return {key: dataset.profile.format[key] for key in ("width", "height", "channels")}

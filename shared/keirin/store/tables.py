@@ -20,6 +20,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.orm import DeclarativeBase, Mapped, declared_attr, mapped_column
 
+from keirin.data.options import DatasetOptions
 from keirin.data.profile import Profile
 from keirin.data.split_sizes import SplitSizes
 from keirin.model.manifest import Manifest
@@ -33,6 +34,7 @@ Count = Annotated[int, mapped_column(default=0)]
 Json = dict[str, Any]
 # A blob lives while a column of this kind holds its key.
 BlobKey = Annotated[str | None, mapped_column(index=True, info={"blob": True})]
+_RECORDS = (DatasetOptions, Definition, JobSpec, Manifest, SplitSizes, Plan, Profile, SearchProgress)
 
 
 class _Record(TypeDecorator[Any]):
@@ -64,7 +66,7 @@ class Row(DeclarativeBase):
         str: Text,
         float: Double,
         Json: JSON(none_as_null=True),
-        **{kind: _Record(kind) for kind in (Definition, JobSpec, Manifest, SplitSizes, Plan, Profile, SearchProgress)},
+        **{kind: _Record(kind) for kind in _RECORDS},
         list[float]: JSON,
         list[str]: JSON,
         list[Json]: JSON(none_as_null=True),
@@ -113,7 +115,7 @@ class DatasetRow(OwnedRow):
     status: Mapped[DatasetStatus]
     name: Mapped[str]
     test_name: Mapped[str | None]
-    options: Mapped[Json]  # label, task, drop and seed, as asked for
+    options: Mapped[DatasetOptions]
     profile: Mapped[Profile | None]
     parts: Mapped[SplitSizes | None]
     baseline: Mapped[Json | None]  # what a model that ignores its input would predict

@@ -113,9 +113,9 @@ def create_dataset(given: dict[str, Any]) -> Any:
                 [*additions.of(tx, parent.id), *added],
             )
         elif adds_files:
-            row = DatasetRow(name="the added files", options=DatasetOptions(**options).to_json())
+            row = DatasetRow(name="the added files", options=DatasetOptions(**options))
         else:
-            row = DatasetRow(name=upload_name(files[0]), upload=file_key, options=DatasetOptions(**options).to_json())
+            row = DatasetRow(name=upload_name(files[0]), upload=file_key, options=DatasetOptions(**options))
         if test is not None:
             row.test_name, row.test_upload, row.test_table = upload_name(test), test_key, None
         return start_preparing(tx, row, added)

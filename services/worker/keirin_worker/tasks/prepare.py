@@ -44,7 +44,7 @@ def _prepare(store: Store, lease: Lease) -> None:
     with store.read() as tx:
         row = tx.get_one(DatasetRow, lease.task.dataset_id)
         added = additions.of(tx, row.id)
-        options = DatasetOptions(**row.options)
+        options = row.options
         parent = tx.get(DatasetRow, options.parent) if options.parent and added else None
     if parent and parent.status == DatasetStatus.PREPARING:  # the task is handed back, and sent again shortly
         raise BlockingIOError(errno.EAGAIN, f"it waits for {parent.id}")
@@ -71,7 +71,7 @@ def _prepare(store: Store, lease: Lease) -> None:
         tx.release(row.upload, row.test_upload)
         for column, value in outcome.items():
             setattr(row, column, value)
-        row.status, row.options = DatasetStatus.READY, options.to_json()
+        row.status, row.options = DatasetStatus.READY, options
 
 
 def _from_files(store: Store, lease: Lease, sources: Sequence[Source], options: DatasetOptions) -> dict[str, Any]:
