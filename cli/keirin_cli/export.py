@@ -5,6 +5,10 @@ from pathlib import Path
 import click
 
 from keirin.errors import printable
+from keirin.model.bundle import Bundle
+from keirin.model.export import exportable, files
+from keirin.model.folder import REPORTS, is_model_id
+from keirin.sdk.client import Client
 from keirin_cli import options
 
 
@@ -18,19 +22,10 @@ def export(model: str, file: str, server: str | None) -> None:
     MODEL is a folder or a zip, which needs no server, or the id of a model or job on one. FILE.json is written too,
     and describes the graph's inputs.
     """
-    from keirin.model.bundle import Bundle
-    from keirin.model.export import exportable, files
-    from keirin.model.folder import REPORTS, is_model_id
-
-    if is_model_id(model):
-        from keirin.sdk.client import Client
-
-        bundle = Client(server)._bundle(model)
-    else:
-        bundle = Bundle.read(Path(model))
+    bundle = Client(server)._bundle(model) if is_model_id(model) else Bundle.read(Path(model))
     exportable.check_bundle(bundle)
     files.check_destination(Path(file), [Path(model), *(Path(model, name) for name in (*bundle.all_files(), *REPORTS))])
-    from keirin.model.export import model_graph
+    from keirin.model.export import model_graph  # last, so that what is refused loads no torch
 
     files.write_files(Path(file), *model_graph.export(bundle))
     click.echo(printable(f"The graph is in {file}, and {files.description_path(Path(file))} describes its inputs."))

@@ -86,10 +86,8 @@ def fit(out: str, as_json: bool, **given: Any) -> None:
             unused = " --workers has no effect there." if order.workers else ""
             click.echo(f"Job {job['id']} runs on {order.server}.{unused}", err=True)
         if job["epochs_trained"]:
-            click.echo(
-                f"Going on after {texts.counted(job['epochs_trained'], 'epoch')}; --fresh starts over.",
-                err=True,
-            )
+            epochs = texts.counted(job["epochs_trained"], "epoch")
+            click.echo(f"Going on after {epochs}; --fresh starts over.", err=True)
         return follow_tree(client, job, lambda one: follow_race(client, one))
 
     def follow_race(client: "Client", job: "Record") -> "Record":
@@ -112,12 +110,11 @@ def fit(out: str, as_json: bool, **given: Any) -> None:
         if as_json:
             click.echo(texts.as_json(error.job))
         raise
-    example = (
-        order.data if Path(order.data).is_file() or Path(order.data).is_dir() else "DATA"
-    )  # a pipe cannot be read again
     if as_json:
         click.echo(texts.as_json(job))
         return
+    can_be_read_again = Path(order.data).is_file() or Path(order.data).is_dir()  # a pipe cannot
+    example = order.data if can_be_read_again else "DATA"
     for winner in winners:
         heading = [] if winner.job is job else [f"For {quoted(winner.job['label'])}:"]
         click.echo("\n".join([*heading, *texts.result(winner.job), *texts.saved(str(winner.folder), example)]))

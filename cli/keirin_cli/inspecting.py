@@ -1,15 +1,18 @@
 """keirin inspect"""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
+from zipfile import is_zipfile
 
 import click
 
+from keirin.data.files.listing.sources import Source, holds_files
+from keirin.data.files.prepared import describe_files
+from keirin.data.options import DatasetOptions, parse_kinds
+from keirin.data.profiling.describe import describe
+from keirin.data.reading import read_table
+from keirin.data.uploads import as_file_or_folder
 from keirin.errors import printable
 from keirin_cli import options, texts
-from keirin_cli.data import local_data, read_rows
-
-if TYPE_CHECKING:
-    from keirin.data.options import DatasetOptions
 
 
 @click.command()
@@ -28,8 +31,6 @@ if TYPE_CHECKING:
 @options.as_json
 def inspect(data: str, kinds: tuple[str, ...], as_json: bool, **given: Any) -> None:
     """Show how DATA is read, without training."""
-    from keirin.data.options import DatasetOptions, parse_kinds
-
     asked = DatasetOptions.of(kinds=parse_kinds(kinds), **given)
     asked.check(has_test_file=False)
     profile = _described(data, asked)
@@ -45,19 +46,11 @@ def inspect(data: str, kinds: tuple[str, ...], as_json: bool, **given: Any) -> N
     click.echo("\n".join([*texts.reading(profile, source=data, label_was_given=asked.label is not None), "", *details]))
 
 
-def _described(data: str, asked: "DatasetOptions") -> dict[str, Any]:
-    from zipfile import is_zipfile
-
-    from keirin.data.files.listing.sources import Source, holds_files
-
-    with local_data(data) as path:
+def _described(data: str, asked: DatasetOptions) -> dict[str, Any]:
+    with as_file_or_folder(data) as path:
         if holds_files(path) or (asked.read_as and is_zipfile(path)):
-            from keirin.data.files.prepared import describe_files
-
             profile, parts = describe_files([Source(path, data)], asked)
             sizes = {key: getattr(parts, key) for key in ("train", "validation", "test", "folds")}
             return profile.to_json() | {"parts": sizes}
-        from keirin.data.profiling.describe import describe
-
         asked.check_kind("table", data)
-        return describe(read_rows(path, data, asked.encoding), **asked.reading()).to_json()
+        return describe(read_table(path, source=data, encoding=asked.encoding), **asked.reading()).to_json()

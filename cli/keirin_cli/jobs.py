@@ -1,21 +1,11 @@
 """The commands that look at, steer and fetch from jobs on a server."""
 
-from typing import TYPE_CHECKING
-
 import click
 
 from keirin.errors import printable
+from keirin.sdk.client import Client
 from keirin_cli import options, texts
 from keirin_cli.signals import sigterm_interrupts
-
-if TYPE_CHECKING:
-    from keirin.sdk.client import Client
-
-
-def _client(server: str | None) -> "Client":
-    from keirin.sdk.client import Client
-
-    return Client(server)
 
 
 @click.command()
@@ -23,24 +13,13 @@ def _client(server: str | None) -> "Client":
 @options.as_json
 def jobs(server: str | None, as_json: bool) -> None:
     """List jobs, newest first."""
-    found = _client(server).jobs()
+    found = Client(server).jobs()
     rows = [["job", "status", "created (UTC)", "epochs", "winner", "test score"]]
     for job in found:
-        winner = job["winner"]
-        outcome = (
-            [winner["name"], f"{job['metric']} {texts.figure(winner['test'].get(job['metric']))}"]
-            if winner
-            else ["", ""]
-        )
-        rows.append(
-            [
-                job["id"],
-                job["status"],
-                job["created_at"][:16].replace("T", " "),
-                job["epochs_trained"],
-                *outcome,
-            ]
-        )
+        winner, metric = job["winner"], job["metric"]
+        outcome = [winner["name"], f"{metric} {texts.figure(winner['test'].get(metric))}"] if winner else ["", ""]
+        created = job["created_at"][:16].replace("T", " ")
+        rows.append([job["id"], job["status"], created, job["epochs_trained"], *outcome])
     click.echo(texts.as_json(found) if as_json else "\n".join(texts.columns(rows)))
 
 
@@ -52,7 +31,7 @@ def status(job: str, server: str | None, as_json: bool) -> None:
     """Show a job and its leaderboard."""
     from keirin_cli.leaderboard import best_first
 
-    client = _client(server)
+    client = Client(server)
     record = client._job(job)
     if as_json:
         click.echo(texts.as_json(record))
@@ -76,7 +55,7 @@ def watch(job: str, server: str | None) -> None:
     from keirin.sdk.fitting import follow_tree
     from keirin_cli.progress import follow_job
 
-    client = _client(server)
+    client = Client(server)
     with sigterm_interrupts():
         record = follow_tree(client, client._job(job), lambda one: follow_job(client, one))
     if record["winner"]:
@@ -91,7 +70,7 @@ def watch(job: str, server: str | None) -> None:
 @options.server
 def logs(job: str, follow: bool, server: str | None) -> None:
     """Print a job's events, one line each."""
-    client = _client(server)
+    client = Client(server)
     metric = client._job(job)["metric"]
     for event in client.events(job, follow=follow):
         metric = metric or client._job(job)["metric"]
@@ -104,7 +83,7 @@ def _steering(action: str, summary: str) -> click.Command:
     @click.argument("job")
     @options.server
     def steer(job: str, server: str | None) -> None:
-        record = getattr(_client(server), action)(job)
+        record = getattr(Client(server), action)(job)
         click.echo(f"{record['id']}: {record['status']}.")
 
     return steer
@@ -115,7 +94,7 @@ def _steering(action: str, summary: str) -> click.Command:
 @options.server
 def delete(ids: tuple[str, ...], server: str | None) -> None:
     """Delete jobs, datasets or models."""
-    client = _client(server)
+    client = Client(server)
     for subject in ids:
         client.delete(subject)
         click.echo(f"{subject}: deleted.")
@@ -127,7 +106,7 @@ def delete(ids: tuple[str, ...], server: str | None) -> None:
 @options.server
 def download(model: str, out: str, server: str | None) -> None:
     """Save a model, given by its id or its job's, as a folder."""
-    _client(server).download(model, out)
+    Client(server).download(model, out)
     click.echo("\n".join(texts.saved(out)))
 
 

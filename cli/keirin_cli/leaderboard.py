@@ -75,12 +75,8 @@ class _Board:
         metric = self._job["metric"]
         ranked = best_first(self._definitions.values(), metric)
         if not ranked:
-            return Group(
-                Text(
-                    f"{'Waiting for a worker' if self._job['status'] == 'queued' else self._job['status']}…",
-                    "dim",
-                )
-            )
+            doing = "Waiting for a worker" if self._job["status"] == "queued" else self._job["status"]
+            return Group(Text(f"{doing}…", "dim"))
         table = Table(box=None, pad_edge=False, header_style="bold", expand=True)
         table.add_column("#", justify="right")
         table.add_column("definition", no_wrap=True, max_width=_NAME_WIDTH)

@@ -8,10 +8,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
+from keirin.data.files.listing.sources import Source
+from keirin.data.profile import Profile
+from keirin.data.uploads import as_file_or_folder
 from keirin.errors import InputError, warn_of
+from keirin.model.bundle import Bundle
+from keirin.model.folder import is_model_id
 from keirin_cli import options, texts
 from keirin_cli.csv_output import write_csv
-from keirin_cli.data import local_data, read_rows
 
 if TYPE_CHECKING:
     from keirin.data.cells.table import Table
@@ -36,7 +40,7 @@ def predict(
     """
     if out and Path(out).resolve() == Path(data).resolve():
         raise InputError(f"{out}: --out would overwrite the data. Choose another file.")
-    ask = partial(_ask_server, server) if _is_id(model) else _ask_folder
+    ask = partial(_ask_server, server) if is_model_id(model) else _ask_folder
     asked = ask(model, data, keep, encoding)
     write_csv(out, [*asked.first, "prediction", *(f"probability_{name}" for name in asked.classes)], asked.rows)
 
@@ -49,7 +53,7 @@ def predict(
 @options.as_json
 def evaluate(model: str, data: str, encoding: str | None, server: str | None, as_json: bool) -> None:
     """Score MODEL, a folder or an id, on labelled DATA."""
-    if _is_id(model):
+    if is_model_id(model):
         from keirin.sdk.client import Client
 
         scores = Client(server).evaluate(model, data, encoding=encoding)
@@ -73,33 +77,30 @@ class _Answers(NamedTuple):
     rows: Iterable[Sequence[Any]]  # their cells, the prediction and the probabilities
 
 
-def _is_id(model: str) -> bool:
-    from keirin.model.folder import is_model_id
-
-    return is_model_id(model)
-
-
 def _open(model: str) -> "Predictor":
-    from keirin.model.bundle import Bundle
-
     bundle = Bundle.read(Path(model))  # first, so that a wrong path is refused before torch is loaded
     from keirin.model.predictor import Predictor
 
     return Predictor(bundle)
 
 
+def _read_rows(path: Path, source: str, encoding: str | None, *, like: Profile) -> "Table":
+    from keirin.data.reading import read_table  # slow to import, and a server reads the rows itself
+
+    return read_table(path, source=source, like=like, encoding=encoding)
+
+
 def _rows_for(predictor: "Predictor", data: str, encoding: str | None) -> "Table":
-    with local_data(data) as path:
-        table = read_rows(path, data, encoding, like=predictor.profile)
+    with as_file_or_folder(data) as path:
+        table = _read_rows(path, data, encoding, like=predictor.profile)
     warn_of(predictor.warnings(table), stacklevel=1)
     return table
 
 
 def _files_for(predictor: "Predictor", data: str, *, labelled: bool) -> Iterator["FileBatch"]:
     from keirin.data.files.batches import FileReader
-    from keirin.data.files.listing.sources import Source
 
-    with local_data(data) as path:
+    with as_file_or_folder(data) as path:
         reader = FileReader([Source(path, data)], predictor.profile, labelled=labelled)
         yield from reader
     warn_of(reader.warnings, stacklevel=1)
@@ -121,12 +122,12 @@ def _ask_server(server: str | None, model: str, data: str, keep: Sequence[str], 
     from keirin.sdk.client import Client
 
     client = Client(server)
-    record = client.get(client._model_id(model))
+    record = client._model(model)
     if record.get("kind", "table") != "table":
         return _for_files(record["classes"], keep, lambda: client.predict(record, data))
-    with local_data(data) as path:
+    with as_file_or_folder(data) as path:
         # Kept columns must be found as the worker finds them, which takes the training file's profile.
-        table = read_rows(path, data, encoding, like=client._bundle(record).profile()) if keep else None
+        table = _read_rows(path, data, encoding, like=client._bundle(record).profile()) if keep else None
         answers = client.predict(record, path, encoding=encoding)
     classes, kept = record["classes"], [table.text(name) for name in keep] if table is not None else []
     rows = ([*cells, *_cells(answer, classes)] for answer, *cells in zip(answers, *kept, strict=True))

@@ -76,11 +76,8 @@ def api(host: str, port: int, processes: int) -> None:
     """Run the HTTP API alone."""
     from keirin_api.server import serve
 
-    serve(
-        Settings.from_environment(),
-        bind=f"[{host}]:{port}" if ":" in host else f"{host}:{port}",
-        n_processes=processes,
-    )
+    bind = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+    serve(Settings.from_environment(), bind=bind, n_processes=processes)
 
 
 @click.command()

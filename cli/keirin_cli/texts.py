@@ -77,17 +77,13 @@ def findings(job: Record, definitions: Sequence[Record], front: Sequence[Record]
         objectives = job["spec"]["objectives"]
         rows = [[d["name"], figure(d["score"]), *(f"{d['measures'][name]:,}" for name in objectives)] for d in front]
         yield from columns([["Pareto front", job["metric"], *objectives], *rows])
-    rows = [
-        [
-            d["name"],
-            e["runtime"],
-            e["queue"],
-            *(["failed", e["error"]] if e["error"] else [e["latency"], figure(e["score"])]),
-        ]
-        for d in definitions
-        for e in d["evaluations"]
-    ]
-    yield from columns([["Finalist", "runtime", "queue", "ms a row", job["metric"]], *rows]) if rows else ()
+    rows = []
+    for d in definitions:
+        for e in d["evaluations"]:
+            outcome = ["failed", e["error"]] if e["error"] else [e["latency"], figure(e["score"])]
+            rows.append([d["name"], e["runtime"], e["queue"], *outcome])
+    if rows:
+        yield from columns([["Finalist", "runtime", "queue", "ms a row", job["metric"]], *rows])
 
 
 def _reading_of_table(profile: Record, source: str, label_was_given: bool) -> Iterator[str]:
@@ -162,9 +158,8 @@ def result(job: Record) -> Iterator[str]:
     parts = [part for part in ("validation", "test", "baseline") if winner[part]]
     names = sorted(winner["validation"], key=lambda name: name != metric)
     yield ""
-    yield from (
-        f"  {line}" for line in columns([["", *parts], *([n, *(_score(winner[p], n) for p in parts)] for n in names)])
-    )
+    rows = [[name, *(_score(winner[part], name) for part in parts)] for name in names]
+    yield from (f"  {line}" for line in columns([["", *parts], *rows]))
     if (positive := job["spec"]["positive"]) is not None:
         yield f"  The positive class is {quoted(positive)}."
     yield ""

@@ -1,22 +1,13 @@
 """keirin token"""
 
 import time
-from typing import TYPE_CHECKING
 
 import click
 
 from keirin.errors import InputError
 from keirin.settings import Settings
+from keirin.store import Store, tokens
 from keirin_cli import texts
-
-if TYPE_CHECKING:
-    from keirin.store import Store
-
-
-def _store() -> "Store":
-    from keirin.store import Store
-
-    return Store(Settings.from_environment())
 
 
 @click.group()
@@ -31,11 +22,9 @@ def token() -> None:
 @click.option("--owner", metavar="NAME", default="default", show_default=True, help="Whose data it sees.")
 def create(owner: str) -> None:
     """Print a new token. It cannot be shown again."""
-    from keirin.store import tokens
-
     if not owner or not owner.isprintable():
         raise InputError("--owner must be a printable name.")
-    with _store().write() as tx:
+    with Store(Settings.from_environment()).write() as tx:
         created = tokens.create(tx, owner)
     click.echo(created)
 
@@ -43,12 +32,11 @@ def create(owner: str) -> None:
 @token.command("list")
 def list_tokens() -> None:
     """List the tokens' ids and owners."""
-    from keirin.store import tokens
 
     def day(seconds: float | None) -> str:
         return time.strftime("%Y-%m-%d %H:%M", time.gmtime(seconds)) if seconds else ""
 
-    with _store().read() as tx:
+    with Store(Settings.from_environment()).read() as tx:
         rows = [[row.id, row.owner, day(row.created_at), day(row.revoked_at)] for row in tokens.listed(tx)]
     click.echo("\n".join(texts.columns([["id", "owner", "created (UTC)", "revoked"], *rows])))
 
@@ -57,8 +45,6 @@ def list_tokens() -> None:
 @click.argument("token_or_id")
 def revoke(token_or_id: str) -> None:
     """Revoke a token, given itself or by its id."""
-    from keirin.store import tokens
-
-    with _store().write() as tx:
+    with Store(Settings.from_environment()).write() as tx:
         revoked = tokens.revoke(tx, token_or_id)
     click.echo(f"{revoked}: revoked.")

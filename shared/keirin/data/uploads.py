@@ -4,7 +4,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +35,11 @@ def as_file(data: Any, *, name: str = "DataFrame") -> Iterator[Path]:
 
             write_frame(data, copy)
         yield _usable(copy, shown=data if named else name)
+
+
+def as_file_or_folder(path: str) -> AbstractContextManager[Path]:
+    """As `as_file`, but a folder is read where it lies."""
+    return nullcontext(Path(path)) if Path(path).is_dir() else as_file(path)
 
 
 def _usable(path: Path, *, shown: object) -> Path:

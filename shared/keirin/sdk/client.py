@@ -74,19 +74,11 @@ class Client:
         single = {**columns, "task": task, "no_test": "true" if no_test else None, "seed": seed, "encoding": encoding}
         single |= {"folds": folds, "folds_below": folds_below, "read_as": read_as, "channels": channels}
         single["image_size"] = None if image_size is None else "x".join(map(str, parse_image_size(image_size)))
-        form = {key: str(value) for key, value in single.items() if value is not None}
         repeated = {"drop": list(options.drop), "kind": [f"{name}={kind}" for name, kind in options.kinds.items()]}
+        form, sent = _form(single) | repeated, {"file": data, "test": test}
         with ExitStack() as opened:
-            files = {
-                key: _part(opened, given) for key, given in {"file": data, "test": test}.items() if given is not None
-            }
-            dataset = self._api.json(
-                "POST",
-                "/v1/datasets",
-                data={**form, **repeated},
-                files=files,
-                headers=_keyed(idempotency_key),
-            )
+            files = {key: _part(opened, given) for key, given in sent.items() if given is not None}
+            dataset = self._api.json("POST", "/v1/datasets", data=form, files=files, headers=_keyed(idempotency_key))
         return self._once_ready(dataset)
 
     def add_files(
@@ -98,10 +90,9 @@ class Client:
         """
         if (paths := as_paths(files)) is None:
             raise InputError(f"Expected a path or a list of paths, not {type(files).__name__}.")
-        form = {"from": dataset and _id(dataset), "class": class_name, "part": part}
+        form = _form({"from": dataset and _id(dataset), "class": class_name, "part": part})
         with ExitStack() as opened:
-            given = {key: str(value) for key, value in form.items() if value is not None}
-            return self._once_ready(self._api.json("POST", "/v1/datasets", data=given, files=_parts(opened, paths)))
+            return self._once_ready(self._api.json("POST", "/v1/datasets", data=form, files=_parts(opened, paths)))
 
     def submit(
         self,
@@ -209,6 +200,9 @@ class Client:
     def _job(self, job: Subject) -> Record:
         return self._api.json("GET", _path("jobs", job))
 
+    def _model(self, model: Subject) -> Record:
+        return self.get(self._model_id(model))
+
     def _report(self, job: Subject, name: str) -> bytes:
         return self._api.request("GET", _path("jobs", job, name)).content
 
@@ -280,6 +274,10 @@ def _path(collection: str, subject: Subject, *rest: str) -> str:
 
 def _keyed(key: str | None) -> dict[str, str]:
     return {} if key is None else {"Idempotency-Key": key}
+
+
+def _form(fields: Mapping[str, object]) -> dict[str, str]:
+    return {key: str(value) for key, value in fields.items() if value is not None}
 
 
 def _part(opened: ExitStack, data: Any) -> tuple[str, Any]:

@@ -60,9 +60,8 @@ class Connection:
         broken_at = None
         while True:
             try:
-                with self._stream(
-                    "GET", path, params=query, headers={"Last-Event-ID": str(after)}, timeout=30
-                ) as stream:
+                headers = {"Last-Event-ID": str(after)}
+                with self._stream("GET", path, params=query, headers=headers, timeout=30) as stream:
                     broken_at = None
                     for event in self._parse(stream.iter_lines()):
                         after = event["id"]
@@ -82,11 +81,7 @@ class Connection:
                 name, _, value = line.partition(":")
                 fields[name] = value.removeprefix(" ")
             elif "data" in fields:
-                yield {
-                    "id": int(fields["id"]),
-                    "event": fields["event"],
-                    "data": json.loads(fields.pop("data")),
-                }
+                yield {"id": int(fields["id"]), "event": fields["event"], "data": json.loads(fields.pop("data"))}
 
     @contextmanager
     def _stream(self, method: str, path: str, **options: Any) -> Iterator[httpx.Response]:

@@ -185,12 +185,8 @@ def carry_out(order: FitOrder, follow: Follow) -> tuple[Record, list[Winner]]:
             client = stack.enter_context(_embedded(own, replace(settings, home=home), n_workers))
 
         key, job_spec = run_folder.request_key(home), dict(order.spec)
-        if spec.start_from:
-            start = (
-                client.import_model(spec.start_from, idempotency_key=key)
-                if earlier
-                else _model(client, spec.start_from)
-            )
+        if source := spec.start_from:
+            start = client.import_model(source, idempotency_key=key) if earlier else client._model(source)
             job_spec["start_from"] = start["id"]
             if files[0] and holds_files(files[0]):
                 options |= {key: value for key, value in _reading_of(start).items() if options[key] is None}
@@ -201,10 +197,8 @@ def carry_out(order: FitOrder, follow: Follow) -> tuple[Record, list[Winner]]:
             job = _race(client, dataset, job, follow)
         except JobError as error:  # the store may be about to go, and with it what the other parts have won
             kept = download_models(client, error.job, order.data, order.out) if order.out else []
-            warn_of(
-                (f"The model of job {won.job['id']}, which succeeded, is in {won.folder}." for won in kept),
-                stacklevel=3,
-            )
+            notes = [f"The model of job {won.job['id']}, which succeeded, is in {won.folder}." for won in kept]
+            warn_of(notes, stacklevel=3)
             raise
         return job, download_models(client, job, order.data, order.out)
 
@@ -224,10 +218,6 @@ def _earlier_model(start_from: str | None, server: str | None) -> Manifest | Non
     if is_model_id(start_from):
         raise InputError.at("start_from", f"{start_from} is on a server. Give --server, or the model's folder.")
     return Bundle.read(Path(start_from)).manifest
-
-
-def _model(client: Client, model_or_job: str) -> Record:
-    return client.get(client._model_id(model_or_job))
 
 
 def _reading_of(model: Record) -> dict[str, Any]:
