@@ -44,6 +44,10 @@ class Profile:
     duplicates: tuple[list[str], ...] = ()  # the first sets of equal files that stand in two parts or classes
 
     @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @property
     def features(self) -> tuple[Column, ...]:
         return tuple(column for column in self.columns if column.role == "feature")
 
@@ -63,9 +67,8 @@ class Profile:
         return ImageShape(height=height, width=width, channels=channels, d_out=len(self.classes), **colours)
 
     def to_json(self) -> dict[str, Any]:
-        columns = [asdict(column) for column in self.columns]
-        lists = {key: list(getattr(self, key)) for key in _LISTS}
-        return {**asdict(self), "columns": columns, **lists}
+        record = asdict(self)
+        return record | {key: list(record[key]) for key in ("columns", *_LISTS)}
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:

@@ -69,7 +69,7 @@ def match_names(wanted: Sequence[str], present: Sequence[str]) -> dict[str, str]
 
 def positional_names(like: Profile, n_columns: int) -> list[str] | None:
     """The names of that many unnamed columns: all of the training file's, or all but the label."""
-    names = [column.name for column in like.columns]
+    names = like.names
     if n_columns == len(names) - 1:
         names.remove(like.label)
     return names if n_columns == len(names) else None

@@ -59,8 +59,7 @@ def parse_numbers(cells: pa.Array, mark: str) -> NDArray[np.float64]:
 
 
 def matches(cells: pa.Array, pattern: str) -> NDArray[np.bool_]:
-    found: NDArray[np.bool_] = pc.match_substring_regex(cells, pattern).to_numpy(zero_copy_only=False)
-    return found
+    return np.asarray(pc.match_substring_regex(cells, pattern).to_numpy(zero_copy_only=False))
 
 
 def _parse_plain(cells: pa.Array, mark: str) -> NDArray[np.float64]:
@@ -81,5 +80,4 @@ def _parse_dressed(cells: pa.Array, mark: str) -> NDArray[np.float64]:
 
 
 def _floats(cells: pa.Array) -> NDArray[np.float64]:
-    floats: NDArray[np.float64] = pc.cast(cells, pa.float64()).to_numpy(zero_copy_only=False, writable=True)
-    return floats
+    return np.asarray(pc.cast(cells, pa.float64()).to_numpy(zero_copy_only=False, writable=True))

@@ -1,13 +1,11 @@
 """Percentages across formats: a workbook stores as 0.12 what its CSV export writes as `12%`, which reads as 12."""
 
-from collections.abc import Callable
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from keirin.data.cells.table import Table
+from keirin.data.cells.table import Measure, Table
 from keirin.data.profile import Profile
 
 _FACTOR = 100
@@ -20,7 +18,7 @@ def largest_percentage(cells: pa.Array, numbers: NDArray[np.float64]) -> float |
 
 
 def as_trained(
-    numbers: NDArray[np.float64], table: Table, name: str, trained: str, profile: Profile, *, reach: Callable[[], float]
+    numbers: NDArray[np.float64], table: Table, name: str, trained: str, profile: Profile, *, reach: Measure[float]
 ) -> NDArray[np.float64]:
     """The numbers of column `name` on the scale of the training file's column `trained`.
 
@@ -29,16 +27,12 @@ def as_trained(
     largest = profile.format.get("percents", {}).get(trained)
     if largest is None:
         was_stored = profile.format.get("type") == "excel"
-        return numbers / _FACTOR if was_stored and _has_signs(table, name) else numbers
-    is_stored = table.format.get("type") == "excel" and not _has_signs(table, name)
-    return numbers * _FACTOR if is_stored and reach() <= largest / _GAP else numbers
+        return numbers / _FACTOR if was_stored and any(table.across(name, _has_signs)) else numbers
+    is_stored = table.format.get("type") == "excel" and not any(table.across(name, _has_signs))
+    return numbers * _FACTOR if is_stored and max(table.across(name, reach)) <= largest / _GAP else numbers
 
 
 def _has_signs(table: Table, name: str) -> bool:
-    return any(table.across(name, _has_own_signs) or [_has_own_signs(table, name)])
-
-
-def _has_own_signs(table: Table, name: str) -> bool:
     return _are_signed(table.column(name))
 
 

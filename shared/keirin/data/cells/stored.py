@@ -1,7 +1,7 @@
 """The cells of a large table, left in a Parquet file and read a column or a block of rows at a time."""
 
 import weakref
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import IO, Any, Self, TypeAlias
@@ -113,7 +113,7 @@ class Pieces:
 
     def __iter__(self) -> Iterator[pa.Array]:
         for batch in self._cells.batches() if isinstance(self._cells, StoredCells) else [self._cells]:
-            yield _joined(batch.column(0))
+            yield as_array(batch.column(0))
 
 
 def head(pieces: Iterable[pa.Array], n_cells: int) -> pa.Array:
@@ -126,34 +126,8 @@ def head(pieces: Iterable[pa.Array], n_cells: int) -> pa.Array:
     return cells
 
 
-def _joined(column: pa.ChunkedArray) -> pa.Array:
+def as_array(column: pa.ChunkedArray) -> pa.Array:
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-
-
-class Columns(Mapping[str, Any]):
-    """Columns by name, each read when it is asked for."""
-
-    def __init__(self, cells: Cells) -> None:
-        self._cells = cells
-        self._positions = {name: position for position, name in enumerate(cells.column_names)}
-
-    def __getitem__(self, name: str) -> pa.Array:
-        return _joined(self._cells.column(self._positions[name]))
-
-    def pieces(self, name: str) -> Pieces:
-        return Pieces(self.only([name]))
-
-    def only(self, names: Iterable[str]) -> Cells:
-        return self._cells.select([self._positions[name] for name in names])
-
-    def __contains__(self, name: object) -> bool:
-        return name in self._positions
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._positions)
-
-    def __len__(self) -> int:
-        return len(self._positions)
 
 
 def write_groups(groups: Iterable[pa.Table], file: IO[bytes], **options: Any) -> None:

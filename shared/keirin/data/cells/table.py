@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from keirin.data.cells import stored
 from keirin.data.cells.column_names import match_names
 from keirin.data.cells.numbers import column_mark
-from keirin.data.cells.stored import Cells, Columns, Pieces, StoredCells, blocks_of_rows, write_groups
+from keirin.data.cells.stored import Cells, Pieces, StoredCells, as_array, blocks_of_rows, write_groups
 from keirin.errors import InputError, quoted, suggest
 
 VERSION = 1
@@ -22,6 +22,7 @@ _METADATA = b"keirin"
 _ROW_NUMBERS = ""  # the one name that no column can have
 
 T = TypeVar("T")
+Measure = Callable[["Table", str], T]  # of the column with that name
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -32,17 +33,18 @@ class Table:
     format: dict[str, Any]
     warnings: tuple[str, ...] = ()
     whole: "Table | None" = None  # the table that this is one of several blocks of
+    _measures: dict[tuple[str, object], list[Any]] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.row_numbers)
 
     @property
     def names(self) -> list[str]:
-        return list(self._columns)
+        return list(self._positions)
 
     def find(self, name: str) -> str:
         """The table's own spelling of a column's name, which may differ in letter case or padding."""
-        if name in self._columns:
+        if name in self._positions:
             return name
         if match := match_names([name], self.names):
             return match[name]
@@ -50,28 +52,28 @@ class Table:
 
     def column(self, name: str) -> pa.Array:
         """Each call may read from disk, so keep the result while it is needed, and no longer."""
-        return self._columns[self.find(name)]
+        return as_array(self.cells.column(self._position(name)))
 
     def pieces(self, name: str) -> Pieces:
         """The column, for work that need not hold all of it."""
-        return self._columns.pieces(self.find(name))
+        return Pieces(self.cells.select([self._position(name)]))
 
     def blocks(self, n_rows: int, names: Sequence[str] | None = None) -> Iterator["Table"]:
         """The rows in order, `n_rows` at a time, with at least these columns. There is always a block."""
         if len(self) <= n_rows:
             yield self
             return
-        cells = self.cells if names is None else self._columns.only(dict.fromkeys(map(self.find, names)))
+        cells = self.cells if names is None else self.cells.select(list(dict.fromkeys(map(self._position, names))))
         for start, block in zip(range(0, len(self), n_rows), blocks_of_rows(cells, n_rows), strict=True):
             yield replace(self, cells=block, row_numbers=self.row_numbers[start : start + n_rows], whole=self)
 
-    def across(self, name: str, measure: Callable[["Table", str], T]) -> list[T]:
-        """For a block, a measure of the column in each part of the whole, taken once. Empty for any other table.
+    def across(self, name: str, measure: Measure[T]) -> list[T]:
+        """A measure of the column: for a block, one in each part of the whole, taken once.
 
         What one cell shows about how to read the others must hold beyond its own block.
         """
         if (whole := self.whole) is None:
-            return []
+            return [measure(self, name)]
         if (name, measure) not in whole._measures:
             whole._measures[name, measure] = [measure(part, name) for part in whole.blocks(stored.BATCH_ROWS, [name])]
         return whole._measures[name, measure]
@@ -125,13 +127,12 @@ class Table:
             yield numbered.replace_schema_metadata({_METADATA: json.dumps(record)})
             start += len(group)
 
-    @cached_property
-    def _measures(self) -> dict[tuple[str, object], list[Any]]:
-        return {}
+    def _position(self, name: str) -> int:
+        return self._positions[self.find(name)]
 
     @cached_property
-    def _columns(self) -> Columns:
-        return Columns(self.cells)
+    def _positions(self) -> dict[str, int]:
+        return {name: position for position, name in enumerate(self.cells.column_names)}
 
 
 def _held_if_small(cells: StoredCells) -> Cells:

@@ -93,7 +93,7 @@ def label_values(table: Table, profile: Profile) -> NDArray[np.float64]:
 
 
 def _find_columns(table: Table, profile: Profile, needed: list[str]) -> dict[str, str]:
-    found = match_names([column.name for column in profile.columns], table.names)
+    found = match_names(profile.names, table.names)
     absent = [name for name in needed if name not in found]
     if not absent:
         return found
@@ -107,7 +107,7 @@ def _find_columns(table: Table, profile: Profile, needed: list[str]) -> dict[str
 
 def _feature(table: Table, name: str, column: Column, profile: Profile) -> Any:
     if column.kind == "numeric":
-        return as_trained(_numbers(table, name), table, name, column.name, profile, reach=lambda: _reach(table, name))
+        return as_trained(_numbers(table, name), table, name, column.name, profile, reach=_reach)
     order = profile.format.get("dates", {}).get(column.name)
     if column.kind == "date":
         return _moments(table, name, trained_order=order or PLAIN)
@@ -123,16 +123,15 @@ def _feature(table: Table, name: str, column: Column, profile: Profile) -> Any:
         return _booleans(table, name, words.to_pylist(), encoded.indices.to_numpy())
     words = pc.if_else(pc.is_in(words, pa.array(missing, pa.string())), None, words)
     if order:
-        words = pa.array(
-            _dates(table, name, words.to_pylist(), encoded.indices.to_numpy(), trained_order=order), pa.string()
-        )
+        dates = _dates(table, name, words.to_pylist(), encoded.indices.to_numpy(), trained_order=order)
+        words = pa.array(dates, pa.string())
     return words.dictionary_encode().take(encoded.indices)
 
 
 def _moments(table: Table, name: str, *, trained_order: str) -> Moments:
     """The column's own cells tell day from month, or else the training file's do."""
     cells, counted = _without_counts(table, name)
-    habits = table.across(name, _date_habits)
+    habits = [] if table.whole is None else table.across(name, _date_habits)
     readings = Readings.of(cells) if all(is_iso for is_iso, _ in habits) else Readings.of_any_form(cells)
     order = leading_order(sum(lead for _, lead in habits) if habits else readings.lead) or trained_order
     if order == PLAIN and readings.reads_two_ways.any():
@@ -171,7 +170,8 @@ def _dates(
 ) -> list[str | None]:
     """Dates that serve as categories, each spelled one way. Other words stay as they are."""
     dated = _dated(words)
-    order = find_order(chain(dated, *table.across(name, _telling_dates))) or trained_order
+    elsewhere = [] if table.whole is None else table.across(name, _telling_dates)
+    order = find_order(chain(dated, *elsewhere)) or trained_order
     if order == PLAIN and (doubtful := next((word for word in dated if find_order([word]) != PLAIN), None)):
         raise _two_ways(table, name, int(np.argmax(rows == words.index(doubtful))))
     return [word and (iso_date(word, order) or serial_date(word) or word) for word in words]
@@ -193,7 +193,7 @@ def _numbers(table: Table, name: str) -> NDArray[np.float64]:
     if np.isfinite(numbers).all():
         return numbers
     unread = cells.filter(np.isnan(numbers)).unique().to_pylist()
-    if not np.isfinite(numbers).any() and all(table.across(name, _holds_truths) or [_holds_truths(table, name)]):
+    if not np.isfinite(numbers).any() and all(table.across(name, _holds_truths)):
         lowered = pc.ascii_lower(cells)  # what was 0 and 1 in a CSV file is often a boolean in other formats
         return np.asarray(pc.index_in(lowered, pa.array(["false", "true"])).cast(pa.float64()).fill_null(np.nan)).copy()
     if word := next((cell for cell in unread if cell.lower() not in MISSING_NUMBER), None):
@@ -213,10 +213,6 @@ def _holds_truths(table: Table, name: str) -> bool:
 
 
 def _reach(table: Table, name: str) -> float:
-    return max(table.across(name, _own_reach) or [_own_reach(table, name)])
-
-
-def _own_reach(table: Table, name: str) -> float:
     return float(np.nanmax(np.abs(_numbers(table, name)), initial=0))
 
 

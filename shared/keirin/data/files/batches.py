@@ -19,7 +19,8 @@ from keirin.data.files.labelling.assignment import place
 from keirin.data.files.labelling.classes import match_classes
 from keirin.data.files.labelling.skipping import skip_litter, some
 from keirin.data.files.listing import names
-from keirin.data.files.listing.catalogue import catalogued
+from keirin.data.files.listing.catalogue import Catalogue
+from keirin.data.files.listing.containers import Opener
 from keirin.data.files.listing.layout import NO_PART, TRAIN
 from keirin.data.files.listing.members import MIB
 from keirin.data.files.listing.sources import Source
@@ -51,18 +52,14 @@ class FileReader:
         self._size = _image_size(like) if of_images else None
         stack = ExitStack()
         finalize(self, stack.close)
-        self._catalogue = stack.enter_context(
-            catalogued(sources, by_content=lambda *_: of_images, scratch=None, on_step=self._on_step)
-        )
+        opener = Opener(by_content=lambda *_: of_images, scratch=None, stack=stack, on_step=self._on_step)
+        self._catalogue = Catalogue(sources, opener)
         self._skipped = skip_litter(self._catalogue, even_named=False)
         self._files = np.flatnonzero(self._skipped.kept)
         self._of_labels: list[str] = []
         self._labels = self._label(sources, like) if labelled else None
         self.n_files = len(self._files)  # at most
         self.warnings: list[str] = []
-
-    def __len__(self) -> int:
-        return self.n_files
 
     def __iter__(self) -> Iterator[FileBatch]:
         n_at_once = _batch_size(self._size.n_bytes if self._size else 1)

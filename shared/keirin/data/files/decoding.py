@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple, SupportsInt
 
 import numpy as np
@@ -68,12 +69,11 @@ def _first_bytes(content: Iterator[bytes], with_digest: bool) -> Decoded:
     head = b""
     while len(head) < limits.CONTENT_BYTES and (block := next(content, b"")):
         head += block
-    return Decoded(head[: limits.CONTENT_BYTES], _digest([head], content) if with_digest else 0)
+    return Decoded(head[: limits.CONTENT_BYTES], _digest(chain([head], content)) if with_digest else 0)
 
 
-def _digest(*runs: Iterable[bytes]) -> int:
+def _digest(content: Iterable[bytes]) -> int:
     digest = hashlib.sha256()
-    for run in runs:
-        for block in run:
-            digest.update(block)
+    for block in content:
+        digest.update(block)
     return int.from_bytes(digest.digest()[:8])

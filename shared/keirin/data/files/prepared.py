@@ -2,9 +2,10 @@
 
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -21,7 +22,8 @@ from keirin.data.files.labelling.file_rows import Labelled
 from keirin.data.files.labelling.skipping import Skipped, skip_litter
 from keirin.data.files.labelling.splitting import split
 from keirin.data.files.listing import names
-from keirin.data.files.listing.catalogue import Catalogue, Mask, catalogued
+from keirin.data.files.listing.catalogue import Catalogue, Mask
+from keirin.data.files.listing.containers import Opener
 from keirin.data.files.listing.members import MIB
 from keirin.data.files.listing.sources import Source
 from keirin.data.files.spooling import Spool
@@ -59,7 +61,10 @@ def prepare_files(
 ) -> PreparedFiles:
     """Writes in `folder`. `on_step` is called a few times a second, and may raise to cancel."""
     on_step = throttled(on_step)
-    with _catalogued(sources, options, folder, on_step) as catalogue, tempfile.TemporaryFile(dir=folder) as file:
+    on_step()
+    with ExitStack() as stack, tempfile.TemporaryFile(dir=folder) as file:
+        opener = Opener(by_content=partial(_is_opened, options), scratch=folder, stack=stack, on_step=on_step)
+        catalogue = Catalogue(sources, opener)
         read = _read(sources, catalogue, options, on_step, spool=(file, folder))
         if read.parts is None:
             return PreparedFiles(profile=read.profile, parts=None, encoded=None, test=None, train_labels=np.empty(0))
@@ -75,25 +80,18 @@ def prepare_files(
 
 def describe_files(sources: Sequence[Source], options: DatasetOptions) -> tuple[Profile, SplitSizes | None]:
     """What `prepare_files` would find. Every file is decoded, and none is kept."""
-    with _catalogued(sources, options, None, lambda: None) as catalogue:
-        read = _read(sources, catalogue, options, lambda: None, spool=None)
+    with ExitStack() as stack:
+        opener = Opener(by_content=partial(_is_opened, options), scratch=None, stack=stack, on_step=lambda: None)
+        read = _read(sources, Catalogue(sources, opener), options, lambda: None, spool=None)
     return read.profile, read.parts
 
 
-@contextmanager
-def _catalogued(
-    sources: Sequence[Source], options: DatasetOptions, scratch: Path | None, on_step: Step
-) -> Iterator[Catalogue]:
-    def by_content(source: Source, name: str) -> bool:
-        """A file that has a class may be a sample that happens to be an archive, as a .docx is."""
-        has_class = source.label is not None or (source.is_loose and "/" in name)
-        if not has_class or options.read_as:
-            return not has_class or options.read_as == "images"
-        return not names.EXTENSION.search(name)
-
-    on_step()
-    with catalogued(sources, by_content=by_content, scratch=scratch, on_step=on_step) as catalogue:
-        yield catalogue
+def _is_opened(options: DatasetOptions, source: Source, name: str) -> bool:
+    """A file that has a class may be a sample that happens to be an archive, as a .docx is."""
+    has_class = source.label is not None or (source.is_loose and "/" in name)
+    if not has_class or options.read_as:
+        return not has_class or options.read_as == "images"
+    return not names.EXTENSION.search(name)
 
 
 def _read(

@@ -1,7 +1,6 @@
 """What a sample of the training files says: whether they are images, and at what size to keep them."""
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +9,7 @@ from keirin.data.files import decoding, images, thread_map
 from keirin.data.files.images import Size
 from keirin.data.files.labelling.assignment import Placement
 from keirin.data.files.labelling.skipping import some
+from keirin.data.files.labelling.splitting import runs
 from keirin.data.files.listing import names
 from keirin.data.files.listing.catalogue import Catalogue, Indices, Mask
 from keirin.data.files.listing.layout import BESIDE_THE_DATA, NO_PART, TRAIN
@@ -32,7 +32,7 @@ def are_images(catalogue: Catalogue, placement: Placement, on_step: Step) -> tup
     class_of = placement.per_file(numbers.setdefault(names.folded(p.label), len(numbers)) for p in placement.places)
     given = {names.folded(c.source.label) for c in catalogue.containers if c.source.label is not None}
     labels = list(numbers)
-    classes = list(_by_class(np.flatnonzero(_for_training(placement)), class_of))
+    classes = list(runs(np.flatnonzero(_for_training(placement)), class_of))
     classes = classes[:: math.ceil(len(classes) / _MOST_CLASSES)]
     in_images, in_others, in_strays = [], [], []
     for files in classes:
@@ -107,11 +107,6 @@ def _in_turns(placement: Placement, order: NDArray[np.uint64]) -> Indices:
     places = placement.place_of[files]
     turns = np.arange(len(files)) - np.searchsorted(places, places)
     return files[np.lexsort((order[files], turns, placement.is_side_car[files]))]
-
-
-def _by_class(files: Indices, class_of: NDArray[np.int32]) -> Iterator[Indices]:
-    files = files[np.argsort(class_of[files], kind="stable")]
-    return iter(np.split(files, np.flatnonzero(np.diff(class_of[files])) + 1))
 
 
 def _made_of_images(catalogue: Catalogue, files: Indices, is_side_car: Mask, n_sampled: int, on_step: Step) -> bool:

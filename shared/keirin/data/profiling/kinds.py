@@ -2,7 +2,6 @@
 
 import re
 import shlex
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -58,11 +57,11 @@ class Finding:
 def find_kind(table: Table, name: str, given: ColumnKind | None = None) -> Finding:
     """With a `given` kind, only a column that never varies is anything else."""
     distinct = DistinctValues.of(table, name)
-    if finding := _empty(table, name, distinct):
-        return finding
+    if len(distinct.cells) <= 100 and distinct.among(MISSING | {"na"}).all():
+        return _ignored(name, "constant", len(table), "has no values")
     if given:
         return _as_given(table, name, distinct, given)
-    for rule in _RULES:
+    for rule in (_counted_date, _numeric, _boolean, _date):
         if finding := rule(table, name, distinct):
             return finding
     return _undated(table, name, distinct)
@@ -98,12 +97,6 @@ def number_warnings(table: Table, name: str, distinct: DistinctValues) -> tuple[
     if len(signed) and len(units := [u for u in UNITS if pc.any(pc.match_substring(signed, u)).as_py()]) > 1:
         warnings.append(f"Column {quoted(name)} mixes {' and '.join(units)}. Its numbers are read as written.")
     return tuple(warnings)
-
-
-def _empty(table: Table, name: str, distinct: DistinctValues) -> Finding | None:
-    if len(distinct.cells) > 100 or not distinct.among(MISSING | {"na"}).all():
-        return None
-    return _ignored(name, "constant", len(table), "has no values")
 
 
 def _counted_date(table: Table, name: str, distinct: DistinctValues) -> Finding | None:
@@ -245,6 +238,3 @@ def _word_among_numbers(table: Table, name: str, distinct: DistinctValues) -> st
 
 def _ignored(name: str, kind: ColumnKind, missing: int, reason: str) -> Finding:
     return Finding(kind=kind, missing=missing, warnings=(f"Column {quoted(name)} is ignored: it {reason}.",))
-
-
-_RULES: tuple[Callable[[Table, str, DistinctValues], Finding | None], ...] = (_counted_date, _numeric, _boolean, _date)

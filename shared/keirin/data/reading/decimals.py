@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from keirin.data.cells.column_names import match_names
 from keirin.data.cells.numbers import OTHER_MARK, column_mark, is_figure, matches, parse_numbers
-from keirin.data.cells.stored import Columns, head
+from keirin.data.cells.stored import Cells, Pieces, head
 from keirin.data.profile import Profile
 from keirin.data.reading.body import may_hold
 from keirin.errors import quoted
@@ -39,18 +39,14 @@ def own_mark(pieces: Iterable[pa.Array]) -> tuple[str | None, str | None]:
 
 
 def settle_marks(
-    columns: Columns,
-    *,
-    separator: str,
-    like: Profile | None,
-    source: str,
-    one_locale: bool = True,
+    cells: Cells, *, separator: str, like: Profile | None, source: str, one_locale: bool
 ) -> tuple[dict[str, Any], list[str]]:
     """The format record's decimal entries, and a warning for each guess.
 
     `one_locale` says that one program wrote all the columns, so that one can speak for another.
     """
-    proofs = {name: own_mark(columns.pieces(name)) for name in columns}
+    columns = {name: Pieces(cells.select([position])) for position, name in enumerate(cells.column_names)}
+    proofs = {name: own_mark(pieces) for name, pieces in columns.items()}
     proven = Counter(mark for mark, _ in proofs.values() if mark)
     agreed = next(iter(proven)) if len(proven) == 1 and one_locale else None
     trained = trained_marks(like, list(columns)) if like else {}
@@ -76,7 +72,7 @@ def settle_marks(
                 guessed.append((name, doubtful))
         else:
             marks[name] = written if separator == ";" else "."
-            if not plain and _has_bare_hundreds(columns.pieces(name)):
+            if not plain and _has_bare_hundreds(columns[name]):
                 marks[name] = OTHER_MARK[written]
             if not plain or (one_locale and "," in proven):
                 guessed.append((name, doubtful))
@@ -91,12 +87,11 @@ def decimal_record(decimal: str, marks: Mapping[str, str]) -> dict[str, Any]:
 
 
 def trained_marks(like: Profile, names: list[str]) -> dict[str, str]:
-    found = match_names([column.name for column in like.columns], names)
-    return {name: column_mark(like.format, trained) for trained, name in found.items()}
+    return {name: column_mark(like.format, trained) for trained, name in match_names(like.names, names).items()}
 
 
 def _trained_in_thousands(like: Profile, names: list[str]) -> set[str]:
-    found = match_names([column.name for column in like.columns], names)
+    found = match_names(like.names, names)
     return {found[trained] for trained in like.format.get("in_thousands", ()) if trained in found}
 
 

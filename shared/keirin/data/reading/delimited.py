@@ -16,7 +16,6 @@ from keirin.data.cells.column_names import (
     unique_names,
     wrong_width,
 )
-from keirin.data.cells.stored import Columns
 from keirin.data.cells.table import Table
 from keirin.data.profile import Profile
 from keirin.data.reading.body import Body, Shape, ragged
@@ -31,6 +30,7 @@ from keirin.data.reading.text import Text
 from keirin.errors import InputError, quoted
 
 _HEAD_BYTES = 1 << 18
+_SINGLE_QUOTED = re.compile(r"^'([^']*)'$")
 _SEP_LINE = re.compile(rb'"?sep=([\t -!#-&(-/:-@|~^])"?[,;\t]*(?=[\r\n]|\Z)', re.IGNORECASE)
 
 
@@ -47,7 +47,7 @@ def read_delimited(text: Text, source: str, like: Profile | None, *, dialect: Di
     if not any(cell.strip(",;|") for row in rows for cell in row.cells):
         raise InputError(f"{source} is empty. Export the data again.")
     start = find_start(rows, like)
-    header = _header_cells(rows[start.index]) if start.header else None
+    header = [_SINGLE_QUOTED.sub(r"\1", cell) for cell in rows[start.index].cells] if start.header else None
     below = rows[start.index + start.header :]
 
     first_row, first = _first_row(head, dialect, rows[start.index], start.header)
@@ -61,7 +61,7 @@ def read_delimited(text: Text, source: str, like: Profile | None, *, dialect: Di
     named, header, name_warnings = _name_columns(body.filled, header, like, source)
     cells = cells.select(list(named.values())).rename_columns(list(named))
     decimals, guesses = settle_marks(
-        Columns(cells), separator=dialect.separator, like=like, source=source, one_locale=one_locale
+        cells, separator=dialect.separator, like=like, source=source, one_locale=one_locale
     )
     table = Table(
         source=source,
@@ -74,13 +74,7 @@ def read_delimited(text: Text, source: str, like: Profile | None, *, dialect: Di
             "header": start.header,
             **decimals,
         },
-        warnings=(
-            *text.warnings,
-            *_start_warnings(rows, start, source),
-            *name_warnings,
-            *body.warnings(),
-            *guesses,
-        ),
+        warnings=(*text.warnings, *_start_warnings(rows, start, source), *name_warnings, *body.warnings(), *guesses),
     )
     return without_extra_rows(table, header, every_row_counts=like is not None)
 
@@ -121,10 +115,6 @@ def _first_row(head: str, dialect: Dialect, top: Row, is_header: bool) -> tuple[
     return next(found, (1, Row([], top.line + 1, len(head))))
 
 
-def _header_cells(row: Row) -> list[str]:
-    return [re.sub(r"^'([^']*)'$", r"\1", cell) for cell in row.cells]
-
-
 def _shape(dialect: Dialect, header: list[str] | None, below: list[Row]) -> Shape:
     if header is None:
         counts = Counter(len(row.cells) for row in below)
@@ -160,7 +150,7 @@ def _name_columns(
         raise wrong_width(source, like, n_filled)
 
     names = unique_names(header)
-    trained = [column.name for column in like.columns] if like else []
+    trained = like.names if like else []
     kept = [i for i, is_filled in enumerate(filled[: len(header)]) if header[i] or names[i] in trained or is_filled]
     warnings = [
         f"{source} has more than one column named {quoted(header[i])}. Column {i + 1} is called {quoted(names[i])}."
@@ -171,11 +161,7 @@ def _name_columns(
     by_position = positional_names(like, len(names)) if like and not like.format.get("header", True) else None
     if by_position and not match_names(trained, names):
         names, warnings = by_position, [_by_position(source, "has a header, and the training file has none")]
-    return (
-        dict(zip(names, kept, strict=True)),
-        [header[i] for i in kept],
-        warnings,
-    )
+    return dict(zip(names, kept, strict=True)), [header[i] for i in kept], warnings
 
 
 def _by_position(source: str, reason: str) -> str:

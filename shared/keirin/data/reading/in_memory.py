@@ -42,7 +42,7 @@ def _columns(records: Any, like: Profile) -> dict[str, Any]:
         return dict(zip(_positional(like, records.shape[1]), np.asarray(records).T, strict=True))
     if isinstance(records, list | tuple):
         if not records:
-            return {column.name: [] for column in like.columns}
+            return {name: [] for name in like.names}
         if isinstance(records[0], Mapping):
             return _from_dicts(records, like)
         if _is_sequence(records[0]):
@@ -55,8 +55,7 @@ def _columns(records: Any, like: Profile) -> dict[str, Any]:
 def _frame_names(frame: Any, like: Profile) -> list[str]:
     """A frame's own names, unless it or the training file never had any."""
     names = frame_names(frame)
-    trained = [column.name for column in like.columns]
-    if match_names(trained, names):
+    if match_names(like.names, names):
         return names
     if names == [str(position) for position in range(len(names))]:
         return _positional(like, len(names))
@@ -66,7 +65,7 @@ def _frame_names(frame: Any, like: Profile) -> list[str]:
 
 
 def _from_dicts(rows: Sequence[Any], like: Profile) -> dict[str, list[Any]]:
-    trained = {column.name for column in like.columns}
+    trained = set(like.names)
     names: dict[Any, str] = {name: name for name in trained}
     columns: dict[str, list[Any]] = {}
     n_alike = Counter(map(folded, trained))

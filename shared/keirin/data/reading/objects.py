@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from keirin.data.cells.column_names import PADDING, unique_names
-from keirin.data.cells.stored import Cells, Columns
+from keirin.data.cells.stored import Cells
 from keirin.data.cells.table import Table
 from keirin.data.profile import Profile
 from keirin.data.reading.decimals import own_mark, settle_marks
@@ -84,7 +84,7 @@ def typed_table(
 ) -> Table:
     """A table from a format that has real numbers and names. Rows count from 1, and an empty one stays a row."""
     # The real numbers in one column owe nothing to the strings in another, or to the training file.
-    decimals, guesses = settle_marks(Columns(cells), separator=",", like=like, source=source, one_locale=False)
+    decimals, guesses = settle_marks(cells, separator=",", like=like, source=source, one_locale=False)
     return Table(
         source=source,
         cells=cells,

@@ -45,13 +45,8 @@ def read_parquet(file: IO[bytes], source: str, like: Profile | None) -> Table:
     if cells.num_rows != parquet.metadata.num_rows:
         raise _damaged(source)
     nested = [name for name, i in zip(names, positions, strict=True) if pa.types.is_nested(schema.field(i).type)]
-    return typed_table(
-        cells.rename_columns(names),
-        {"type": "parquet"},
-        source=source,
-        like=like,
-        warnings=nested_warnings(nested, source),
-    )
+    warnings = nested_warnings(nested, source)
+    return typed_table(cells.rename_columns(names), {"type": "parquet"}, source=source, like=like, warnings=warnings)
 
 
 def _positions(schema: pa.Schema) -> list[int]:

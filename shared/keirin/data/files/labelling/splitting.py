@@ -79,7 +79,7 @@ def _draw(rows: Rows, among: Mask, given: Mask, free: Mask, quota: _Quota, n_gro
     n_classes = int(rows.labels.max(initial=0)) + 1
     n_files, n_chosen, n_groups = np.zeros((3, n_classes), np.int64)
     has_given = np.zeros(n_classes, bool)
-    for batch in _runs(np.flatnonzero(among), rows.batches):
+    for batch in runs(np.flatnonzero(among), rows.batches):
         if not given[batch].any():
             new = batch[free[batch]]
             followers = new[is_seen[rows.twins[new]]]
@@ -91,7 +91,7 @@ def _draw(rows: Rows, among: Mask, given: Mask, free: Mask, quota: _Quota, n_gro
             new = new[~is_seen[rows.twins[new]]]
             _, firsts, group_of, sizes = np.unique(rows.twins[new], True, True, True)
             is_taken = np.zeros(len(firsts), bool)
-            for groups in _runs(np.argsort(firsts), rows.labels[new[firsts]]):
+            for groups in runs(np.argsort(firsts), rows.labels[new[firsts]]):
                 label = rows.labels[new[firsts[groups[0]]]]
                 n_groups[label] += len(groups)
                 taken = _first_fit(sizes[groups], int(n_wanted[label]))
@@ -126,9 +126,9 @@ def _deal(rows: Rows, among: Mask, n_folds: int) -> NDArray[np.int32]:
     fold_of_group = np.full(len(rows.twins), -1, np.int32)
     turns: dict[int, int] = {}
     n_dealt = 0
-    for batch in _runs(files, rows.batches):
+    for batch in runs(files, rows.batches):
         batch = batch[fold_of_group[rows.twins[batch]] < 0]
-        for new in _runs(np.sort(batch[np.unique(rows.twins[batch], return_index=True)[1]]), rows.labels):
+        for new in runs(np.sort(batch[np.unique(rows.twins[batch], return_index=True)[1]]), rows.labels):
             label = int(rows.labels[new[0]])
             turn = turns.get(label, n_dealt)
             fold_of_group[rows.twins[new]] = (turn + np.arange(len(new))) % n_folds
@@ -139,7 +139,7 @@ def _deal(rows: Rows, among: Mask, n_folds: int) -> NDArray[np.int32]:
     return fold_of
 
 
-def _runs(items: Indices, keys: NDArray[np.int32]) -> Iterator[Indices]:
+def runs(items: Indices, keys: NDArray[np.int32]) -> Iterator[Indices]:
     """The items of each key in turn, still in their order."""
     items = items[np.argsort(keys[items], kind="stable")]
     return iter(np.split(items, np.flatnonzero(np.diff(keys[items])) + 1) if len(items) else ())

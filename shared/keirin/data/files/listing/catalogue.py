@@ -1,9 +1,7 @@
 """Every file of some sources, as arrays: a Python object for each would outweigh a small image's pixels."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -24,11 +22,11 @@ _TEXT = np.dtypes.StringDType()
 class Catalogue:
     """Files are numbered by container, and within one by path, or as they were sent."""
 
-    def __init__(self, listed: Iterable[tuple[Container, Iterable[Member]]]) -> None:
+    def __init__(self, sources: Sequence[Source], opener: Opener) -> None:
         self.containers: list[Container] = []
         self._paths: list[NDArray[Any]] = []
         self._records: list[NDArray[Any]] = []
-        for container, members in listed:
+        for container, members in opener.containers(sources):
             paths, records = _arrays(members)
             if container.form:
                 order = np.argsort(paths, kind="stable")
@@ -66,19 +64,6 @@ class Catalogue:
         if container.form and len(self.containers) > 1:
             return f"{names.as_text(container.name).rstrip('/')}/{name}"
         return name
-
-
-@contextmanager
-def catalogued(
-    sources: Sequence[Source],
-    *,
-    by_content: Callable[[Source, str], bool],
-    scratch: Path | None,
-    on_step: Callable[[], None],
-) -> Iterator[Catalogue]:
-    with ExitStack() as stack:
-        opener = Opener(by_content=by_content, scratch=scratch, stack=stack, on_step=on_step)
-        yield Catalogue(found for number, source in enumerate(sources) for found in opener.containers(source, number))
 
 
 def _named_path(container: Container, name: str) -> str:

@@ -45,11 +45,15 @@ class Container:
 class Opener:
     by_content: Callable[[Source, str], bool]  # whether to open a named archive whose name does not say that it is one
     scratch: Path | None
-    stack: ExitStack
+    stack: ExitStack  # the members can be read until it closes
     on_step: Callable[[], None]
 
-    def containers(self, source: Source, number: int) -> Iterator[tuple[Container, Iterable[Member]]]:
+    def containers(self, sources: Iterable[Source]) -> Iterator[tuple[Container, Iterable[Member]]]:
         """Take all of a container's members before the next container."""
+        for number, source in enumerate(sources):
+            yield from self._containers_of(source, number)
+
+    def _containers_of(self, source: Source, number: int) -> Iterator[tuple[Container, Iterable[Member]]]:
         if source.path.is_dir():
             container = Container(source=source, number=number, name=source.name, form="folder", content=source.path)
             listed = folders.members(source.path, printable(source.name), Allowance(0, self.on_step))
