@@ -4,7 +4,6 @@ import tempfile
 from typing import IO, Any
 
 from flask import Flask, Request
-from flask.json.provider import DefaultJSONProvider
 from flask_smorest import Api
 from werkzeug.exceptions import RequestEntityTooLarge
 from werkzeug.routing import BaseConverter
@@ -43,10 +42,6 @@ class _Request(Request):
         return tempfile.TemporaryFile(dir=current_store().settings.folder("tmp"))
 
 
-class _Json(DefaultJSONProvider):
-    sort_keys = False  # the order of classes is that of a model's outputs
-
-
 class _IdConverter(BaseConverter):
     regex = ids.PATTERN
 
@@ -60,7 +55,7 @@ def create_app(store: Store) -> Flask:
     store.check_settings()
     app = Flask("keirin_api", static_folder=None)
     app.request_class = _Request
-    app.json = _Json(app)
+    app.json.sort_keys = False  # type: ignore[attr-defined]  # the order of classes is that of a model's outputs
     app.url_map.converters["id"] = _IdConverter
     app.extensions["store"] = store
     app.config.update(

@@ -4,7 +4,7 @@ from typing import TypeVar
 
 from flask import current_app, g
 
-from keirin.errors import NotFoundError, quoted
+from keirin.errors import InputError, NotFoundError, quoted
 from keirin.store import Store, jobs
 from keirin.store.database import Transaction
 from keirin.store.tables import JobRow, OwnedRow
@@ -22,11 +22,12 @@ def current_owner() -> str:
     return owner
 
 
-def owned(tx: Transaction, kind: type[R], row_id: str, *, lock: bool = False) -> R:
-    """Another owner's row gets the same answer as one that does not exist."""
+def owned(tx: Transaction, kind: type[R], row_id: str, *, lock: bool = False, field: str | None = None) -> R:
+    """Another owner's row gets the same answer as one that does not exist. An id from a `field` is bad input."""
     row = tx.get(kind, row_id, with_for_update={"key_share": True} if lock else None, populate_existing=lock)
     if row is None or row.owner != current_owner():
-        raise NotFoundError(f"There is no {kind.__tablename__.removesuffix('s')} {quoted(row_id)}.")
+        problem = f"There is no {kind.__tablename__.removesuffix('s')} {quoted(row_id)}."
+        raise InputError.at(field, problem) if field else NotFoundError(problem)
     return row
 
 

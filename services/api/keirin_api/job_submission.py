@@ -72,7 +72,7 @@ def _children(tx: Transaction, spec: JobSpec, job: JobRow, dataset: DatasetRow) 
 
 def _for_label(tx: Transaction, dataset: DatasetRow, label: str, spec: JobSpec) -> DatasetRow:
     """The other labels are dropped, since they would not be known when predicting."""
-    if dataset.profile and label not in (columns := [column.name for column in dataset.profile.columns]):
+    if dataset.profile and label not in (columns := dataset.profile.names):
         advice = suggest(label, columns) if columns else "Its folders are its only label."
         raise InputError.at("labels", f"The dataset has no column {quoted(label)}. {advice}")
     own = dataset.profile.label if dataset.profile else dataset.options.label
@@ -98,20 +98,14 @@ def _with_reports(tx: Transaction, spec: JobSpec) -> JobSpec:
 def _rows(tx: Transaction, report: Report, field: str) -> Report:
     if not isinstance(report, str):
         return report
-    try:
-        job = owned(tx, JobRow, report)
-    except NotFoundError as error:
-        raise InputError.at(field, str(error)) from None
+    job = owned(tx, JobRow, report, field=field)
     if job.status not in ENDED_JOB or not (rows := definitions.report_rows(tx, jobs.last_stage(tx, job))):
         raise InputError.at(field, f"Job {job.id} has not ended with a ranked definition.")
     return rows
 
 
 def _usable_dataset(tx: Transaction, spec: JobSpec) -> DatasetRow:
-    try:
-        dataset = owned(tx, DatasetRow, spec.dataset, lock=True)
-    except NotFoundError as error:
-        raise InputError.at("dataset", str(error)) from None
+    dataset = owned(tx, DatasetRow, spec.dataset, lock=True, field="dataset")
     if dataset.status == DatasetStatus.FAILED:
         raise InputError.at("dataset", f"It could not be prepared. {dataset.error}")
     return dataset

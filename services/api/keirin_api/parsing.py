@@ -1,6 +1,9 @@
 """Reads requests into checked arguments, and documents them from the same schemas."""
 
 import json
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NoReturn
 
 import flask_smorest
@@ -12,7 +15,9 @@ from werkzeug.exceptions import BadRequest, UnsupportedMediaType
 
 from keirin import limits
 from keirin.checks import input_error
+from keirin.data.files.listing.write_tar import pack_files
 from keirin.errors import InputError, printable
+from keirin_api.context import current_store
 
 MULTIPART = "multipart/form-data"
 
@@ -29,14 +34,11 @@ class _Parser(FlaskParser):
         if req.mimetype not in (MULTIPART, "application/x-www-form-urlencoded"):
             raise UnsupportedMediaType(f"Send {MULTIPART}, as `curl -F file=@data.csv` does.")
         given = req.form.to_dict(flat=False) | req.files.to_dict(flat=False)
-        lists = {name for name, field in schema.fields.items() if self.is_list(field)}
+        lists = {name for name, field in schema.fields.items() if isinstance(field, tuple(self.KNOWN_MULTI_FIELDS))}
         for name, values in given.items():
             if name not in lists and len(values) > 1:
                 raise ValidationError({name: ["Given more than once."]})
         return {name: values if name in lists else values[0] for name, values in given.items()}
-
-    def is_list(self, field: Any) -> bool:
-        return isinstance(field, tuple(self.KNOWN_MULTI_FIELDS))
 
     def handle_error(self, error: ValidationError, *_: Any, **__: Any) -> NoReturn:
         (messages,) = error.messages_dict.values()  # webargs nests them under the request's part
@@ -75,3 +77,12 @@ def upload_name(upload: FileStorage) -> str:
 def a_file(given: Any) -> None:
     if not isinstance(given, FileStorage):
         raise ValidationError("Expected a file, not text. With curl, put @ before its name.")
+
+
+@contextmanager
+def packed(files: Sequence[FileStorage]) -> Iterator[FileStorage]:
+    """One upload of all the files that a request holds."""
+    with tempfile.TemporaryFile(dir=current_store().settings.folder("tmp")) as archive:
+        pack_files(((file.filename or "the upload", file.stream) for file in files), archive)
+        archive.seek(0)
+        yield FileStorage(archive, "the upload")

@@ -1,5 +1,6 @@
 """What the API says of datasets, jobs, definitions and models."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any
 
@@ -243,6 +244,11 @@ def definition_record(row: DefinitionRow) -> dict[str, Any]:
         "bytes_seen": row.n_bytes or None,
         "bytes_per_second": round(row.n_bytes / row.seconds) if row.n_bytes else None,
     }
+
+
+def definitions_page(rows: Iterable[DefinitionRow]) -> dict[str, Any]:
+    """All of them, on one page."""
+    return {"items": list(map(definition_record, rows)), "next": None}
 
 
 def detailed_record(row: DefinitionRow, curve: list[dict[str, Any]]) -> dict[str, Any]:

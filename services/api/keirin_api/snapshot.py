@@ -10,7 +10,7 @@ from keirin.store import definitions, models
 from keirin.store.blobs import Blobs
 from keirin.store.database import Transaction
 from keirin.store.tables import DatasetRow, DefinitionRow, EpochRow, EventRow, JobRow, ModelRow
-from keirin_api.records import JobSchema, definition_record, detailed_record, epoch_record, job_record
+from keirin_api.records import JobSchema, definitions_page, detailed_record, epoch_record, job_record
 
 MOST_DEFINITIONS = 1000
 MOST_DETAILED = 30
@@ -36,8 +36,8 @@ def snapshot_of(tx: Transaction, blobs: Blobs, job: JobRow) -> Record:
 
     answers = {
         at: record,
-        f"{at}/definitions": _page(sorted(shown, key=lambda row: row.position)),
-        f"{at}/pareto": _page(front[:MOST_DEFINITIONS]),
+        f"{at}/definitions": definitions_page(sorted(shown, key=lambda row: row.position)),
+        f"{at}/pareto": definitions_page(front[:MOST_DEFINITIONS]),
     }
     for row in shown[:MOST_DETAILED]:
         answers[f"{at}/definitions/{row.name}"] = detailed_record(row, curves[row.id])
@@ -78,10 +78,6 @@ def _curves(tx: Transaction, job: JobRow, rows: Sequence[DefinitionRow], n_each:
     for epoch in tx.execute(query.order_by(EpochRow.epoch)).mappings():
         curves[epoch["definition_id"]].append(epoch_record(EpochRow(**epoch)))
     return curves
-
-
-def _page(rows: Sequence[DefinitionRow]) -> Record:
-    return {"items": list(map(definition_record, rows)), "next": None}
 
 
 def _epoch_event(row: DefinitionRow, epoch: Record) -> Record:

@@ -8,11 +8,10 @@ from flask import request
 from flask_smorest.fields import Upload
 from marshmallow import ValidationError, fields, validates_schema
 from sqlalchemy import select
-from werkzeug.datastructures import FileStorage
 
 from keirin.checks import StrictSchema, choice, plain_text, whole
 from keirin.data.options import FILE_KINDS, FILE_PARTS, MOST_FOLDS, DatasetOptions, parse_image_size, parse_kinds
-from keirin.errors import ConflictError, InputError, NotFoundError
+from keirin.errors import ConflictError, InputError
 from keirin.statuses import ENDED_JOB, DatasetStatus, ModelStatus
 from keirin.store import additions
 from keirin.store.database import Transaction
@@ -22,9 +21,8 @@ from keirin.targets import TASKS
 from keirin_api import idempotency
 from keirin_api.context import current_store, owned
 from keirin_api.derived_datasets import derived, start_preparing
-from keirin_api.multiple_files import packed
 from keirin_api.paging import PageQuerySchema, newest_first, page_schema
-from keirin_api.parsing import MULTIPART, Blueprint, a_file, upload_name
+from keirin_api.parsing import MULTIPART, Blueprint, a_file, packed, upload_name
 from keirin_api.records import DatasetSchema, accepted, dataset_record
 from keirin_api.waiting import polls
 
@@ -94,7 +92,9 @@ def create_dataset(given: dict[str, Any]) -> Any:
     adds_files = _adds_files(given)
     files, test = given.pop("file", []), given.pop("test", None)
     for field, upload in (("file", files[0] if len(files) == 1 else None), ("test", test)):
-        _refuse_if_empty(field, upload)
+        if upload is not None and os.fstat(upload.stream.fileno()).st_size == 0:
+            message = f"{upload_name(upload)}: the file is empty."
+            raise InputError(message, fields={field: message})
     # An empty field takes back what the dataset in `from` has.
     given |= {key: None for key in ("weight", "group", "order_by") if given.get(key) == ""}
     given |= {key: list(filter(None, given[key])) for key in ("drop", "kind") if key in given}
@@ -107,11 +107,12 @@ def create_dataset(given: dict[str, Any]) -> Any:
     def create(tx: Transaction, file_key: str | None, test_key: str | None) -> DatasetRow:
         added = [AdditionRow(upload=file_key, label=given.get("of_class"), part=given.get("part"))] * adds_files
         if "parent" in given:
-            parent = _parent(tx, given["parent"], adds_files=adds_files)
-            row, added = (
-                derived(parent, options, has_new_test=test is not None),
-                [*additions.of(tx, parent.id), *added],
-            )
+            parent = owned(tx, DatasetRow, given["parent"], lock=True, field="from")
+            if adds_files and parent.table:
+                problem = f"Dataset {parent.id} is a table, so no files can be added. Send a file or `from`."
+                raise InputError.at("file", problem)
+            row = derived(parent, options, has_new_test=test is not None)
+            added = [*additions.of(tx, parent.id), *added]
         elif adds_files:
             row = DatasetRow(name="the added files", options=DatasetOptions(**options))
         else:
@@ -150,22 +151,6 @@ def delete_dataset(dataset_id: str) -> None:
     """Delete a dataset that no unfinished job needs. Its jobs and models stay."""
     with current_store().write() as tx:
         _remove(tx, owned(tx, DatasetRow, dataset_id, lock=True))
-
-
-def _refuse_if_empty(field: str, upload: FileStorage | None) -> None:
-    if upload is not None and os.fstat(upload.stream.fileno()).st_size == 0:
-        message = f"{upload_name(upload)}: the file is empty."
-        raise InputError(message, fields={field: message})
-
-
-def _parent(tx: Transaction, dataset_id: str, *, adds_files: bool) -> DatasetRow:
-    try:
-        parent = owned(tx, DatasetRow, dataset_id, lock=True)
-    except NotFoundError as error:
-        raise InputError.at("from", str(error)) from None
-    if adds_files and parent.table:
-        raise InputError.at("file", f"Dataset {parent.id} is a table, so no files can be added. Send a file or `from`.")
-    return parent
 
 
 def _await_verdict(row: DatasetRow) -> DatasetRow:

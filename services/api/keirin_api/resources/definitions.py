@@ -21,6 +21,7 @@ from keirin_api.records import (
     DefinitionRecordSchema,
     DefinitionWithCurveSchema,
     definition_record,
+    definitions_page,
     detailed_record,
     epoch_record,
 )
@@ -84,10 +85,7 @@ def get_pareto_front(job_id: str) -> Any:
     """List the definitions that no other beats in score and every objective, best score first."""
     with current_store().read() as tx:
         job = racing_job(tx, job_id)
-        return {
-            "items": list(map(definition_record, definitions.pareto_front(job, definitions.ranked(tx, job)))),
-            "next": None,
-        }
+        return definitions_page(definitions.pareto_front(job, definitions.ranked(tx, job)))
 
 
 @blueprint.get("/report.csv")
@@ -107,10 +105,8 @@ def get_report(job_id: str) -> Response:
     writer.writeheader()
     for rank, row in enumerate(rows, start=1):
         cells = definition_record(row)
-        cells |= cells["measures"] | {
-            "rank": rank if definitions.is_ranked(row) else None,
-            "metric": plan and plan.metric,
-        }
+        cells |= cells["measures"]
+        cells |= {"rank": rank if definitions.is_ranked(row) else None, "metric": plan and plan.metric}
         cells |= {"pareto": str(row in front).lower()} if plan and plan.objectives else {}
         for evaluator, evaluation in zip(evaluators, row.evaluations, strict=False):
             cells |= {f"{evaluator}_{key}": evaluation[key] for key in _EVALUATED}

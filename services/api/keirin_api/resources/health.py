@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from flask import Response
 from marshmallow import Schema, fields
-from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 from sqlalchemy import func, select
@@ -49,9 +49,7 @@ def readiness() -> dict[str, str]:
 @blueprint.response(200, {"type": "string"}, content_type="text/plain")
 def metrics() -> Response:
     """Counts for Prometheus."""
-    registry = CollectorRegistry()
-    registry.register(_Tables())
-    return Response(generate_latest(registry), content_type=CONTENT_TYPE_LATEST)
+    return Response(generate_latest(_Tables()), content_type=CONTENT_TYPE_LATEST)
 
 
 class _Tables(Collector):
@@ -59,11 +57,13 @@ class _Tables(Collector):
 
     def collect(self) -> Iterator[Metric]:
         with current_store().read() as tx:
-            by_status = tx.execute(select(JobRow.status, func.count()).group_by(JobRow.status)).all()
+            by_status = dict(tx.execute(select(JobRow.status, func.count()).group_by(JobRow.status)).tuples().all())
             open_tasks = select(TaskRow.name, TaskRow.status, func.count()).where(
                 TaskRow.status.in_(_OPEN), TaskRow.queue.is_(None)
             )
-            by_task = tx.execute(open_tasks.group_by(TaskRow.name, TaskRow.status)).all()
+            by_queue = Counter[tuple[str, TaskStatus]]()
+            for name, state, count in tx.execute(open_tasks.group_by(TaskRow.name, TaskRow.status)):
+                by_queue[QUEUES[name], state] += count
             slots = Counter(row.queue for row in workers.present(tx))
             n_epochs = tx.scalar(select(func.sum(JobRow.epochs_trained))) or 0
             unscheduled = JobRow.status.in_([JobStatus.QUEUED, JobStatus.RUNNING]) & JobRow.plan.is_not(None)
@@ -73,14 +73,12 @@ class _Tables(Collector):
             lag = max(tx.now - owed_at, 0) if owed_at else 0
         jobs = GaugeMetricFamily("keirin_jobs", "Jobs, by status.", labels=["status"])
         for status in JobStatus:
-            jobs.add_metric([status], sum(n for s, n in by_status if s == status))
+            jobs.add_metric([status], by_status.get(status, 0))
         yield jobs
         tasks = GaugeMetricFamily("keirin_tasks", "Tasks waiting or under way.", labels=["queue", "status"])
         for queue in ("prepare", "train"):
             for state in _OPEN:
-                tasks.add_metric(
-                    [queue, state], sum(n for name, s, n in by_task if (QUEUES[name], s) == (queue, state))
-                )
+                tasks.add_metric([queue, state], by_queue[queue, state])
         yield tasks
         present = GaugeMetricFamily("keirin_workers", "Slots that are there.", labels=["queue"])
         for queue in dict.fromkeys(QUEUES.values()):

@@ -17,8 +17,7 @@ from keirin.runtime.broker import PREDICT
 from keirin.store.ids import new_id
 from keirin.store.tables import ModelRow, PredictionRow
 from keirin_api.context import current_store, owned
-from keirin_api.multiple_files import packed
-from keirin_api.parsing import MULTIPART, Blueprint, json_body, upload_name
+from keirin_api.parsing import MULTIPART, Blueprint, json_body, packed, upload_name
 from keirin_api.resources.models import ready_bundle
 from keirin_api.waiting import polls
 
@@ -74,10 +73,7 @@ _FILE = {
         "encoding": {"type": "string"},
     },
 }
-_BODY = {
-    "required": True,
-    "content": {"application/json": {"schema": RowsSchema}, MULTIPART: {"schema": _FILE}},
-}
+_BODY = {"required": True, "content": {"application/json": {"schema": RowsSchema}, MULTIPART: {"schema": _FILE}}}
 
 
 @blueprint.post("/predict")

@@ -1,6 +1,7 @@
 """/v1/workers"""
 
 from datetime import UTC, datetime
+from operator import attrgetter
 from typing import Any
 
 from marshmallow import Schema, fields
@@ -45,8 +46,9 @@ def list_workers(query: dict[str, Any]) -> Any:
         .outerjoin(DefinitionRow, DefinitionRow.id == TaskRow.definition_id)
         .where(TaskRow.status == TaskStatus.LEASED)
     )
+    by_name = attrgetter("name")
     with current_store().read() as tx:
-        rows = sorted((row for row in workers.present(tx) if row.name > query.get("cursor", "")), key=_name)
+        rows = sorted((row for row in workers.present(tx) if row.name > query.get("cursor", "")), key=by_name)
         work = {
             worker: {"job": job, "definition": name} if owner == current_owner() else {}
             for worker, owner, job, name in tx.execute(leased)
@@ -62,8 +64,4 @@ def list_workers(query: dict[str, Any]) -> Any:
             **work.get(row.name, {}),
         }
 
-    return page(rows, query["limit"], view=view, key=_name)
-
-
-def _name(row: WorkerRow) -> str:
-    return row.name
+    return page(rows, query["limit"], view=view, key=by_name)
