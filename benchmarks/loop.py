@@ -9,6 +9,7 @@ import click
 import torch
 from torch.utils.data import DataLoader, TensorDataset
 
+from keirin.data.options import DatasetOptions
 from keirin.data.prepared import PreparedDataset, prepare
 from keirin.data.profiling.describe import describe
 from keirin.data.reading import read_table
@@ -84,7 +85,7 @@ def main(pairs: int) -> None:
     """Time both loops in turn on Adult, on one CPU thread."""
     torch.set_num_threads(1)
     table = read_table(ADULT)
-    dataset = prepare(table, describe(table, label="income"), test=None, seed=0)
+    dataset = prepare(table, describe(table, DatasetOptions(label="income")))
     data = ResidentFold(dataset.encoded.folds[0], torch.device("cpu"))
     click.echo(f"{dataset.parts.train:,} training rows, torch {torch.__version__}\n")
     click.echo("| widths | Keirin, ms | tutorial, ms | ratio (range) | last loss: Keirin, tutorial |")

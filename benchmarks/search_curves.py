@@ -13,6 +13,7 @@ from typing import Any
 import torch
 
 from keirin import registry
+from keirin.data.options import DatasetOptions
 from keirin.data.prepared import prepare
 from keirin.data.profiling.describe import describe
 from keirin.data.reading import read_table
@@ -51,7 +52,7 @@ def trained(tables: Path, name: str) -> Iterator[dict[str, Any]]:
     table = read_table(tables / file)
     profile = describe(table)
     test = read_table(tables / test_file, like=profile) if test_file else None
-    dataset = prepare(table, profile, test=test, seed=0, n_folds=1)
+    dataset = prepare(table, profile, DatasetOptions(folds=1), test=test)
     asked = load_spec({"dataset": "-", "definitions": [{}], "race": {"max_epochs": EPOCHS}})
     spec = planner.plan(asked, dataset.profile, dataset.parts)
     data = ResidentDataset(dataset.encoded, claim_device(0, "cpu"))

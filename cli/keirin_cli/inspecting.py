@@ -53,4 +53,4 @@ def _described(data: str, asked: DatasetOptions) -> dict[str, Any]:
             sizes = {key: getattr(parts, key) for key in ("train", "validation", "test", "folds")}
             return profile.to_json() | {"parts": sizes}
         asked.check_kind("table", data)
-        return describe(read_table(path, source=data, encoding=asked.encoding), **asked.reading()).to_json()
+        return describe(read_table(path, source=data, encoding=asked.encoding), asked).to_json()

@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from keirin.data.encoding.fit import fit_encoders
+from keirin.data.options import DatasetOptions
 from keirin.data.prepared import prepare
 from keirin.data.profiling.describe import describe
 from keirin.data.reading import read_table
@@ -33,7 +34,7 @@ def assert_each_labelled_row_is_in_one_part(parts, labels):
 @given(class_sizes, st.integers(0, 5), st.integers(0, 99), st.booleans(), fold_counts)
 def test_every_fold_trains_on_every_class_and_the_test_part_is_in_proportion(sizes, n_unlabelled, seed, hold, n_folds):
     labels = labels_of(sizes, n_unlabelled)
-    parts = split(labels, is_regression=False, hold_out_test=hold, seed=seed, n_folds=n_folds)
+    parts = split(labels, DatasetOptions(seed=seed, folds=n_folds), is_regression=False, hold_out_test=hold)
     assert_each_labelled_row_is_in_one_part(parts, labels)
     for label, size in enumerate(sizes):
         assert all(label in labels[train] for train, _ in parts.folds)
@@ -46,7 +47,9 @@ def test_every_fold_trains_on_every_class_and_the_test_part_is_in_proportion(siz
 def test_no_group_is_in_two_parts_or_folds(sizes, n_groups, seed, hold, is_regression, n_folds):
     labels = labels_of([*sizes, 10], n_unlabelled=2)
     groups = np.random.RandomState(seed).randint(n_groups, size=len(labels)) * 1.0
-    parts = split_by_group(labels, groups, is_regression=is_regression, hold_out_test=hold, seed=seed, n_folds=n_folds)
+    parts = split_by_group(
+        labels, groups, DatasetOptions(seed=seed, folds=n_folds), is_regression=is_regression, hold_out_test=hold
+    )
     assert_each_labelled_row_is_in_one_part(parts, labels)
     assert parts.is_whole(hold) or len(set(groups[~np.isnan(labels)])) < 3
     for fold in parts.folds:
@@ -57,7 +60,9 @@ def test_a_giant_group_and_a_rare_class_go_to_training():
     groups = np.concatenate([np.zeros(500), np.arange(500) // 25 + 1])
     labels = np.append(np.arange(999) % 2, 2.0)
     for seed in range(5):
-        parts = split_by_group(labels, groups, is_regression=False, hold_out_test=True, seed=seed, n_folds=1)
+        parts = split_by_group(
+            labels, groups, DatasetOptions(seed=seed, folds=1), is_regression=False, hold_out_test=True
+        )
         assert {0, 999} <= set(parts.folds[0][0])
 
 
@@ -76,7 +81,9 @@ def test_a_split_by_time_never_looks_ahead(sizes, n_times, hold):
 
 def test_a_quantity_is_split_evenly_along_its_range_and_by_the_seed():
     labels = np.arange(1000.0)
-    first, again, other = (split(labels, is_regression=True, hold_out_test=True, seed=seed) for seed in (0, 0, 1))
+    first, again, other = (
+        split(labels, DatasetOptions(seed=seed), is_regression=True, hold_out_test=True) for seed in (0, 0, 1)
+    )
     assert [tuple(map(len, fold)) for fold in first.folds] == [(640, 160)] * 5
     assert np.bincount(first.test // 100).tolist() == [20] * 10
     assert first.test.tolist() == again.test.tolist() != other.test.tolist()
@@ -84,7 +91,10 @@ def test_a_quantity_is_split_evenly_along_its_range_and_by_the_seed():
 
 @pytest.mark.parametrize(("n_rows", "n_folds"), [(19_999, 5), (20_000, 1)])
 def test_only_a_small_table_has_folds_by_default(n_rows, n_folds):
-    assert len(split(np.arange(n_rows) % 2.0, is_regression=False, hold_out_test=False, seed=0).folds) == n_folds
+    assert (
+        len(split(np.arange(n_rows) % 2.0, DatasetOptions(seed=0), is_regression=False, hold_out_test=False).folds)
+        == n_folds
+    )
 
 
 def prepared(folder, table, test=None):
@@ -94,7 +104,7 @@ def prepared(folder, table, test=None):
     if test is not None:
         test.to_csv(folder / "test.csv", index=False)
         test = read_table(folder / "test.csv", source="test.csv", like=profile)
-    return prepare(parsed, profile, test=test, seed=0)
+    return prepare(parsed, profile, test=test)
 
 
 def test_nothing_that_training_sees_depends_on_the_test_rows(tmp_path):

@@ -18,7 +18,7 @@ FILE_KINDS = ("images", "files")
 FILE_PARTS = ("train", "validation", "test")
 SMALLEST_SIDE, LARGEST_SIDE = 4, 1024
 
-_OF_TABLES = ("label", "drop", "kinds", "weight", "group", "order_by")
+_OF_TABLES = ("label", "drop", "kinds", "weight", "group", "order_by", "encoding")
 _OF_FILES = ("read_as", "image_size", "channels")
 # Python has these among its text codecs, but no file is saved in them.
 _NOT_FOR_FILES = ("charmap", "idna", "punycode", "raw-unicode-escape", "unicode-escape")
@@ -76,14 +76,9 @@ class DatasetOptions:
         if self.no_test and has_test_file:
             raise InputError.at("no_test", "There is a test file. Leave out --test or --no-test.")
 
-    def reading(self) -> dict[str, Any]:
-        """The arguments of `describe`."""
-        return {key: getattr(self, key) for key in ("task", *_OF_TABLES)}
-
     def check_kind(self, kind: str, source: str) -> None:
         """Refuse what would be ignored for data of this kind."""
-        of_tables = (*_OF_TABLES, "encoding")
-        foreign = {"table": _OF_FILES, "images": of_tables, "files": (*of_tables, "image_size", "channels")}[kind]
+        foreign = {"table": _OF_FILES, "images": _OF_TABLES, "files": (*_OF_TABLES, "image_size", "channels")}[kind]
         what = "a table" if kind == "table" else f"a set of {kind}, whose folders are the classes"
         for key in foreign:
             if getattr(self, key) and (key, getattr(self, key)) != ("label", FOLDER):

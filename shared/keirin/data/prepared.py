@@ -12,7 +12,7 @@ from keirin.data.encoding.fit import fit_encoders
 from keirin.data.encoding.raw_inputs import Contents
 from keirin.data.encoding.transform import encode_parts
 from keirin.data.encoding.unknown_categories import unknown_categories
-from keirin.data.options import FOLDS_BELOW
+from keirin.data.options import DatasetOptions
 from keirin.data.profile import Profile
 from keirin.data.split_sizes import SplitSizes
 from keirin.data.splits import Split, split, split_by_group, split_by_time
@@ -29,26 +29,11 @@ class PreparedDataset:
 
 
 def prepare(
-    table: Table,
-    profile: Profile,
-    *,
-    test: Table | None,
-    seed: int,
-    n_folds: int | None = None,
-    folds_below: int = FOLDS_BELOW,
-    no_test: bool = False,
+    table: Table, profile: Profile, options: DatasetOptions = DatasetOptions(), *, test: Table | None = None
 ) -> PreparedDataset:
     """With the user's own `test` table, or with `no_test`, all of `table` goes to training and validation."""
     labels = label_values(table, profile)
-    rows = _split(
-        table,
-        profile,
-        labels,
-        hold_out_test=test is None and not no_test,
-        seed=seed,
-        n_folds=n_folds,
-        folds_below=folds_below,
-    )
+    rows = _split(table, profile, labels, options, hold_out_test=test is None and not options.no_test)
     warnings: list[str] = []
     if test is not None:
         test, warnings = _labelled_test_rows(test, profile)
@@ -85,37 +70,15 @@ def _with_weight(part: Part) -> NDArray[np.float64]:
 
 
 def _split(
-    table: Table,
-    profile: Profile,
-    labels: NDArray[np.float64],
-    *,
-    hold_out_test: bool,
-    seed: int,
-    n_folds: int | None,
-    folds_below: int,
+    table: Table, profile: Profile, labels: NDArray[np.float64], options: DatasetOptions, *, hold_out_test: bool
 ) -> Split:
     keys = split_keys(table, profile, ~np.isnan(labels))
     is_regression = profile.target.is_regression
     if keys is None:
-        rows = split(
-            labels,
-            is_regression=is_regression,
-            hold_out_test=hold_out_test,
-            seed=seed,
-            n_folds=n_folds,
-            folds_below=folds_below,
-        )
+        rows = split(labels, options, is_regression=is_regression, hold_out_test=hold_out_test)
         lack = "rows per class"
     elif profile.group:
-        rows = split_by_group(
-            labels,
-            keys,
-            is_regression=is_regression,
-            hold_out_test=hold_out_test,
-            seed=seed,
-            n_folds=n_folds,
-            folds_below=folds_below,
-        )
+        rows = split_by_group(labels, keys, options, is_regression=is_regression, hold_out_test=hold_out_test)
         lack = f"groups in column {quoted(profile.group)}"
     else:
         rows = split_by_time(labels, keys, hold_out_test=hold_out_test)

@@ -1,11 +1,11 @@
 """Splits labelled rows into train, validation and test parts: stratified at random, by group or by time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from keirin.data.options import FOLDS_BELOW
+from keirin.data.options import DatasetOptions
 
 Rows = NDArray[np.int64]
 
@@ -27,19 +27,11 @@ class Split:
         return bool(parts) and all(map(len, parts)) and (len(self.test) > 0 or not needs_test)
 
 
-def split(
-    labels: NDArray[np.float64],
-    *,
-    is_regression: bool,
-    hold_out_test: bool,
-    seed: int,
-    n_folds: int | None = None,
-    folds_below: int = FOLDS_BELOW,
-) -> Split:
+def split(labels: NDArray[np.float64], options: DatasetOptions, *, is_regression: bool, hold_out_test: bool) -> Split:
     """Rows whose label is NaN go to no part. Every class gets a training row first, then a validation row."""
     labelled = np.flatnonzero(~np.isnan(labels))
     # RandomState's stream is frozen, so a seed gives the same split under every release of numpy.
-    shuffled = labelled[np.random.RandomState(seed).permutation(len(labelled))]
+    shuffled = labelled[np.random.RandomState(options.seed).permutation(len(labelled))]
     by_label = np.argsort(labels[shuffled], kind="stable")
     strata = np.empty(len(shuffled), np.int64)
     if is_regression:
@@ -56,7 +48,7 @@ def split(
     rows, stratum = shuffled[order], strata[order]
     place = np.arange(len(rows)) - (np.cumsum(sizes) - sizes)[stratum]
     in_test = place < n_test[stratum]
-    n_folds = n_folds or _default_folds(int(np.sum(~in_test)), folds_below)
+    n_folds = _n_folds(int(np.sum(~in_test)), options)
     if n_folds == 1:
         validated = [~in_test & (place < (n_test + n_validation)[stratum])]
     else:
@@ -70,18 +62,16 @@ def split(
 def split_by_group(
     labels: NDArray[np.float64],
     groups: NDArray[np.float64],
+    options: DatasetOptions,
     *,
     is_regression: bool,
     hold_out_test: bool,
-    seed: int,
-    n_folds: int | None = None,
-    folds_below: int = FOLDS_BELOW,
 ) -> Split:
     """Deals whole groups as `split` deals rows. Of several draws, it keeps the one that shares the rows out best."""
     labelled = np.flatnonzero(~np.isnan(labels))
     _, members, sizes = np.unique(groups[labelled], return_inverse=True, return_counts=True)
     strata = _group_labels(labels[labelled], members, sizes, is_regression=is_regression)
-    n_folds = n_folds or _default_folds(round(len(labelled) * (1 - _TEST_SHARE * hold_out_test)), folds_below)
+    n_folds = _n_folds(round(len(labelled) * (1 - _TEST_SHARE * hold_out_test)), options)
 
     def misfit(dealt: Split) -> float:
         n_test = sizes[dealt.test].sum()
@@ -92,13 +82,12 @@ def split_by_group(
     def rows_of(chosen: Rows) -> Rows:
         return labelled[np.isin(members, chosen, kind="table")]
 
-    seeds = np.random.RandomState(seed).randint(2**31, size=min(_MOST_DRAWS, 1 + 100_000 // len(sizes))).tolist()
+    n_draws = min(_MOST_DRAWS, 1 + 100_000 // len(sizes))
+    seeds = np.random.RandomState(options.seed).randint(2**31, size=n_draws).tolist()
+    draws = [replace(options, seed=seed, folds=n_folds) for seed in seeds]
     for dealt_by in (strata, np.zeros(len(sizes))):  # a few groups of each class may leave none to hold back
-        draws = (
-            split(dealt_by, is_regression=is_regression, hold_out_test=hold_out_test, seed=draw, n_folds=n_folds)
-            for draw in seeds
-        )
-        best = min(draws, key=misfit)
+        splits = (split(dealt_by, draw, is_regression=is_regression, hold_out_test=hold_out_test) for draw in draws)
+        best = min(splits, key=misfit)
         if best.is_whole(hold_out_test):
             break
     return Split(tuple((rows_of(train), rows_of(validation)) for train, validation in best.folds), rows_of(best.test))
@@ -121,8 +110,8 @@ def split_by_time(labels: NDArray[np.float64], times: NDArray[np.float64], *, ho
     return Split(((labelled[ticks < validation_from], validation),), labelled[ticks >= test_from])
 
 
-def _default_folds(n_rows: int, folds_below: int) -> int:
-    return _FOLDS if n_rows < folds_below else 1
+def _n_folds(n_rows: int, options: DatasetOptions) -> int:
+    return options.folds or (_FOLDS if n_rows < options.folds_below else 1)
 
 
 def _group_labels(

@@ -92,7 +92,7 @@ def test_no_cell_is_both_a_date_and_a_gap(cells):
 
 def test_a_date_gives_only_the_parts_that_vary_and_one_flag_for_its_gaps(table_of):
     table = table_of(day=[*DAYS[:19], ""], y="ab")
-    encoder = prepare(table, describe(table), test=None, seed=0).encoded.folds[0].encoder
+    encoder = prepare(table, describe(table)).encoded.folds[0].encoder
     parts = {column.part for column in encoder.numeric}
     assert parts >= {"time", "day", "weekday", "sin weekday", "cos weekday"}
     assert not parts & {"year", "month", "hour", "sin hour", "minute"}
@@ -118,7 +118,7 @@ def test_numbers_in_a_training_file_are_dates_if_their_name_and_size_agree(table
 def test_far_out_empty_and_unseen_cells_of_every_kind_encode_to_modest_numbers(read, table_of):
     table = table_of(review=REVIEWS, day=DAYS, n=[1, 2, 5], colour=["red", "blue"], y="ab")
     profile = describe(table)
-    encoder = prepare(table, profile, test=None, seed=0).encoded.folds[0].encoder
+    encoder = prepare(table, profile).encoded.folds[0].encoder
     rows = f"{'lovely ' * 9000},9999-12-31,1e308,pink\n🎬,0001-01-01,-1e308,7\n,,,red\n?,NaT,inf,\n"
     inputs = encode(encoder, feature_cells(read("review,day,n,colour\n" + rows, like=profile), profile))
     assert inputs["numeric"].shape[0] == 4 and np.abs(inputs["numeric"]).max() < 20
@@ -157,7 +157,7 @@ def test_only_buckets_tied_to_the_label_are_kept_and_each_once(is_regression):
 def test_text_becomes_inputs_of_one_bin_whatever_its_case_and_spacing(read, table_of):
     table = table_of(review=REVIEWS, y="ab")
     profile = describe(table)
-    stored = prepare(table, profile, test=None, seed=0).encoded
+    stored = prepare(table, profile).encoded
     encoder = reopened(stored).folds[0].encoder
     later = read("review,y\nLOVELY,a\nso  lovely!,a\nunheard of,a\n,a\n", like=profile)
     inputs = encode(encoder, feature_cells(later, profile))["numeric"]
@@ -168,9 +168,9 @@ def test_text_becomes_inputs_of_one_bin_whatever_its_case_and_spacing(read, tabl
 def test_a_large_table_read_a_column_at_a_time_encodes_the_same(table_of, monkeypatch):
     table = table_of(review=REVIEWS, day=DAYS, n=[1, 2, ""], colour=["red", "blue", "?"], y="ab")
     profile = describe(table)
-    held = stored_bytes(prepare(table, profile, test=None, seed=0).encoded)
+    held = stored_bytes(prepare(table, profile).encoded)
     monkeypatch.setattr(values, "_MOST_CELLS_HELD", 0)
-    assert stored_bytes(prepare(table, profile, test=None, seed=0).encoded) == held
+    assert stored_bytes(prepare(table, profile).encoded) == held
 
 
 @seeded
@@ -182,6 +182,6 @@ def test_a_column_of_categories_is_folded_as_each_cell_would_be(cells, mark):
 def test_a_readers_kinds_are_obeyed_and_a_fields_value_is_tied_to_its_category(table_of):
     table = table_of(n=[1, 2], field=[7, 8, 9], **{"field:value": [0.5, 1.5]}, y="ab")
     table = replace(table, format=table.format | {"kinds": {"field": "categorical"}})
-    shape = prepare(table, describe(table), test=None, seed=0).encoded.folds[0].encoder.shape
+    shape = prepare(table, describe(table)).encoded.folds[0].encoder.shape
     assert shape.cardinalities == (4,)
     assert shape.field_values == (pytest.approx((0, 1, 1.0, 0.5), abs=0.05),)

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from keirin.data.options import DatasetOptions
 from keirin.data.profile import Profile
 from keirin.data.profiling.describe import describe
 from keirin.errors import InputError
@@ -60,7 +61,7 @@ def test_a_stray_word_among_numbers_is_named_and_can_be_dropped(table_of):
     assert str(error.value) == (
         'data.csv, row 10, column "tenure": "12 months" is not a number. Fix the cell or pass --drop tenure.'
     )
-    assert describe(table, drop=[" Tenure"]).columns[0].role == "dropped"
+    assert describe(table, DatasetOptions(drop=[" Tenure"])).columns[0].role == "dropped"
 
 
 @pytest.mark.parametrize(
@@ -92,7 +93,7 @@ def test_a_reading_that_loses_something_gets_a_warning(table_of, cells, warning)
     ],
 )
 def test_the_label_decides_the_task_unless_one_is_given(table_of, labels, task, expected, classes):
-    profile = describe(table_of(size=SIZES, y=labels), task=task)
+    profile = describe(table_of(size=SIZES, y=labels), DatasetOptions(task=task))
     assert (profile.label, profile.task, list(profile.classes)) == ("y", expected, classes)
 
 
@@ -107,7 +108,7 @@ def test_spellings_of_one_class_merge_under_the_commonest(table_of, labels, clas
 
 
 def test_rows_without_a_label_are_counted(table_of):
-    profile = describe(table_of(y=["a", "b", "", "NA"], size=SIZES), label="Y")
+    profile = describe(table_of(y=["a", "b", "", "NA"], size=SIZES), DatasetOptions(label="Y"))
     assert (profile.rows, profile.unlabelled, profile.classes) == (60, 30, {"a": 15, "b": 15})
     assert "row 4" in profile.warnings[0]
 
@@ -132,7 +133,7 @@ def test_rows_without_a_label_are_counted(table_of):
 )
 def test_a_table_that_cannot_be_trained_on_is_refused(table_of, labels, options, message):
     with pytest.raises(InputError, match=message):
-        describe(table_of(size=SIZES, y=labels), **options)
+        describe(table_of(size=SIZES, y=labels), DatasetOptions(**options))
 
 
 def test_more_than_ten_thousand_classes_are_refused(read):

@@ -113,7 +113,7 @@ def test_rows_of_a_table_on_disk_are_saved_and_outlast_their_file(read, small_li
 
 def test_a_table_on_disk_gives_the_same_dataset_and_leaves_nothing_behind(read, small_limits, home):
     def encoded(table):
-        return stored_bytes(prepare(table, describe(table), test=None, seed=0).encoded)
+        return stored_bytes(prepare(table, describe(table)).encoded)
 
     expected = encoded(read(FRAME.to_csv(index=False)))
     gc.collect()
@@ -129,7 +129,7 @@ def test_a_table_on_disk_gives_the_same_dataset_and_leaves_nothing_behind(read, 
 
 def test_an_encoded_dataset_is_saved_as_safetensors_that_the_library_reads(read, tmp_path):
     table = read(FRAME[:100].to_csv(index=False))
-    encoded = prepare(table, describe(table), test=None, seed=0).encoded
+    encoded = prepare(table, describe(table)).encoded
     encoded.save(tmp_path / "encoded")
     arrays, train = load_file(tmp_path / "encoded"), encoded.folds[0].train
     assert arrays["0.train.labels"].tolist() == train.labels.tolist()

@@ -26,7 +26,7 @@ NOISE = np.random.RandomState(0).rand(4, 300).round(3)
 )
 def test_a_given_kind_decides_how_cells_are_read(table_of, cells, kind, first):
     table = table_of(x=cells, y="ab")
-    profile = describe(table, kinds={"X": kind})
+    profile = describe(table, DatasetOptions(kinds={"X": kind}))
     column = feature_cells(table, profile)["x"]
     assert profile.columns[0].kind == kind
     assert not any("read as categories" in warning for warning in profile.warnings)
@@ -35,7 +35,7 @@ def test_a_given_kind_decides_how_cells_are_read(table_of, cells, kind, first):
 
 @pytest.mark.parametrize(("kind", "role"), [("text", "feature"), ("identifier", "ignored"), ("constant", "ignored")])
 def test_any_column_can_be_made_text_or_ignored(table_of, kind, role):
-    column = describe(table_of(x=SIZES, n=[1, 2, 3], y="ab"), kinds={"x": kind}).columns[0]
+    column = describe(table_of(x=SIZES, n=[1, 2, 3], y="ab"), DatasetOptions(kinds={"x": kind})).columns[0]
     assert (column.kind, column.role) == (kind, role)
 
 
@@ -63,7 +63,7 @@ def test_any_column_can_be_made_text_or_ignored(table_of, kind, role):
 def test_an_option_that_the_cells_do_not_suit_is_refused(table_of, cells, options, message):
     table = table_of(x=cells, size=SIZES, y="ab")
     with pytest.raises(InputError, match=message):
-        prepare(table, describe(table, **options), test=None, seed=0)
+        prepare(table, describe(table, DatasetOptions(**options)))
 
 
 @pytest.mark.parametrize(
@@ -91,8 +91,8 @@ def test_a_kind_follows_the_last_equals_sign():
 
 def test_weights_follow_their_rows_have_a_mean_of_one_and_are_no_feature(read, table_of):
     table = table_of(w=["1e300", "3e300"], size=SIZES, y="ab")
-    profile = describe(table, weight="w")
-    folds = prepare(table, profile, test=None, seed=0).encoded.folds
+    profile = describe(table, DatasetOptions(weight="w"))
+    folds = prepare(table, profile).encoded.folds
     assert [column.name for column in profile.features] == ["size"]
     assert row_weights(table, profile)[:2] == pytest.approx([0.5, 1.5])
     for fold in folds:
@@ -103,20 +103,20 @@ def test_weights_follow_their_rows_have_a_mean_of_one_and_are_no_feature(read, t
 
 def test_groups_match_as_categories_do_and_stay_whole(table_of):
     table = table_of(shop=[f"{word}{i}" for word in ("shop", "SHOP") for i in range(10)], size=SIZES, y="abc")
-    dataset = prepare(table, describe(table, group="shop"), test=None, seed=0)
+    dataset = prepare(table, describe(table, DatasetOptions(group="shop")))
     assert (len(dataset.test), len({cell.lower() for cell in dataset.test.text("shop")})) == (12, 2)
 
 
 def test_the_latest_rows_are_tested_and_a_class_that_only_they_hold_is_named(table_of):
     days = [f"{day}/{month}/2024" for month in (3, 2, 1) for day in range(20, 0, -1)]
     table = table_of(day=days, y=["new", *"ab" * 30])
-    dataset = prepare(table, describe(table, order_by="day"), test=None, seed=0)
+    dataset = prepare(table, describe(table, DatasetOptions(order_by="day")))
     assert (dataset.test.text("day"), dataset.parts.folds) == (days[:12], 1)
     assert dataset.profile.warnings[-1] == 'In this split, a class is never trained on: "new".'
 
 
 def leaks(table, **options):
-    return [warning for warning in describe(table, **options).warnings if "the label away" in warning]
+    return [warning for warning in describe(table, DatasetOptions(**options)).warnings if "the label away" in warning]
 
 
 @pytest.mark.parametrize(

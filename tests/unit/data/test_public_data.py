@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from keirin.data.cells.values import feature_cells, label_values
+from keirin.data.options import DatasetOptions
 from keirin.data.profiling.describe import describe
 from keirin.data.reading import read_table
 from keirin.errors import InputError
@@ -28,7 +29,7 @@ from keirin.errors import InputError
 def test_public_tables_are_understood_and_their_numbers_match_pandas(public_data, name, label, rows, task, ignored):
     path = public_data / "tables" / f"{name}.csv"
     table = read_table(path)
-    profile = describe(table, label=label)
+    profile = describe(table, DatasetOptions(label=label))
     assert (profile.rows, profile.task, profile.unlabelled) == (rows, task, 0)
     assert [column.name for column in profile.columns if column.role == "ignored"] == ignored
     assert not np.isnan(label_values(table, profile)).any()

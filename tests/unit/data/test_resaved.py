@@ -4,6 +4,7 @@ import pytest
 
 from keirin.data.cells.column_names import match_names
 from keirin.data.cells.values import feature_cells
+from keirin.data.options import DatasetOptions
 from keirin.data.profiling.describe import describe
 from keirin.data.reading import read_table
 from keirin.errors import InputError
@@ -104,7 +105,7 @@ def test_a_date_is_the_same_however_either_file_spells_it(read, table_of, cells)
 
 
 def test_serial_numbers_times_gaps_and_words_in_a_column_of_dates(read, table_of):
-    profile = describe(table_of(day=[*DAYS, ""], n=[1, 2], y="ab"), kinds={"day": "categorical"})
+    profile = describe(table_of(day=[*DAYS, ""], n=[1, 2], y="ab"), DatasetOptions(kinds={"day": "categorical"}))
     cells = ["45322", "45322,75", "1/31/2024 6:00 PM", "", "soon"]
     assert days(read, profile, cells) == [DAYS[0], "2024-01-31 18:00:00", "2024-01-31 18:00:00", None, "soon"]
 

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from keirin import registry
+from keirin.data.options import DatasetOptions
 from keirin.data.prepared import prepare
 from keirin.data.profiling.describe import describe
 from keirin.data.reading import read_table
@@ -32,7 +33,7 @@ CPU = torch.device("cpu")
 
 def learners(folder, definition, task="binary", device="cpu"):
     table = read_table(samples.csv_file(folder, task))
-    dataset = prepare(table, describe(table), test=None, seed=0, n_folds=1)
+    dataset = prepare(table, describe(table), DatasetOptions(folds=1))
     spec = load_spec({"dataset": "-", "definitions": [definition], "race": {"max_epochs": 8}})
     (planned,) = plan(spec, dataset.profile, dataset.parts).definitions
     data = ResidentFold(dataset.encoded.folds[0], claim_device(0, device))

@@ -91,21 +91,12 @@ def _from_table(store: Store, lease: Lease, row: DatasetRow, options: DatasetOpt
     options.check_kind("table", row.name)
     table = _open(store, row.name, options, parsed=row.table, upload=row.upload)
     lease.check()
-    profile = describe(table, **options.reading())
+    profile = describe(table, options)
     test = None
     if row.test_name:
         test = _open(store, row.test_name, options, parsed=row.test_table, upload=row.test_upload, like=profile)
     lease.check()
-    dataset = prepare(
-        table,
-        profile,
-        test=test,
-        seed=options.seed,
-        n_folds=options.folds,
-        folds_below=options.folds_below,
-        no_test=options.no_test,
-    )
-
+    dataset = prepare(table, profile, options, test=test)
     return {
         "table": row.table or _put(store, lease, table),
         "test_table": None if test is None else row.test_table or _put(store, lease, test),

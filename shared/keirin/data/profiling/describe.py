@@ -1,7 +1,7 @@
 """Understanding a training table: its label, its task and each column's kind and role."""
 
 import shlex
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from keirin.data.cells.table import Table
 from keirin.data.cells.values import label_values, row_weights, split_keys
-from keirin.data.options import column_kind
+from keirin.data.options import DatasetOptions, column_kind
 from keirin.data.profile import Column, Profile, Role
 from keirin.data.profiling.kinds import Finding, find_kind
 from keirin.data.profiling.labels import read_label
@@ -21,33 +21,23 @@ _TASK_CHOICES = (*TASKS, "classification")
 _EXPECTED = {"numeric": "a number", "boolean": "yes or no", "date": "a date"}
 
 
-def describe(
-    table: Table,
-    *,
-    label: str | None = None,
-    task: str | None = None,
-    drop: Sequence[str] = (),
-    kinds: Mapping[str, str] | None = None,
-    weight: str | None = None,
-    group: str | None = None,
-    order_by: str | None = None,
-) -> Profile:
-    """Profile a table for training. Without `label`, the last column is the label."""
-    if task is not None and task not in _TASK_CHOICES:
-        problem = f"{quoted(task)} is not a task. {suggest(task, _TASK_CHOICES)}"
+def describe(table: Table, options: DatasetOptions = DatasetOptions()) -> Profile:
+    """Profile a table for training. Unless the options name a label, it is the last column."""
+    if options.task is not None and options.task not in _TASK_CHOICES:
+        problem = f"{quoted(options.task)} is not a task. {suggest(options.task, _TASK_CHOICES)}"
         raise InputError(problem, fields={"task": problem})
     if len(table.names) == 1:
         raise InputError(
             f"{table.source} has only one column, {quoted(table.names[0])}. Training needs a label and at "
             "least one feature, separated by commas, semicolons, tabs or pipes."
         )
-    label_name = table.names[-1] if label is None else _find(table, label, "label")
+    label_name = table.names[-1] if options.label is None else _find(table, options.label, "label")
     weight, group, order_by = (
         None if name is None else _find(table, name, field)
-        for field, name in (("weight", weight), ("group", group), ("order_by", order_by))
+        for field, name in (("weight", options.weight), ("group", options.group), ("order_by", options.order_by))
     )
-    roles: dict[str | None, Role] = {_find(table, name, "drop"): "dropped" for name in drop}
-    given = {_find(table, name, "kind"): column_kind(kind) for name, kind in (kinds or {}).items()}
+    roles: dict[str | None, Role] = {_find(table, name, "drop"): "dropped" for name in options.drop}
+    given = {_find(table, name, "kind"): column_kind(kind) for name, kind in options.kinds.items()}
     uses: dict[str, Container[str | None]] = {
         "be dropped": roles,
         "be the weight": [weight],
@@ -57,7 +47,7 @@ def describe(
     _check_label(table.source, label_name, uses, has_kind=label_name in given)
     roles |= {group: "group", weight: "weight"}
     given = table.format.get("kinds", {}) | given
-    outcome = read_label(table, label_name, task)
+    outcome = read_label(table, label_name, options.task)
 
     columns = []
     warnings = [*table.warnings, *outcome.warnings]
