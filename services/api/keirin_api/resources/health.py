@@ -57,7 +57,7 @@ class _Tables(Collector):
 
     def collect(self) -> Iterator[Metric]:
         with current_store().read() as tx:
-            by_status = dict(tx.execute(select(JobRow.status, func.count()).group_by(JobRow.status)).tuples().all())
+            by_status = dict(tx.execute(select(JobRow.status, func.count()).group_by(JobRow.status)).all())
             open_tasks = select(TaskRow.name, TaskRow.status, func.count()).where(
                 TaskRow.status.in_(_OPEN), TaskRow.queue.is_(None)
             )
