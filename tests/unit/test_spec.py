@@ -1,6 +1,8 @@
 import json
+from dataclasses import asdict
 
 import pytest
+from msgspec import convert
 
 from keirin.data.profile import Profile
 from keirin.data.split_sizes import SplitSizes
@@ -101,12 +103,14 @@ def test_auc_gives_way_to_log_loss_when_validation_holds_one_class():
 
 def test_a_settled_spec_can_be_stored_and_submitted_again():
     plan, definitions = planned()
-    stored, listed = json.loads(json.dumps([plan.to_json(), [d.to_json() for d in definitions]]))
-    assert (Plan.from_json(stored), list(map(Definition.from_json, listed))) == (plan, definitions)
-    again = stored | {"definitions": [{key: d[key] for key in d.keys() - {"last_epoch"}} for d in listed]}
+    stored, listed = json.loads(json.dumps([plan.to_json(), list(map(asdict, definitions))]))
+    assert (Plan.from_json(stored), convert(listed, list[Definition])) == (plan, definitions)
+    again = stored | {
+        "definitions": [{key: d[key] for key in d.keys() - {"last_epoch", "starts_from"}} for d in listed]
+    }
     assert planned(**again) == (plan, definitions)
     spec = load_spec(again)
-    assert JobSpec.from_json(json.loads(json.dumps(spec.to_json()))) == spec
+    assert convert(json.loads(json.dumps(spec.to_json())), JobSpec) == spec
 
 
 YAML = "positive: yes\nrace: {policy: none}\ndefinitions:\n  - training: {lr: 1e-3, nesterov: false}\n"
@@ -169,4 +173,4 @@ def test_the_portfolio_has_nets_and_trees_in_separate_heats_and_is_a_valid_spec(
     listed = portfolio(parts, n_classes=n_classes, ensemble=ensemble)
     of_trees, of_nets = ({d.heat for d in listed if (d.family == "trees") == wanted} for wanted in (True, False))
     assert of_trees and of_nets and not of_trees & of_nets
-    assert load(definitions=[d.to_json() for d in listed]).definitions == listed
+    assert load(definitions=[d.settings() | {"heat": d.heat} for d in listed]).definitions == listed

@@ -1,5 +1,6 @@
 """What the API says of datasets, jobs, definitions and models."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any
 
@@ -185,7 +186,7 @@ def _owned(row: OwnedRow, status: str) -> dict[str, Any]:
 
 
 def dataset_record(row: DatasetRow) -> dict[str, Any]:
-    known = {"name": row.name, "seed": row.options["seed"], "parts": row.parts and vars(row.parts)}
+    known = {"name": row.name, "seed": row.options.seed, "parts": row.parts and vars(row.parts)}
     return {**(row.profile.to_json() if row.profile else {}), **_owned(row, row.status), **known}
 
 
@@ -243,6 +244,11 @@ def definition_record(row: DefinitionRow) -> dict[str, Any]:
         "bytes_seen": row.n_bytes or None,
         "bytes_per_second": round(row.n_bytes / row.seconds) if row.n_bytes else None,
     }
+
+
+def definitions_page(rows: Iterable[DefinitionRow]) -> dict[str, Any]:
+    """All of them, on one page."""
+    return {"items": list(map(definition_record, rows)), "next": None}
 
 
 def detailed_record(row: DefinitionRow, curve: list[dict[str, Any]]) -> dict[str, Any]:

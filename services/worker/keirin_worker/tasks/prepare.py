@@ -44,7 +44,7 @@ def _prepare(store: Store, lease: Lease) -> None:
     with store.read() as tx:
         row = tx.get_one(DatasetRow, lease.task.dataset_id)
         added = additions.of(tx, row.id)
-        options = DatasetOptions(**row.options)
+        options = row.options
         parent = tx.get(DatasetRow, options.parent) if options.parent and added else None
     if parent and parent.status == DatasetStatus.PREPARING:  # the task is handed back, and sent again shortly
         raise BlockingIOError(errno.EAGAIN, f"it waits for {parent.id}")
@@ -71,7 +71,7 @@ def _prepare(store: Store, lease: Lease) -> None:
         tx.release(row.upload, row.test_upload)
         for column, value in outcome.items():
             setattr(row, column, value)
-        row.status, row.options = DatasetStatus.READY, options.to_json()
+        row.status, row.options = DatasetStatus.READY, options
 
 
 def _from_files(store: Store, lease: Lease, sources: Sequence[Source], options: DatasetOptions) -> dict[str, Any]:
@@ -91,21 +91,12 @@ def _from_table(store: Store, lease: Lease, row: DatasetRow, options: DatasetOpt
     options.check_kind("table", row.name)
     table = _open(store, row.name, options, parsed=row.table, upload=row.upload)
     lease.check()
-    profile = describe(table, **options.reading())
+    profile = describe(table, options)
     test = None
     if row.test_name:
         test = _open(store, row.test_name, options, parsed=row.test_table, upload=row.test_upload, like=profile)
     lease.check()
-    dataset = prepare(
-        table,
-        profile,
-        test=test,
-        seed=options.seed,
-        n_folds=options.folds,
-        folds_below=options.folds_below,
-        no_test=options.no_test,
-    )
-
+    dataset = prepare(table, profile, options, test=test)
     return {
         "table": row.table or _put(store, lease, table),
         "test_table": None if test is None else row.test_table or _put(store, lease, test),
