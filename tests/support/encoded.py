@@ -5,6 +5,7 @@ from pathlib import Path
 
 from keirin.data.encoding.dataset import EncodedDataset
 from keirin.data.encoding.transform import encode_parts
+from keirin.data.options import DatasetOptions
 from keirin.data.prepared import prepare
 from keirin.data.profiling.describe import describe
 from keirin.data.reading import read_table
@@ -34,7 +35,7 @@ def reopened(dataset):
 def planned_setup(folder, definition, task="binary", device="cpu"):
     """The definition on one fold of a made-up table, in a race of eight epochs."""
     table = read_table(samples.csv_file(folder, task))
-    dataset = prepare(table, describe(table), test=None, seed=0, n_folds=1)
+    dataset = prepare(table, describe(table), DatasetOptions(folds=1))
     spec = load_spec({"dataset": "-", "definitions": [definition], "race": {"max_epochs": 8}})
     plan, (planned,) = plan_job(spec, dataset.profile, dataset.parts)
     return Setup(planned, plan, dataset.encoded, plan.target(dataset.profile), device)

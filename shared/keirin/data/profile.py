@@ -1,8 +1,7 @@
 """How a table or a set of files was understood. Plain records: the API and the scheduler use them without a parser."""
 
-from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from typing import Any, Literal, Self, get_args
+from typing import Any, Literal, get_args
 
 from keirin.plugins import ImageShape
 from keirin.targets import Target, Task, target_of
@@ -12,8 +11,6 @@ ColumnKind = Literal["numeric", "categorical", "boolean", "date", "text", "ident
 Role = Literal["feature", "label", "weight", "group", "ignored", "dropped"]
 
 KINDS: tuple[ColumnKind, ...] = get_args(ColumnKind)
-
-_LISTS = ("warnings", "skipped", "duplicates")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,10 +64,4 @@ class Profile:
         return ImageShape(height=height, width=width, channels=channels, d_out=len(self.classes), **colours)
 
     def to_json(self) -> dict[str, Any]:
-        record = asdict(self)
-        return record | {key: list(record[key]) for key in ("columns", *_LISTS)}
-
-    @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> Self:
-        columns = tuple(Column(**column) for column in stored["columns"])
-        return cls(**{**stored, "columns": columns, **{key: tuple(stored[key]) for key in _LISTS}})
+        return {key: list(value) if isinstance(value, tuple) else value for key, value in asdict(self).items()}

@@ -60,7 +60,7 @@ class Bundle:
 
     def profile(self) -> Profile:
         """How the training file was read, and so how to read another like it."""
-        return Profile.from_json(json.loads(self.files[ENCODERS])["profile"])
+        return convert(json.loads(self.files[ENCODERS])["profile"], Profile)
 
     def encoders(self) -> "list[Encoder]":
         """One for each fold."""

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from keirin import registry
 from keirin.data.split_sizes import SplitSizes
-from keirin.plugins.definition import DefinitionSpec, TrainingSpec
+from keirin.plugins.definition import DefinitionSpec
+from keirin.portfolios.entry import entry
 
 
 class _Net(NamedTuple):
@@ -64,24 +64,20 @@ _MANY_CLASSES = 6  # a round grows a tree for each
 def portfolio(parts: SplitSizes, *, n_classes: int, ensemble: bool) -> tuple[DefinitionSpec, ...]:
     """An ensemble gains from every kind of model, so each then has a heat to itself."""
     n_rows = parts.train * parts.folds
-    trees, nets = list(_trees(parts, n_classes)), list(_nets(parts))
     trees_apart = n_rows <= (4 * _FEW_ROWS if ensemble else _FEW_ROWS)
-    heated = [(d, d.name if trees_apart else "trees") for d in trees] + [
-        (d, d.name if ensemble else "nets") for d in nets
-    ]
-    return tuple(replace(definition, heat=heat) for definition, heat in heated)
+    trees = [replace(one, heat=one.name if trees_apart else "trees") for one in _trees(parts, n_classes)]
+    nets = [replace(one, heat=one.name if ensemble else "nets") for one in _nets(parts)]
+    return (*trees, *nets)
 
 
 def _trees(parts: SplitSizes, n_classes: int) -> Iterator[DefinitionSpec]:
-    schema = registry.families.create("trees").schema()
     for name, params in _TREES.items():
         if name == "trees-random" and parts.train * parts.folds > _FEW_ROWS:
             continue
         pace: dict[str, float] = {"rounds_per_epoch": 25 if parts.train > 2000 else 10}
         if n_classes >= _MANY_CLASSES:
             pace = {"rounds_per_epoch": max(50 // n_classes, 1), "learning_rate": 0.2}
-        settled = schema.load({"row_share": 0.9, "l2": 2, **params, **pace})
-        yield DefinitionSpec(name=name, family="trees", params=settled, training=TrainingSpec(patience=3))
+        yield entry(name, "trees", {"row_share": 0.9, "l2": 2, **params, **pace}, patience=3)
         if n_classes >= _MANY_CLASSES and n_classes * parts.train * parts.folds > 4 * _FEW_ROWS:
             return
 
@@ -89,11 +85,8 @@ def _trees(parts: SplitSizes, n_classes: int) -> Iterator[DefinitionSpec]:
 def _nets(parts: SplitSizes) -> Iterator[DefinitionSpec]:
     for net in _NETS:
         if parts.train * parts.folds <= net.most_rows:
-            training = TrainingSpec(
-                lr=net.lr, batch_size=_batch_size(parts.train), weight_decay=net.weight_decay, patience=8
-            )
-            params = registry.families.create(net.family).schema().load(net.params)
-            yield DefinitionSpec(name=net.name, family=net.family, params=params, training=training)
+            training: dict[str, Any] = {"lr": net.lr, "weight_decay": net.weight_decay, "patience": 8}
+            yield entry(net.name, net.family, net.params, batch_size=_batch_size(parts.train), **training)
 
 
 def _batch_size(n_train_rows: int) -> int:

@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from msgspec import convert
 
 from keirin.data.options import DatasetOptions
 from keirin.data.profile import Profile
@@ -147,5 +148,5 @@ def test_a_file_with_an_unknown_separator_is_refused_as_one_column(read):
 
 
 def test_a_profile_survives_json(trained):
-    assert Profile.from_json(json.loads(json.dumps(trained.to_json()))) == trained
+    assert convert(json.loads(json.dumps(trained.to_json())), Profile) == trained
     assert trained.format.items() >= {"encoding": "utf-8", "separator": ";", "header": True, "decimal": ","}.items()

@@ -7,6 +7,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from msgspec import convert
 from PIL import Image
 
 from keirin import limits
@@ -43,7 +44,7 @@ def test_the_zip_with_every_oddity_is_prepared_and_says_what_it_skipped(prepare,
     assert profile.duplicates == (pictures.ODD_TWINS,)
     unreadable, litter, twins = profile.warnings
     assert all(name in unreadable for name in pictures.ODD_DAMAGED) and "(7)" in litter and "again.bmp" in twins
-    assert Profile.from_json(json.loads(json.dumps(profile.to_json()))) == profile
+    assert convert(json.loads(json.dumps(profile.to_json())), Profile) == profile
     assert describe_files([source], DatasetOptions()) == (profile, prepared.parts)
 
 
