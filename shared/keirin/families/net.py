@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from marshmallow import ValidationError
@@ -25,6 +26,7 @@ AUGMENTED = {"crop": 0.06, "flip": True, "cutout": 0.25}
 
 
 class NetFamily(BaseFamily):
+    net: str  # its class, as an entry point names one, so that torch is imported only to build it
     space: Mapping[str, Any] = {
         "lr": {"float": [0.0003, 0.02], "log": True},
         "weight_decay": {"float": [0.001, 0.5], "log": True},
@@ -35,7 +37,8 @@ class NetFamily(BaseFamily):
     why_no_onnx: str | None = None
 
     def build(self, params: Params, shape: Any) -> "Module":
-        raise NotImplementedError
+        net: Module = resolve_name(self.net)(params, shape)
+        return net
 
     def new_net(self, params: Params, shape: Shape) -> "Module":
         if (count := self.n_parameters(params, shape)) > limits.PARAMETERS:

@@ -1,16 +1,13 @@
 """A small convnet over raw bytes, after Kim (2014): patterns of a few bytes, pooled over the whole row."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from keirin.checks import whole
 from keirin.families.net import NetFamily
 from keirin.nets.blocks.patch_layout import CONTENT_SPACE, ContentSchema, n_patch_parameters
 from keirin.plugins import ByteShape
 from keirin.plugins.definition import Params
-
-if TYPE_CHECKING:
-    from torch.nn import Module
 
 PATCHES_PER_KERNEL = 3
 
@@ -22,6 +19,7 @@ class ByteConvnetSchema(ContentSchema):
 class ByteConvnet(NetFamily):
     takes = "bytes"
     schema = ByteConvnetSchema
+    net = "keirin.families.byte_convnet.net:ByteConvnetNet"
     space: Mapping[str, Any] = {"blocks": [0, 1, 2], **CONTENT_SPACE}
 
     def training(self, params: Params) -> dict[str, Any]:
@@ -31,8 +29,3 @@ class ByteConvnet(NetFamily):
         d = params["width"]
         of_blocks = params["blocks"] * (PATCHES_PER_KERNEL * d + 1) * d
         return n_patch_parameters(params, has_positions=False) + int(of_blocks + (2 * d + 1) * shape.d_out)
-
-    def build(self, params: Params, shape: ByteShape) -> "Module":
-        from keirin.families.byte_convnet.net import ByteConvnetNet
-
-        return ByteConvnetNet(params, shape)

@@ -1,16 +1,13 @@
 """An embedding for each field, scaled by its value, then Linear, BatchNorm, ReLU and Dropout for each width."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from keirin.checks import StrictSchema, number, whole
 from keirin.families.net import NetFamily
 from keirin.nets.blocks.column_layout import n_dense_parameters, widths_field
 from keirin.plugins import TableShape
 from keirin.plugins.definition import Params
-
-if TYPE_CHECKING:
-    from torch.nn import Module
 
 _WIDTHS = [8, 16, 24, 32, *range(48, 257, 16), 384, 512]  # four layers of these 20 make 160,000 nets
 
@@ -23,6 +20,7 @@ class FieldMlpSchema(StrictSchema):
 
 class FieldMlp(NetFamily):
     schema = FieldMlpSchema
+    net = "keirin.families.field_mlp.net:FieldMlpNet"
     space: Mapping[str, Any] = {"widths": {"each": _WIDTHS, "length": 4}}
 
     def n_parameters(self, params: Params, shape: TableShape) -> int:
@@ -30,8 +28,3 @@ class FieldMlp(NetFamily):
         sizes = [(n_plain + len(shape.cardinalities)) * params["embedding"], *params["widths"], shape.d_out]
         n_vectors = n_plain + sum(shape.cardinalities)
         return n_vectors * int(params["embedding"]) + n_dense_parameters(sizes, batch_norm=True)
-
-    def build(self, params: Params, shape: TableShape) -> "Module":
-        from keirin.families.field_mlp.net import FieldMlpNet
-
-        return FieldMlpNet(params, shape)

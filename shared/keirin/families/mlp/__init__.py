@@ -1,7 +1,7 @@
 """The multilayer perceptron: encoded columns, then Linear, BatchNorm, activation and Dropout for each width."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from marshmallow import fields
 
@@ -11,9 +11,6 @@ from keirin.nets.blocks.column_layout import NET_SPACE, ColumnLayout, NetSchema,
 from keirin.plugins import Definition, Fold, Learner, TableShape
 from keirin.plugins.definition import Params
 
-if TYPE_CHECKING:
-    from torch.nn import Module
-
 
 class MlpSchema(NetSchema):
     widths = widths_field(256, 256)
@@ -22,6 +19,7 @@ class MlpSchema(NetSchema):
 
 class Mlp(NetFamily):
     schema = MlpSchema
+    net = "keirin.families.mlp.net:MlpNet"
     space: Mapping[str, Any] = {
         "widths": {"each": [64, 128, 256, 384], "length": [1, 2, 3]},
         "batch_norm": [False, True],
@@ -32,11 +30,6 @@ class Mlp(NetFamily):
         layout = ColumnLayout(shape, params)
         sizes = [layout.d_encoded, *params["widths"], shape.d_out]
         return layout.n_parameters + n_dense_parameters(sizes, batch_norm=params["batch_norm"])
-
-    def build(self, params: Params, shape: TableShape) -> "Module":
-        from keirin.families.mlp.net import MlpNet
-
-        return MlpNet(params, shape)
 
     def learner(self, definition: Definition, fold: Fold, context: ChunkContext, **options: Any) -> Learner:
         from keirin.families.mlp.gradients import MlpGradients

@@ -5,7 +5,7 @@ cheaper and learns from far fewer rows.
 """
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from marshmallow import ValidationError, validates_schema
 
@@ -14,9 +14,6 @@ from keirin.families.net import NetFamily
 from keirin.nets.blocks.patch_layout import CONTENT_SPACE, ContentSchema, n_patch_parameters
 from keirin.plugins import ByteShape
 from keirin.plugins.definition import Params
-
-if TYPE_CHECKING:
-    from torch.nn import Module
 
 
 class PerceiverSchema(ContentSchema):
@@ -34,6 +31,7 @@ class PerceiverSchema(ContentSchema):
 class Perceiver(NetFamily):
     takes = "bytes"
     schema = PerceiverSchema
+    net = "keirin.families.perceiver.net:PerceiverNet"
     space: Mapping[str, Any] = {"latents": [2, 4, 8], "blocks": [0, 1, 2], **CONTENT_SPACE}
 
     def training(self, params: Params) -> dict[str, Any]:
@@ -44,8 +42,3 @@ class Perceiver(NetFamily):
         of_blocks = (1 + params["blocks"]) * (8 * d + 11) * d
         of_rest = (params["latents"] + 4) * d + (d + 1) * shape.d_out
         return n_patch_parameters(params, has_positions=True) + int(of_blocks + of_rest)
-
-    def build(self, params: Params, shape: ByteShape) -> "Module":
-        from keirin.families.perceiver.net import PerceiverNet
-
-        return PerceiverNet(params, shape)

@@ -1,16 +1,13 @@
 """A residual net for tables (Gorishniy et al., 2021): blocks of two linear layers, each added to its input."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from keirin.checks import whole
 from keirin.families.net import NetFamily
 from keirin.nets.blocks.column_layout import NET_SPACE, ColumnLayout, NetSchema, n_dense_parameters
 from keirin.plugins import TableShape
 from keirin.plugins.definition import Params
-
-if TYPE_CHECKING:
-    from torch.nn import Module
 
 
 class ResnetMlpSchema(NetSchema):
@@ -21,6 +18,7 @@ class ResnetMlpSchema(NetSchema):
 
 class ResnetMlp(NetFamily):
     schema = ResnetMlpSchema
+    net = "keirin.families.resnet_mlp.net:ResnetMlpNet"
     space: Mapping[str, Any] = {
         "width": [64, 96, 128, 192],
         "hidden_width": [64, 128, 256],
@@ -33,8 +31,3 @@ class ResnetMlp(NetFamily):
         block = 2 * width + n_dense_parameters([width, params["hidden_width"], width], batch_norm=False)
         ends = n_dense_parameters([layout.d_encoded, width, shape.d_out], batch_norm=True)
         return layout.n_parameters + ends + int(params["blocks"]) * block
-
-    def build(self, params: Params, shape: TableShape) -> "Module":
-        from keirin.families.resnet_mlp.net import ResnetMlpNet
-
-        return ResnetMlpNet(params, shape)

@@ -5,16 +5,13 @@ their mean.
 """
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from keirin.checks import whole
 from keirin.families.net import NetFamily
 from keirin.nets.blocks.column_layout import NET_SPACE, ColumnLayout, NetSchema, n_dense_parameters, widths_field
 from keirin.plugins import TableShape
 from keirin.plugins.definition import Params
-
-if TYPE_CHECKING:
-    from torch.nn import Module
 
 
 class TabMSchema(NetSchema):
@@ -24,19 +21,11 @@ class TabMSchema(NetSchema):
 
 class TabM(NetFamily):
     schema = TabMSchema
-    space: Mapping[str, Any] = {
-        "widths": {"each": [64, 128], "length": [2, 3]},
-        "members": [4, 8],
-        **NET_SPACE,
-    }
+    net = "keirin.families.tabm.net:TabMNet"
+    space: Mapping[str, Any] = {"widths": {"each": [64, 128], "length": [2, 3]}, "members": [4, 8], **NET_SPACE}
 
     def n_parameters(self, params: Params, shape: TableShape) -> int:
         layout = ColumnLayout(shape, params)
         sizes = [layout.d_encoded, *params["widths"]]
         of_member = layout.d_encoded + n_dense_parameters([sizes[-1], shape.d_out], batch_norm=False)
         return layout.n_parameters + n_dense_parameters(sizes, batch_norm=False) + int(params["members"]) * of_member
-
-    def build(self, params: Params, shape: TableShape) -> "Module":
-        from keirin.families.tabm.net import TabMNet
-
-        return TabMNet(params, shape)

@@ -1,8 +1,8 @@
 """Opens a member as `Opener.open` does, but for ONNX Runtime to run."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -14,6 +14,7 @@ from keirin.model.export.exportable import check_installed, check_member
 from keirin.model.manifest import Member
 from keirin.model.members import predicted
 from keirin.nets.feeds import CPU, ArrayFeed
+from keirin.plugins.definition import Params
 from keirin.plugins.learner import Inputs, Predict
 from keirin.targets import Target
 
@@ -42,9 +43,7 @@ def _run_on_table(session: "Session", inputs: Inputs) -> NDArray[np.float32]:
     return np.concatenate([session({"numeric": numeric[rows], "categorical": categorical[rows]}) for rows in batches])
 
 
-def _run_on_feed(
-    family: NetFamily, params: Mapping[str, Any], session: "Session", inputs: Inputs
-) -> NDArray[np.float32]:
+def _run_on_feed(family: NetFamily, params: Params, session: "Session", inputs: Inputs) -> NDArray[np.float32]:
     feed = family.feed(params, inputs, CPU)
     order = np.arange(feed.n_rows) if feed.lengths is None else np.argsort(feed.lengths, kind="stable")
     batches = map(feed.take, torch.from_numpy(order).split(feed.rows_per_batch))
