@@ -7,8 +7,7 @@ _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "
 _CODE_PAGES = (*(f"cp{n}" for n in (*range(1250, 1258), 874, 932, 949)), "gb18030", "big5", "mac-roman")
 # Models record these names, so they must not follow the library's.
 _RECORDED_AS = {"ascii": "utf-8", "utf-8-sig": "utf-8", "big5hkscs": "cp950"}
-_CELL = re.compile(rb"[^,;\t\r\n]+[,;\t\r\n]?")
-_SPACED = bytes.maketrans(b",;\t\r\n", b"     ")
+_WORDS = re.compile(rb"[^,;\t\r\n0-9]+")
 
 
 def detect_encoding(sample: bytes, *, only_unicode: bool = False) -> str | None:
@@ -17,8 +16,8 @@ def detect_encoding(sample: bytes, *, only_unicode: bool = False) -> str | None:
 
     if 0 not in sample:  # UTF-16 and UTF-32 cannot be cut at single bytes
         # The detector expects prose, and a table's numbers and repeats would drown its few words.
-        cells = dict.fromkeys(_CELL.findall(sample))
-        sample = b"".join(cell for cell in cells if not cell.isascii()).translate(_SPACED)
+        # Of six separators that were tried, this one gave the fewest wrong guesses.
+        sample = b" ,".join(dict.fromkeys(_WORDS.findall(sample)))
     among = _UNICODE if only_unicode else _UNICODE + _CODE_PAGES
     name = chardet.detect(sample, include_encodings=among, compat_names=False, no_match_encoding=None)["encoding"]
     if name in ("utf-16", "utf-32"):

@@ -73,6 +73,13 @@ def test_rows_keep_the_numbers_that_a_spreadsheet_shows(read):
     assert read('Title\n\na,b\n"x\ny",1\n\nz,2\n').row_numbers.tolist() == [4, 6]
 
 
+@pytest.mark.parametrize("form", ["£{}.50", "{}°C", "{} €", "{} m²"])
+def test_an_english_table_whose_only_other_characters_are_signs_is_read_as_cp1252(read, form):
+    rows = [f"{('London', 'Leeds', 'York')[n % 3]},{('basic', 'premium')[n % 2]},{form.format(n)}" for n in range(40)]
+    table = read("\n".join(["city,plan,value", *rows]).encode("cp1252"))
+    assert (table.format["encoding"], table.text("value")[7]) == ("cp1252", form.format(7))
+
+
 @pytest.mark.parametrize(
     ("encoding", "words"),
     [
