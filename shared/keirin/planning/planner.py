@@ -75,7 +75,7 @@ def fitted(plan: Plan, profile: Profile, parts: SplitSizes, given: DefinitionSpe
         class_weights=training.class_weights or ("balanced" if _favours_rare(plan.metric, profile) else "none"),
     )
     own: dict[str, Any] = {"params": family.under_training(params, training), "training": Training(**vars(settled))}
-    return Definition(**vars(given) | own, last_epoch=min(epochs, plan.race.max_epochs))
+    return Definition(**vars(given) | own | {"last_epoch": min(epochs, plan.race.max_epochs)})
 
 
 def awaits_pace(spec: JobSpec, profile: Profile) -> bool:
