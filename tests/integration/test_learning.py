@@ -99,7 +99,7 @@ def test_rows_of_weight_zero_teach_nothing_and_count_for_nothing(api, chosen):
 def test_trees_refuse_what_only_nets_can_use(api):
     body = {"dataset": api.dataset()["id"], "definitions": [{"family": "trees", "training": {"lr": 0.1}}]}
     detail = api.http.post("/v1/jobs", json=body).json["detail"]
-    assert detail == "definitions[0].training.lr: Applies to nets, not to trees. Their rate is params.learning_rate."
+    assert detail == "definitions[0].training.lr: Applies to nets, not to trees. Set params.learning_rate instead."
 
 
 def test_trees_that_find_nothing_to_split_still_give_a_model(api):

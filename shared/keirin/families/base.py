@@ -62,7 +62,7 @@ class BaseFamily:
         for key, default in vars(TrainingSpec()).items():
             if key not in self.training_keys and getattr(training, key) != default:
                 is_rate = key == "lr" and "learning_rate" in definition.params
-                advice = " Its rate is params.learning_rate." if is_rate else ""
+                advice = " Set params.learning_rate instead." if is_rate else ""
                 raise ValidationError({"training": {key: [f"Applies to nets, not to {name}.{advice}"]}})
         if self.losses is not None and training.loss not in (None, *self.losses):
             raise ValidationError({"training": {"loss": [f"The family {name} takes only {', '.join(self.losses)}."]}})

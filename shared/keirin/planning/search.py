@@ -46,9 +46,8 @@ def settled_search(
     space = SearchSpace(search.space or {}, family)
     _check_some_point(space, family, fitted)
     if not load_family(family).is_net and (search.filter or search.algorithm == "pbt"):
-        raise InputError.at(
-            "search.family", f"A filter and pbt work on a net that Keirin trains, and {family} is none."
-        )
+        message = f"A filter and pbt need a net that Keirin trains, and the family {family} trains by itself."
+        raise InputError.at("search.family", message)
     if search.algorithm == "pbt":
         perturbed = [d for key, d in space.dimensions("training").items() if key not in NOT_PERTURBED]
         if not any(isinstance(d, Range) or len(d.values) > 1 for d in perturbed):
