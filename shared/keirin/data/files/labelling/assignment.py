@@ -96,7 +96,7 @@ def _places(
         return places, []
     return places, [
         f"{printable(container.name)}: the top folders are taken as the classes, though they hold the same subfolders: "
-        f"{some(map(quoted, shared[:3]), len(shared))}. SplitSizes must lie above the classes, and be called train, "
+        f"{some(map(quoted, shared[:3]), len(shared))}. Parts must lie above the classes, and be called train, "
         "validation or test."
     ]
 
