@@ -22,5 +22,6 @@ def upgrade() -> None:
                 connection.execute(table.update().where(of_job, table.c[key] == place).values(spec=settled))
     # The messages of open tasks bear the old name, so the scheduler is woken to enqueue new ones.
     op.execute(f"UPDATE jobs SET schedule_owed_at = created_at WHERE id IN (SELECT job_id {_OPEN})")
+    op.execute(f"UPDATE definitions SET status = 'waiting' WHERE id IN (SELECT definition_id {_OPEN})")
     op.execute(f"DELETE {_OPEN}")
     op.execute("UPDATE tasks SET name = 'compute_features' WHERE features IS NOT NULL")
