@@ -1,19 +1,27 @@
 import os
 import subprocess
 import sys
+from contextlib import ExitStack
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.config import Config
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import text
+from sqlalchemy import JSON, column, select, table, text
 
 from keirin.errors import InputError
+from keirin.families import pretrained
+from keirin.runtime.broker import COMPUTE_FEATURES, SCREEN_CANDIDATES, TRAIN_CHUNK
 from keirin.store import Store
 from keirin.store.database import connect
 from keirin.store.migrate import HEAD, run_migrations
-from keirin.store.tables import Row
+from keirin.store.tables import CandidateRow, DefinitionRow, Row, TaskRow
+from keirin_worker.runtime import sweeper
+from keirin_worker.runtime.lease import Lease
+from tests.support import pictures, samples
+from tests.support.backbones import write_backbone
+from tests.support.inline import Inline
 
 OPEN_STORE = """
 from keirin.settings import Settings
@@ -59,3 +67,104 @@ def test_a_database_from_a_newer_release_is_refused(stack, settings):
         tx.execute(text("UPDATE alembic_version SET version_num = '9999'"))
     with pytest.raises(InputError, match="newer Keirin"):
         Store(settings)
+
+
+@pytest.fixture
+def upgrade(stack, settings):
+    """Leaves the stack's rows and messages as revision 0001 had them, whose tables are the same, and starts anew."""
+
+    def upgraded():
+        with stack.store.write() as tx:
+            for name, key in (("definitions", "position"), ("candidates", "number")):
+                rows = table(name, column("job_id"), column(key), column("spec", JSON))
+                for job_id, place, spec in tx.execute(select(rows)).all():
+                    del spec["last_epoch"]
+                    tx.execute(rows.update().where(rows.c.job_id == job_id, rows.c[key] == place).values(spec=spec))
+            tx.execute(text("UPDATE tasks SET name = 'train_chunk' WHERE name = 'compute_features'"))
+            tx.execute(text("UPDATE alembic_version SET version_num = '0001'"))
+        new = Inline(settings)
+        stores.callback(new.store.close)
+        new.messages += [(TRAIN_CHUNK if task == COMPUTE_FEATURES else task, one) for task, one in stack.messages]
+        return new
+
+    with ExitStack() as stores:
+        yield upgraded
+
+
+def unbroken(stack, dataset, spec):
+    return stack.outcome(f"/v1/jobs/{stack.race_on(dataset, **spec)['id']}")
+
+
+def test_0002_gives_each_definition_the_last_epoch_of_its_own_race_and_the_races_go_on(stack, upgrade):
+    listed = [samples.definition("short", epochs=2), samples.definition("long", epochs=12), samples.definition("plain")]
+    specs = [
+        {"definitions": listed, "race": {"policy": "none", "max_epochs": n, "epochs_per_chunk": 1}} for n in (3, 4)
+    ]
+    dataset = stack.dataset()
+    expected = [unbroken(stack, dataset, spec) for spec in specs]
+    paths = [stack.start(dataset, **spec) for spec in specs]
+    stack.run(until=lambda: all(stack.get(path)["epochs_trained"] for path in paths))
+    paths.append(stack.start(dataset, **specs[0]))  # which has no plan yet
+
+    new = upgrade()
+    with new.store.read() as tx:
+        stored = tx.scalars(select(DefinitionRow.spec).order_by(DefinitionRow.job_id, DefinitionRow.position))
+        assert [spec.last_epoch for spec in stored] == [2, 3, 3, 2, 4, 4] * 2
+    new.run()
+    assert [new.outcome(path) for path in paths] == [*expected, expected[0]]
+
+
+def test_0002_lets_a_search_go_on_with_candidates_that_are_half_screened(stack, upgrade):
+    spec, dataset = samples.search_spec("random", filter="synflow", candidates=20, count=2), stack.dataset()
+    spec["search"]["space"]["epochs"] = [2, 9]
+    expected, path = unbroken(stack, dataset, spec), stack.start(dataset, **spec)
+    stack.deliver(SCREEN_CANDIDATES, stack.take(SCREEN_CANDIDATES))
+
+    new = upgrade()
+    with new.store.read() as tx:
+        rows = tx.scalars(select(CandidateRow)).all()
+    assert {row.measures is None for row in rows} == {True, False}
+    assert {(row.spec.training.epochs, row.spec.last_epoch) for row in rows} == {(2, 2), (9, 4)}
+    new.run()
+    assert new.outcome(path) == expected
+
+
+@pytest.mark.parametrize("is_paused", [False, True])
+def test_0002_hands_features_to_their_own_task_and_old_messages_for_them_do_nothing(
+    stack, upgrade, tmp_path, monkeypatch, is_paused
+):
+    def pieces(store):
+        with store.read() as tx:
+            tasks = select(TaskRow).where(TaskRow.features.is_not(None)).order_by(TaskRow.shard)
+            return [(task.name, task.status, task.sent_at is not None) for task in tx.scalars(tasks)]
+
+    monkeypatch.setenv("KEIRIN_BACKBONES", write_backbone(tmp_path / "backbone"))
+    monkeypatch.setattr(pretrained, "_PIXELS_PER_PIECE", 8 * 28**2)
+    head = {"name": "head", "family": "pretrained", "params": {"resolution": 28}, "training": {"epochs": 2}}
+    spec, dataset = {"definitions": [head]}, stack.dataset_of_files(pictures.image_zip(tmp_path), folds=1)
+    calm = stack.start(dataset, **spec)
+    stack.run()
+    expected = stack.outcome(calm)
+    stack.http.delete(calm)
+
+    path = stack.start(dataset, **spec)
+    stack.deliver(COMPUTE_FEATURES, done := stack.take(COMPUTE_FEATURES))
+    Lease.claim(stack.slot, leased := stack.take(COMPUTE_FEATURES))
+    stack.messages.sort(key=lambda message: message[0] == COMPUTE_FEATURES)
+    stack.run(until=lambda: stack.messages[0][0] == COMPUTE_FEATURES)  # so only the migration can wake the scheduler
+    before = pieces(stack.store)
+    assert {piece[1:] for piece in before} == {("done", True), ("leased", True), ("owed", True), ("owed", False)}
+    stack.messages += [(COMPUTE_FEATURES, done), (COMPUTE_FEATURES, leased)]
+    if is_paused:
+        stack.http.post(f"{path}/pause")
+
+    new = upgrade()
+    new.run()
+    assert pieces(new.store) == [(COMPUTE_FEATURES, "done", True)]
+    sweeper.sweep(new.store)
+    if is_paused:
+        assert not new.messages and new.definitions(path)["head"]["status"] == "waiting"
+        new.http.post(f"{path}/resume")
+    new.run()
+    assert pieces(new.store) == [(COMPUTE_FEATURES, "done", True)] * len(before)
+    assert new.outcome(path) == expected
