@@ -4,14 +4,17 @@ Run it once for each release, from the root of a clone, with the Python in which
 
     /path/to/release/.venv/bin/python -m tests.release.make_fixtures
 
+To add to a release's folder and leave the rest of it alone, name the parts, as in `make_fixtures pickles run_folders`.
 The folder's `plugins` are sources, and are kept. A new release starts with a copy of the last one's.
 """
 
 import gzip
 import json
 import os
+import pickle
 import shutil
 import signal
+import sys
 import tarfile
 import tempfile
 import time
@@ -24,9 +27,19 @@ from tests.release import made_up, races, surface, using
 _ATTEMPTS = 30
 
 
-def main():
+def main(parts):
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     release = using.FIXTURES / keirin.__version__
+    if not parts:
+        _start_over(release)
+    for record in (record_models, record_pickles, record_plugins, record_home, record_fit, record_run_folders):
+        if not parts or record.__name__.removeprefix("record_") in parts:
+            with tempfile.TemporaryDirectory() as scratch:
+                print(record.__name__)
+                record(release, Path(scratch))
+
+
+def _start_over(release):
     if not release.exists():
         shutil.copytree(using.releases()[-1] / "plugins", release / "plugins")
     for name in ("data", "backbones", "models"):
@@ -34,10 +47,6 @@ def main():
     made_up.write_data(release / "data")
     made_up.write_backbones(release / "backbones")
     (release / "models").mkdir()
-    for record in (record_models, record_plugins, record_home, record_fit):
-        with tempfile.TemporaryDirectory() as scratch:
-            print(record.__name__)
-            record(release, Path(scratch))
 
 
 def record_models(release, scratch):
@@ -66,6 +75,14 @@ def record_models(release, scratch):
             start = {"data": races.DATASETS[dataset]["data"], "spec": spec}
             models[name]["start"] = {**start, "outcome": using.start_from(stack, name, start, scratch)}
     _write(release, "models", models)
+
+
+def record_pickles(release, _):
+    """Each has predicted before it is pickled, as a model that a user keeps would have."""
+    for name in races.PICKLED:
+        model = keirin.load(release / "models" / f"{name}.zip")
+        using.predictions(model, release / "data" / _new_data(races.MODELS[name]))
+        (release / "models" / f"{name}.pickle").write_bytes(pickle.dumps(model))
 
 
 def record_plugins(release, scratch):
@@ -147,6 +164,11 @@ def record_fit(release, scratch):
     _write(release, "fit", {**record, "arguments": arguments, "spec": spec})
 
 
+def record_run_folders(release, scratch):
+    fits = {name: {**fit, "folder": using.run_folder(release, fit, scratch / name)} for name, fit in races.FITS.items()}
+    _write(release, "run_folders", fits)
+
+
 def _upload(stack):
     return {name: using.upload(stack, options)["id"] for name, options in races.DATASETS.items()}
 
@@ -220,4 +242,4 @@ def _write(release, name, record):
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

@@ -84,6 +84,7 @@ MODELS = {
     "perceiver": _job("notes", _net("perceiver", _SMALL, **_PATCHES, latents=2, heads=2)),
     "perceiver-column": _job("text", _net("perceiver", **_PATCHES, latents=2, heads=2)),
 }
+PICKLED = ("ensemble", "mlp-threshold", "convnet")
 STARTS = {  # the data of a job that starts from this model
     "convnet": "colour",
     "pretrained-frozen": "colour",
@@ -192,3 +193,29 @@ PAUSED = {
 }
 
 UNDER_WAY = _job("regression", _mlp(4), _trees(), epochs=20, race=_EACH)
+
+_SHOP = "data/shop.csv --label bought"
+FITS = {  # commands whose run folder's name is recorded
+    "plain": {"arguments": "data/shop.csv", "spec": None},
+    "flags": {
+        "arguments": f"{_SHOP} --test data/shop-new.csv --drop note --kind town=categorical --weight weight --folds 2 "
+        "--time 5m --stop-at 0.99 --metric f1 --ensemble --family mlp --seed 4",
+        "spec": None,
+    },
+    "start-from": {
+        "arguments": "data/colour.zip --image-size 16 --start-from models/convnet.zip",
+        "spec": {"definitions": [_CONVNET, _net("layers", layers=_LAYERS), _FROZEN]},
+    },
+    "stages": {
+        "arguments": _SHOP,
+        "spec": {
+            "limits": {"parameters": 10_000},
+            "stages": [
+                {"definitions": [_mlp(4, shards=2), _trees(), _net("tabm"), _net("resnet_mlp"), _net("field_mlp")]},
+                {"search": _TPE, "objectives": ["size"]},
+                {"from_report": {"top": 1, "training": {"lr": 0.01}}},
+                {"evaluators": [{"runtime": "torch"}]},
+            ],
+        },
+    },
+}

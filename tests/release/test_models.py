@@ -2,13 +2,14 @@
 
 import csv
 import json
+import pickle
 import zipfile
 
 import numpy as np
 import pytest
 
 import keirin
-from tests.release import using
+from tests.release import races, using
 
 TOLERANCE = 1e-4  # float32's last digits differ between CPUs and between versions of torch
 
@@ -47,6 +48,15 @@ def test_a_released_model_with_a_backbone_predicts_and_scores_the_same(path, rec
     pytest.importorskip("transformers")
     said = using.predictions(keirin.load(path), data_of(path, record))
     assert using.differences(record["said"], said, tolerance=TOLERANCE) == []
+
+
+@pytest.mark.parametrize(("path", "record"), models(lambda name, _: name in races.PICKLED))
+def test_a_model_that_the_release_pickled_predicts_the_same_and_can_be_pickled_again(path, record):
+    model = pickle.loads(path.with_suffix(".pickle").read_bytes())
+    for one in (model, pickle.loads(pickle.dumps(model))):
+        assert isinstance(one, keirin.Model) and one.manifest == record["manifest"]
+        said = using.predictions(one, data_of(path, record))
+        assert using.differences(record["said"], said, tolerance=TOLERANCE) == []
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

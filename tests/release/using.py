@@ -192,6 +192,19 @@ def start_from(stack, name, start, scratch):
     return outcome(stack.client, json.loads(done.stdout))
 
 
+def run_folder(release, fit, scratch):
+    """The name of the folder that a `keirin fit` would go on from. The command is stopped once it has made it."""
+    scratch.mkdir()
+    (scratch / "spec.json").write_text(json.dumps(fit["spec"]))
+    flags = ["--out", scratch / "model", "--workers", 1, *(["--spec", scratch / "spec.json"] if fit["spec"] else [])]
+    env = environment(release, scratch / "home", plugins=False)
+    with started(release, env, "fit", *fit["arguments"].split(), *flags) as process:
+        while not (found := list(scratch.glob("home/fits/*"))):
+            assert process.poll() is None, process.stderr.read()
+            time.sleep(0.01)
+    return found[0].name
+
+
 def outcome(client, job):
     """How a job ended, without what depends on the clock."""
     job = client.wait(job)
