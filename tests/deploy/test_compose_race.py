@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+from pathlib import Path
 from types import SimpleNamespace
 
 import httpx
@@ -12,6 +14,7 @@ import keirin
 from tests.deploy import files
 from tests.deploy.files import SECRETS
 from tests.deploy.local import LocalCompose, build_api_image
+from tests.release import races, using
 from tests.support import samples
 from tests.support.waiting import until
 
@@ -91,6 +94,22 @@ def test_without_torch_the_api_describes_itself_and_makes_tokens(stack, http):
     with keirin.Client(stack.url("api"), token) as other:
         assert other.jobs() == []
     assert "ada" in stack.exec("api", "keirin", "token", "list").stdout
+
+
+def test_the_apis_image_reads_a_whole_home_and_takes_jobs_and_models_of_every_family(api_bin, tmp_path):
+    release = using.releases()[-1]
+    then, specs = using.recorded(release, "home"), [*races.MODELS.values(), *(job[0] for job in races.PAUSED.values())]
+    specs += [{"dataset": name, **keys} for name in races.DATASETS for keys in ({}, {"time": 60}, {"search": {}})]
+    asked = {
+        "token": then["tokens"]["default"],
+        "statuses": {path: answer["status"] for path, answer in then["answers"].items()},
+        "specs": [spec | {"dataset": then["datasets"][spec["dataset"]]} for spec in specs],
+        "models": list(map(str, (release / "models").glob("*.zip"))),
+    }
+    env = using.environment(release, using.unpacked(release / "home.tar.xz", tmp_path))
+    command = [api_bin / "python", "-P", Path(__file__).with_name("api_tour.py")]
+    done = subprocess.run(command, input=json.dumps(asked), cwd=release, env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
 
 
 def test_the_apis_image_can_use_s3(stack, s3):

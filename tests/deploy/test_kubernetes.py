@@ -153,7 +153,7 @@ def test_the_manuals_overlay_replaces_every_image(tmp_path):
     assert built["ScaledObject"]["keirin-train"]["spec"]["maxReplicaCount"] == 32
 
 
-def test_the_scalers_query_counts_the_train_work_that_is_owed_or_under_way(postgres, home):
+def test_the_scalers_query_counts_the_train_work_that_is_pending_or_under_way(postgres, home):
     (trigger,) = files.manifests(DEPLOY / "base")["ScaledObject"]["keirin-train"]["spec"]["triggers"]
     assert files.example("sql", "tasks").strip() == trigger["metadata"]["query"]
     url = postgres.new_database()
