@@ -7,7 +7,7 @@ from random import Random
 
 import pytest
 
-from keirin.runtime.broker import EVALUATE_FINALIST, QUEUES, SCREEN_CANDIDATES
+from keirin.runtime.broker import COMPUTE_FEATURES, EVALUATE_FINALIST, QUEUES, SCREEN_CANDIDATES
 from tests.faults import faults
 from tests.faults.cluster import CONTROL_QUEUES
 from tests.faults.doubling import doubled
@@ -118,7 +118,8 @@ def test_every_message_from_upload_to_prediction_may_come_twice(cluster, undistu
         race = Race(cluster, upload(cluster))
         assert race.finish() == undisturbed
         assert len(client.predict(race.id, [{"height": 1, "width": 0, "colour": "red"}])) == 1
-        until(lambda: {task for task, _ in messages} == QUEUES.keys() - {SCREEN_CANDIDATES, EVALUATE_FINALIST})
+        unused = {COMPUTE_FEATURES, SCREEN_CANDIDATES, EVALUATE_FINALIST}
+        until(lambda: {task for task, _ in messages} == QUEUES.keys() - unused)
     assert {(task.name, task.id) for task in race.tasks()} <= set(messages)
 
 

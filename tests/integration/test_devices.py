@@ -29,7 +29,7 @@ def stack(request, tmp_path_factory):
 
 
 def ranks():
-    return [child for child in psutil.Process().children() if "keirin_worker.runtime.rank_process" in child.cmdline()]
+    return [child for child in psutil.Process().children() if "keirin_worker.chunks.rank_process" in child.cmdline()]
 
 
 def spec(net, **race):

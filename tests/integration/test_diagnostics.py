@@ -11,6 +11,7 @@ from keirin.metrics.by_class import by_class
 from keirin.metrics.scoring import Scorer
 from keirin.model.bundle import Bundle
 from keirin.model.members import weights_by_fold
+from keirin.targets import target_of
 from tests.support import pictures
 from tests.support.samples import definition, frame, one_of_each_family, timeless, varied_definitions
 
@@ -54,7 +55,7 @@ def test_the_figures_by_class_are_scikit_learns():
         random = np.random.RandomState(seed)
         truth, predicted = random.randint(3, size=30), random.dirichlet([1, 1, 1, 0.1], 30)
         given, labels = random.rand(30) if seed % 2 else None, range(4)
-        found = by_class(Scorer(truth.astype(float), "multiclass", None, given), predicted, "abcd", None)
+        found = by_class(Scorer(truth.astype(float), target_of("multiclass", "abcd"), given), predicted, None)
         expected = precision_recall_fscore_support(
             truth, predicted.argmax(axis=1), labels=labels, sample_weight=given, zero_division=0
         )

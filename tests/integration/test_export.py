@@ -5,6 +5,7 @@ import json
 import os
 import re
 import sys
+from dataclasses import replace
 from importlib.metadata import EntryPoint
 from threading import Thread
 
@@ -22,21 +23,21 @@ import keirin
 from keirin import registry, tensorfile
 from keirin.data.cells.calendar_parts import calendar_part, varying_parts
 from keirin.data.cells.values import feature_cells
-from keirin.data.encoding.encoder import Encoder
 from keirin.data.encoding.raw_inputs import BYTES, IMAGES, Contents, Images
 from keirin.data.encoding.transform import encode_parts
 from keirin.data.reading import table_from_records
 from keirin.errors import InputError
-from keirin.families import traits
+from keirin.families import load_family
 from keirin.model.bundle import ENCODERS, Bundle
 from keirin.model.export import exportable
 from keirin.model.export.date_parts import DateParts
 from keirin.model.export.graph import Graph
 from keirin.model.export.image_inputs import ImageInputs
 from keirin.model.export.runtime import open_in_onnx_runtime
+from keirin.model.manifest import Calibration
 from keirin.model.members import Opener
 from keirin.nets.feeds import CPU, ImageFeed
-from keirin.nets.inference import build_net, to_arrays
+from keirin.nets.inference import to_arrays
 from keirin.plugins import ImageShape
 from keirin.settings import Settings
 from keirin_cli.main import main
@@ -116,25 +117,22 @@ def downloaded(api, job):
     return Bundle.unzip(io.BytesIO(api.http.get(f"/v1/models/{job['model']}/download").data), "the download")
 
 
-def encoders_of(bundle):
-    return [Encoder.from_json(stored) for stored in json.loads(bundle.files[ENCODERS])["encoders"]]
-
-
 def with_nets(bundle, nets, **changes):
     """An even mix of untrained nets. Their weights are shaken, since some start at 0 or 1 and would hide a fault."""
     torch.manual_seed(0)
-    files, members, encoders = {ENCODERS: bundle.files[ENCODERS]}, [], encoders_of(bundle)
-    for place, (family, given) in enumerate(nets):
-        shapes, arrays = [encoder.shape_for(traits.takes(family)) for encoder in encoders], {}
-        params = traits.settled(family, registry.families.create(family).schema().load(given), shapes[0])
+    files, members, encoders = {ENCODERS: bundle.files[ENCODERS]}, [], bundle.encoders()
+    for place, (name, given) in enumerate(nets):
+        family = load_family(name)
+        shapes, arrays = [encoder.shape_for(family.takes) for encoder in encoders], {}
+        params = family.settle(family.schema().load(given), shapes[0])
         for fold, shape in enumerate(shapes):
-            state = build_net(family, params, shape).state_dict()
+            state = family.new_net(params, shape).state_dict()
             shaken = {k: t + (0.1 * torch.randn_like(t) if t.is_floating_point() else 0) for k, t in state.items()}
-            arrays |= {f"fold{fold}.{name}": array for name, array in to_arrays(shaken).items()}
+            arrays |= {f"fold{fold}.{key}": array for key, array in to_arrays(shaken).items()}
         files[f"w{place}"] = tensorfile.dumps("weights", arrays, folds=len(shapes))
-        member = {"name": f"{family}-{place}", "family": family, "params": params, "weights": f"w{place}"}
-        members.append(bundle.manifest["members"][0] | member | {"weight": 1 / len(nets)})
-    return Bundle.create(bundle.manifest | {"members": members} | changes, files)
+        member = {"name": f"{name}-{place}", "family": name, "params": params, "weights": f"w{place}"}
+        members.append(replace(bundle.manifest.members[0], **member, weight=1 / len(nets)))
+    return Bundle.create(replace(bundle.manifest, members=members, **changes), files)
 
 
 def export(model, file, *options, code=0):
@@ -155,22 +153,23 @@ def assert_agrees(bundle, folder, *batches):
     onnx.checker.check_model(file, full_check=True)
     for data in batches:
         found = MANUAL["predict"](file, data if isinstance(data, list) else columns(data))
-        if bundle.manifest["classes"]:
+        if bundle.manifest.classes:
             np.testing.assert_allclose(found["probabilities"], model.predict_proba(data), rtol=0, atol=1e-5)
             assert model.classes_[found["prediction"]].tolist() == model.predict(data).tolist()
         else:
-            within = 1e-5 * encoders_of(bundle)[0].label_scale
+            within = 1e-5 * bundle.encoders()[0].label_scale
             np.testing.assert_allclose(found.pop("prediction"), model.predict(data), rtol=0, atol=within)
             assert not found
     return json.loads((folder / "model.onnx.json").read_text())
 
 
 def assert_runtime_agrees(bundle, inputs):
-    encoders, (member,) = encoders_of(bundle), bundle.manifest["members"]
-    weights = bundle.files[member["weights"]]
-    runs = zip(open_in_onnx_runtime(member, weights, encoders), Opener({}, encoders).open(member, weights), strict=True)
+    encoders, (member,) = bundle.encoders(), bundle.manifest.members
+    target = bundle.manifest.target
+    exported = open_in_onnx_runtime(member, bundle.files[member.weights], encoders, target)
+    runs = zip(exported, Opener(bundle.files, encoders, target).open(member), strict=True)
     for (in_onnx, in_torch), of_fold in zip(runs, inputs, strict=True):
-        np.testing.assert_allclose(in_onnx(of_fold), in_torch(of_fold), rtol=0, atol=1e-4, strict=True)
+        np.testing.assert_allclose(np.log(in_onnx(of_fold)), np.log(in_torch(of_fold)), rtol=0, atol=1e-4, strict=True)
 
 
 @pytest.fixture(scope="module")
@@ -201,9 +200,9 @@ def paths_of(folder, files):
 
 
 def test_every_net_for_tables_answers_from_raw_columns_as_keirin_does(of_table, tmp_path, capfd):
-    calibration = {"temperature": 0.7, "offsets": [0.3, -0.2, 0.0]}
+    calibration = Calibration(temperature=0.7, offsets=[0.3, -0.2, 0.0])
     bundle = with_nets(of_table, TABLE_NETS, calibration=calibration, decision_weights=[0.5, 2.0, 1.0])
-    assert max(encoders_of(bundle)[0].shape.cardinalities) > 64  # so one column is embedded
+    assert max(bundle.encoders()[0].shape.cardinalities) > 64  # so one column is embedded
     about = assert_agrees(bundle, tmp_path, odd_rows(), odd_rows()[3:4])
     assert {given["name"]: given["holds"] for given in about["inputs"]} == {
         "_prediction": "number",
@@ -237,7 +236,7 @@ def test_the_fields_of_a_libsvm_file_keep_their_values(lab, tmp_path):
     lines = [f"{i % 2} {1 + i % 3}:{random.rand():.3f} {5 + i % 4}:1 9:{random.rand():.3f}" for i in range(120)]
     dataset = lab.dataset_of_files(("fields.libsvm", "\n".join(lines).encode()), folds=1)
     bundle = downloaded(lab, lab.race_on(dataset, definitions=[{"family": "field_mlp", "training": BRIEF}]))
-    assert encoders_of(bundle)[0].shape.field_values
+    assert bundle.encoders()[0].shape.field_values
     rows = {"field_1": ["1", "3"], "field_1:value": [0.2, 0.9], "field_2": ["5", "70"], "field_3:value": [0.5, 0.1]}
     assert_agrees(bundle, tmp_path, pd.DataFrame(rows))
 
@@ -295,9 +294,9 @@ def test_the_graph_shrinks_images_to_the_very_same_levels(size, seen):
 
 
 @pytest.mark.parametrize("n_rows", [1, 2100])
-def test_the_runtime_gives_each_folds_raw_outputs(of_table, n_rows):
+def test_the_runtime_gives_each_folds_uncalibrated_predictions(of_table, n_rows):
     cells = feature_cells(table_from_records(mixed(n_rows, seed=2), like=of_table.profile()), of_table.profile())
-    assert_runtime_agrees(of_table, encode_parts([(encoder, None) for encoder in encoders_of(of_table)], cells))
+    assert_runtime_agrees(of_table, encode_parts([(encoder, None) for encoder in of_table.encoders()], cells))
 
 
 class PluginNet(nn.Linear):
@@ -336,22 +335,24 @@ def test_a_plugins_net_is_exported_only_if_its_trace_is_true(of_plain_table, tmp
         assert not list(tmp_path.glob("*.onnx*"))
 
 
-@pytest.mark.parametrize(("family", "remedy"), [("trees", "--family mlp"), ("pretrained", "--family convnet")])
-def test_trees_and_backbones_are_refused_by_name(of_plain_table, tmp_path, family, remedy):
-    (net,) = of_plain_table.manifest["members"]
-    unfit = net | {"name": "second", "family": family}
-    bundle = Bundle.create(of_plain_table.manifest | {"members": [net, unfit]}, of_plain_table.files)
+@pytest.mark.parametrize(
+    ("family", "kind", "remedy"), [("trees", "table", "--family mlp"), ("pretrained", "images", "--family convnet")]
+)
+def test_trees_and_backbones_are_refused_by_name(of_plain_table, tmp_path, family, kind, remedy):
+    (net,) = of_plain_table.manifest.members
+    unfit = replace(net, name="second", family=family)
+    bundle = Bundle.create(replace(of_plain_table.manifest, kind=kind, members=[net, unfit]), of_plain_table.files)
     message = export(zipped(bundle, tmp_path), tmp_path / "model.onnx", code=2).stderr
     assert 'The member "second"' in message and remedy in message
     with pytest.raises(InputError, match=r"cannot export to ONNX\.$"):
-        open_in_onnx_runtime(unfit, b"", [])
+        open_in_onnx_runtime(unfit, b"", [], of_plain_table.manifest.target)
 
 
 def test_a_missing_extra_is_named(of_plain_table, tmp_path, monkeypatch):
     monkeypatch.setattr(exportable, "find_spec", lambda name: None)
     assert "pip install 'keirin[onnx]'" in export(zipped(of_plain_table, tmp_path), tmp_path / "m", code=2).stderr
     with pytest.raises(InputError, match="needs onnx and onnxruntime"):
-        open_in_onnx_runtime(of_plain_table.manifest["members"][0], b"", [])
+        open_in_onnx_runtime(of_plain_table.manifest.members[0], b"", [], of_plain_table.manifest.target)
 
 
 @pytest.fixture

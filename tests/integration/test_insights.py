@@ -10,6 +10,7 @@ from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
 from keirin.metrics.scoring import Scorer
+from keirin.targets import target_of
 from keirin_worker.packing.insights import charts
 from keirin_worker.packing.insights.intervals import intervals
 from tests.support import pictures
@@ -161,7 +162,7 @@ def test_insights_stay_on_the_server_and_go_with_their_model(stack):
 def test_many_classes_give_charts_of_a_bounded_size():
     random, names = np.random.RandomState(0), list(map(str, range(60)))
     scorer, predicted = (
-        Scorer(random.randint(60, size=5000).astype(float), "multiclass"),
+        Scorer(random.randint(60, size=5000).astype(float), target_of("multiclass", names)),
         random.dirichlet([1] * 60, 5000),
     )
     confusion, curves = charts.confusion(scorer, predicted, names, None), charts.roc(scorer, predicted, names)
@@ -174,9 +175,11 @@ def test_about_95_in_100_intervals_hold_the_true_value(task):
     def sample(n):
         signal = random.normal(size=n)
         if task == "regression":
-            return Scorer(signal + random.normal(size=n), task), signal
+            return Scorer(signal + random.normal(size=n), target_of(task)), signal
         chance = 1 / (1 + np.exp(1 - 2 * signal))
-        return Scorer(1.0 * (random.rand(n) < chance), task, 1), np.stack([1 - chance, chance], axis=1)
+        return Scorer(1.0 * (random.rand(n) < chance), target_of(task, "ab", "b")), np.stack(
+            [1 - chance, chance], axis=1
+        )
 
     random = np.random.RandomState(0)
     scorer, predicted = sample(500_000)

@@ -8,9 +8,10 @@ from sqlalchemy import select
 import keirin
 from keirin.families import pretrained
 from keirin.runtime import broker
-from keirin.store import features
 from keirin.store.tables import FeaturesRow
-from keirin_worker.chunks.features import Frozen
+from keirin_worker.chunks.features import Features
+from keirin_worker.runtime import sweeper
+from keirin_worker.runtime.lease import Lease
 from tests.support import pictures
 from tests.support.backbones import write_backbone
 from tests.support.pictures import small_net
@@ -19,15 +20,15 @@ from tests.support.pictures import small_net
 @pytest.fixture(autouse=True)
 def backbone(tmp_path, monkeypatch):
     monkeypatch.setenv("KEIRIN_BACKBONES", write_backbone(tmp_path / "backbone"))
-    monkeypatch.setattr(features, "_PIXELS_PER_PIECE", 16 * 28**2)
+    monkeypatch.setattr(pretrained, "_PIXELS_PER_PIECE", 16 * 28**2)
     return tmp_path / "backbone"
 
 
 @pytest.fixture
 def pieces(monkeypatch):
     """The number of each piece of features that is computed."""
-    computed, compute = [], Frozen.piece
-    monkeypatch.setattr(Frozen, "piece", lambda self, n, on_step: computed.append(n) or compute(self, n, on_step))
+    computed, compute = [], Features.piece
+    monkeypatch.setattr(Features, "piece", lambda self, n: computed.append(n) or compute(self, n))
     return computed
 
 
@@ -53,7 +54,8 @@ def test_features_are_computed_once_for_all_definitions_folds_and_slots_and_then
     before, path = stack.blobs(), stack.start(dataset, **SPEC, keep=1)
     while stack.messages:
         stack.slot = stack.new_slot("another")
-        stack.deliver(*stack.messages.pop(0))
+        for message in [stack.messages.pop(0)] * 2:  # any may come twice
+            stack.deliver(*message)
     assert stack.get(path)["status"] == "succeeded"
     assert {d["status"] for d in stack.definitions(path).values()} == {"completed"}
     assert sorted(pieces) == [1, 2, 3]
@@ -67,7 +69,7 @@ def test_lost_features_and_a_pause_change_nothing(api, tmp_path, pieces):
     pieces.clear()
 
     path = api.start(dataset, **SPEC)
-    api.deliver(broker.TRAIN_CHUNK, api.take(broker.TRAIN_CHUNK))
+    api.deliver(broker.COMPUTE_FEATURES, api.take(broker.COMPUTE_FEATURES))
     api.http.post(f"{path}/pause")
     api.run()
     with api.store.read() as tx:
@@ -77,6 +79,26 @@ def test_lost_features_and_a_pause_change_nothing(api, tmp_path, pieces):
     api.run()
     assert sorted(pieces) == [1, 1, 2, 3]
     assert api.outcome(path) == api.outcome(calm)
+
+
+def test_pieces_of_features_are_counted_sent_again_and_shown_as_chunks_are(stack, tmp_path, pieces):
+    def counts():
+        lines = stack.http.get("/metrics").text.splitlines()
+        return [float(line.split()[-1]) for line in lines if line.startswith('keirin_tasks{queue="train"')]
+
+    path = stack.start(prepared(stack, tmp_path), definitions=[head("a")])
+    Lease.claim(stack.new_slot("doomed"), stack.take(broker.COMPUTE_FEATURES))
+    assert (counts(), stack.get(path)["status"]) == ([2, 1], "running")
+    assert stack.definitions(path)["a"]["status"] == "training"
+    sweeper.reclaim_from(stack.store, "doomed", "it was killed")
+    stack.messages.clear()
+    sweeper.sweep(stack.store)
+    assert (counts(), [task for task, _ in stack.messages]) == ([3, 0], [broker.COMPUTE_FEATURES] * 3)
+    stack.run()
+    job = stack.get(path)
+    assert (job["status"], job["reproducible"], sorted(pieces)) == ("succeeded", True, [1, 2, 3])
+    spans = [(chunk["name"], chunk["from_epoch"], chunk["to_epoch"]) for chunk in stack.events(job, "chunk.done")]
+    assert spans == [("a", 0, 0)] * 3 + [("a", 0, 1), ("a", 1, 2)]
 
 
 @pytest.mark.parametrize("frozen", [True, False])
@@ -129,7 +151,7 @@ def test_it_joins_the_default_portfolio_or_the_job_says_why_not(api, tmp_path, m
     elif lack:
         monkeypatch.setenv("KEIRIN_BACKBONES", "none")
     path = api.start(prepared(api, tmp_path))
-    api.take(broker.TRAIN_CHUNK)
+    api.run(until=lambda: api.messages[0][0] in broker.CHUNKS)
     families = {d["family"] for d in api.definitions(path).values()}
     assert families == {"convnet", "resnet", *([] if lack else ["pretrained"])}
     assert [lack in warning for warning in api.warnings(api.get(path))] == [True] * bool(lack)

@@ -14,8 +14,8 @@ from keirin.runtime.broker import FINALIZE_JOB, SCHEDULE_JOB, TRAIN_CHUNK
 from keirin.store.tables import DefinitionRow, JobRow
 from keirin_worker.runtime import datasets, rank_pool, sweeper
 from keirin_worker.runtime.lease import Lease
+from keirin_worker.scheduler import advance
 from keirin_worker.scheduler.standings import standings_of
-from keirin_worker.tasks import schedule
 from tests.support.samples import definition, small_spec, varied_definitions
 
 SPEC = {
@@ -156,18 +156,18 @@ def test_the_clock_runs_again_when_a_job_is_resumed_under_a_chunk(api):
 
 
 def test_asking_the_scheduler_again_keeps_the_lag_and_runs_the_policy_once(stack, monkeypatch):
-    def owed_at():
+    def pending_since():
         with stack.store.read() as tx:
             return tx.scalars(select(JobRow.schedule_owed_at)).one()
 
     stack.submit()
     stack.deliver(TRAIN_CHUNK, stack.take(TRAIN_CHUNK))
-    first, rule = owed_at(), Mock(wraps=schedule.rule)
+    first, rule = pending_since(), Mock(wraps=advance.rule)
     for _ in range(3):
         sweeper.sweep(stack.store)
     asked = [message for message in stack.messages if message[0] == SCHEDULE_JOB]
-    assert (len(asked), owed_at()) == (4, first)
-    monkeypatch.setattr(schedule, "rule", rule)
+    assert (len(asked), pending_since()) == (4, first)
+    monkeypatch.setattr(advance, "rule", rule)
     for message in asked:
         stack.deliver(*message)
     assert rule.call_count == 1
@@ -176,7 +176,7 @@ def test_asking_the_scheduler_again_keeps_the_lag_and_runs_the_policy_once(stack
 def test_jobs_that_take_turns_load_their_datasets_once_unless_they_do_not_fit(api, monkeypatch):
     def loads():
         with monkeypatch.context() as patch:
-            patch.setattr(datasets, "ResidentDataset", load := Mock(wraps=datasets.ResidentDataset))
+            patch.setattr(datasets.EncodedDataset, "open", load := Mock(wraps=datasets.EncodedDataset.open))
             for _ in range(3):
                 api.submit()
             api.run()
@@ -199,7 +199,9 @@ def test_a_slot_whose_device_broke_ends_before_it_can_fail_anything(api, monkeyp
 
 
 def test_ranks_that_meet_a_full_disk_count_no_crash(api, monkeypatch):
-    monkeypatch.setattr(rank_pool.Ranks, "_start", Mock(side_effect=OSError(errno.ENOSPC, "No space left on device")))
+    monkeypatch.setattr(
+        rank_pool.RankPool, "_start", Mock(side_effect=OSError(errno.ENOSPC, "No space left on device"))
+    )
     path = api.submit({"definitions": [definition("net", devices=2)]})
     chunk = api.take(TRAIN_CHUNK)
     for _ in range(4):
@@ -208,7 +210,7 @@ def test_ranks_that_meet_a_full_disk_count_no_crash(api, monkeypatch):
 
 
 def test_a_worker_with_too_few_devices_makes_the_job_irreproducible(api):
-    api.slot.ranks = rank_pool.Ranks(torch.device("mps"), folder=None)
+    api.slot.ranks = rank_pool.RankPool(torch.device("mps"), folder=None)
     job = api.race({"definitions": [definition("wide", devices=2), definition("net")], "race": {"max_epochs": 1}})
     assert api.definitions(job)["wide"]["reason"].endswith("it asks for 2 devices, and its worker has 1")
     assert job["reproducible_reason"] == "wide met a worker with too few devices"

@@ -220,7 +220,7 @@ def test_an_affinity_filter_rejects_what_lost_in_an_earlier_job(api):
         ({"space": {"lr": 0.1, "training": {"lr": 0.2}}}, "search.space.lr: It is given twice"),
         ({"space": {"widths": [[8, 8]], "lr": {"choice": 0.1, "when": {"widths": [8, 8]}}}}, "a list of its lists"),
         ({"space": {"optimizer": "sgd", "lr": {"choice": 0.1, "when": {"optimizer": []}}}}, "at least one value"),
-        ({"family": "trees", "filter": "synflow"}, "which trees do not have"),
+        ({"family": "trees", "filter": "synflow"}, "the family trees trains by itself"),
         ({"family": "convnet"}, "takes images"),
         ({"affinity": "job_0"}, "search.affinity: There is no job"),
     ],
@@ -252,7 +252,7 @@ def test_time_runs_the_portfolio_first_then_searches_and_shrinks_generations_to_
 
 
 def test_a_portfolio_of_images_is_sized_to_the_measured_pace_and_the_time(api, tmp_path, monkeypatch):
-    monkeypatch.setattr("keirin_worker.chunks.measures.Gauge.row_seconds", lambda _: 0.001)
+    monkeypatch.setattr("keirin_worker.tasks.screen.row_seconds", lambda _: 0.001)
     dataset, seen = api.dataset_of_files(pictures.image_zip(tmp_path), folds=1), []
     for seconds in (4, 16):
         path = api.start(dataset, time=seconds, families=["convnet"])
