@@ -74,8 +74,8 @@ def fitted(plan: Plan, profile: Profile, parts: SplitSizes, given: DefinitionSpe
         steps_per_epoch=training.steps_per_epoch or _steps_for_few_rows(given, parts),
         class_weights=training.class_weights or ("balanced" if _favours_rare(plan.metric, profile) else "none"),
     )
-    own: dict[str, Any] = {"params": family.under_training(params, training), "training": Training(**vars(settled))}
-    return Definition(**vars(given) | own | {"last_epoch": min(epochs, plan.race.max_epochs)})
+    own: dict[str, Any] = {"training": Training(**vars(settled)), "last_epoch": min(epochs, plan.race.max_epochs)}
+    return Definition(**{**vars(given), **own, "params": family.under_training(params, training)})
 
 
 def awaits_pace(spec: JobSpec, profile: Profile) -> bool:
