@@ -404,7 +404,9 @@ def test_a_job_with_stages_links_to_them_and_a_failed_one_says_why(server, page,
     job = server.client.submit(server.client.upload(samples.frame(), folds=1), stages=[samples.small_spec(1), doomed])
     visit("jobs", job["id"])
     expect(page.get_by_role("alert")).to_contain_text("The job failed. Stage 2 failed.")
-    card(page, "Parts").get_by_role("link", name="Part 1").click()
+    first = card(page, "Parts").get_by_role("link", name="Part 1")
+    expect(first).to_have_attribute("href", re.compile("/winner$"))  # the list follows the job at its own pace
+    first.click()
     expect(card(page, "Winner")).to_contain_text("net-0")
     page.get_by_role("link", name="The whole job").click()
     card(page, "Parts").get_by_role("link", name="Part 2").click()
