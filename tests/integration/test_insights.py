@@ -165,7 +165,7 @@ def test_many_classes_give_charts_of_a_bounded_size():
         Scorer(random.randint(60, size=5000).astype(float), target_of("multiclass", names)),
         random.dirichlet([1] * 60, 5000),
     )
-    confusion, curves = charts.confusion(scorer, predicted, names, None), charts.roc(scorer, predicted, names)
+    confusion, curves = charts.confusion(scorer, predicted, None), charts.roc(scorer, predicted)
     assert np.shape(confusion["counts"]) == (41, 41) and np.sum(confusion["counts"]) == 5000
     assert len(curves) == 40 and max(len(curve["points"]) for curve in curves) <= 100
 

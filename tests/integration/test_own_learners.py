@@ -89,13 +89,16 @@ def test_xgboost_follows_the_weights_of_rows(api):
 @pytest.mark.parametrize(
     ("spec", "message"),
     [
-        ({"definitions": [BOOSTED | {"training": {"lr": 0.5}}]}, "Applies to nets, not to xgboost. Its rate is params"),
+        (
+            {"definitions": [BOOSTED | {"training": {"lr": 0.5}}]},
+            "Applies to nets, not to xgboost. Set params.learning",
+        ),
         ({"definitions": [BOOSTED | {"training": {"shards": 2}}]}, "training.shards: Applies to nets, not to xgboost."),
         ({"definitions": [BOOSTED | {"training": {"loss": "focal"}}]}, "xgboost takes only cross_entropy, mse."),
         ({"definitions": [BOOSTED | {"params": {"max_depth": 0}}]}, "definitions[0].params.max_depth: Must be"),
         ({"definitions": [linear("a")]}, '"linear" does not suit a binary task.'),
         ({"definitions": [{"family": "half"}]}, "The family half must have `build`, or both `learner` and `open`."),
-        ({"search": {"family": "xgboost", "algorithm": "pbt"}}, "a net that Keirin trains, and xgboost is none."),
+        ({"search": {"family": "xgboost", "algorithm": "pbt"}}, "the family xgboost trains by itself."),
         ({"search": {"family": "half"}}, "The family half must have"),
     ],
 )
