@@ -15,13 +15,7 @@ from keirin.errors import printable
 from keirin.sdk.client import Client, Record
 from keirin_cli import texts
 
-_STYLES = {
-    "training": "bold cyan",
-    "completed": "green",
-    "pruned": "dim",
-    "cancelled": "dim",
-    "failed": "red",
-}
+_STYLES = {"training": "bold cyan", "completed": "green", "pruned": "dim", "cancelled": "dim", "failed": "red"}
 _BLOCKS = "▁▂▃▄▅▆▇█"
 _CURVE_WIDTH = 12
 _NAME_WIDTH = 28
@@ -33,8 +27,7 @@ def best_first(definitions: Iterable[Record], metric: str | None) -> list[Record
     # A metric from a plugin that only the server has is taken to be one that rises.
     sign = -1 if metric in registry.metrics.names() and not registry.metrics.create(metric or "").maximize else 1
     return sorted(
-        definitions,
-        key=lambda d: math.inf if d["score"] is None or d["status"] == "failed" else -sign * d["score"],
+        definitions, key=lambda d: math.inf if d["score"] is None or d["status"] == "failed" else -sign * d["score"]
     )
 
 

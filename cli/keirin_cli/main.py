@@ -42,9 +42,7 @@ class _Keirin(click.Group):
 
 
 @click.group(
-    cls=_Keirin,
-    commands=Commands(),
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    cls=_Keirin, commands=Commands(), context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
 )
 @click.version_option(package_name="keirin", prog_name="keirin")
 def main() -> None:

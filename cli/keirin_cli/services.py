@@ -82,12 +82,7 @@ def api(host: str, port: int, processes: int) -> None:
 
 @click.command()
 @click.option(
-    "--queues",
-    "-Q",
-    metavar="LIST",
-    default="schedule,prepare,predict,train",
-    show_default=True,
-    help="What to serve.",
+    "--queues", "-Q", metavar="LIST", default="schedule,prepare,predict,train", show_default=True, help="What to serve."
 )
 @options.workers
 def worker(queues: str, workers: int | None) -> None:

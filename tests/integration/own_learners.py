@@ -1,4 +1,6 @@
-"""Families of a plugin that train by themselves: a sound one, and one of each mistake."""
+"""Families of a plugin that train by themselves: a sound one, and one of each mistake. And an unusual net."""
+
+from types import MappingProxyType
 
 import numpy as np
 from marshmallow import Schema, fields
@@ -52,3 +54,36 @@ class Half:
     """It can train, and not predict."""
 
     schema, learner = Linear.schema, Linear.learner
+
+
+class Seeing(Linear):
+    takes = "images"
+
+
+class Robust(Linear):
+    losses = ("focal", "mae", "huber")
+
+
+class Unusual:
+    """A family of nets, as one could be written before there were learners."""
+
+    schema, learner, tasks = Schema, "adam", ("classification",)
+    space = MappingProxyType({"lr": [0.01, 0.1]})
+
+    def open(self, path):
+        raise AssertionError
+
+    def training(self, params):
+        return {"schedule": "step", "step_size": 27 / 4, "nesterov": None}
+
+    def n_parameters(self, params, shape):
+        return (shape.n_numeric + 1) * shape.d_out
+
+    def build(self, params, shape):
+        from torch import nn
+
+        class Net(nn.Linear):
+            def forward(self, numeric, categorical):
+                return super().forward(numeric)
+
+        return Net(shape.n_numeric, shape.d_out)

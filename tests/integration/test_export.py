@@ -10,7 +10,6 @@ from importlib.metadata import EntryPoint
 from threading import Thread
 
 import numpy as np
-import onnx
 import pandas as pd
 import pytest
 import torch
@@ -44,6 +43,9 @@ from keirin_cli.main import main
 from tests.support import pictures
 from tests.support.inline import Inline
 from tests.support.samples import ROOT, definition, frame, small_spec
+
+pytest.importorskip("onnxruntime", reason="it needs the onnx extra")
+onnx = pytest.importorskip("onnx")
 
 pytestmark = pytest.mark.filterwarnings("ignore::keirin.errors.InputWarning")
 

@@ -18,6 +18,7 @@ NET, *_, TREES = samples.one_of_each_family()
 def installed(tmp_path_factory):
     site = plugins.install_example(tmp_path_factory.mktemp("site"))
     families = {"linear": "own_learners:Linear", "half": "own_learners:Half"}
+    families |= {name.lower(): f"own_learners:{name}" for name in ("Seeing", "Robust", "Unusual")}
     plugins.install(site, "own", {"keirin.families": families}, [Path(__file__).with_name("own_learners.py")])
     with plugins.on_the_path(site):
         yield
@@ -54,8 +55,9 @@ def test_a_family_learns_the_same_in_any_chunks_and_predicts_what_it_validated(a
 
 
 def test_xgboost_races_beside_the_built_in_families_and_joins_their_ensemble(api, tmp_path):
-    spec = {"definitions": [NET, TREES, BOOSTED], "race": {"policy": "none", "max_epochs": 6}, "ensemble": True}
-    job = api.race(spec, samples.frame("regression", n_rows=1500))
+    rivals = [samples.definition("mlp"), TREES | {"params": {"leaves": 4, "rounds_per_epoch": 5, "learning_rate": 0.2}}]
+    spec = {"definitions": [*rivals, BOOSTED], "race": {"policy": "none", "max_epochs": 6}, "ensemble": True}
+    job = api.race(spec, samples.frame("regression", n_rows=1500), folds=3)
     members = {member["name"] for member in job["winner"]["members"]}
     assert "boosted" in members and len(members) > 1
 
@@ -97,8 +99,12 @@ def test_xgboost_follows_the_weights_of_rows(api):
         ({"definitions": [BOOSTED | {"training": {"loss": "focal"}}]}, "xgboost takes only cross_entropy, mse."),
         ({"definitions": [BOOSTED | {"params": {"max_depth": 0}}]}, "definitions[0].params.max_depth: Must be"),
         ({"definitions": [linear("a")]}, '"linear" does not suit a binary task.'),
-        ({"definitions": [{"family": "half"}]}, "The family half must have `build`, or both `learner` and `open`."),
+        (
+            {"definitions": [{"family": "half"}]},
+            "The family half must have `build`, or take a table and have `learner` and `open`.",
+        ),
         ({"search": {"family": "xgboost", "algorithm": "pbt"}}, "the family xgboost trains by itself."),
+        ({"definitions": [{"family": "seeing"}]}, "The family seeing must have `build`, or take a table"),
         ({"search": {"family": "half"}}, "The family half must have"),
     ],
 )
@@ -139,3 +145,20 @@ def test_a_model_whose_family_is_not_installed_says_so(api, tmp_path, monkeypatc
     monkeypatch.delitem(keirin.registry._installed("keirin.families"), "xgboost")
     with pytest.raises(keirin.InputError, match='no family "xgboost"'):
         downloaded(api, job, tmp_path).predict(samples.frame())
+
+
+def test_a_family_without_the_usual_loss_gets_its_own(api):
+    job = api.race(
+        {"definitions": [{"name": "a", "family": "robust"}], "race": {"max_epochs": 1}}, samples.frame("regression")
+    )
+    assert api.definitions(job)["a"]["training"]["loss"] == "mae"
+
+
+@pytest.mark.parametrize(
+    "spec", [{"definitions": [{"family": "unusual"}]}, {"search": {"family": "unusual", "count": 2}}]
+)
+def test_a_family_of_nets_is_not_held_to_what_its_other_members_are_called_nor_to_exact_types(api, spec):
+    job = api.race(spec | {"race": {"max_epochs": 2}})
+    assert job["status"] == "succeeded", job["error"]
+    for definition in api.definitions(job).values():
+        assert (definition["training"]["step_size"], definition["training"]["nesterov"]) == (6.75, None)

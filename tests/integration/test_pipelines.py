@@ -132,6 +132,7 @@ def test_each_label_and_dataset_gets_a_winner_that_does_not_see_the_other_labels
 
 
 def test_an_evaluator_runs_on_its_own_queue_and_a_failure_is_shown_in_place_of_numbers(api):
+    pytest.importorskip("onnxruntime", reason="it needs the onnx extra")
     evaluators = [{"runtime": "onnxruntime", "queue": "evaluate-board"}, {"queue": "evaluate-nobody", "wait": 1e-6}]
     path = api.submit(
         {"definitions": samples.one_of_each_family()[-2:], "race": {"max_epochs": 1}, "evaluators": evaluators}

@@ -86,8 +86,8 @@ def test_a_table_with_no_rows_gives_the_header(model, tmp_path):
 
 def test_output_that_is_cut_short_leaves_the_earlier_file_and_no_other(tmp_path):
     def rows():
-        yield from [["x" * 1000]] * 100
-        assert sum(path.stat().st_size for path in tmp_path.iterdir()) > 50_000  # it is written as it comes
+        yield from [["x" * 1000]] * 1000
+        assert sum(path.stat().st_size for path in tmp_path.iterdir()) > 500_000  # it is written as it comes
         signal.raise_signal(signal.SIGTERM)
 
     (out := tmp_path / "out.csv").write_text("earlier")

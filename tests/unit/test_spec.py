@@ -2,7 +2,6 @@ import json
 from dataclasses import asdict
 
 import pytest
-from msgspec import convert
 
 from keirin.data.profile import Profile
 from keirin.data.split_sizes import SplitSizes
@@ -104,13 +103,13 @@ def test_auc_gives_way_to_log_loss_when_validation_holds_one_class():
 def test_a_settled_spec_can_be_stored_and_submitted_again():
     plan, definitions = planned()
     stored, listed = json.loads(json.dumps([plan.to_json(), list(map(asdict, definitions))]))
-    assert (Plan.from_json(stored), convert(listed, list[Definition])) == (plan, definitions)
+    assert (Plan.from_json(stored), list(map(Definition.from_json, listed))) == (plan, definitions)
     again = stored | {
         "definitions": [{key: d[key] for key in d.keys() - {"last_epoch", "starts_from"}} for d in listed]
     }
     assert planned(**again) == (plan, definitions)
     spec = load_spec(again)
-    assert convert(json.loads(json.dumps(spec.to_json())), JobSpec) == spec
+    assert JobSpec.from_json(json.loads(json.dumps(spec.to_json()))) == spec
 
 
 YAML = "positive: yes\nrace: {policy: none}\ndefinitions:\n  - training: {lr: 1e-3, nesterov: false}\n"

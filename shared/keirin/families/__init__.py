@@ -8,7 +8,10 @@ from keirin.errors import InputError
 from keirin.families.base import BaseFamily
 from keirin.families.net import NetFamily
 
-_PUBLIC = ("schema", "takes", "tasks", "space", "training", "settle", "n_parameters", "build", "learner", "open")
+# A plugin's other members are its own business, whatever they are called.
+_OF_ANY = ("schema", "space", "training")
+_OF_NETS = (*_OF_ANY, "takes", "settle", "n_parameters", "build")
+_OF_LEARNERS = (*_OF_ANY, "tasks", "losses", "learner", "open")
 
 
 def load_family(name: str) -> BaseFamily:
@@ -16,15 +19,12 @@ def load_family(name: str) -> BaseFamily:
     plugin: object = registry.families.create(name)
     if isinstance(plugin, BaseFamily):
         return plugin
-    if not hasattr(plugin, "build") and not (hasattr(plugin, "learner") and hasattr(plugin, "open")):
-        raise InputError(f"The family {name} must have `build`, or both `learner` and `open`.")
-    family = NetFamily() if hasattr(plugin, "build") else BaseFamily()
-    if hasattr(plugin, "learner"):
+    family, members = (NetFamily(), _OF_NETS) if hasattr(plugin, "build") else (BaseFamily(), _OF_LEARNERS)
+    if not family.is_net:
+        if not (hasattr(plugin, "learner") and hasattr(plugin, "open")) or getattr(plugin, "takes", "table") != "table":
+            raise InputError(f"The family {name} must have `build`, or take a table and have `learner` and `open`.")
         own_keys = set(getattr(plugin, "training_keys", ())) - {"shards", "devices"}
         family.training_keys = (*BaseFamily.training_keys, *sorted(own_keys))
-        family.losses = getattr(plugin, "losses", BaseFamily.losses)
-        family.is_net, family.space = False, {}
-    if hasattr(plugin, "open"):
-        family.why_no_onnx = BaseFamily.why_no_onnx
-    vars(family).update({member: getattr(plugin, member) for member in _PUBLIC if hasattr(plugin, member)})
+    vars(family).update({member: getattr(plugin, member) for member in members if hasattr(plugin, member)})
+    family.space = dict(family.space)  # it is stored with a plan
     return family

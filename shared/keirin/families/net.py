@@ -63,7 +63,7 @@ class NetFamily(BaseFamily):
         return ArrayFeed({name: inputs[name] for name in ("numeric", "categorical")}, device)
 
     def training_defaults(self, params: Params) -> dict[str, Any]:
-        sees_pixels = self.is_net and self.takes == "images" and self.featurizer(params) is None
+        sees_pixels = self.takes == "images" and self.featurizer(params) is None
         return {**(AUGMENTED if sees_pixels else {}), **self.training(params)}
 
     def check(self, definition: DefinitionSpec) -> None:

@@ -60,7 +60,9 @@ def fitted(plan: Plan, profile: Profile, parts: SplitSizes, given: DefinitionSpe
     params = compatibility.settled_params(given.family, given.params, profile, f"{field}.params")
     if training.min_lr > training.lr:
         raise InputError.at(f"{field}.training.min_lr", f"{training.min_lr} is above lr, which is {training.lr}.")
-    loss, epochs = training.loss or target.default_loss, training.epochs or plan.race.max_epochs
+    suited = [name for name in family.losses or () if target.task in registry.losses.create(name).tasks]
+    usual = suited[0] if suited and target.default_loss not in suited else target.default_loss
+    loss, epochs = training.loss or usual, training.epochs or plan.race.max_epochs
     if target.task not in registry.losses.create(loss).tasks:
         raise InputError.at(f"{field}.training.loss", f"{quoted(loss)} does not suit a {target.task} task.")
     if training.shards > max(parts.train // 2, 1):

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 Params = Mapping[str, Any]
 
@@ -56,6 +56,11 @@ class DefinitionSpec:
     def settings(self) -> dict[str, Any]:
         """What a report, a model and the API say of it."""
         return {"name": self.name, "family": self.family, "params": self.params, "training": {**vars(self.training)}}
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        """It checks no types, since a plugin's own training settings are stored as it gave them."""
+        return cls(**{**stored, "training": cls.__annotations__["training"](**stored["training"])})
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -15,9 +15,8 @@ _ShapeT = TypeVar("_ShapeT", bound=Shape, contravariant=True)
 
 
 class Family(Protocol[_ShapeT]):
-    """A family of nets, which Keirin trains and runs. Any family may also have:
+    """A family of nets, which Keirin trains and runs. It may also have:
 
-    - `tasks`: which of binary, multiclass and regression it suits. Without it, all.
     - `takes`: "images" or "bytes". Without it, it takes a table.
     - `training(params)`: training settings that suit it, for the keys that a definition leaves out.
     - `space`: what a search of it varies by default, written as in a spec.
@@ -40,10 +39,10 @@ class Family(Protocol[_ShapeT]):
 
 
 class LearnerFamily(Protocol):
-    """A family that trains and predicts by itself. With `build` and `n_parameters`, it may leave out either method.
+    """A family that trains and predicts by itself, on a table. It has no `build`, and may also have:
 
-    Beside what a `Family` may have, it may have:
-
+    - `training` and `space`, as a `Family` may.
+    - `tasks`: which of binary, multiclass and regression it suits. Without it, all.
     - `training_keys`: the training settings that its learner obeys, beyond loss, epochs, patience and class_weights.
     - `losses`: the names of the losses that it can minimise. Without it, cross_entropy and mse.
     """

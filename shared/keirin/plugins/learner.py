@@ -12,8 +12,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 Arrays = dict[str, "NDArray[Any]"]
-# A table's `numeric` and `categorical` arrays, or images and raw bytes, each with one entry per row.
-Inputs = dict[str, Any]
+Inputs = dict[str, Any]  # a table's `numeric` and `categorical` arrays. Keirin's own nets may get images or bytes
 Predict = Callable[[Inputs], "NDArray[Any]"]  # to outputs (n_rows, d_out): logits, or the standardised quantity
 
 
@@ -32,7 +31,7 @@ class Fold:
     validation: Part
     shape: Shape
     target: Target
-    cache: dict[Any, Any] = field(default_factory=dict)  # the family's own, for this fold, in this process
+    cache: dict[Any, Any] = field(default_factory=dict)  # shared by the family's definitions, in this process
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -19,12 +19,7 @@ from typing import NoReturn, TypedDict
 from keirin.runtime import imports, parent_watch
 
 # Nothing here may load torch or Arrow, start a thread that outlives a fork, or read a setting.
-_SHARED = (
-    "keirin.store.jobs",
-    "keirin.runtime.folder_transport",
-    "keirin.planning.planner",
-    "keirin.metrics.scoring",
-)
+_SHARED = ("keirin.store.jobs", "keirin.runtime.folder_transport", "keirin.planning.planner", "keirin.metrics.scoring")
 
 
 class Service(TypedDict):

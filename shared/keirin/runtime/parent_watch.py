@@ -1,4 +1,4 @@
-"""Ties a process's life to its parent's through a pipe, which closes however the parent ends, kill -9 included."""
+"""Ties a process's life to its parent's through a pipe, the lifeline. It closes however the parent ends."""
 
 import os
 import threading

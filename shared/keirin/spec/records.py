@@ -1,8 +1,10 @@
 """The job spec as frozen records. The defaults stand here, once."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
-from typing import Any
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Self
+
+from msgspec import convert
 
 from keirin.plugins.definition import DefinitionSpec
 
@@ -98,6 +100,12 @@ class JobSpec(JobSettings):
     def to_json(self) -> dict[str, Any]:
         """Requests and run folders are known by its hash, so a key that only planning sets is left out."""
         return asdict(self, dict_factory=lambda pairs: {k: v for k, v in pairs if (k, v) != ("starts_from", None)})
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        definitions = stored["definitions"] and tuple(map(DefinitionSpec.from_json, stored["definitions"]))
+        plain = convert({**stored, "definitions": None, "stages": ()}, cls)
+        return replace(plain, definitions=definitions, stages=tuple(map(cls.from_json, stored["stages"])))
 
     @property
     def fills_time(self) -> bool:

@@ -2,7 +2,6 @@
 
 from dataclasses import asdict
 from enum import StrEnum
-from functools import partial
 from typing import Annotated, Any, ClassVar
 
 from msgspec import convert
@@ -51,8 +50,7 @@ class _Record(TypeDecorator[Any]):
         return value and getattr(self.kind, "to_json", asdict)(value)
 
     def process_result_value(self, value: Any, _: object) -> Any:
-        read = getattr(self.kind, "from_json", partial(convert, type=self.kind, strict=False))
-        return value and read(value)
+        return value and (self.kind.from_json(value) if hasattr(self.kind, "from_json") else convert(value, self.kind))
 
 
 class Row(DeclarativeBase):

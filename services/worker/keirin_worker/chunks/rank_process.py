@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 import torch.distributed as dist
-from msgspec import convert
 
 from keirin.data.encoding.dataset import EncodedDataset
 from keirin.learning.observed import DivergedError
@@ -51,7 +50,7 @@ class _Rank:
             free_memory(device)
 
     def _train_epoch(self, order: dict[str, Any], data: EncodedDataset, device: str, checkpoint: bytes) -> None:
-        definition, plan = convert(order["definition"], Definition), Plan.from_json(order["plan"])
+        definition, plan = Definition.from_json(order["definition"]), Plan.from_json(order["plan"])
         setup = Setup(definition, plan, data, target_of(*order["target"]), device, self._show_progress)
         fold, context = setup.fold(order["fold"]), setup.context(order["fold"], shard=order["shard"], rank=self._rank)
         of_fold = setup.family.learner(definition, fold, context)

@@ -55,11 +55,7 @@ def rule(
     # A deadline that falls before the first result waits for one, since there is nothing to pack.
     if not contenders or (time_is_up and winner is not None):
         return Ruling(
-            pruned=pruned,
-            is_over=True,
-            is_cut_short=bool(contenders),
-            winner=winner,
-            stop_at_reached=first is not None,
+            pruned=pruned, is_over=True, is_cut_short=bool(contenders), winner=winner, stop_at_reached=first is not None
         )
     untils = {}
     for order in contenders:

@@ -1,4 +1,4 @@
-"""A table's columns as the graph's inputs, and each fold's encoder as nodes: the twin of `encoding.py`."""
+"""A table's columns as the graph's inputs, and each fold's encoder as nodes: the twin of `encoding/transform.py`."""
 
 from collections.abc import Sequence
 
