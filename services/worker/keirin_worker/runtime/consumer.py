@@ -7,7 +7,6 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
-from types import ModuleType
 from typing import Any
 
 from celery import signals
@@ -42,11 +41,7 @@ def handlers(queue: str) -> dict[str, Callable[[Slot, str], None]]:
         imports.arrow_without_pandas()
     names = [name for name, usual in broker.QUEUES.items() if usual == queue] or [broker.EVALUATE_FINALIST]
     with imports.gc_frozen():
-        return {name: getattr(_module(name), name) for name in names}
-
-
-def _module(name: str) -> ModuleType:
-    return import_module(f"keirin_worker.tasks.{_MODULES[name]}")
+        return {name: getattr(import_module(f"keirin_worker.tasks.{_MODULES[name]}"), name) for name in names}
 
 
 def consume(store: Store, config: SlotConfig) -> int:
@@ -98,8 +93,6 @@ def _register(slot: Slot, name: str, handle: Callable[[Slot, str], None]) -> Non
                 handle(slot, subject_id)
         finally:
             slot.config.watchdog.rest()
-        if name == broker.TRAIN_CHUNK:
-            _module(broker.FINALIZE_JOB).get_ready_if_idle(slot)
 
     slot.store.broker.app.task(run, name=name, shared=False)
 

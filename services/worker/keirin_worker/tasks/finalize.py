@@ -4,15 +4,11 @@ The test part is stored raw and scored through the packed model, so a fault in p
 """
 
 import json
-import sys
-from contextlib import suppress
 from dataclasses import replace
-from importlib import import_module
 from typing import Any
 
 import torch
 
-from keirin.errors import KeirinError
 from keirin.model.bundle import Bundle
 from keirin.model.manifest import Manifest
 from keirin.nets import devices
@@ -24,8 +20,6 @@ from keirin_worker.chunks.learner_factory import LearnerFactory
 from keirin_worker.packing.pack import Contender, pack
 from keirin_worker.runtime.lease import Lease
 from keirin_worker.runtime.slot import Slot
-
-_PACKING_ONLY = ("numpy.random", "keirin_worker.packing.insights.document", "pyarrow.parquet")
 
 
 def finalize_job(slot: Slot, task_id: str) -> None:
@@ -44,20 +38,9 @@ def finalize_job(slot: Slot, task_id: str) -> None:
                 jobs.succeed_if_done(tx, held.job)
 
 
-def get_ready_if_idle(slot: Slot) -> None:
-    """Import what packing needs while no task waits, as at a rung, and not when the job's owner does."""
-    if _PACKING_ONLY[-1] not in sys.modules:
-        with suppress(KeirinError):  # the broker is away
-            if not slot.store.broker.depth(slot.config.queue):
-                imports.arrow_without_pandas()
-                with imports.gc_frozen():
-                    for module in _PACKING_ONLY:
-                        import_module(module)
-
-
 def _pack(slot: Slot, lease: Lease, job: JobRow, model_id: str) -> tuple[Bundle, dict[str, Any]]:
     imports.arrow_without_pandas()
-    from keirin_worker.packing.insights import document
+    from keirin_worker.packing.insights import document  # only now, since its parsers would delay the first chunk
 
     store = slot.store
     with store.read() as tx:
