@@ -98,8 +98,12 @@ class JobSpec(JobSettings):
     datasets: tuple[str, ...] = ()
 
     def to_json(self) -> dict[str, Any]:
-        """Requests and run folders are known by its hash, so a key that only planning sets is left out."""
-        return asdict(self, dict_factory=lambda pairs: {k: v for k, v in pairs if (k, v) != ("starts_from", None)})
+        """Requests and run folders are known by its hash, so its form must not change."""
+        record = asdict(self)
+        for definition in record["definitions"] or ():
+            if not definition["starts_from"]:
+                del definition["starts_from"]
+        return record
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
