@@ -51,7 +51,7 @@ def _group(item):
     folder = item.path.parent.name
     if "shared_cluster" in item.fixturenames:
         return "cluster"
-    if folder == "page" or "net" in item.fixturenames:  # Chromium drops its requests when a network appears
+    if folder == "page" or item.path.name == "test_machines.py":  # Chromium drops its requests when a network appears
         return "page"
     if folder == "acceptance" and "server" in item.fixturenames and item.path.name != "test_docs.py":
         return "server"

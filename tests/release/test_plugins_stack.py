@@ -11,7 +11,11 @@ RECORDS = {release: using.recorded(release, "plugins") for release in using.rele
 CASES = [(release, name) for release, jobs in RECORDS.items() for name in jobs]
 
 each_job = pytest.mark.parametrize(
-    ("stack", "name"), CASES, indirect=["stack"], ids=[f"{release.name}-{name}" for release, name in CASES]
+    ("stack", "name"),
+    CASES,
+    indirect=["stack"],
+    scope="module",
+    ids=[f"{release.name}-{name}" for release, name in CASES],
 )
 
 
