@@ -9,10 +9,12 @@ import pytest
 import torch
 from sqlalchemy import select
 
+from keirin.errors import InputError
 from keirin.nets import devices
 from keirin.runtime.broker import FINALIZE_JOB, SCHEDULE_JOB, TRAIN_CHUNK
 from keirin.store.tables import DefinitionRow, JobRow
 from keirin_worker.runtime import datasets, rank_pool, sweeper
+from keirin_worker.runtime.errors import in_words
 from keirin_worker.runtime.lease import Lease
 from keirin_worker.scheduler import advance
 from keirin_worker.scheduler.standings import standings_of
@@ -214,3 +216,11 @@ def test_a_worker_with_too_few_devices_makes_the_job_irreproducible(api):
     job = api.race({"definitions": [definition("wide", devices=2), definition("net")], "race": {"max_epochs": 1}})
     assert api.definitions(job)["wide"]["reason"].endswith("it asks for 2 devices, and its worker has 1")
     assert job["reproducible_reason"] == "wide met a worker with too few devices"
+
+
+def test_a_rank_that_runs_out_of_memory_makes_the_job_irreproducible(api, monkeypatch):
+    told = InputError(in_words(MemoryError()))  # a rank's error reaches its slot as words
+    monkeypatch.setattr(rank_pool.RankPool, "train_epoch", Mock(side_effect=told))
+    job = api.race({"definitions": [definition("wide", devices=2), definition("net")], "race": {"max_epochs": 1}})
+    assert api.definitions(job)["wide"]["reason"] == "failed in epoch 1: out of memory"
+    assert job["reproducible_reason"] == "wide ran out of memory"

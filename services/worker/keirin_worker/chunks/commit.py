@@ -7,7 +7,6 @@ from dataclasses import asdict
 
 from keirin.families.base import UnavailableError
 from keirin.learning.observed import DivergedError
-from keirin.nets.devices import is_out_of_memory
 from keirin.statuses import DefinitionStatus
 from keirin.store import definitions, events, features, jobs, replicas
 from keirin.store.database import Transaction
@@ -15,7 +14,7 @@ from keirin.store.tables import DefinitionRow, EpochRow, FeaturesRow, JobRow, Re
 from keirin_worker.chunks.learner_factory import LearnerFactory
 from keirin_worker.chunks.run import Epoch, Outcome
 from keirin_worker.race.merit import MeritScale
-from keirin_worker.runtime.errors import TooFewDevicesError, in_words
+from keirin_worker.runtime.errors import OUT_OF_MEMORY, TooFewDevicesError, in_words
 from keirin_worker.runtime.lease import Lease
 from keirin_worker.scheduler.chunk_queue import after_commit
 
@@ -73,7 +72,8 @@ def _committing(
 
 def _record_ending(tx: Transaction, job: JobRow, row: DefinitionRow, outcome: Outcome) -> None:
     error = outcome.error
-    if any(epoch.observed.ran_out_of_memory for epoch in outcome.epochs) or (error and is_out_of_memory(error)):
+    died_of_it = error and in_words(error) == OUT_OF_MEMORY  # by its words, which are all that a rank passes on
+    if died_of_it or any(epoch.observed.ran_out_of_memory for epoch in outcome.epochs):
         jobs.note_irreproducible(job, f"{row.name} ran out of memory")
     if isinstance(error, TooFewDevicesError):
         jobs.note_irreproducible(job, f"{row.name} met a worker with too few devices")

@@ -8,6 +8,8 @@ from keirin.learning.observed import DivergedError
 from keirin.nets.devices import is_out_of_memory
 from keirin.store.blobs import LostBlobError
 
+OUT_OF_MEMORY = "out of memory"
+
 
 class WorkerError(KeirinError):
     """The worker failed, not the definition, so the chunk is tried again."""
@@ -35,5 +37,5 @@ class TooFewDevicesError(InputError):
 def in_words(error: Exception) -> str:
     message = printable(str(error).strip().partition("\n")[0][:300]).rstrip(".")
     if is_out_of_memory(error):
-        return "out of memory"
+        return OUT_OF_MEMORY
     return message if isinstance(error, InputError | DivergedError) else f"{type(error).__name__}: {message}"
