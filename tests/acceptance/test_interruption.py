@@ -2,14 +2,13 @@
 
 import json
 import re
-import shutil
 import signal
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
-from tests.support import samples
+from tests.support import plugins, samples
 from tests.support.commands import alive, contents, descendants, keirin, listening, started, up
 from tests.support.waiting import until
 
@@ -18,10 +17,8 @@ from tests.support.waiting import until
 def race(tmp_path_factory):
     """Each worker that is told to stall does so in its fourth epoch, and the race has 36."""
     folder = tmp_path_factory.mktemp("race")
-    shutil.copy(Path(__file__).with_name("stalling_loss.py"), folder)
-    (folder / "stalling-0.dist-info").mkdir()
-    (folder / "stalling-0.dist-info/METADATA").write_text("Name: stalling\nVersion: 0\n")
-    (folder / "stalling-0.dist-info/entry_points.txt").write_text("[keirin.losses]\nstalling = stalling_loss:Stalling")
+    module = Path(__file__).with_name("stalling_loss.py")
+    plugins.install(folder, "stalling", {"keirin.losses": {"stalling": "stalling_loss:Stalling"}}, [module])
 
     params = {"widths": [24, 24], "dropout": 0.2, "batch_norm": True}
     definitions = [samples.definition(name, loss="stalling") | {"params": params} for name in "abc"]

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from keirin import registry
+from keirin.families import load_family
 from keirin.families.staged import Staged
 from keirin.plugins import ImageShape
 from keirin.plugins.definition import DefinitionSpec
@@ -14,7 +14,7 @@ _PASSES = 9
 
 
 def portfolio(member: DefinitionSpec, effort: Effort, shape: ImageShape | None) -> list[DefinitionSpec]:
-    family, batch_size = registry.families.create(member.family), effort.batch_size(member.training.batch_size)
+    family, batch_size = load_family(member.family), effort.batch_size(member.training.batch_size)
     n_rows = float(_PASSES * effort.epoch_rows(batch_size))
     if shape and isinstance(family, Staged):
         n_rows = min(n_rows, effort.most_multiplications / cost_of_row(family, member.params, shape, batch_size))

@@ -8,9 +8,9 @@ from typing import Any
 
 from marshmallow import ValidationError, fields
 
-from keirin import registry
 from keirin.checks import input_error
 from keirin.errors import InputError, quoted, suggest
+from keirin.families import load_family
 from keirin.plugins.sampler import Choice, Point, Range
 from keirin.spec.dimensions import Dimension, Each, parse_dimension
 from keirin.spec.training_schema import TrainingSchema
@@ -28,7 +28,7 @@ class _Entry:
 
 class SearchSpace:
     def __init__(self, written: Mapping[str, Any], family: str) -> None:
-        known = {"training": TrainingSchema().fields, "params": registry.families.create(family).schema().fields}
+        known = {"training": TrainingSchema().fields, "params": load_family(family).schema().fields}
         entries: dict[str, _Entry] = {}
         for section, key, given in _flattened(written, known):
             if key in entries:

@@ -35,8 +35,9 @@ class FoldedLearner:
                 predicted.append(fold.target.predictions(outputs))
                 if observed.validation_loss is None:
                     observed.validation_loss = mean_loss(self._loss, outputs, fold.validation, fold.target)
-        self.observed.validation_loss = together(seen).validation_loss
-        self.observed.ran_out_of_memory |= together(seen).ran_out_of_memory
+        of_all = together(seen)
+        self.observed.validation_loss = of_all.validation_loss
+        self.observed.ran_out_of_memory |= of_all.ran_out_of_memory
         return np.concatenate(predicted)
 
     def weights(self) -> bytes:
