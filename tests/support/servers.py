@@ -1,7 +1,9 @@
 """Real Redis, PostgreSQL and S3 servers, private to a test run, on loopback unless given a host."""
 
+import itertools
 import json
 import os
+import random
 import shutil
 import signal
 import socket
@@ -26,9 +28,16 @@ from tests.support.waiting import until
 are_allowed = True  # False during a test of the everyday suite, which must pass where none is installed
 
 
+# Below the ports that the system gives to outgoing connections, one of which could take a port before its server
+# binds it. Each process of the test run has a share of its own.
+_FIRST_PORT = 20_000 + 1_500 * (int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw")) % 8)
+_PORTS = itertools.cycle(random.SystemRandom().sample(range(_FIRST_PORT, _FIRST_PORT + 1_500), 1_500))
+
+
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    while True:
+        with suppress(OSError), socket.create_server(("127.0.0.1", port := next(_PORTS))):
+            return port
 
 
 def program(name, *folders):
@@ -61,9 +70,18 @@ class _Server:
         pass
 
     def start(self):
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        self.process = subprocess.Popen(self.command(), cwd=self.folder, user=self.user, **quiet)
-        until(self.answers)
+        log = self.folder / "server.log"
+        with log.open("a") as output:
+            self.process = subprocess.Popen(
+                self.command(), cwd=self.folder, user=self.user, stdout=output, stderr=output
+            )
+        try:
+            until(lambda: self.process.poll() is not None or self.answers())
+            assert self.process.poll() is None, "the server has ended"
+        except AssertionError as error:
+            self.process.kill()
+            error.add_note(log.read_text()[-4000:])
+            raise
 
     def stop(self):
         self.process.send_signal(signal.SIGINT)
