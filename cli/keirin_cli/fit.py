@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from keirin.sdk.client import Client, Record
 
 _MOST_SKIPPED = 20
-_OF_THE_SPEC = ("time", "stop_at", "metric", "positive", "seed", "ensemble", "families", "start_from")
+_OF_THE_SPEC = ("time", "stop_at", "metric", "positive", "seed", "ensemble", "no_refit", "families", "start_from")
 
 
 @click.command()
@@ -44,6 +44,7 @@ _OF_THE_SPEC = ("time", "stop_at", "metric", "positive", "seed", "ensemble", "fa
 @options.task
 @click.option("--positive", metavar="CLASS", help="A binary task's positive class.  [default: the rarer]")
 @click.option("--ensemble", is_flag=True, help="Pack a weighted mix of the best, not the winner alone.")
+@click.option("--no-refit", is_flag=True, help="Keep a table's model as it was scored: do not train on all rows.")
 @click.option("--family", "families", metavar="NAME", multiple=True, help="Race only this family. May be repeated.")
 @click.option("--start-from", metavar="MODEL", help="Start from an earlier model's weights: a folder or an id.")
 @options.workers

@@ -40,7 +40,7 @@ def status(job: str, server: str | None, as_json: bool) -> None:
     if record["children"]:
         click.echo(f"Its parts: {', '.join(record['children'])}.")
     rows = [["definition", "epoch", record["metric"] or "score", "status", "reason"]]
-    for d in best_first(client.definitions(job), record["metric"]):
+    for d in best_first(client.definitions(job)):
         rows.append([d["name"], d["epoch"], texts.figure(d["score"]), d["status"], d["reason"] or ""])
     click.echo("\n".join(["", *texts.columns(rows), "", *(texts.result(record) if record["winner"] else ())]))
     if record["model"]:

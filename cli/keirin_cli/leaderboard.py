@@ -10,7 +10,6 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from keirin import registry
 from keirin.errors import printable
 from keirin.sdk.client import Client, Record
 from keirin_cli import texts
@@ -23,12 +22,8 @@ _NARROWEST_FOR_CURVES = 72
 _MOST_ROWS = 15
 
 
-def best_first(definitions: Iterable[Record], metric: str | None) -> list[Record]:
-    # A metric from a plugin that only the server has is taken to be one that rises.
-    sign = -1 if metric in registry.metrics.names() and not registry.metrics.create(metric or "").maximize else 1
-    return sorted(
-        definitions, key=lambda d: math.inf if d["score"] is None or d["status"] == "failed" else -sign * d["score"]
-    )
+def best_first(definitions: Iterable[Record]) -> list[Record]:
+    return sorted(definitions, key=lambda d: math.inf if d["merit"] is None or d["status"] == "failed" else -d["merit"])
 
 
 def follow_live(client: Client, job: Record) -> Record:
@@ -46,8 +41,8 @@ class _Board:
 
     def note(self, event: Record) -> None:
         kind, data = event["event"], event["data"]
-        if kind == "job.warning":
-            self._console.print(Text(texts.event(event, None) or "", "yellow"))
+        if kind in ("job.warning", "job.refit"):
+            self._console.print(Text(texts.event(event, None) or "", "yellow" if kind == "job.warning" else ""))
         elif kind == "job.status":
             self._refresh_job()
         elif kind in ("definition.status", "definition.epoch"):
@@ -66,7 +61,7 @@ class _Board:
     def render(self) -> Group:
         """Runs on the display's own thread. Users' text goes in as Text, so it is never read as markup."""
         metric = self._job["metric"]
-        ranked = best_first(self._definitions.values(), metric)
+        ranked = best_first(self._definitions.values())
         if not ranked:
             doing = "Waiting for a worker" if self._job["status"] == "queued" else self._job["status"]
             return Group(Text(f"{doing}…", "dim"))

@@ -148,6 +148,8 @@ def result(job: Record) -> Iterator[str]:
         ranked = sorted(members, key=lambda member: -member["weight"])
         rows = [[member["name"], member["epoch"], f"{member['weight']:.3f}"] for member in ranked]
         yield from (f"  {line}" for line in columns([["member", "epoch", "weight"], *rows]))
+    if job["spec"].get("smooth"):
+        yield f"It was chosen by the Brier score, which is steadier than {metric} on few rows."
     if not winner["test"]:
         score = _score(winner["validation"], metric)
         yield f"Validation {metric}: {score} (likely too good: it chose the winner, and no test part was held back)"
@@ -155,6 +157,8 @@ def result(job: Record) -> Iterator[str]:
         baseline = "always the mean" if job["task"] == "regression" else "always the commonest class"
         ours, trivial = _score(winner["test"], metric), _score(winner["baseline"], metric)
         yield f"Test {metric}: {ours} (baseline, {baseline}: {trivial})"
+    if winner.get("refit_rows"):
+        yield f"That score is from before the model was trained again, on all {counted(winner['refit_rows'], 'row')}."
     parts = [part for part in ("validation", "test", "baseline") if winner[part]]
     names = sorted(winner["validation"], key=lambda name: name != metric)
     yield ""
@@ -189,6 +193,8 @@ def event(item: Record, metric: str | None) -> str | None:
             line = f"Job {data['status']}." + (f" {data['error']}" if data["error"] else "")
         case "job.warning":
             line = f"Warning: {data['message']}"
+        case "job.refit":
+            line = f"The model is scored, and trains again on all {counted(data['rows'], 'row')}."
         case _:
             return None
     return printable(line)

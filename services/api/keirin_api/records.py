@@ -8,7 +8,7 @@ from marshmallow import Schema, fields
 
 from keirin import registry
 from keirin.families import load_family
-from keirin.statuses import ENDED_JOB, JobStatus
+from keirin.statuses import ENDED_JOB, JobStatus, ModelStatus
 from keirin.store import jobs
 from keirin.store.database import Transaction
 from keirin.store.tables import DatasetRow, DefinitionRow, EpochRow, JobRow, ModelRow, OwnedRow
@@ -83,6 +83,7 @@ class _ScoredSchema(Schema):
     validation = _scores()
     test = _scores()
     baseline = _scores()
+    refit_rows = fields.Integer(allow_none=True, metadata={"description": "That it trained on after it was scored."})
 
 
 class WinnerSchema(_ScoredSchema):
@@ -123,7 +124,8 @@ class DefinitionRecordSchema(Schema):
     status = fields.String()
     reason = _text()
     epoch = fields.Integer(metadata={"description": "How many it has trained."})
-    score = fields.Float(allow_none=True, metadata={"description": "Its best validation value."})
+    score = fields.Float(allow_none=True, metadata={"description": "Its validation value at its best epoch."})
+    merit = fields.Float(allow_none=True, metadata={"description": "What it is ranked by. More is better."})
     best_epoch = fields.Integer(allow_none=True)
     kept = fields.Boolean(metadata={"description": "Whether its weights can be packed."})
     seconds = fields.Float()
@@ -233,6 +235,7 @@ def definition_record(row: DefinitionRow) -> dict[str, Any]:
         "reason": row.reason,
         "epoch": row.epoch,
         "score": row.score,
+        "merit": row.best_merits[-1] if row.best_merits else None,
         "best_epoch": row.best_epoch or None,
         "kept": row.weights is not None,
         "seconds": round(row.seconds, 3),
@@ -266,7 +269,12 @@ def epoch_record(row: EpochRow) -> dict[str, Any]:
 
 
 def model_record(row: ModelRow) -> dict[str, Any]:
-    return {**(row.manifest.to_json() if row.manifest else {}), **_owned(row, row.status), "job": row.job_id}
+    is_ready = row.status == ModelStatus.READY
+    return {
+        **(row.manifest.to_json() if row.manifest and is_ready else {}),
+        **_owned(row, row.status),
+        "job": row.job_id,
+    }
 
 
 def accepted(record: dict[str, Any], collection: str) -> tuple[dict[str, Any], dict[str, str]]:

@@ -151,3 +151,11 @@ def _labelled_test_rows(test: Table, profile: Profile) -> tuple[Table, list[str]
             raise InputError(f"{test.source}: no label is a class of the training file. It has {found}, not {known}.")
         warnings.append(f"{test.source}: rows of a class unseen in training count as mistakes: {n_unseen:,}.")
     return test.take(labelled), warnings
+
+
+def all_rows(table: Table, profile: Profile) -> EncodedDataset:
+    """One fold that trains on every labelled row. A learner needs a validation part too, and gets one of those rows."""
+    labels, weights = label_values(table, profile), written_weights(table, profile)
+    rows = np.flatnonzero(~np.isnan(labels))
+    one = rows[[0 if weights is None else weights[rows].argmax()]]
+    return EncodedDataset(_folds(table, profile, labels, Split(((rows, one),), test=rows[:0])))

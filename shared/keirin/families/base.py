@@ -74,6 +74,10 @@ class BaseFamily:
         """The params, less what these training settings rule out."""
         return params
 
+    def for_more_rows(self, definition: Definition, n_raced: int, n_rows: int) -> Definition:
+        """What a refit trains on `n_rows`, given that `last_epoch` was the best on `n_raced`."""
+        return definition
+
     def n_parameters(self, params: Params, shape: Any) -> int:
         return 0
 

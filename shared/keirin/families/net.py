@@ -1,6 +1,8 @@
 """A family that only builds a PyTorch net, and leaves training, predicting and measuring to `keirin.nets`."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
@@ -79,6 +81,13 @@ class NetFamily(BaseFamily):
                 raise ValidationError({"training": {key: [f"Nothing is augmented here. {why}"]}})
         if is_frozen and training.devices > 1:
             raise ValidationError({"training": {"devices": ["A frozen backbone's head trains on one device."]}})
+
+    def for_more_rows(self, definition: Definition, n_raced: int, n_rows: int) -> Definition:
+        """The same passes, in batches of like size: a last one of a few rows would leave batch norm's means askew."""
+        training = definition.training
+        steps = training.steps_per_epoch and round(training.steps_per_epoch * n_rows / n_raced)
+        batch_size = math.ceil(n_rows / math.ceil(n_rows / training.batch_size))
+        return replace(definition, training=replace(training, steps_per_epoch=steps, batch_size=batch_size))
 
     def learner(self, definition: Definition, fold: Fold, context: ChunkContext, **options: Any) -> Learner:
         from keirin.nets.training.learner import NetLearner

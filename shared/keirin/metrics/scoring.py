@@ -66,6 +66,11 @@ class Scorer:
             return math.nan
         return float(metric.compute(self.truth[rows], predicted[rows], self.target.positive, self.weights[rows]))
 
+    def brier(self, predicted: Values) -> float:
+        """The mean squared distance of the probabilities from the truth. It is a smooth kin of accuracy."""
+        of_truth = predicted[np.arange(len(predicted)), self.truth.astype(np.intp)]
+        return float(np.average(np.einsum("ij,ij->i", predicted, predicted) - 2 * of_truth + 1, weights=self.weights))
+
     @cached_property
     def row_weights(self) -> Values:
         """As `weights`, with ones in place of None."""

@@ -7,7 +7,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, Self
 
@@ -102,6 +102,12 @@ class Bundle:
         except InputError as error:
             raise InputError(f"{source}: cannot open the model: {error}") from None
         return cls(manifest, files)
+
+
+def dump_encoders(profile: Profile, encoders: "Iterable[Encoder]") -> bytes:
+    # These quote cells and file names, which have no place in a model that is passed around.
+    plain = replace(profile, warnings=(), skipped=(), duplicates=())
+    return json.dumps({"profile": plain.to_json(), "encoders": list(map(asdict, encoders))}).encode()
 
 
 def refuse_folder_of_models(folder: Path) -> None:

@@ -75,11 +75,18 @@ class Manifest:
     validation: Scores
     test: Scores = field(default_factory=dict)
     baseline: Scores = field(default_factory=dict)
+    refit_rows: int | None = None  # that it was trained on again, after those scores were taken
     files: dict[FileName, str] = field(default_factory=dict)  # the SHA-256 of each
 
     @property
     def target(self) -> Target:
         return target_of(self.task, self.classes, self.positive)
+
+    def as_winner(self) -> dict[str, Any]:
+        """What a job says of it."""
+        members = [{"name": member.name, "epoch": member.epoch, "weight": member.weight} for member in self.members]
+        scores = {key: getattr(self, key) for key in ("validation", "test", "baseline", "refit_rows")}
+        return {"name": self.members[0].name if len(members) == 1 else "ensemble", "members": members, **scores}
 
     def to_json(self) -> dict[str, Any]:
         stored = {"leanings" if key == "decision_weights" else key: value for key, value in asdict(self).items()}

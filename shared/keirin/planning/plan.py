@@ -17,6 +17,7 @@ AUTO = "auto"
 class Plan(JobSettings):
     metric: str
     tune_threshold: bool
+    smooth: bool
     precision: str  # AUTO lets the device that takes the first chunk choose
 
     def target(self, profile: Profile) -> Target:
@@ -27,7 +28,7 @@ class Plan(JobSettings):
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
-        return convert({**stored, "precision": stored["precision"] or AUTO}, cls)
+        return convert({"refit": False, "smooth": False, **stored, "precision": stored["precision"] or AUTO}, cls)
 
 
 @dataclass(frozen=True, kw_only=True)

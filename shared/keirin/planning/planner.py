@@ -23,6 +23,7 @@ from keirin.spec.definition_schema import load_definition
 from keirin.spec.records import FromReport, JobSpec, Race
 
 _DEFAULT_MARGIN = 0.2
+_SMOOTH_BELOW = 20_000  # validation rows. On fewer, chance tells two good models' accuracies apart
 
 
 def plan_job(
@@ -41,10 +42,13 @@ def plan_job(
         raise InputError.at("tune_threshold", "A regression has no threshold.")
     settled: dict[str, Any] = {
         "tune_threshold": _favours_rare(metric, profile) if spec.tune_threshold is None else spec.tune_threshold,
+        "smooth": _is_smooth(spec, metric, profile, parts),
         "metric": metric,
         "positive": _positive(spec.positive, profile),
         "race": _race(spec.race, metric),
         "precision": spec.precision or AUTO,
+        # What limits, objectives and evaluators have measured must be what the user gets.
+        "refit": spec.refit and profile.kind == "table" and not (spec.measures or spec.evaluators),
     }
     plan = Plan(**{key: getattr(spec, key) for key in Plan.__dataclass_fields__} | settled)
     fit = partial(fitted, plan, profile, parts)
@@ -133,6 +137,17 @@ def _metric(asked: str | None, profile: Profile, parts: SplitSizes) -> str:
             raise InputError.at("metric", f"{quoted(name)} is undefined: all validation rows have the same label.")
         return "log_loss"
     return name
+
+
+def _is_smooth(spec: JobSpec, metric: str, profile: Profile, parts: SplitSizes) -> bool:
+    in_units_of_metric = spec.race.stop_at is not None or spec.race.policy == "margin"
+    if spec.smooth and (profile.target.is_regression or in_units_of_metric):
+        raise InputError.at("smooth", "It suits neither a regression, nor stop_at, nor the policy margin.")
+    if spec.smooth is not None:
+        return spec.smooth
+    is_left_to_keirin = not (spec.definitions or spec.from_report or spec.objectives or spec.evaluators)
+    is_left_to_keirin &= not (spec.search and spec.search.family) and not in_units_of_metric
+    return is_left_to_keirin and metric == "accuracy" and profile.kind == "table" and parts.validation < _SMOOTH_BELOW
 
 
 def _favours_rare(metric: str, profile: Profile) -> bool:

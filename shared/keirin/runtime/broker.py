@@ -16,9 +16,11 @@ COMPUTE_FEATURES = "compute_features"
 SCREEN_CANDIDATES = "screen_candidates"
 EVALUATE_FINALIST = "evaluate_finalist"
 FINALIZE_JOB = "finalize_job"
+REFIT_CHUNK = "refit_chunk"
 PREDICT = "predict"
 
-CHUNKS = (TRAIN_CHUNK, COMPUTE_FEATURES)  # a definition's work, which waits its turn and stops at a pause
+CHUNKS = (TRAIN_CHUNK, COMPUTE_FEATURES)  # a definition's work in the race
+TAKE_TURNS = (*CHUNKS, REFIT_CHUNK)  # these wait their turn among other jobs', and stop at a pause
 QUEUES = {
     SCHEDULE_JOB: "schedule",
     PREDICT: "predict",
@@ -27,6 +29,7 @@ QUEUES = {
     COMPUTE_FEATURES: "train",
     SCREEN_CANDIDATES: "train",
     FINALIZE_JOB: "train",
+    REFIT_CHUNK: "train",
     EVALUATE_FINALIST: "train",  # or an evaluator's own
 }
 

@@ -69,6 +69,7 @@ def fit(
     metric: str | None = None,
     positive: object = None,
     ensemble: bool = False,
+    no_refit: bool = False,
     families: Sequence[str] = (),
     start_from: str | os.PathLike[str] | None = None,
     seed: int | None = None,
@@ -94,7 +95,7 @@ def fit(
         options=DatasetOptions.of(
             task=task, drop=drop, kinds=kinds, folds=folds, no_test=no_test, encoding=encoding, **columns, **of_files
         ),
-        spec=compose_spec(spec, time=time, stop_at=stop_at, positive=positive, **settings),
+        spec=compose_spec(spec, time=time, stop_at=stop_at, no_refit=no_refit, positive=positive, **settings),
         out=None if out is None else Path(out),
         workers=workers,
         fresh=fresh,
@@ -121,6 +122,7 @@ def compose_spec(
     *,
     time: float | str | None,
     stop_at: float | None,
+    no_refit: bool = False,
     **keys: Any,
 ) -> dict[str, Any]:
     """A spec, from a file or as given, with single settings laid over it."""
@@ -128,6 +130,7 @@ def compose_spec(
     composed.pop("dataset", None)  # the data given to fit takes its place
     keys |= {"time": time, "positive": None if keys["positive"] is None else str(keys["positive"])}
     keys["ensemble"] = True if keys.get("ensemble") else None  # a flag left off does not overrule the spec
+    keys["refit"] = False if no_refit else None
     families, start_from = keys.get("families"), keys.get("start_from")
     keys["families"] = [families] if isinstance(families, str) else list(families or ()) or None
     keys["start_from"] = start_from and os.fspath(start_from)

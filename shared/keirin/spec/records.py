@@ -10,7 +10,8 @@ from keirin.plugins.definition import DefinitionSpec
 
 MEASURES = ("parameters", "size", "flops", "latency")
 # The keys without which two stages' scores would not compare.
-OF_THE_SCORES = ("metric", "positive", "tune_threshold", "objectives", "seed", "precision", "threads")
+OF_THE_SCORES = ("metric", "positive", "tune_threshold", "smooth", "objectives", "seed", "precision", "threads")
+_UNSAID = (("refit", True), ("smooth", None))  # defaults that a spec's hash does not cover
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,7 +78,9 @@ class JobSettings:
     race: Race = field(default_factory=Race)
     time: float | None = None
     ensemble: bool = False
+    refit: bool = True
     tune_threshold: bool | None = None  # left out, it follows the metric and the classes
+    smooth: bool | None = None  # left out, it follows the metric, the rows and who chose the definitions
     keep: int = 5
     debug: bool = False
     threads: int = 1
@@ -99,7 +102,7 @@ class JobSpec(JobSettings):
 
     def to_json(self) -> dict[str, Any]:
         """Requests and run folders are known by its hash, so its form must not change."""
-        record = asdict(self)
+        record = asdict(self, dict_factory=lambda items: dict(item for item in items if item not in _UNSAID))
         for definition in record["definitions"] or ():
             if not definition["starts_from"]:
                 del definition["starts_from"]

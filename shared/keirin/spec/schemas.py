@@ -16,7 +16,7 @@ from keirin.spec.records import MEASURES, OF_THE_SCORES, JobSpec, Race
 from keirin.spec.search_schemas import EvaluatorSchema, FromReportSchema, LimitsSchema, SearchSchema
 
 # What a stage takes from the spec that lists it, unless it says otherwise. Every other key belongs in a stage.
-_INHERITED = (*OF_THE_SCORES, "limits", "race", "ensemble", "keep", "debug")
+_INHERITED = (*OF_THE_SCORES, "limits", "race", "ensemble", "refit", "keep", "debug")
 _OF_THE_WHOLE = ("dataset", "stages", "labels", "datasets")
 
 
@@ -85,7 +85,9 @@ class JobSpecSchema(StrictSchema):
     race = fields.Nested(RaceSchema)
     time = number(above=0, most=1e9, allow_none=True, doc="Seconds until the best so far is packed.")
     ensemble = fields.Boolean(metadata={"description": "Pack a weighted mix of the best definitions."})
+    refit = fields.Boolean(metadata={"description": "Train a table's model again on all rows, once it is scored."})
     tune_threshold = fields.Boolean(allow_none=True, metadata={"description": "Choose classes so as to raise F1."})
+    smooth = fields.Boolean(allow_none=True, metadata={"description": "Choose by the Brier score, not the metric."})
     keep = whole(1, stated.DEFINITIONS, doc="How many definitions keep their weights after the race.")
     debug = fields.Boolean(metadata={"description": "Trace nets, and stop each at its first NaN or infinity."})
     threads = whole(1, 256, doc="CPU threads for each chunk. Another count gives other last digits.")

@@ -3,7 +3,7 @@
 from sqlalchemy import ColumnElement, Select, bindparam, delete, select
 
 from keirin.errors import ConflictError
-from keirin.runtime.broker import CHUNKS, EVALUATE_FINALIST, SCHEDULE_JOB, SCREEN_CANDIDATES
+from keirin.runtime.broker import EVALUATE_FINALIST, SCHEDULE_JOB, SCREEN_CANDIDATES, TAKE_TURNS
 from keirin.statuses import ENDED_JOB, LIVE_DEFINITION, OPEN_TASK, DefinitionStatus, JobStatus, ModelStatus, TaskStatus
 from keirin.store import candidates, definitions, dispatch, evaluations, events, features, models, replicas
 from keirin.store.database import Transaction
@@ -67,7 +67,7 @@ def resume(tx: Transaction, job: JobRow) -> None:
         resume(tx, child)
     if job.status == JobStatus.PAUSED:
         set_status(tx, job, JobStatus.RUNNING if job.seconds else JobStatus.QUEUED)
-        if definitions.with_open_chunk(tx, job):  # still in the epoch that it was paused in
+        if job.decided_at or definitions.with_open_chunk(tx, job):  # packing, or in the epoch that it was paused in
             job.clock_started_at = tx.now
         job.schedule_owed_at = None
         dispatch.enqueue_schedule(tx, job)
@@ -91,6 +91,18 @@ def stop_training(tx: Transaction, job: JobRow, reason: str) -> None:
 def unfinished_children(tx: Transaction, job: JobRow) -> list[JobRow]:
     """Locked. A parent is always locked before its children, and never by them."""
     return [child for child_id in job.children if (child := lock(tx, child_id)) and child.status not in ENDED_JOB]
+
+
+def publish(tx: Transaction, job: JobRow, model: ModelRow, *, why_no_refit: str | None = None) -> None:
+    """Make a packed model ready. If it is the job's own, it is the winner."""
+    assert model.manifest is not None
+    model.status = ModelStatus.READY
+    models.release_members(tx, model)
+    if why_no_refit:
+        events.warn(tx, job, f"The model was not trained again on all rows, since {why_no_refit}.")
+    if job.model_id == model.id:
+        job.winner = model.manifest.as_winner()
+        succeed_if_done(tx, job)
 
 
 def succeed_if_done(tx: Transaction, job: JobRow) -> None:
@@ -140,7 +152,8 @@ def _release_inputs(tx: Transaction, job: JobRow) -> None:
 
 
 def _drop_chunks(tx: Transaction, job: JobRow, *statuses: TaskStatus) -> None:
-    tx.execute(delete(TaskRow).where(TaskRow.job_id == job.id, TaskRow.name.in_(CHUNKS), TaskRow.status.in_(statuses)))
+    is_chunk = TaskRow.name.in_(TAKE_TURNS)
+    tx.execute(delete(TaskRow).where(TaskRow.job_id == job.id, is_chunk, TaskRow.status.in_(statuses)))
 
 
 def _require_unfinished(job: JobRow, action: str) -> None:

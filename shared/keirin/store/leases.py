@@ -96,9 +96,10 @@ def give_up(tx: Transaction, held: Held, reason: str) -> None:
     elif task.name in CHUNKS:
         definitions.set_status(tx, job, tx.get_one(DefinitionRow, task.definition_id), DefinitionStatus.FAILED, reason)
         dispatch.enqueue_schedule(tx, job)
-    elif task.model_id == job.model_id:
+    elif (model := tx.get_one(ModelRow, task.model_id)).bundle:  # it stays as it was scored
+        jobs.publish(tx, job, model, why_no_refit=reason)
+    elif model.id == job.model_id:
         jobs.end(tx, job, JobStatus.FAILED, error=f"The winner could not be packed: {reason}")
     else:
-        model = tx.get_one(ModelRow, task.model_id)
         model.status, model.error = ModelStatus.FAILED, reason
         models.release_members(tx, model)

@@ -8,7 +8,7 @@ from sqlalchemy import select
 from keirin.errors import ConflictError
 from keirin.runtime.broker import FINALIZE_JOB
 from keirin.statuses import ModelStatus
-from keirin.store import dispatch
+from keirin.store import dispatch, refits
 from keirin.store.blobs import Blobs
 from keirin.store.database import Transaction
 from keirin.store.ids import new_id
@@ -50,6 +50,7 @@ def insights(blobs: Blobs, key: str) -> dict[str, Any]:
 
 
 def release_members(tx: Transaction, model: ModelRow) -> None:
+    refits.clear(tx, model.id)
     for member in members(tx, model.id):
         tx.release(member.weights)
         tx.delete(member)

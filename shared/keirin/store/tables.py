@@ -162,7 +162,7 @@ class JobRow(OwnedRow):
     seconds: Mapped[float] = mapped_column(default=0.0)  # on the clock before clock_started_at
     clock_started_at: Mapped[float | None]  # None while the clock stands
     seconds_before: Mapped[float] = mapped_column(default=0.0)  # of its `time`, spent before it was submitted
-    time_limit: Mapped[float | None]  # on its clock: when racing must stop, for packing to end in time
+    time_limit: Mapped[float | None]  # on its clock: when the race or the refit must stop, for packing to end in time
     schedule_owed_at: Mapped[float | None]
     decided_at: Mapped[float | None]  # from here on, only packing the winner is left
     stop_at_reached: Mapped[bool | None]
@@ -282,7 +282,7 @@ class ModelRow(OwnedRow):
     status: Mapped[ModelStatus]
     job_id: Mapped[str | None] = _belongs_to("jobs", on_delete="SET NULL")
     manifest: Mapped[Manifest | None]
-    bundle: Mapped[BlobKey]
+    bundle: Mapped[BlobKey]  # during a refit, the model as it was scored
     insights: Mapped[BlobKey]  # JSON. It quotes test rows, and so is no part of the bundle
 
 
@@ -294,6 +294,21 @@ class MemberRow(Row):
     definition_id: Mapped[str] = _belongs_to("definitions", primary_key=True)
     epoch: Mapped[int]
     weights: Mapped[BlobKey]
+
+
+class RefitRow(Row):
+    """One copy of a scored model's member, which trains again on all rows. It is kept until the model is ready."""
+
+    __tablename__ = "refits"
+    model_id: Mapped[str] = _belongs_to("models", primary_key=True)
+    definition_id: Mapped[str] = _belongs_to("definitions", primary_key=True)
+    copy: Mapped[int] = mapped_column(primary_key=True)  # from 1. Each has a seed of its own
+    spec: Mapped[Definition]
+    data: Mapped[BlobKey]  # all rows, encoded
+    seconds: Mapped[float]  # that it is expected to take
+    epoch: Mapped[Count]
+    checkpoint: Mapped[BlobKey]
+    weights: Mapped[BlobKey]  # once it has reached its last epoch
 
 
 class TaskRow(Row):

@@ -110,7 +110,7 @@ def download_model(model_id: str) -> Response:
 
 
 def ready_bundle(model: ModelRow) -> str:
-    if model.bundle is None:
+    if model.bundle is None or model.status != ModelStatus.READY:
         raise ConflictError(
             f"Model {model.id} " + (f"failed: {model.error}" if model.error else "is still being packed.")
         )

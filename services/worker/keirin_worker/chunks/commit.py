@@ -7,26 +7,26 @@ from dataclasses import asdict
 
 from keirin.families.base import UnavailableError
 from keirin.learning.observed import DivergedError
+from keirin.planning.plan import Plan
 from keirin.statuses import DefinitionStatus
 from keirin.store import definitions, events, features, jobs, replicas
 from keirin.store.database import Transaction
 from keirin.store.tables import DefinitionRow, EpochRow, FeaturesRow, JobRow, ReplicaRow, TaskRow, TraceRow
 from keirin_worker.chunks.learner_factory import LearnerFactory
 from keirin_worker.chunks.run import Epoch, Outcome
-from keirin_worker.race.merit import MeritScale
 from keirin_worker.runtime.errors import OUT_OF_MEMORY, TooFewDevicesError, in_words
 from keirin_worker.runtime.lease import Lease
 from keirin_worker.scheduler.chunk_queue import after_commit
 
 
 def commit_epochs(lease: Lease, factory: LearnerFactory, outcome: Outcome) -> None:
-    started, scale = time.monotonic(), MeritScale.of(factory.setup.plan)
+    started = time.monotonic()
     checkpoint, weights = (lease.put(content) if content else None for content in (outcome.checkpoint, outcome.weights))
     if outcome.epochs:
         outcome.epochs[-1].checkpoint_seconds += time.monotonic() - started
     with _committing(lease, factory, outcome) as (tx, job, row):
         for epoch in outcome.epochs:
-            _record_epoch(tx, job, row, epoch, scale)
+            _record_epoch(tx, job, row, epoch, factory.setup.plan)
         tx.release(row.checkpoint, weights and row.weights)
         row.checkpoint, row.weights = checkpoint, weights or row.weights
         definitions.note_change(job, row)
@@ -88,13 +88,12 @@ def _record_ending(tx: Transaction, job: JobRow, row: DefinitionRow, outcome: Ou
         definitions.set_status(tx, job, row, status, reason)
 
 
-def _record_epoch(tx: Transaction, job: JobRow, row: DefinitionRow, epoch: Epoch, scale: MeritScale) -> None:
+def _record_epoch(tx: Transaction, job: JobRow, row: DefinitionRow, epoch: Epoch, plan: Plan) -> None:
     if epoch.is_best and epoch.validation:
-        row.best_epoch, row.score = epoch.number, epoch.validation[scale.metric]
-    assert row.score is not None
+        row.best_epoch, row.score = epoch.number, epoch.validation[plan.metric]
     row.epoch, row.seconds = epoch.number, row.seconds + epoch.seconds
     row.n_bytes += epoch.observed.n_bytes
-    row.best_merits = [*row.best_merits, scale.sign * row.score]
+    row.best_merits = [*row.best_merits, epoch.merit if epoch.is_best else row.best_merits[-1]]
     job.epochs_trained += 1
     observed = epoch.observed
     figures = {
@@ -110,7 +109,7 @@ def _record_epoch(tx: Transaction, job: JobRow, row: DefinitionRow, epoch: Epoch
     tx.add(EpochRow(definition_id=row.id, classes=epoch.classes, **figures, **work))
     if observed.trace:
         tx.add(TraceRow(definition_id=row.id, epoch=epoch.number, **observed.trace))
-    events.record(tx, job, "definition.epoch", name=row.name, score=row.score, **figures)
+    events.record(tx, job, "definition.epoch", name=row.name, score=row.score, merit=row.best_merits[-1], **figures)
 
 
 def _record_chunk(tx: Transaction, job: JobRow, task: TaskRow, row: DefinitionRow, from_epoch: int) -> None:

@@ -4,12 +4,13 @@ from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import asdict, replace
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from keirin.errors import InputError
+from keirin.learning.seeds import derive_seed
 from keirin.model.bundle import Bundle
 from keirin.model.members import weights_by_fold
 from keirin.nets.training.batches import shard_sizes
@@ -17,7 +18,7 @@ from keirin.planning.plan import Plan
 from keirin.plugins import Definition
 from keirin.plugins.learner import Arrays
 from keirin.store import definitions, features
-from keirin.store.tables import DatasetRow, JobRow
+from keirin.store.tables import DatasetRow, JobRow, RefitRow
 from keirin_worker.chunks.features import Features
 from keirin_worker.chunks.folds import FoldedLearner
 from keirin_worker.chunks.parallel import ParallelLearner
@@ -39,14 +40,24 @@ class LearnerFactory:
         job: JobRow,
         dataset: DatasetRow,
         on_step: Callable[[], None],
+        encoded: str | None = None,  # the blob to train on, if not the dataset's own
     ) -> None:
-        assert dataset.encoded and dataset.parts and dataset.profile
-        data, target = slot.datasets.get(dataset.encoded), plan.target(dataset.profile)
+        encoded = encoded or dataset.encoded
+        assert encoded and dataset.parts and dataset.profile
+        data, target = slot.datasets.get(encoded), plan.target(dataset.profile)
         self.setup = Setup(definition, plan, data, target, str(slot.device), on_step)
         featurizer = self.setup.family.featurizer(definition.params)
         self.features = Features(featurizer, self.setup, dataset.parts.n_learnt) if featurizer else None
         self.backbone = self.setup.family.backbone(definition.params)
-        self._slot, self._store, self._job, self._dataset_key = slot, slot.store, job, dataset.encoded
+        self._slot, self._store, self._job, self._dataset_key = slot, slot.store, job, encoded
+
+    @classmethod
+    def of_refit(
+        cls, slot: Slot, row: RefitRow, *, job: JobRow, dataset: DatasetRow, on_step: Callable[[], None]
+    ) -> Self:
+        assert job.plan is not None
+        plan = replace(job.plan, seed=derive_seed(job.plan.seed, "refit", row.copy), debug=False)
+        return cls(slot, plan, row.spec, job=job, dataset=dataset, on_step=on_step, encoded=row.data)
 
     def gathered_features(self) -> dict[str, NDArray[np.float32]]:
         if self.features is None:

@@ -41,6 +41,7 @@ class Epoch:
     seconds: float  # of training and validating
     validation: dict[str, float] | None = None
     classes: list[dict[str, Any]] | None = None
+    merit: float = -math.inf
     is_best: bool = False
     validation_seconds: float = 0.0
     checkpoint_seconds: float = 0.0
@@ -91,7 +92,7 @@ def run_chunk(
             started = time.monotonic()
             if validator and (scores := epoch.validation):
                 # A few rows are soon all right, long before the net has settled, so the log loss breaks a tie.
-                standing = validator.scale.sign * scores[validator.scale.metric], -scores.get("log_loss", math.inf)
+                standing = epoch.merit, -scores.get("log_loss", math.inf)
                 if standing > best:
                     best_epoch, best, outcome.weights, epoch.is_best = number, standing, learner.weights(), True
                 outcome.ending = _reason_to_stop(chunk, number, best_epoch, best[0], validator.scale.stop_at)
@@ -128,6 +129,7 @@ def _validate(learner: FoldedLearner, epoch: Epoch, validator: Validator) -> flo
     epoch.validation, epoch.classes = validator.figures(predicted)
     if validator.scale.metric not in epoch.validation:
         raise InputError(f"{validator.scale.metric} is undefined on the validation part")
+    epoch.merit = validator.merit(predicted, epoch.validation)
     epoch.validation_seconds = time.monotonic() - started
     epoch.seconds += epoch.validation_seconds
     return row_seconds

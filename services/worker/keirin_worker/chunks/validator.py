@@ -1,5 +1,6 @@
 """How a job scores predictions for the validation rows."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from keirin.data.encoding.dataset import EncodedDataset
@@ -16,7 +17,7 @@ _MOST_CLASSES = 100  # whose figures are kept for every epoch
 class Validator:
     def __init__(self, plan: Plan, data: EncodedDataset, target: Target) -> None:
         self.scorer = Scorer(data.validation.labels, target, data.validation.weights)
-        self.scale, self._tunes = MeritScale.of(plan), plan.tune_threshold
+        self.scale, self._tunes, self._is_smooth = MeritScale.of(plan), plan.tune_threshold, plan.smooth
 
     def decision_weights(self, predicted: Values) -> list[float] | None:
         return best_decision_weights(self.scorer, predicted) if self._tunes else None
@@ -28,5 +29,10 @@ class Validator:
         scores = self.scorer.scores(predicted, needed=self.scale.metric, decision_weights=decision_weights)
         return scores, by_class(self.scorer, predicted, decision_weights) if has_classes else None
 
-    def merit(self, predicted: Values) -> float:
+    def merit(self, predicted: Values, scores: Mapping[str, float] | None = None) -> float:
+        """`scores` are those of these predictions, if they are known."""
+        if self._is_smooth:
+            return -self.scorer.brier(predicted)
+        if scores:
+            return self.scale.sign * scores[self.scale.metric]
         return self.scale.sign * self.scorer.value(self.scale.metric, predicted, self.decision_weights(predicted))

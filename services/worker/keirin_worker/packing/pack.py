@@ -1,8 +1,7 @@
 """Makes a model of one or more definitions: weighs them, calibrates the mix and tunes its threshold, on validation."""
 
-import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -11,7 +10,7 @@ from numpy.typing import NDArray
 from keirin.data.encoding.raw_inputs import IMAGES
 from keirin.data.profile import Profile
 from keirin.metrics.scoring import Scorer, Values
-from keirin.model.bundle import ENCODERS, Bundle
+from keirin.model.bundle import ENCODERS, Bundle, dump_encoders
 from keirin.model.calibration import calibrated, fit_calibration
 from keirin.model.manifest import Feature, ImageSize, Manifest, Member
 from keirin.model.members import Opener
@@ -28,6 +27,7 @@ class Contender:
     member: Member
     files: dict[str, bytes]  # its weights, and perhaps a backbone
     features: Mapping[str, NDArray[np.float32]]  # of its frozen encoder, if the job still has them
+    cost: float = 0.0  # the share of the time that is left which its refit would take
 
     @classmethod
     def of(cls, factory: LearnerFactory, epoch: int, weights: bytes, *, with_features: bool = False) -> Self:
@@ -49,7 +49,7 @@ def pack(contenders: Sequence[Contender], setup: Setup, profile: Profile) -> tup
         return validator.merit(predicted)
 
     predictions = _out_of_fold(contenders, setup)
-    shares = ensembles.select(predictions, merit)
+    shares = ensembles.select(predictions, merit, [one.cost for one in contenders])
     chosen = [contenders[index] for index in shares]
     mixed = np.sum([share * predictions[index] for index, share in shares.items()], axis=0)
     calibration = decision_weights = None
@@ -60,10 +60,7 @@ def pack(contenders: Sequence[Contender], setup: Setup, profile: Profile) -> tup
             decision_weights = np.exp(-np.array(calibration.offsets)).tolist()
     mixed = calibrated(mixed, calibration)
     decision_weights = validator.decision_weights(mixed) or decision_weights
-    # These quote cells and file names, which have no place in a model that is passed around.
-    plain = replace(profile, warnings=(), skipped=(), duplicates=())
-    encoders = {"profile": plain.to_json(), "encoders": [asdict(fold.encoder) for fold in data.folds]}
-    files, members = {ENCODERS: json.dumps(encoders).encode()}, []
+    files, members = {ENCODERS: dump_encoders(profile, (fold.encoder for fold in data.folds))}, []
     for place, (one, share) in enumerate(zip(chosen, shares.values(), strict=True), start=1):
         name = "weights.safetensors" if place == 1 else f"weights-{place}.safetensors"
         files[name] = one.files[one.member.weights]

@@ -10,7 +10,7 @@ from keirin.planning.plan import Plan
 @dataclass(frozen=True, kw_only=True)
 class MeritScale:
     metric: str
-    sign: int  # a merit is the metric's value times this
+    sign: int  # a merit is the metric's value times this, or in a smooth race the negated Brier score
     perfect: float
     stop_at: float | None
 
@@ -19,4 +19,5 @@ class MeritScale:
         metric = registry.metrics.create(plan.metric)
         sign = 1 if metric.maximize else -1
         stop_at = None if plan.race.stop_at is None else sign * plan.race.stop_at
-        return cls(metric=plan.metric, sign=sign, perfect=sign * metric.perfect, stop_at=stop_at)
+        perfect = 0.0 if plan.smooth else sign * metric.perfect
+        return cls(metric=plan.metric, sign=sign, perfect=perfect, stop_at=stop_at)

@@ -30,6 +30,7 @@ _MODULES = {
     broker.SCREEN_CANDIDATES: "screen",
     broker.EVALUATE_FINALIST: "evaluate",
     broker.FINALIZE_JOB: "finalize",
+    broker.REFIT_CHUNK: "refit",
     broker.PREDICT: "predict",
 }
 

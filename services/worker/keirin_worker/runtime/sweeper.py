@@ -105,8 +105,8 @@ def _wake_jobs(store: Store) -> None:
     with store.read() as tx:
         is_lost = JobRow.schedule_owed_at < tx.now - store.settings.sweep_seconds
         is_due = JobRow.seconds + (tx.now - JobRow.clock_started_at) >= JobRow.time_limit
-        is_racing = JobRow.status.in_([JobStatus.QUEUED, JobStatus.RUNNING]) & JobRow.decided_at.is_(None)
-        found = tx.scalars(select(JobRow.id).where(is_racing, is_lost | is_due)).all()
+        is_active = JobRow.status.in_([JobStatus.QUEUED, JobStatus.RUNNING])
+        found = tx.scalars(select(JobRow.id).where(is_active, is_lost | is_due)).all()
     for job_id in found:
         with store.write() as tx:
             if job := jobs.lock(tx, job_id):

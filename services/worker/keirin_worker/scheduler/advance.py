@@ -80,11 +80,8 @@ def _search(context: SearchContext, standings: Standings, ruling: Ruling, is_dec
 
 
 def _is_time_up(context: SearchContext, standings: Standings) -> bool:
-    job, time = context.job, context.plan.time
-    assert time is not None
-    for_packing = time_budget.packing_seconds(context, best_so_far(standings.runners.values()))
-    job.time_limit = time - job.seconds_before - min(for_packing, time / 2)
-    return jobs.seconds_left(job, context.tx.now) <= 0
+    context.job.time_limit = time_budget.race_limit(context, best_so_far(standings.runners.values()))
+    return jobs.seconds_left(context.job, context.tx.now) <= 0
 
 
 def _note_lateness(context: SearchContext) -> None:

@@ -12,7 +12,7 @@ from sqlalchemy import bindparam, func, or_, select
 from keirin import registry
 from keirin.families import load_family
 from keirin.planning.plan import Plan
-from keirin.runtime.broker import CHUNKS, COMPUTE_FEATURES, SCREEN_CANDIDATES, TRAIN_CHUNK
+from keirin.runtime.broker import CHUNKS, COMPUTE_FEATURES, SCREEN_CANDIDATES, TAKE_TURNS, TRAIN_CHUNK
 from keirin.statuses import LIVE_DEFINITION, DefinitionStatus, JobStatus, TaskStatus
 from keirin.store import definitions, dispatch, features, jobs, replicas
 from keirin.store.database import Transaction
@@ -24,7 +24,7 @@ from keirin_worker.scheduler.chunk_order import ChunkOrder
 _CHUNKS_IN_BROKER = 2
 
 # These run for every chunk, and building a statement costs more than running it. So would expanding an `in_`.
-_IS_PENDING, _IS_CHUNK = TaskRow.status == TaskStatus.PENDING, or_(*(TaskRow.name == name for name in CHUNKS))
+_IS_PENDING, _IS_CHUNK = TaskRow.status == TaskStatus.PENDING, or_(*(TaskRow.name == name for name in TAKE_TURNS))
 _PENDING_CHUNKS = select(TaskRow).where(TaskRow.job_id == bindparam("job"), _IS_PENDING, _IS_CHUNK)
 _N_SENT = _PENDING_CHUNKS.where(TaskRow.sent_at.is_not(None)).with_only_columns(func.count())
 _NEXT_IN_LINE = (
@@ -80,7 +80,7 @@ def send_next_chunks(tx: Transaction, job: JobRow) -> None:
 def gives_way(tx: Transaction, held: Held) -> bool:
     """Send a running job's chunk to the back of the queue if a job that is yet to start stands behind it."""
     task, job = held.task, held.job
-    if job is None or job.status != JobStatus.RUNNING or task.name not in CHUNKS or task.sent_at is None:
+    if job is None or job.status != JobStatus.RUNNING or task.name not in TAKE_TURNS or task.sent_at is None:
         return False
     if tx.scalar(_YET_TO_START, {"after": task.sent_at}) is None:
         return False
@@ -91,7 +91,7 @@ def gives_way(tx: Transaction, held: Held) -> bool:
 def after_claim(tx: Transaction, held: Held) -> None:
     """A job's clock runs from when a worker takes its work, so waiting for one does not count."""
     task, job = held.task, held.job
-    if job is None or task.name not in (*CHUNKS, SCREEN_CANDIDATES):
+    if job is None or task.name not in (*TAKE_TURNS, SCREEN_CANDIDATES):
         return
     if job.clock_started_at is None and job.status != JobStatus.PAUSED:
         job.clock_started_at = tx.now
@@ -99,6 +99,7 @@ def after_claim(tx: Transaction, held: Held) -> None:
         jobs.set_status(tx, job, JobStatus.RUNNING)
     if task.name in CHUNKS:
         definitions.set_status(tx, job, tx.get_one(DefinitionRow, task.definition_id), DefinitionStatus.TRAINING)
+    if task.name in TAKE_TURNS:
         send_next_chunks(tx, job)
 
 

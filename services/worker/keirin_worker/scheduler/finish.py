@@ -15,7 +15,7 @@ N_CONTENDERS = 16  # for a place in an ensemble
 
 
 def declare_winner(tx: Transaction, job: JobRow, plan: Plan, rows: Sequence[DefinitionRow], ruling: Ruling) -> None:
-    job.decided_at = tx.now
+    job.decided_at, job.time_limit = tx.now, None
     if ruling.winner is None:
         jobs.end(tx, job, JobStatus.FAILED, error=_why_all_failed(rows, plan))
         return

@@ -65,7 +65,8 @@ def _is_due(context: SearchContext, search: Search, generations: Mapping[int, in
         return True
     if search.count is None:
         # It goes by what has been measured, so it waits for a first result.
-        return len(context.live) < time_budget.n_slots(context) and bool(context.job.epochs_trained or not context.live)
+        has_room = len(context.live) < time_budget.n_slots(context.tx)
+        return has_room and bool(context.job.epochs_trained or not context.live)
     return not any(0 < generations[position] <= progress.generation - 2 for position in context.live)
 
 

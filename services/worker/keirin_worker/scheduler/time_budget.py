@@ -4,6 +4,7 @@ From what epochs, scores and predictions have cost so far, it decides anew each 
 how long they train, and when racing must stop for the model to be there in time.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -17,20 +18,59 @@ from keirin.portfolios.effort import Effort
 from keirin.portfolios.selection import portfolio
 from keirin.spec.records import Search
 from keirin.store import candidates, definitions, events, jobs, workers
-from keirin.store.tables import CandidateRow, DefinitionRow
+from keirin.store.database import Transaction
+from keirin.store.tables import CandidateRow, DefinitionRow, JobRow
 from keirin_worker.scheduler.chunk_order import epoch_seconds
 from keirin_worker.scheduler.context import Generation, SearchContext
+from keirin_worker.scheduler.refit import Refit
 
 # What a table's permutation importance may cost. That much of a `time` is left for it.
 IMPORTANCE_ROWS = 20_000  # each counted once for every fold of every member that predicts it
 IMPORTANCE_SHARE_OF_TIME = 0.03
 
 _HANDOVER_SECONDS = 1.6  # from the deadline to the model on disk, its predictions aside
+_AFTER_REFIT_SECONDS = 0.8  # likewise, from the end of a refit
+_REFIT_SHARE = 0.3  # of the time, at most
 _FILTER_SHARE = 0.15
 
 
-def n_slots(context: SearchContext) -> int:
-    return max(sum(worker.queue == "train" for worker in workers.present(context.tx)), 1)
+def n_slots(tx: Transaction) -> int:
+    return max(sum(worker.queue == "train" for worker in workers.present(tx)), 1)
+
+
+def race_limit(context: SearchContext, leader: int | None) -> float:
+    """When, on the job's clock, racing must stop."""
+    time = context.plan.time
+    assert time is not None
+    after = min(packing_seconds(context, leader), time / 2) + _refit_seconds(context, leader, _REFIT_SHARE * time)
+    return time - context.job.seconds_before - after
+
+
+def refit_limit(job: JobRow) -> float | None:
+    """When, on the job's clock, the refit must stop."""
+    time = job.plan and job.plan.time
+    return None if time is None else time - job.seconds_before - _AFTER_REFIT_SECONDS
+
+
+def room_to_refit(tx: Transaction, job: JobRow) -> float:
+    """The seconds that all slots have for it together. Some are always left, so that they can be divided by."""
+    limit = refit_limit(job)
+    return math.inf if limit is None else max(limit - jobs.elapsed(job, tx.now), 1e-3) * n_slots(tx)
+
+
+def _refit_seconds(context: SearchContext, leader: int | None, most: float) -> float:
+    """None is kept for a refit that would take more than `most`: the race gains more from that time."""
+    if not context.plan.refit or leader is None:
+        return 0.0
+    refit, slots = Refit(context.profile, context.parts), n_slots(context.tx)
+    (best,) = definitions.at(context.tx, context.job, [leader])
+    if (seconds := refit.seconds(best) * math.ceil(refit.n_copies / slots)) > most:
+        return 0.0
+    if context.plan.ensemble:
+        kept = select(DefinitionRow).where(DefinitionRow.job_id == context.job.id, DefinitionRow.weights.is_not(None))
+        of_all = refit.n_copies * sum(map(refit.seconds, context.tx.scalars(kept))) / slots
+        seconds = min((seconds + of_all) / 2, most)  # about half of the others join the leader
+    return seconds
 
 
 def packing_seconds(context: SearchContext, leader: int | None) -> float:
@@ -68,7 +108,7 @@ def enter_portfolio(context: SearchContext) -> None:
             timed[0].spec,
             timed[0].measures["row_seconds"],
             seconds=_left(context) / (2 if plan.search and plan.search.family else 1),  # the user's search gets half
-            n_slots=n_slots(context),
+            n_slots=n_slots(context.tx),
             is_bf16=plan.precision == "bf16",
             wanted=wanted,
         )
@@ -80,7 +120,7 @@ def enter_portfolio(context: SearchContext) -> None:
 
 def has_time_to_filter(context: SearchContext, screened: Sequence[CandidateRow]) -> bool:
     assert context.plan.time is not None
-    spent = sum((row.measures or {}).get("seconds", 0.0) for row in screened) / n_slots(context)
+    spent = sum((row.measures or {}).get("seconds", 0.0) for row in screened) / n_slots(context.tx)
     return not screened or spent < _FILTER_SHARE * min(context.plan.time, 2 * _left(context))
 
 

@@ -24,8 +24,8 @@ export class Standings {
     for (const record of records) {
       const definition = this.#named(record.name);
       const isStale = isLive(record) && (record.epoch < definition.epoch || !isLive(definition));
-      const { status, reason, epoch, score, seconds } = isStale ? definition : record;
-      Object.assign(definition, record, { status, reason, epoch, score, seconds, listedEpoch: epoch });
+      const { status, reason, epoch, score, merit, seconds } = isStale ? definition : record;
+      Object.assign(definition, record, { status, reason, epoch, score, merit, seconds, listedEpoch: epoch });
       definition.position = position++;
       if (!this.families.includes(record.family)) this.families.push(record.family);
     }
@@ -52,10 +52,9 @@ export class Standings {
 
   // Best first, as report.csv has them. Those with a score also get their `rank`.
   ranked() {
-    const sign = this.job.maximize ? -1 : 1;
     const winner = this.job.winner?.name;
     const isRanked = ({ score, status }) => score != null && status !== "failed";
-    const cost = (one) => (one.name === winner ? -Infinity : isRanked(one) ? sign * one.score : Infinity);
+    const cost = (one) => (one.name === winner ? -Infinity : isRanked(one) ? -one.merit : Infinity);
     const ranked = [...this.definitions.values()].sort((a, b) => cost(a) - cost(b) || a.position - b.position);
     ranked.forEach((definition, i) => (definition.rank = isRanked(definition) ? i + 1 : null));
     return ranked;
@@ -81,11 +80,11 @@ export class Standings {
     Object.assign(definition, { status, reason, endedAt: LIVE.has(status) ? undefined : performance.now() });
   }
 
-  #applyEpoch(definition, { epoch, score, train_loss, validation_loss, validation }) {
+  #applyEpoch(definition, { epoch, score, merit = definition.merit, train_loss, validation_loss, validation }) {
     const { curve } = definition;
     while (curve.at(-1)?.epoch >= epoch) curve.pop(); // trained again, after a lost checkpoint
     curve.push({ epoch, train_loss, validation_loss, validation });
-    if (epoch >= definition.epoch) Object.assign(definition, { epoch, score });
+    if (epoch >= definition.epoch) Object.assign(definition, { epoch, score, merit });
   }
 
   #applyChunk(definition, chunk) {

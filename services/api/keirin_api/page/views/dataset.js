@@ -76,11 +76,12 @@ function setup(api, uploaded) {
     await rereading;
     if (label.value !== asked[0] || task.value !== asked[1]) return; // it was refused, and the form says why
     const [ensemble, debug] = [elements.ensemble.checked, elements.debug.checked];
+    const refit = elements.refit?.checked;
     const wasDropped = droppedIn(dataset);
     const hasChanged = wasDropped.length !== dropped.size || wasDropped.some((name) => !dropped.has(name));
     if (isTable && (hasChanged || ensemble)) await derive(ensemble ? { folds_below: FOLDS_BELOW_FOR_ENSEMBLES } : {});
     const budget = time.value ? { time: time.valueAsNumber * UNITS[unit.value] } : {};
-    const job = await api.post("jobs", { dataset: dataset.id, ensemble, debug, ...budget });
+    const job = await api.post("jobs", { dataset: dataset.id, ensemble, refit, debug, ...budget });
     location.assign(href("jobs", job.id, "race"));
   }
 
@@ -89,6 +90,7 @@ function setup(api, uploaded) {
     isTable && [field("Label", label, "The column to predict"), field("Task", task), rereadState],
     field("Time budget", h("div.joined", time, unit), budgetHint),
     checkbox("Ensemble", "Pack a mix of the best, which is often better but slower", { name: "ensemble" }),
+    isTable && checkbox("Refit", "Once it is scored, train it again on all rows", { name: "refit", checked: true }),
     checkbox("Debug", "Record each batch's loss and each layer's weights, and watch for NaN", { name: "debug" }),
     problems,
     startButton,

@@ -54,6 +54,7 @@ function verdictCard(job, { part, rows, metrics }) {
       ["95% interval", interval(scored)],
       scored.baseline != null && ["Baseline", baselineOf(scored)],
       members.length === 1 && ["Weights of epoch", count(members[0].epoch)],
+      job.winner.refit_rows && ["After scoring, trained again on", `all ${counted(job.winner.refit_rows, "row")}`],
     ]),
   ]);
 }
