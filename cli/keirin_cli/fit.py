@@ -25,7 +25,7 @@ _OF_THE_SPEC = ("time", "stop_at", "metric", "positive", "seed", "ensemble", "no
 @click.argument("data")
 @options.label
 @click.option("--test", metavar="FILE", help="Your own test data.  [default: a fifth of DATA]")
-@click.option("--no-test", is_flag=True, help="Hold back no test rows: more to train on, but no test score.")
+@click.option("--no-test", is_flag=True, help="Hold back no test rows: more to validate on, but no test score.")
 @options.drop
 @options.kind
 @options.weight

@@ -157,5 +157,5 @@ def all_rows(table: Table, profile: Profile) -> EncodedDataset:
     """One fold that trains on every labelled row. A learner needs a validation part too, and gets one of those rows."""
     labels, weights = label_values(table, profile), written_weights(table, profile)
     rows = np.flatnonzero(~np.isnan(labels))
-    one = rows[[0 if weights is None else weights[rows].argmax()]]
+    one = rows[[0 if weights is None else int(weights[rows].argmax())]]
     return EncodedDataset(_folds(table, profile, labels, Split(((rows, one),), test=rows[:0])))

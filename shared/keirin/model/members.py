@@ -15,6 +15,8 @@ from keirin.model.manifest import Member
 from keirin.plugins.learner import Arrays, Inputs, Predict
 from keirin.targets import Target
 
+PREDICTED = "keirin.predicted"  # beside a racing definition's weights, but never a model's: its validation predictions
+
 
 class Opener:
     """`files` are the model's, and hold its members' weights and backbones."""
@@ -52,15 +54,17 @@ def checked_outputs(outputs: NDArray[Any], n_rows: int, target: Target) -> NDArr
 
 
 def weights_by_fold(weights: bytes) -> list[Arrays]:
-    return by_fold(*tensorfile.loads("weights", weights))
+    arrays, header = tensorfile.loads("weights", weights)
+    arrays.pop(PREDICTED, None)
+    return by_fold(arrays, header)
 
 
 def by_fold(arrays: Arrays, header: Mapping[str, Any]) -> list[Arrays]:
     return [tensorfile.under(f"fold{i}.", arrays) for i in range(header["folds"])] if "folds" in header else [arrays]
 
 
-def dump_folds(kind: str, folds: Sequence[Arrays], **header: Any) -> bytes:
+def dump_folds(kind: str, folds: Sequence[Arrays], beside: Arrays | None = None, **header: Any) -> bytes:
     if len(folds) == 1:
-        return tensorfile.dumps(kind, folds[0], **header)
+        return tensorfile.dumps(kind, folds[0] | (beside or {}), **header)
     arrays = {f"fold{i}.{name}": array for i, fold in enumerate(folds) for name, array in fold.items()}
-    return tensorfile.dumps(kind, arrays, **header, folds=len(folds))
+    return tensorfile.dumps(kind, arrays | (beside or {}), **header, folds=len(folds))

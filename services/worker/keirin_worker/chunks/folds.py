@@ -10,7 +10,7 @@ from keirin import tensorfile
 from keirin.errors import InputError
 from keirin.learning.observed import Observed, together
 from keirin.losses.arrays import mean_loss
-from keirin.model.members import by_fold, checked_outputs, dump_folds
+from keirin.model.members import PREDICTED, by_fold, checked_outputs, dump_folds
 from keirin.plugins import Fold, Learner
 
 
@@ -40,8 +40,10 @@ class FoldedLearner:
         self.observed.ran_out_of_memory |= of_all.ran_out_of_memory
         return np.concatenate(predicted)
 
-    def weights(self) -> bytes:
-        return dump_folds("weights", [learner.weights() for learner in self._learners])
+    def weights(self, predicted: NDArray[np.float64] | None = None) -> bytes:
+        """With what `predict_validation` gave, packing need not predict those rows again."""
+        beside = None if predicted is None else {PREDICTED: predicted}
+        return dump_folds("weights", [learner.weights() for learner in self._learners], beside)
 
     def checkpoint(self) -> bytes:
         return dump_folds("checkpoint", [learner.checkpoint() for learner in self._learners], epoch=self.epoch)

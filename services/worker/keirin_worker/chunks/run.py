@@ -14,6 +14,7 @@ import numpy as np
 
 from keirin.errors import InputError
 from keirin.learning.observed import DivergedError, Observed
+from keirin.metrics.scoring import Values
 from keirin.plugins import Definition
 from keirin_worker.chunks.folds import FoldedLearner
 from keirin_worker.chunks.validator import Validator
@@ -88,13 +89,14 @@ def run_chunk(
         with outcome.failing_as(f"failed in epoch {number}", f"diverged in epoch {number}"):
             epoch = _train(learner, number)
             if validator and _validates(chunk, epoch):
-                outcome.predict_seconds = _validate(learner, epoch, validator)
+                predicted, outcome.predict_seconds = _validate(learner, epoch, validator)
             started = time.monotonic()
             if validator and (scores := epoch.validation):
                 # A few rows are soon all right, long before the net has settled, so the log loss breaks a tie.
                 standing = epoch.merit, -scores.get("log_loss", math.inf)
                 if standing > best:
-                    best_epoch, best, outcome.weights, epoch.is_best = number, standing, learner.weights(), True
+                    best_epoch, best, epoch.is_best = number, standing, True
+                    outcome.weights = learner.weights(predicted)
                 outcome.ending = _reason_to_stop(chunk, number, best_epoch, best[0], validator.scale.stop_at)
             is_last = (
                 number == chunk.to_epoch or should_wind_down() or time.monotonic() + epoch.seconds > chunk.deadline
@@ -119,8 +121,8 @@ def _validates(chunk: Chunk, epoch: Epoch) -> bool:
     return epoch.number % chunk.validate_every == 0 or epoch.number in fixed or is_near_deadline
 
 
-def _validate(learner: FoldedLearner, epoch: Epoch, validator: Validator) -> float:
-    """Fill in the epoch's figures, and return the seconds that one row takes to predict."""
+def _validate(learner: FoldedLearner, epoch: Epoch, validator: Validator) -> tuple[Values, float]:
+    """Fill in the epoch's figures, and return the predictions and the seconds that one row takes to predict."""
     started = time.monotonic()
     predicted = learner.predict_validation()
     row_seconds = epoch.observed.hidden_row_seconds + (time.monotonic() - started) / len(predicted)
@@ -132,7 +134,7 @@ def _validate(learner: FoldedLearner, epoch: Epoch, validator: Validator) -> flo
     epoch.merit = validator.merit(predicted, epoch.validation)
     epoch.validation_seconds = time.monotonic() - started
     epoch.seconds += epoch.validation_seconds
-    return row_seconds
+    return predicted, row_seconds
 
 
 def _reason_to_stop(chunk: Chunk, epoch: int, best_epoch: int, best_merit: float, stop_at: float | None) -> str | None:

@@ -1,19 +1,18 @@
 """Makes a model of one or more definitions: weighs them, calibrates the mix and tunes its threshold, on validation."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from keirin.data.encoding.raw_inputs import IMAGES
+from keirin import tensorfile
 from keirin.data.profile import Profile
 from keirin.metrics.scoring import Scorer, Values
 from keirin.model.bundle import ENCODERS, Bundle, dump_encoders
 from keirin.model.calibration import calibrated, fit_calibration
 from keirin.model.manifest import Feature, ImageSize, Manifest, Member
-from keirin.model.members import Opener
+from keirin.model.members import PREDICTED, Opener, by_fold, dump_folds
 from keirin_worker.chunks.learner_factory import LearnerFactory
 from keirin_worker.chunks.setup import Setup
 from keirin_worker.chunks.validator import Validator
@@ -26,17 +25,20 @@ class Contender:
 
     member: Member
     files: dict[str, bytes]  # its weights, and perhaps a backbone
-    features: Mapping[str, NDArray[np.float32]]  # of its frozen encoder, if the job still has them
+    predicted: Values | None  # for the validation part, unless its weights were stored without them
     cost: float = 0.0  # the share of the time that is left which its refit would take
 
     @classmethod
-    def of(cls, factory: LearnerFactory, epoch: int, weights: bytes, *, with_features: bool = False) -> Self:
+    def of(cls, factory: LearnerFactory, epoch: int, weights: bytes) -> Self:
         definition, backbone = factory.setup.definition, factory.backbone.name if factory.backbone else None
         member = Member(
             **definition.settings(), epoch=epoch, weight=1.0, weights=f"weights of {definition.name}", backbone=backbone
         )
-        files = {member.weights: weights} | ({backbone: factory.backbone_content()} if backbone else {})
-        return cls(member, files, factory.gathered_features() if with_features else {})
+        arrays, header = tensorfile.loads("weights", weights)
+        predicted = arrays.pop(PREDICTED, None)
+        files = {member.weights: dump_folds("weights", by_fold(arrays, header))}
+        files |= {backbone: factory.backbone_content()} if backbone else {}
+        return cls(member, files, predicted)
 
 
 def pack(contenders: Sequence[Contender], setup: Setup, profile: Profile) -> tuple[Bundle, Scorer, Values]:
@@ -48,7 +50,7 @@ def pack(contenders: Sequence[Contender], setup: Setup, profile: Profile) -> tup
         setup.on_step()
         return validator.merit(predicted)
 
-    predictions = _out_of_fold(contenders, setup)
+    predictions = [_out_of_fold(one, setup) if one.predicted is None else one.predicted for one in contenders]
     shares = ensembles.select(predictions, merit, [one.cost for one in contenders])
     chosen = [contenders[index] for index in shares]
     mixed = np.sum([share * predictions[index] for index, share in shares.items()], axis=0)
@@ -91,15 +93,7 @@ def _files(contenders: Sequence[Contender]) -> dict[str, bytes]:
     return dict(sorted((file for one in contenders for file in one.files.items()), key=lambda file: len(file[1])))
 
 
-def _out_of_fold(contenders: Sequence[Contender], setup: Setup) -> list[Values]:
+def _out_of_fold(one: Contender, setup: Setup) -> Values:
     encoders = [fold.encoder for fold in setup.data.folds]
-    opener = Opener(_files(contenders), encoders, setup.target, device=setup.device, on_step=setup.on_step)
-    by_fold, predictions = [dict(fold.validation.inputs) for fold in setup.data.folds], []
-    for one in contenders:
-        setup.on_step()
-        for inputs in by_fold:
-            inputs |= {key: features[inputs[IMAGES].rows] for key, features in one.features.items()}
-        predictions.append(
-            np.concatenate([run(inputs) for run, inputs in zip(opener.open(one.member), by_fold, strict=True)])
-        )
-    return predictions
+    runs = Opener(one.files, encoders, setup.target, device=setup.device, on_step=setup.on_step).open(one.member)
+    return np.concatenate([run(dict(fold.validation.inputs)) for run, fold in zip(runs, setup.data.folds, strict=True)])

@@ -48,7 +48,7 @@ def race_limit(context: SearchContext, leader: int | None) -> float:
 
 def refit_limit(job: JobRow) -> float | None:
     """When, on the job's clock, the refit must stop."""
-    time = job.plan and job.plan.time
+    time = job.plan.time if job.plan else None
     return None if time is None else time - job.seconds_before - _AFTER_REFIT_SECONDS
 
 
@@ -74,7 +74,7 @@ def _refit_seconds(context: SearchContext, leader: int | None, most: float) -> f
 
 
 def packing_seconds(context: SearchContext, leader: int | None) -> float:
-    """What it would take to end now: the leader, or an ensemble's contenders, predict the validation and test parts."""
+    """What it would take to end now: the leader, or an ensemble's members, predict the test part."""
     row, parts = DefinitionRow, context.parts
     of_job = select(row.predict_seconds).where(row.job_id == context.job.id)
     of_leader = context.tx.scalar(of_job.where(row.position == leader)) or 0.0
@@ -82,12 +82,12 @@ def packing_seconds(context: SearchContext, leader: int | None) -> float:
     if best and load_family(best.family).backbone(best.params):
         slowest = context.tx.scalar(of_job.with_only_columns(func.max(row.predict_seconds))) or 0.0
         return _HANDOVER_SECONDS + pacing.LOADING_SECONDS + slowest * parts.test  # its features are known but for these
-    seconds = of_leader * (parts.validation + parts.folds * parts.test)
+    seconds = of_leader * parts.folds * parts.test
     if context.plan.ensemble:
         rivals = context.tx.scalars(of_job.where(row.weights.is_not(None))).all()
-        # All predict the validation part and are weighed. About half of the others then join the leader.
+        # All are weighed. About half of the others then join the leader.
         to_weigh = (0.03 + parts.validation * 2e-6) * len(rivals)
-        seconds += to_weigh + max(sum(rivals) - of_leader, 0) * (parts.validation + parts.folds * parts.test / 2)
+        seconds += to_weigh + max(sum(rivals) - of_leader, 0) * parts.folds * parts.test / 2
     if context.profile.kind == "table" and parts.test:
         seconds += min(of_leader * IMPORTANCE_ROWS, IMPORTANCE_SHARE_OF_TIME * (context.plan.time or 0))
     return _HANDOVER_SECONDS + seconds

@@ -17,7 +17,6 @@ import torch
 from keirin.model.bundle import Bundle
 from keirin.nets import devices
 from keirin.runtime import imports
-from keirin.statuses import ENDED_JOB
 from keirin.store import events, jobs, models, refits
 from keirin.store.database import Transaction
 from keirin.store.tables import DatasetRow, DefinitionRow, JobRow, ModelRow, RefitRow
@@ -52,10 +51,10 @@ def _pack_and_score(slot: Slot, lease: Lease, job: JobRow, dataset: DatasetRow, 
     contenders = []
     for row, member in sorted(members, key=lambda pair: pair[0].position):
         factory = LearnerFactory(slot, job.plan, row.spec, job=job, dataset=dataset, on_step=lease.check)
-        weights = slot.store.blobs.get_unless_lost(member.weights)
-        weights = weights or factory.learner(epoch=member.epoch, checkpoint=None).weights()
-        # A job that has ended keeps no features.
-        contender = Contender.of(factory, member.epoch, weights, with_features=job.status not in ENDED_JOB)
+        if not (weights := slot.store.blobs.get_unless_lost(member.weights)):
+            learner = factory.learner(epoch=member.epoch, checkpoint=None)
+            weights = learner.weights(learner.predict_validation())
+        contender = Contender.of(factory, member.epoch, weights)
         contenders.append(replace(contender, cost=refit.n_copies * refit.seconds(row) / room if refit else 0.0))
     bundle, insights = _scored(slot, lease, dataset, *pack(contenders, factory.setup, dataset.profile))
     names = {member.name for member in bundle.manifest.members}

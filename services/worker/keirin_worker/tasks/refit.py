@@ -44,7 +44,8 @@ def refit_chunk(slot: Slot, task_id: str) -> None:
             assert held.job is not None
             row = tx.get_one(RefitRow, key)
             tx.release(row.checkpoint)
-            row.epoch, row.checkpoint, row.weights = learner.epoch, *((None, blob) if is_done else (blob, None))
+            row.epoch = learner.epoch
+            row.checkpoint, row.weights = (None, blob) if is_done else (blob, None)
             advance_refit(tx, held.job)
     devices.free_memory(slot.device)
 
