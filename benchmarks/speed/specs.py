@@ -19,6 +19,7 @@ def spec_of(race: Race) -> dict[str, Any]:
     return {
         "seed": race.seed,
         "precision": "fp32",
+        "refit": False,  # no peer trains its winner again
         "definitions": [definition_of(race, net) for net in race.nets.values()],
         "race": {"policy": "halving", "eta": ETA, "max_epochs": race.max_epochs},
     }

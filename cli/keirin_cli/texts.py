@@ -157,8 +157,9 @@ def result(job: Record) -> Iterator[str]:
         baseline = "always the mean" if job["task"] == "regression" else "always the commonest class"
         ours, trivial = _score(winner["test"], metric), _score(winner["baseline"], metric)
         yield f"Test {metric}: {ours} (baseline, {baseline}: {trivial})"
-    if winner.get("refit_rows"):
-        yield f"That score is from before the model was trained again, on all {counted(winner['refit_rows'], 'row')}."
+    if n_rows := winner.get("refit_rows"):
+        when = "after" if winner["test"] and not winner["test_is_before_refit"] else "before"
+        yield f"That score is from {when} the model was trained again, on all {counted(n_rows, 'row')} of its table."
     parts = [part for part in ("validation", "test", "baseline") if winner[part]]
     names = sorted(winner["validation"], key=lambda name: name != metric)
     yield ""

@@ -57,7 +57,7 @@ def test_a_mixed_ensemble_is_the_same_whatever_the_chunks_and_their_order(stack)
 
 
 def test_a_small_table_trains_every_fold_and_the_model_is_their_mean(api, tmp_path):
-    spec = {"definitions": [definition("linear", [])], "race": {"max_epochs": 2}}
+    spec = {"definitions": [definition("linear", [])], "race": {"max_epochs": 2}, "refit": False}
     job = api.race(spec, frame("regression")[["height", "label"]], folds=None)
     archive = zipfile.ZipFile(io.BytesIO(api.http.get(f"/v1/models/{job['model']}/download").data))
     weights = tensorfile.loads("weights", archive.read("weights.safetensors"))[0]

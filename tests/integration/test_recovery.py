@@ -49,6 +49,7 @@ def test_lost_checkpoints_and_weights_are_trained_again_and_no_epoch_counts_twic
     for key in keys(api, path, DefinitionRow.weights):
         damage(home / "blobs" / key)
     api.deliver(FINALIZE_JOB, packing)
+    api.run()
     assert api.outcome(path) == expected
 
 
@@ -180,7 +181,7 @@ def test_jobs_that_take_turns_load_their_datasets_once_unless_they_do_not_fit(ap
         with monkeypatch.context() as patch:
             patch.setattr(datasets.EncodedDataset, "open", load := Mock(wraps=datasets.EncodedDataset.open))
             for _ in range(3):
-                api.submit()
+                api.submit(small_spec() | {"refit": False})
             api.run()
         return load.call_count
 

@@ -42,7 +42,7 @@ def test_the_model_learns_the_held_back_rows_and_keeps_the_scores_from_before(st
     with_refit, without = stack.race_on(dataset, **spec), stack.race_on(dataset, **spec, refit=False)
     assert share_known_by_heart(stack, with_refit, rows, tmp_path) > 0.95
     assert share_known_by_heart(stack, without, rows, tmp_path) < 0.7
-    assert with_refit["winner"] == without["winner"] | {"refit_rows": 100}
+    assert with_refit["winner"] == without["winner"] | {"refit_rows": 100, "test_is_before_refit": True}
     assert stack.get(f"/v1/models/{with_refit['model']}")["refit_rows"] == 100
     assert stack.events(with_refit, "job.refit") == [{"rows": 100}]
     assert without["winner"]["refit_rows"] is None
@@ -52,7 +52,7 @@ def test_a_test_file_and_rows_without_a_label_are_never_trained_on(stack, tmp_pa
     rows, test = noise(100, 0), noise(60, 1)
     rows.loc[:9, "label"] = None
     job = stack.race({"definitions": [MEMORY], "race": {"max_epochs": 1}}, rows, test=test)
-    assert job["winner"]["refit_rows"] == 90
+    assert (job["winner"]["refit_rows"], job["winner"]["test_is_before_refit"]) == (90, False)
     assert share_known_by_heart(stack, job, rows[10:], tmp_path) > 0.95
     assert share_known_by_heart(stack, job, test, tmp_path) < 0.2
 

@@ -83,7 +83,8 @@ class _ScoredSchema(Schema):
     validation = _scores()
     test = _scores()
     baseline = _scores()
-    refit_rows = fields.Integer(allow_none=True, metadata={"description": "That it trained on after it was scored."})
+    refit_rows = fields.Integer(allow_none=True, metadata={"description": "That it was trained on again."})
+    test_is_before_refit = fields.Boolean()
 
 
 class WinnerSchema(_ScoredSchema):

@@ -75,7 +75,8 @@ class Manifest:
     validation: Scores
     test: Scores = field(default_factory=dict)
     baseline: Scores = field(default_factory=dict)
-    refit_rows: int | None = None  # that it was trained on again, after those scores were taken
+    refit_rows: int | None = None  # that it was trained on again, after it had been validated
+    test_is_before_refit: bool = False  # as it is unless the user gave the test rows
     files: dict[FileName, str] = field(default_factory=dict)  # the SHA-256 of each
 
     @property
@@ -85,7 +86,8 @@ class Manifest:
     def as_winner(self) -> dict[str, Any]:
         """What a job says of it."""
         members = [{"name": member.name, "epoch": member.epoch, "weight": member.weight} for member in self.members]
-        scores = {key: getattr(self, key) for key in ("validation", "test", "baseline", "refit_rows")}
+        keys = ("validation", "test", "baseline", "refit_rows", "test_is_before_refit")
+        scores = {key: getattr(self, key) for key in keys}
         return {"name": self.members[0].name if len(members) == 1 else "ensemble", "members": members, **scores}
 
     def to_json(self) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 
 from sqlalchemy import select
 
@@ -12,7 +13,7 @@ from keirin.families import load_family
 from keirin.plugins import Definition
 from keirin.runtime.broker import FINALIZE_JOB, REFIT_CHUNK
 from keirin.statuses import OPEN_TASK
-from keirin.store import dispatch, jobs, refits
+from keirin.store import dispatch, events, jobs, refits
 from keirin.store.database import Transaction
 from keirin.store.ids import new_id
 from keirin.store.tables import DefinitionRow, JobRow, RefitRow, TaskRow
@@ -40,14 +41,25 @@ class Refit:
         growth = self.n_rows / self._parts.train / self._parts.folds
         return epoch_seconds(row) * growth * self.definition(row).last_epoch
 
+    def start(self, tx: Transaction, job: JobRow, members: Sequence[DefinitionRow], data: str) -> None:
+        """`data` is the blob of all rows, encoded."""
+        for row, copy in product(members, range(1, self.n_copies + 1)):
+            key = {"model_id": job.model_id, "definition_id": row.id, "copy": copy}
+            tx.add(RefitRow(**key, spec=self.definition(row), data=data, seconds=self.seconds(row)))
+        events.record(tx, job, "job.refit", rows=self.n_rows)
+        advance_refit(tx, job)
+
 
 def advance_refit(tx: Transaction, job: JobRow) -> None:
     """Enqueue each copy's next chunk or, once all are done or the time is up, the packing."""
-    if not (rows := refits.of(tx, job.model_id)) or dispatch.is_open(tx, job, FINALIZE_JOB):
+    rows, is_open = refits.of(tx, job.model_id), TaskRow.status.in_(OPEN_TASK)
+    tasks = tx.scalars(select(TaskRow).where(TaskRow.model_id == job.model_id, is_open)).all() if rows else ()
+    if not rows or any(task.name == FINALIZE_JOB for task in tasks):
         return
+    busy = {(task.definition_id, task.shard) for task in tasks}
     unfinished = [row for row in rows if row.weights is None]
     if unfinished and jobs.seconds_left(job, tx.now) > 0:
-        _enqueue_chunks(tx, job, unfinished)
+        _enqueue_chunks(tx, job, [row for row in unfinished if (row.definition_id, row.copy) not in busy])
     else:
         refits.stop(tx, rows[0].model_id)
         dispatch.enqueue(tx, FINALIZE_JOB, job_id=job.id, model_id=rows[0].model_id)
@@ -55,14 +67,11 @@ def advance_refit(tx: Transaction, job: JobRow) -> None:
 
 def _enqueue_chunks(tx: Transaction, job: JobRow, rows: Sequence[RefitRow]) -> None:
     """Every member's first copy goes before any second, since a model needs as many of each. Long ones go first."""
-    is_open = (TaskRow.model_id == job.model_id, TaskRow.status.in_(OPEN_TASK))
-    busy = tx.execute(select(TaskRow.definition_id, TaskRow.shard).where(*is_open)).all()
     for row in rows:
-        if (row.definition_id, row.copy) not in busy:
-            n_epochs = math.ceil(row.spec.last_epoch * _CHUNK_SECONDS / max(row.seconds, _CHUNK_SECONDS))
-            subject = {"job_id": job.id, "model_id": row.model_id, "definition_id": row.definition_id}
-            span = {"from_epoch": row.epoch, "to_epoch": min(row.epoch + n_epochs, row.spec.last_epoch)}
-            place = {"shard": row.copy, "priority": row.copy + 1 / (1 + row.seconds)}
-            caption = f"{job.id}, {row.spec.name} on all rows, copy {row.copy}"
-            tx.add(TaskRow(id=new_id("chunk"), name=REFIT_CHUNK, caption=caption, **subject, **span, **place))
+        n_epochs = math.ceil(row.spec.last_epoch * _CHUNK_SECONDS / max(row.seconds, _CHUNK_SECONDS))
+        subject = {"job_id": job.id, "model_id": row.model_id, "definition_id": row.definition_id}
+        span = {"from_epoch": row.epoch, "to_epoch": min(row.epoch + n_epochs, row.spec.last_epoch)}
+        place = {"shard": row.copy, "priority": row.copy + 1 / (1 + row.seconds)}
+        caption = f"{job.id}, {row.spec.name} on all rows, copy {row.copy}"
+        tx.add(TaskRow(id=new_id("chunk"), name=REFIT_CHUNK, caption=caption, **subject, **span, **place))
     send_next_chunks(tx, job)

@@ -46,10 +46,10 @@ def race_limit(context: SearchContext, leader: int | None) -> float:
     return time - context.job.seconds_before - after
 
 
-def refit_limit(job: JobRow) -> float | None:
+def refit_limit(job: JobRow, seconds_after: float = 0.0) -> float | None:
     """When, on the job's clock, the refit must stop."""
     time = job.plan.time if job.plan else None
-    return None if time is None else time - job.seconds_before - _AFTER_REFIT_SECONDS
+    return None if time is None else time - job.seconds_before - _AFTER_REFIT_SECONDS - seconds_after
 
 
 def room_to_refit(tx: Transaction, job: JobRow) -> float:

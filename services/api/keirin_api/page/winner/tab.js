@@ -46,6 +46,7 @@ function verdictCard(job, { part, rows, metrics }) {
   const { name, members } = job.winner;
   const [metric, scored] = job.metric in metrics ? [job.metric, metrics[job.metric]] : Object.entries(metrics)[0];
   const title = members.length > 1 ? `An ensemble of ${count(members.length)}` : linkTo(job, name);
+  const refit = part === "test" && !job.winner.test_is_before_refit ? "Trained on" : "After scoring, trained again on";
   const basis = counted(rows, `${part} row`);
   return h("section.card.verdict", { "aria-label": "Winner" }, [
     h("div", h("p.muted", "Winner"), h("h2", title)),
@@ -54,7 +55,7 @@ function verdictCard(job, { part, rows, metrics }) {
       ["95% interval", interval(scored)],
       scored.baseline != null && ["Baseline", baselineOf(scored)],
       members.length === 1 && ["Weights of epoch", count(members[0].epoch)],
-      job.winner.refit_rows && ["After scoring, trained again on", `all ${counted(job.winner.refit_rows, "row")}`],
+      job.winner.refit_rows && [refit, `all ${counted(job.winner.refit_rows, "row")}`],
     ]),
   ]);
 }
