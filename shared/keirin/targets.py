@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from math import inf
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ class Target(ABC):
     positive: int | None = None  # of a binary task: the index of the class that is looked for
     mean: float = 0.0  # these two standardise a quantity. They are those of one fold's training rows
     scale: float = 1.0
+    sign: int = 0  # 1 if none of those rows' labels is negative, and -1 if none is positive. Predictions keep it
 
     @property
     def d_out(self) -> int:
@@ -53,6 +55,8 @@ class Regression(Target):
 
     def predictions(self, outputs: "NDArray[Any]") -> "NDArray[Any]":
         quantities: NDArray[Any] = outputs[:, 0].astype("float64") * self.scale + self.mean
+        if self.sign:
+            quantities[(quantities * self.sign < 0) & (abs(quantities) < inf)] = 0  # a diverged model must still show
         return quantities
 
     def baseline(self, labels: "NDArray[Any]") -> float:
@@ -92,6 +96,11 @@ TASKS = tuple(_BY_TASK)
 def target_of(task: Task, classes: Iterable[str] = (), positive: str | None = None) -> Target:
     names = tuple(classes)
     return _BY_TASK[task](classes=names, positive=None if positive is None else names.index(positive))
+
+
+def sign_of(labels: "NDArray[Any]") -> int:
+    """The sign that no quantity goes against, or 0."""
+    return 1 if labels.min() >= 0 else -1 if labels.max() <= 0 else 0
 
 
 def softmax(logits: "NDArray[Any]") -> "NDArray[Any]":

@@ -53,6 +53,7 @@ def prepare(
         test=0 if test is None else len(test),
         folds=len(folds),
         validation_varies=bool(np.ptp(counted)),
+        label_skew=_label_skew(folds) if profile.target.is_regression else 0.0,
         mean_bytes=next(
             (float(c.lengths().mean()) for c in folds[0].train.inputs.values() if isinstance(c, Contents)), 0
         ),
@@ -63,6 +64,12 @@ def prepare(
         encoded=EncodedDataset(folds),
         test=test,
     )
+
+
+def _label_skew(folds: tuple[EncodedFold, ...]) -> float:
+    encoder, signs = folds[0].encoder, {fold.encoder.label_sign for fold in folds}
+    skewness = float(np.mean(((folds[0].train.labels - encoder.label_mean) / encoder.label_scale) ** 3))
+    return encoder.label_sign * skewness if len(signs) == 1 and np.isfinite(skewness) else 0.0
 
 
 def _with_weight(part: Part) -> NDArray[np.float64]:

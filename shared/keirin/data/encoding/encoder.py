@@ -54,6 +54,7 @@ class Encoder:
     n_classes: int
     label_mean: float = 0.0
     label_scale: float = 1.0
+    label_sign: int = 0
     image: ImageShape | None = None
 
     @property
@@ -72,6 +73,8 @@ class Encoder:
             tree_edges=tuple(tuple(column.tree_edges) for column in self.numeric) + one_bin_each,
             medians=tuple(column.median for column in self.numeric) + (0.0,) * n_buckets,
             spreads=tuple(column.spread for column in self.numeric) + (1.0,) * n_buckets,
+            means=tuple(column.mean for column in self.numeric) + (0.0,) * n_buckets,
+            scales=tuple(column.scale for column in self.numeric) + (1.0,) * n_buckets,
             gap_flags=self.gap_flags,
             field_values=tuple(
                 (fields[column.name], i, column.mean, column.scale)
@@ -89,4 +92,4 @@ class Encoder:
 
     def scaled(self, target: Target) -> Target:
         """The job's target, as this encoder's fold standardises it."""
-        return replace(target, mean=self.label_mean, scale=self.label_scale)
+        return replace(target, mean=self.label_mean, scale=self.label_scale, sign=self.label_sign)

@@ -14,7 +14,7 @@ from keirin.data.encoding.encoder import CategoricalColumn, Encoder, NumericColu
 from keirin.data.encoding.ngram_selection import telling_buckets
 from keirin.data.encoding.transform import Cells, Rows, numbers_in
 from keirin.data.encoding.tree_bins import tree_edges
-from keirin.targets import Target
+from keirin.targets import Target, sign_of
 
 _MOST_CATEGORIES = 10_000
 _FEWEST_ROWS_PER_CATEGORY = 2
@@ -28,7 +28,8 @@ def fit_encoders(cells: Cells, labels: NDArray[np.float64], folds: Sequence[Rows
     encoders = []
     for rows in folds:
         mean, scale = _mean_and_scale(labels[rows]) if target.is_regression else (0.0, 1.0)
-        encoders.append(Encoder(n_classes=len(target.classes), label_mean=mean, label_scale=scale))
+        sign = sign_of(labels[rows]) if target.is_regression else 0
+        encoders.append(Encoder(n_classes=len(target.classes), label_mean=mean, label_scale=scale, label_sign=sign))
     for name in cells:
         column = cells[name]
         for encoder, rows in zip(encoders, folds, strict=True):

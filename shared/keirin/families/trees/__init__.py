@@ -7,26 +7,22 @@ from typing import Any
 
 from marshmallow import fields
 
-from keirin.checks import StrictSchema, number, whole
+from keirin.boosting.schema import BoostingSchema, check_loss
+from keirin.checks import number, whole
 from keirin.families.base import BaseFamily
 from keirin.learning.context import ChunkContext, MemberContext
 from keirin.learning.latency import latency
 from keirin.plugins import Definition, Fold, Learner, TableShape
-from keirin.plugins.definition import Params
+from keirin.plugins.definition import DefinitionSpec, Params
 from keirin.plugins.learner import Arrays, Predict
 from keirin.runtime import imports
 
-OBJECTIVES = {"mse": "l2", "mae": "l1", "huber": "huber", "cross_entropy": "multiclass"}
 
-
-class TreesSchema(StrictSchema):
-    rounds_per_epoch = whole(1, 10_000, load_default=20)
-    learning_rate = number(above=0, most=1, load_default=0.1)
+class TreesSchema(BoostingSchema):
     leaves = whole(2, 2**17, load_default=31)
     max_depth = whole(1, 1000, load_default=None, allow_none=True)
     min_rows_per_leaf = whole(load_default=20)
     row_share = number(above=0, most=1, load_default=1.0)
-    column_share = number(above=0, most=1, load_default=1.0)
     l2 = number(least=0, load_default=0.0)
     max_bins = whole(2, 65_535, load_default=255)
     extra_trees = fields.Boolean(load_default=False)
@@ -34,7 +30,7 @@ class TreesSchema(StrictSchema):
 
 class Trees(BaseFamily):
     schema = TreesSchema
-    losses = tuple(OBJECTIVES)
+    losses = ("mse", "mae", "huber", "cross_entropy")
     is_thread_safe = True
     why_no_onnx = "is made of trees"
     space: Mapping[str, Any] = {
@@ -47,17 +43,22 @@ class Trees(BaseFamily):
         "extra_trees": [False, True],
     }
 
+    def check(self, definition: DefinitionSpec) -> None:
+        super().check(definition)
+        check_loss(definition)
+
     def learner(self, definition: Definition, fold: Fold, context: ChunkContext) -> Learner:
         imports.lightgbm_alone()
         from keirin.families.trees.learner import TreeLearner
 
-        return TreeLearner(definition, fold, context, objective=OBJECTIVES[definition.training.loss])
+        return TreeLearner(definition, fold, context)
 
     def open(self, params: Params, weights: Arrays, context: MemberContext) -> Predict:
+        from keirin.boosting.link import Link
         from keirin.families.trees.forest import Forest
 
         assert isinstance(context.shape, TableShape)
-        return Forest(weights, context.shape)
+        return Forest(weights, context.shape, Link.of(params, context.target))
 
     def measure(self, name: str, definition: Definition, folds: Sequence[Fold], context: ChunkContext) -> float:
         """As if they trained to their last epoch, and all were as large as they may be or as the first are."""
@@ -74,6 +75,6 @@ class Trees(BaseFamily):
 
         weights = repeated(learner.weights(), n_epochs)
         if name == "size":
-            return len(folds) * len(weights["trees"])
-        run = self.open(params, weights, MemberContext(shape=fold.shape, target=fold.target))
+            return len(folds) * sum(array.nbytes for array in weights.values())
+        run = self.open(self.schema().load(params), weights, MemberContext(shape=fold.shape, target=fold.target))
         return len(folds) * latency(partial(run, first_rows(fold.validation.inputs, 1)))

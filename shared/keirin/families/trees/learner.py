@@ -1,150 +1,98 @@
-"""The learner of boosted trees.
+"""Grows trees with LightGBM."""
 
-Each epoch is a new booster that starts from the rows' margins so far, which the checkpoint holds. So an epoch
-costs the same however many came before, and gives the same trees whether or not a chunk ended in between.
-LightGBM's own way to go on predicts all earlier trees again, and restarts its random state.
-"""
-
-import time
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from keirin.boosting.features import Matrix, Operation, Recipe, n_own_columns
+from keirin.boosting.learner import BoostingLearner, Margins
+from keirin.boosting.lightgbm_library import common_settings, lightgbm
 from keirin.families.trees import forest
-from keirin.families.trees.forest import lightgbm
-from keirin.learning.context import ChunkContext
-from keirin.learning.observed import N_SCORED, Observed
-from keirin.learning.seeds import derive_seed
-from keirin.losses.arrays import mean_loss
-from keirin.plugins import Fold, TableShape
-from keirin.plugins.definition import Definition
 from keirin.plugins.learner import Arrays
 
-_MOST_BINNINGS_KEPT = 3
+_OBJECTIVES = {"mse": "l2", "mae": "l1", "huber": "huber", "cross_entropy": "multiclass"}
 
 
-class TreeLearner:
-    def __init__(self, definition: Definition, fold: Fold, context: ChunkContext, *, objective: str) -> None:
-        assert isinstance(fold.shape, TableShape)
-        self.observed = Observed()
-        self._definition, self._fold, self._shape, self._context = definition, fold, fold.shape, context
-        self._objective = "binary" if fold.shape.d_out == 2 else objective
-        self._threads = forest.safe_threads(context.threads)
-        self._targets = fold.target.encode(fold.train.labels).reshape(-1)
-        self._start, self._text = self._best_constant(), ""
-        parts = {"train": fold.train, "validation": fold.validation}
-        self._margins = {name: np.tile(self._start, (len(part.labels), 1)) for name, part in parts.items()}
-        if "columns" not in fold.cache:
-            fold.cache["columns"] = {name: forest.matrix(part.inputs, fold.shape) for name, part in parts.items()}
+class TreeLearner(BoostingLearner[lightgbm.Dataset]):
+    _text = ""
 
-    def train_epoch(self, epoch: int) -> float:
-        began, binned = time.monotonic(), self._binned()
+    def restore(self, checkpoint: Arrays) -> None:
+        super().restore(checkpoint)
+        self._text = forest.text_of(checkpoint)
+
+    def _grown(self) -> Arrays:
+        return forest.to_arrays(self._text)
+
+    def _bin(self, columns: Matrix, recipe: Recipe) -> lightgbm.Dataset:
+        """A column that is target-encoded is not split by category, which would fit its noise.
+
+        Its codes, which follow how common its values are, serve as a number.
+        """
+        encoded = {first for operation, first, second in recipe.tolist() if first == second}
+        coded = [column for column in range(self._shape.n_numeric, n_own_columns(self._shape)) if column not in encoded or self._params.get("native")]
+        binning = {"max_bin": self._params["max_bins"], "feature_pre_filter": False, "linear_tree": bool(self._params.get("linear"))}
+        return lightgbm.Dataset(
+            columns,
+            self._link.labels(self._fold.train),
+            weight=self._fold.train.weights,
+            categorical_feature=coded,
+            params=common_settings(self._context.threads) | binning,
+        ).construct()
+
+    def _grow(self, epoch: int) -> tuple[Margins, Callable[[Matrix], Margins]]:
+        binned = self._rows.train
         binned.set_init_score(self._margins["train"].ravel(order="F"))
         booster = lightgbm.Booster(self._settings(epoch), binned)
-        ready = time.monotonic()
-        for _ in range(self._definition.params["rounds_per_epoch"]):
+        for _ in range(self._params["rounds_per_epoch"]):
             self._context.on_step()
             booster.update()
         self._text = forest.joined(self._text, booster)
-        started = time.monotonic()
-        added = forest.margins(booster, self._fold.cache["columns"]["validation"], self._threads)
-        row_seconds = epoch * (time.monotonic() - started) / max(len(added), 1)
-        self._margins["validation"] = (self._margins["validation"] + added).astype("f")
-        self._margins["train"] = _train_margins(booster, self._shape.d_out)
-        outputs = forest.as_outputs(self._margins["train"], self._shape)
-        scored = slice(None, None, -(-len(outputs) // N_SCORED))
-        self.observed = Observed(
-            n_rows=len(outputs),
-            seconds={"data": ready - began, "forward": time.monotonic() - started, "boosting": started - ready},
-            train_score=self._context.train_score(scored, outputs[scored]),
-            hidden_row_seconds=row_seconds,
-        )
-        return mean_loss(self._definition.training.loss, outputs, self._fold.train, self._fold.target)
-
-    def validate(self) -> NDArray[np.float32]:
-        return forest.as_outputs(self._margins["validation"], self._shape)
-
-    def weights(self) -> Arrays:
-        return forest.to_arrays(self._text, self._start)
-
-    def checkpoint(self) -> Arrays:
-        return self.weights() | self._margins
-
-    def restore(self, checkpoint: Arrays) -> None:
-        self._text = checkpoint["trees"].tobytes().decode()
-        self._margins = {name: checkpoint[name] for name in self._margins}
-
-    def _best_constant(self) -> NDArray[np.float32]:
-        weights, d_out = self._fold.train.weights, self._shape.d_out
-        if self._fold.target.is_regression:
-            return np.array([np.average(self._targets, weights=weights)], np.float32)
-        logits = np.log(np.bincount(self._targets, weights, d_out) + 0.5)
-        return np.array(np.diff(logits) if d_out == 2 else logits - logits.mean(), np.float32)
-
-    def _binned(self) -> lightgbm.Dataset:
-        """Binning depends on the rows and these two settings alone, so definitions and jobs can share it."""
-        kept = self._fold.cache
-        key = (self._definition.params["max_bins"], self._definition.training.class_weights)
-        if key not in kept:
-            for stale in [other for other in kept if other != "columns"][: 1 - _MOST_BINNINGS_KEPT]:
-                del kept[stale]
-            columns = kept["columns"]["train"]
-            kept[key] = lightgbm.Dataset(
-                columns,
-                self._targets,
-                weight=self._fold.train.weights,
-                categorical_feature=list(range(self._shape.n_numeric, columns.shape[1])),
-                params=self._common_settings() | {"max_bin": key[0], "feature_pre_filter": False},
-            ).construct()
-        binned: lightgbm.Dataset = kept[key]
-        return binned
-
-    def _common_settings(self) -> dict[str, Any]:
-        # Left to itself, LightGBM would time two ways of summing and take the faster, which changes the last digits.
-        same_bits = {"deterministic": True, "force_col_wise": True, "data_random_seed": 0}
-        return same_bits | {"num_threads": self._threads, "verbosity": -1}
+        return self._train_margins(booster), partial(forest.margins, booster, threads=self._context.threads)
 
     def _settings(self, epoch: int) -> dict[str, Any]:
-        params, d_out = self._definition.params, self._shape.d_out
-        return self._common_settings() | {
-            "objective": self._objective,
-            "num_class": d_out if d_out > 2 else 1,
-            "metric": "none",
+        params, d_out, n_rows = self._params, self._shape.d_out, len(self._fold.train.labels)
+        objective = {"objective": "binary" if d_out == 2 else _OBJECTIVES[self._training.loss]}
+        if self._link.is_log:
+            objective = {"objective": "tweedie", "tweedie_variance_power": params["tweedie_power"]}
+        return {
+            **common_settings(self._context.threads),
+            **objective,
+            "num_class": self._link.n_margins,
             "alpha": 1.0,  # where huber turns linear, as for nets
             "boost_from_average": False,
-            "seed": derive_seed(self._context.seed, "epoch", epoch) % 2**31,
+            "seed": self._seed(epoch),
             "learning_rate": params["learning_rate"],
             "num_leaves": params["leaves"],
             "max_depth": params["max_depth"] or -1,
             "min_data_in_leaf": params["min_rows_per_leaf"],
             # LightGBM's own 100 would keep a small table's categories from ever being split.
-            "min_data_per_group": min(max(params["min_rows_per_leaf"], len(self._targets) // 100), 100),
+            "min_data_per_group": min(max(params["min_rows_per_leaf"], n_rows // 100), 100),
             "bagging_fraction": params["row_share"],
-            "bagging_freq": int(params["row_share"] * len(self._targets) >= 1),
+            "bagging_freq": int(params["row_share"] * n_rows >= 1),
             "feature_fraction": params["column_share"],
             "lambda_l2": params["l2"],
             "extra_trees": params["extra_trees"],
             "max_delta_step": 0 if d_out < 3 else 5,  # a rare class's leaf may otherwise leap without bound
+            **params.get("raw", {}),
         }
 
+    def _train_margins(self, booster: lightgbm.Booster) -> Margins:
+        """A booster keeps them as it grows, and predicting them again would add half to an epoch.
 
-def _train_margins(booster: lightgbm.Booster, d_out: int) -> NDArray[np.float32]:
-    """A booster keeps them as it grows, and predicting them again would add half to an epoch.
+        It shows them only to a metric, and as predictions. Many classes' come back shifted, which softmax ignores.
+        """
+        shown = []
 
-    It shows them only to a metric, and as probabilities. Many classes' come back shifted, which softmax ignores.
-    """
-    shown = []
+        def note(predicted: NDArray[np.float64], _: lightgbm.Dataset) -> tuple[str, float, bool]:
+            shown.append(predicted.reshape(len(predicted), -1))
+            return "", 0.0, False
 
-    def note(predicted: NDArray[np.float64], _: lightgbm.Dataset) -> tuple[str, float, bool]:
-        shown.append(predicted.reshape(len(predicted), -1))
-        return "", 0.0, False
-
-    booster.eval_train(note)
-    (margins,), limits = shown, np.finfo(np.float64)
-    if d_out == 2:
-        chances = margins.clip(limits.eps, 1 - limits.eps)
-        margins = np.log(chances / (1 - chances))
-    elif d_out > 2:
-        margins = np.log(np.maximum(margins, limits.tiny))
-    return margins.astype(np.float32, order="C")
+        booster.eval_train(note)
+        (predicted,), limits = shown, np.finfo(np.float64)
+        if self._shape.d_out == 2:
+            chances = predicted.clip(limits.eps, 1 - limits.eps)
+            return np.log(chances / (1 - chances))
+        return np.log(np.maximum(predicted, limits.tiny)) if self._shape.d_out > 2 or self._link.is_log else predicted

@@ -81,7 +81,8 @@ def _predictions(graph: Graph, outputs: str, target: Target) -> str:
     if not target.is_regression:
         return graph.op("Softmax", exact, axis=1)
     scaled = graph.op("Mul", graph.op("Gather", exact, 0, axis=1), float(target.scale))
-    return graph.op("Add", scaled, float(target.mean))
+    quantities = graph.op("Add", scaled, float(target.mean))
+    return graph.op("Max" if target.sign > 0 else "Min", quantities, 0.0) if target.sign else quantities
 
 
 def _finish(graph: Graph, mean: str, manifest: Manifest) -> None:
