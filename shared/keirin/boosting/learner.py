@@ -7,7 +7,7 @@ ways to go on predict all earlier rounds again, and restart their random state.
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Generic, TypeVar
@@ -24,6 +24,7 @@ from keirin.learning.observed import N_SCORED, Observed
 from keirin.learning.seeds import derive_seed
 from keirin.losses.arrays import mean_loss
 from keirin.plugins import Definition, Fold, TableShape
+from keirin.plugins.definition import Params
 from keirin.plugins.learner import Arrays
 
 Margins = NDArray[np.floating]  # (n_rows, n_margins)
@@ -44,19 +45,22 @@ class Rows(Generic[BinnedT]):
 
 
 class BoostingLearner(ABC, Generic[BinnedT]):
+    _when_not_stored: Params = WHEN_NOT_STORED
+    _binning_params: Sequence[str] = ("max_bins",)
+
     def __init__(self, definition: Definition, fold: Fold, context: ChunkContext) -> None:
         assert isinstance(fold.shape, TableShape)
         self.observed = Observed()
         self._training, self._fold, self._shape, self._context = definition.training, fold, fold.shape, context
-        self._params = {**WHEN_NOT_STORED, **definition.params}
+        self._params = {**self._when_not_stored, **definition.params}
         self._link = Link.of(self._params, fold.target)
         self._start = self._link.best_constant(fold.train)
         parts = {"train": fold.train, "validation": fold.validation}
         self._margins = {name: np.tile(self._start, (len(part.labels), 1)) for name, part in parts.items()}
 
     @abstractmethod
-    def _bin(self, columns: Matrix, recipe: Recipe) -> BinnedT:
-        """The training rows. Of the params, only `max_bins` and the link may count."""
+    def _bin(self, columns: Matrix) -> BinnedT:
+        """The training rows. Of the params, only `_binning_params` and the link may count."""
 
     @abstractmethod
     def _grow(self, epoch: int) -> tuple[Margins, Callable[[Matrix], Margins]]:
@@ -113,11 +117,12 @@ class BoostingLearner(ABC, Generic[BinnedT]):
     def _rows(self) -> Rows[BinnedT]:
         fold, recipe = self._fold, self._recipe
         kept: dict[Hashable, Rows[BinnedT]] = fold.cache.setdefault("rows", {})  # the last used comes last
-        key = (recipe.tobytes(), self._training.class_weights, self._params["max_bins"], self._link.is_log, self._params.get("linear"))
+        binning = [self._params[name] for name in self._binning_params]
+        key = (recipe.tobytes(), self._training.class_weights, self._link.is_log, *binning)
         if (rows := kept.pop(key, None)) is None:
             while len(kept) >= _MOST_KEPT or sum(other.n_cells for other in kept.values()) > _MOST_KEPT_CELLS:
                 del kept[next(iter(kept))]
             features, columns = Features.fit(recipe, fold.train, self._shape, fold.target, self._context.on_step)
-            rows = Rows(features, self._bin(columns, recipe), features.matrix(fold.validation.inputs), columns.size)
+            rows = Rows(features, self._bin(columns), features.matrix(fold.validation.inputs), columns.size)
         kept[key] = rows
         return rows

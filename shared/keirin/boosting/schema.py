@@ -11,7 +11,6 @@ _MOST_FEATURES = 256  # of each kind
 WHEN_NOT_STORED = {
     "target_encoding_from": None,
     "category_pairs": 0,
-    "group_means": 0,
     "arithmetic_features": 0,
     "tweedie_power": None,
 }
@@ -23,7 +22,6 @@ class BoostingSchema(StrictSchema):
     column_share = number(above=0, most=1, load_default=1.0)
     target_encoding_from = whole(2, load_default=32, allow_none=True)
     category_pairs = whole(0, _MOST_FEATURES, load_default=0)
-    group_means = whole(0, _MOST_FEATURES, load_default=0)
     arithmetic_features = whole(0, _MOST_FEATURES, load_default=0)
     tweedie_power = number(above=1, below=2, load_default=None, allow_none=True)
 

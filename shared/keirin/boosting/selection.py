@@ -1,7 +1,7 @@
 """Chooses the features to generate, on a sample of the training rows.
 
-One quick model ranks the table's own columns. Candidates are made from the best of those, and kept by what they gain
-in a second model, much as in OpenFE (Zhang et al., 2023).
+A quick model ranks the table's own columns, and candidates are made from the best of those. A second model learns
+what the first got wrong, and the candidates that gain most in it are kept, much as in OpenFE (Zhang et al., 2023).
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -11,30 +11,21 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from keirin.boosting.features import (
-    Features,
-    Matrix,
-    Operation,
-    Recipe,
-    label_columns,
-    n_label_columns,
-    n_own_columns,
-    own_columns,
-    widths,
-)
+from keirin.boosting.features import ARITHMETIC, Features, Matrix, Operation, Recipe, n_own_columns, widths
+from keirin.boosting.target_encoding import label_columns, n_label_columns
 from keirin.plugins import Part, TableShape, Target
 from keirin.plugins.definition import Params
 from keirin.runtime import imports
 
-_MOST_CELLS = 32_000_000  # that are generated for the training rows, in all
+_MOST_CELLS = 32_000_000  # that are generated for the training rows
+_MOST_COLUMNS = 512  # of target encodings, and of each kind's candidates
 _MOST_SAMPLED_ROWS = 6000
 _MOST_SAMPLED_CELLS = 2_000_000  # of the table's own columns
-_MOST_ENCODED_COLUMNS = 512
-_MOST_CANDIDATE_COLUMNS = 512  # of each kind
 _CANDIDATES_PER_FEATURE = 10
 _ROWS_PER_VALUE = 10  # a number that repeats this often may serve as a category
 _N_ROUNDS = 40
-MODE = {"residual": False, "share": 0.3, "leaves": 8}
+_QUICK_BINS = {"max_bin": 31, "bin_construct_sample_cnt": 1000, "enable_bundle": False, "feature_pre_filter": False}
+_QUICK_MODEL = {"num_leaves": 8, "learning_rate": 0.2, "feature_fraction": 0.3, "min_data_in_leaf": 10}
 
 _Feature = tuple[int, int, int]
 
@@ -42,7 +33,6 @@ _Feature = tuple[int, int, int]
 class Wanted(NamedTuple):
     target_encoding_from: int | None
     category_pairs: int
-    group_means: int
     arithmetic_features: int
 
     @classmethod
@@ -52,11 +42,10 @@ class Wanted(NamedTuple):
 
 def choose_recipe(wanted: Wanted, part: Part, shape: TableShape, target: Target, on_step: Callable[[], None]) -> Recipe:
     """It has no seed, so definitions that want the same can share it."""
-    room = _MOST_CELLS // len(part.labels)
-    encoded = _target_encoded(wanted.target_encoding_from, shape)
-    recipe = _within(encoded, min(max(room, n_label_columns(shape)), _MOST_ENCODED_COLUMNS), shape)
+    room = max(_MOST_CELLS // len(part.labels), n_label_columns(shape.d_out))
+    recipe = _within(_target_encoded(wanted.target_encoding_from, shape), min(room, _MOST_COLUMNS), shape)
     room -= int(widths(recipe, shape).sum())
-    if room <= 0 or not (wanted.category_pairs or wanted.group_means or wanted.arithmetic_features):
+    if not room or not (wanted.category_pairs or wanted.arithmetic_features):
         return recipe
     best = _screened(wanted, recipe, _sample(part, shape), shape, target, on_step)
     return np.concatenate([recipe, _within(best, room, shape)])
@@ -72,78 +61,75 @@ def _target_encoded(fewest_codes: int | None, shape: TableShape) -> Recipe:
 def _screened(
     wanted: Wanted, given: Recipe, sample: Part, shape: TableShape, target: Target, on_step: Callable[[], None]
 ) -> Recipe:
-    """The best first."""
-    labels, n_own = label_columns(sample.labels, target), n_own_columns(shape)
+    """The best first. `given` are generated in any case."""
+    n_own, residuals = n_own_columns(shape), label_columns(sample.labels, target).copy()
 
-    def gains(recipe: Recipe, of: Matrix) -> tuple[NDArray[np.float64], NDArray[np.float64], Matrix]:
-        """Of the own columns, and of the recipe's features."""
+    def gains(recipe: Recipe) -> tuple[Matrix, NDArray[np.float64]]:
+        """The own columns, and the gain of each of them and then of each feature."""
         _, columns = Features.fit(recipe, sample, shape, target, on_step)
-        by_column, residuals = _gains(columns, of, sample.weights, on_step)
-        owners = np.repeat(np.arange(len(recipe)), widths(recipe, shape))
-        return by_column[:n_own], np.bincount(owners, by_column[n_own:], len(recipe)).astype(np.float64), residuals
+        owners = np.repeat(np.arange(n_own + len(recipe)), np.append(np.ones(n_own, int), widths(recipe, shape)))
+        return columns[:, :n_own], np.bincount(owners, _boost(columns, residuals, sample.weights, on_step)).astype(
+            float
+        )
 
-    of_own, of_given, residuals = gains(given, labels)
-    of_own[given[:, 1]] += of_given
-    ranked = np.argsort(-of_own, kind="stable")[:_MOST_CANDIDATE_COLUMNS].tolist()
-    kinds = list(_candidates(wanted, ranked, own_columns(sample.inputs, shape), shape))
-    candidates = np.concatenate([recipe for recipe, _ in kinds])
-    gained = gains(np.concatenate([given, candidates]), residuals if MODE["residual"] else labels)[1][len(given) :]
-    kept, start = [], 0
-    for recipe, count in kinds:
-        kept += (start + np.argsort(-gained[start : start + len(recipe)], kind="stable")[:count]).tolist()
-        start += len(recipe)
-    return candidates[sorted((place for place in kept if gained[place] > 0), key=lambda place: -gained[place])]
+    own, gained = gains(given)
+    gained[given[:, 1]] += gained[n_own:]
+    ranked = np.argsort(-gained[:n_own], kind="stable")[:_MOST_COLUMNS].tolist()
+    if not len(candidates := _candidates(wanted, ranked, own, shape)):
+        return candidates
+    gained = gains(np.concatenate([given, candidates]))[1][-len(candidates) :]
+    best = candidates[np.argsort(-gained, kind="stable")[: np.count_nonzero(gained > 0)]]
+    is_pair = best[:, 0] == Operation.LABEL_MEAN
+    is_kept = np.where(
+        is_pair, is_pair.cumsum() <= wanted.category_pairs, (~is_pair).cumsum() <= wanted.arithmetic_features
+    )
+    return best[is_kept]
 
 
-def _candidates(wanted: Wanted, ranked: list[int], own: Matrix, shape: TableShape) -> Iterator[tuple[Recipe, int]]:
-    """For each kind, those made of the best columns, and how many of them to keep."""
+def _candidates(wanted: Wanted, ranked: list[int], own: Matrix, shape: TableShape) -> Recipe:
     n_values = {column: len(np.unique(own[:, column])) for column in ranked}
-    ranked = [column for column in ranked if n_values[column] > 1]
     numbers = [c for c in ranked if c < shape.n_numeric and n_values[c] > 2]
-    groups = [c for c in ranked if c >= shape.n_numeric or n_values[c] * _ROWS_PER_VALUE <= len(own)]
-    by_group = (Operation.GROUP_MEAN, Operation.FROM_GROUP_MEAN)
-    arithmetic = (Operation.SUM, Operation.DIFFERENCE, Operation.PRODUCT, Operation.RATIO)
-    kinds: list[tuple[Iterable[_Feature], int]] = [
-        (((Operation.LABEL_MEAN, a, b) for a, b in _pairs(groups, groups) if a < b), wanted.category_pairs),
-        (((op, a, b) for a, b in _pairs(numbers, groups) if a != b for op in by_group), wanted.group_means),
-        (((op, a, b) for a, b in _pairs(numbers, numbers) if a < b for op in arithmetic), wanted.arithmetic_features),
+    groups = [
+        c for c in ranked if n_values[c] > 1 and (c >= shape.n_numeric or n_values[c] * _ROWS_PER_VALUE <= len(own))
     ]
-    for features, count in kinds:
-        yield _within(_as_recipe(islice(features, _CANDIDATES_PER_FEATURE * count)), _MOST_CANDIDATE_COLUMNS, shape), count
+
+    def first(count: int, operations: Iterable[int], columns: Sequence[int]) -> Recipe:
+        features = ((operation, a, b) for a, b in _pairs(columns) for operation in operations)
+        return _within(_as_recipe(islice(features, _CANDIDATES_PER_FEATURE * count)), _MOST_COLUMNS, shape)
+
+    pairs = first(wanted.category_pairs, [Operation.LABEL_MEAN], groups)
+    return np.concatenate([pairs, first(wanted.arithmetic_features, ARITHMETIC, numbers)])
 
 
-def _pairs(firsts: Sequence[int], seconds: Sequence[int]) -> Iterator[tuple[int, int]]:
+def _pairs(columns: Sequence[int]) -> Iterator[tuple[int, int]]:
     """By the sum of their places."""
-    for total in range(len(firsts) + len(seconds) - 1):
-        for place in range(max(total - len(seconds) + 1, 0), min(total + 1, len(firsts))):
-            yield firsts[place], seconds[total - place]
+    for total in range(2 * len(columns)):
+        for place in range(max(total - len(columns) + 1, 0), (total + 1) // 2):
+            yield columns[place], columns[total - place]
 
 
-def _gains(
-    columns: Matrix, labels: Matrix, weights: NDArray[np.float64] | None, on_step: Callable[[], None]
-) -> tuple[NDArray[np.float64], Matrix]:
-    """What each column gains in a quick regression on each of the label's columns."""
+def _boost(
+    columns: Matrix, residuals: Matrix, weights: NDArray[np.float64] | None, on_step: Callable[[], None]
+) -> NDArray[np.float64]:
+    """Take from each column of `residuals` what a quick regression learns of it. Return what each input gained."""
     imports.lightgbm_alone()
-    from keirin.boosting.lightgbm_library import common_settings, lightgbm
+    from keirin.boosting.lightgbm_library import common_settings, lightgbm, training_predictions
 
-    settings = common_settings(1) | {"max_bin": 31, "bin_construct_sample_cnt": 1000, "min_data_in_leaf": 10}
-    settings |= {"num_leaves": MODE["leaves"], "learning_rate": 0.2, "feature_fraction": MODE["share"], "feature_pre_filter": False}
-    binned, gains = lightgbm.Dataset(columns, labels[:, 0], weight=weights, params=settings), np.zeros(columns.shape[1])
-    residuals = labels.copy()
-    for seed, label in enumerate(labels.T):
-        booster = lightgbm.Booster(settings | {"seed": seed}, binned.set_label(label))
-        for _ in range(max(_N_ROUNDS // labels.shape[1], 10)):
+    settings, gains = common_settings(1) | _QUICK_BINS | _QUICK_MODEL, np.zeros(columns.shape[1])
+    binned = lightgbm.Dataset(columns, weight=weights, params=settings)
+    for seed, left in enumerate(residuals.T):
+        booster = lightgbm.Booster(settings | {"seed": seed}, binned.set_label(left.copy()))
+        for _ in range(max(_N_ROUNDS // residuals.shape[1], 10)):
             on_step()
             booster.update()
         gains += booster.feature_importance("gain")
-        if MODE["residual"]:
-            residuals[:, seed] -= booster.predict(columns)
-    return gains, residuals
+        left -= training_predictions(booster)[:, 0]
+    return gains
 
 
 def _sample(part: Part, shape: TableShape) -> Part:
     n_rows = min(_MOST_SAMPLED_ROWS, _MOST_SAMPLED_CELLS // n_own_columns(shape) + 1)
-    rows = np.sort(np.random.default_rng(0).permutation(len(part.labels))[:n_rows])
+    rows = np.sort(np.random.RandomState(0).permutation(len(part.labels))[:n_rows])
     inputs = {name: part.inputs[name][rows] for name in ("numeric", "categorical")}
     return Part(inputs, part.labels[rows], None if part.weights is None else part.weights[rows])
 

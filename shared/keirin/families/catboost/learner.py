@@ -4,14 +4,13 @@ It gets numbers alone. Its own counters of categories would be made anew in ever
 the trees, and tie a model to the library.
 """
 
-import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from keirin.boosting.features import Matrix, Recipe
+from keirin.boosting.features import Matrix
 from keirin.boosting.learner import BoostingLearner, Margins
 from keirin.families.catboost.forest import SymmetricTrees
 from keirin.learning.context import ChunkContext
@@ -45,7 +44,7 @@ class CatBoostLearner(BoostingLearner[Binned]):
     def _grown(self) -> Arrays:
         return self._trees._asdict()
 
-    def _bin(self, columns: Matrix, recipe: Recipe) -> Binned:
+    def _bin(self, columns: Matrix) -> Binned:
         edges, threads = [], self._context.threads
         for column in columns.T:
             self._context.on_step()
@@ -82,7 +81,7 @@ class CatBoostLearner(BoostingLearner[Binned]):
             "depth": params["depth"],
             "rsm": params["column_share"],
             "l2_leaf_reg": params["l2"],
-            "random_strength": params["split_noise"] * self._noise_left(epoch),
+            "random_strength": params["split_noise"],
             "random_seed": self._seed(epoch),
             "leaf_estimation_method": "Newton" if d_out <= _MOST_CLASSES_FOR_NEWTON else "Gradient",
             "leaf_estimation_iterations": 1,
@@ -93,14 +92,7 @@ class CatBoostLearner(BoostingLearner[Binned]):
             "thread_count": self._context.threads,
             "allow_writing_files": False,
             "logging_level": "Silent",
-            **params.get("raw", {}),
         }
-
-    def _noise_left(self, epoch: int) -> float:
-        """CatBoost lets the noise fade as a model grows, and would take each epoch for the start."""
-        length = (epoch - 1) * self._params["rounds_per_epoch"] * self._params["learning_rate"]
-        left = len(self._fold.train.labels) * math.exp(-length)
-        return 1 if self._params.get("nofade") else left / (1 + left)
 
     def _trees_of(self, model: catboost.CatBoost) -> SymmetricTrees:
         _, edges, learnt = self._rows.train

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from marshmallow import fields
+from marshmallow import ValidationError, fields
 
 from keirin.boosting.schema import BoostingSchema, check_loss
 from keirin.checks import number, whole
@@ -26,6 +26,8 @@ class TreesSchema(BoostingSchema):
     l2 = number(least=0, load_default=0.0)
     max_bins = whole(2, 65_535, load_default=255)
     extra_trees = fields.Boolean(load_default=False)
+    linear_leaves = fields.Boolean(load_default=False)
+    split_column_share = number(above=0, most=1, load_default=1.0)
 
 
 class Trees(BaseFamily):
@@ -46,6 +48,8 @@ class Trees(BaseFamily):
     def check(self, definition: DefinitionSpec) -> None:
         super().check(definition)
         check_loss(definition)
+        if definition.params.get("linear_leaves") and definition.training.loss == "mae":
+            raise ValidationError({"params": {"linear_leaves": ["They cannot go with the loss mae."]}})
 
     def learner(self, definition: Definition, fold: Fold, context: ChunkContext) -> Learner:
         imports.lightgbm_alone()

@@ -5,11 +5,11 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from keirin.boosting.features import Matrix, Operation, Recipe, n_own_columns
+from keirin.boosting.features import Matrix, n_own_columns
 from keirin.boosting.learner import BoostingLearner, Margins
-from keirin.boosting.lightgbm_library import common_settings, lightgbm
+from keirin.boosting.lightgbm_library import common_settings, lightgbm, training_predictions
+from keirin.boosting.schema import WHEN_NOT_STORED
 from keirin.families.trees import forest
 from keirin.plugins.learner import Arrays
 
@@ -18,6 +18,8 @@ _OBJECTIVES = {"mse": "l2", "mae": "l1", "huber": "huber", "cross_entropy": "mul
 
 class TreeLearner(BoostingLearner[lightgbm.Dataset]):
     _text = ""
+    _when_not_stored = WHEN_NOT_STORED | {"split_column_share": 1.0, "linear_leaves": False}
+    _binning_params = ("max_bins", "linear_leaves")
 
     def restore(self, checkpoint: Arrays) -> None:
         super().restore(checkpoint)
@@ -26,19 +28,17 @@ class TreeLearner(BoostingLearner[lightgbm.Dataset]):
     def _grown(self) -> Arrays:
         return forest.to_arrays(self._text)
 
-    def _bin(self, columns: Matrix, recipe: Recipe) -> lightgbm.Dataset:
-        """A column that is target-encoded is not split by category, which would fit its noise.
-
-        Its codes, which follow how common its values are, serve as a number.
-        """
-        encoded = {first for operation, first, second in recipe.tolist() if first == second}
-        coded = [column for column in range(self._shape.n_numeric, n_own_columns(self._shape)) if column not in encoded or self._params.get("native")]
-        binning = {"max_bin": self._params["max_bins"], "feature_pre_filter": False, "linear_tree": bool(self._params.get("linear"))}
+    def _bin(self, columns: Matrix) -> lightgbm.Dataset:
+        binning = {
+            "max_bin": self._params["max_bins"],
+            "feature_pre_filter": False,
+            "linear_tree": self._params["linear_leaves"],
+        }
         return lightgbm.Dataset(
             columns,
             self._link.labels(self._fold.train),
             weight=self._fold.train.weights,
-            categorical_feature=coded,
+            categorical_feature=list(range(self._shape.n_numeric, n_own_columns(self._shape))),
             params=common_settings(self._context.threads) | binning,
         ).construct()
 
@@ -74,24 +74,15 @@ class TreeLearner(BoostingLearner[lightgbm.Dataset]):
             "bagging_freq": int(params["row_share"] * n_rows >= 1),
             "feature_fraction": params["column_share"],
             "lambda_l2": params["l2"],
+            "feature_fraction_bynode": params["split_column_share"],
+            "linear_lambda": params["l2"] + 1,
             "extra_trees": params["extra_trees"],
             "max_delta_step": 0 if d_out < 3 else 5,  # a rare class's leaf may otherwise leap without bound
-            **params.get("raw", {}),
         }
 
     def _train_margins(self, booster: lightgbm.Booster) -> Margins:
-        """A booster keeps them as it grows, and predicting them again would add half to an epoch.
-
-        It shows them only to a metric, and as predictions. Many classes' come back shifted, which softmax ignores.
-        """
-        shown = []
-
-        def note(predicted: NDArray[np.float64], _: lightgbm.Dataset) -> tuple[str, float, bool]:
-            shown.append(predicted.reshape(len(predicted), -1))
-            return "", 0.0, False
-
-        booster.eval_train(note)
-        (predicted,), limits = shown, np.finfo(np.float64)
+        """Many classes' come back shifted, which softmax ignores."""
+        predicted, limits = training_predictions(booster), np.finfo(np.float64)
         if self._shape.d_out == 2:
             chances = predicted.clip(limits.eps, 1 - limits.eps)
             return np.log(chances / (1 - chances))
