@@ -30,7 +30,7 @@ FROM with-openmp AS worker-cuda
 ARG TORCH_CUDA_INDEX_URL
 RUN pip install ${TORCH_CUDA_INDEX_URL:+--index-url "$TORCH_CUDA_INDEX_URL"} torch==2.13.0
 COPY --from=wheel /opt/keirin/dist dist
-RUN pip install "$(echo dist/*.whl)[onnx,postgres,pretrained,s3]"
+RUN pip install "$(echo dist/*.whl)[catboost,onnx,postgres,pretrained,s3]"
 # `utility` brings nvidia-smi, without which a worker does not count its GPUs. Some clusters mount both here.
 ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
 ENV PATH=$PATH:/usr/local/nvidia/bin LD_LIBRARY_PATH=/usr/local/nvidia/lib64
@@ -42,6 +42,6 @@ FROM with-openmp AS worker
 ARG TORCH_CPU_INDEX_URL
 RUN pip install ${TORCH_CPU_INDEX_URL:+--index-url "$TORCH_CPU_INDEX_URL"} torch==2.13.0
 COPY --from=wheel /opt/keirin/dist dist
-RUN pip install "$(echo dist/*.whl)[onnx,postgres,pretrained,s3]"
+RUN pip install "$(echo dist/*.whl)[catboost,onnx,postgres,pretrained,s3]"
 USER 10001:10001
 CMD ["keirin", "worker"]

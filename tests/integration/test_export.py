@@ -201,6 +201,15 @@ def paths_of(folder, files):
     return sorted(path for path in pictures.write_folder(folder / "new", files).rglob("*") if path.is_file())
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_graph_and_the_model_keep_the_labels_sign(lab, tmp_path, sign):
+    rows = frame("regression").assign(label=lambda rows: sign * (rows.height.clip(0) * 10))
+    spec = {"definitions": [definition("line", widths=[], lr=0.1)], "race": {"max_epochs": 3}}
+    bundle = downloaded(lab, lab.race(spec, rows, folds=2))
+    assert_agrees(bundle, tmp_path, rows)
+    assert (sign * keirin.Model(bundle).predict(rows)).min() == 0
+
+
 def test_every_net_for_tables_answers_from_raw_columns_as_keirin_does(of_table, tmp_path, capfd):
     calibration = Calibration(temperature=0.7, offsets=[0.3, -0.2, 0.0])
     bundle = with_nets(of_table, TABLE_NETS, calibration=calibration, decision_weights=[0.5, 2.0, 1.0])

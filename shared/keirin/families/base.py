@@ -14,7 +14,7 @@ from keirin.targets import TASKS
 
 
 class UnavailableError(InputError):
-    """A backbone cannot be had on this machine, for now."""
+    """A backbone or a library cannot be had on this machine, for now."""
 
 
 class Featurizer(Protocol):

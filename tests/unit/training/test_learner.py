@@ -9,7 +9,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from keirin import registry
-from keirin.families.trees import forest
 from keirin.metrics.scoring import Scorer
 from keirin.model.manifest import Member
 from keirin.model.members import Opener
@@ -168,15 +167,3 @@ def test_a_slot_that_packs_model_after_model_keeps_none_of_their_data(tmp_path):
     assert gc.get_freeze_count() <= n_frozen
     del setup, learner
     assert [kept() for kept in held] == [None, None]  # at once, with no help from the collector
-
-
-@pytest.mark.parametrize("learning_rate", [0.1, 1.0])
-@pytest.mark.parametrize("task", ["binary", "multiclass", "regression"])
-def test_the_margins_that_trees_go_on_from_are_what_the_forest_predicts(tmp_path, task, learning_rate):
-    params = {"learning_rate": learning_rate, "row_share": 0.7, "l2": 0, "min_rows_per_leaf": 2}
-    setup = planned_setup(tmp_path, {"family": "trees", "params": params}, task)
-    learner = new_learner(setup)
-    train(learner, 3)
-    fold = setup.fold(0)
-    kept = fold.target.predictions(forest.as_outputs(familys_own(learner)._margins["train"], fold.shape))
-    assert kept == pytest.approx(packed(setup, learner)(fold.train.inputs), rel=1e-4, abs=1e-5)

@@ -79,7 +79,7 @@ def _record_ending(tx: Transaction, job: JobRow, row: DefinitionRow, outcome: Ou
         jobs.note_irreproducible(job, f"{row.name} met a worker with too few devices")
     if isinstance(error, UnavailableError):
         events.warn(tx, job, f"{error} The race goes on without it.")
-        jobs.note_irreproducible(job, f"{row.name} met a worker that could not get its backbone")
+        jobs.note_irreproducible(job, f"{row.name} met a worker that lacked its backbone or its library")
     if isinstance(error, DivergedError) and error.trace:
         tx.add(TraceRow(definition_id=row.id, epoch=row.epoch + 1, **error.trace))
     if outcome.ending:

@@ -18,7 +18,7 @@ from keirin.plugins import Definition, Fold
 from keirin.plugins.learner import Arrays
 from keirin.runtime import imports
 
-with imports.gc_frozen(), imports.hiding("IPython", "ipywidgets"):  # they serve its plots, and are slow to import
+with imports.gc_frozen(), imports.hiding("IPython", "ipywidgets", "polars"):  # unused, and slow to import
     import catboost
 
 _MOST_CLASSES_FOR_NEWTON = 64  # its cost grows as their square

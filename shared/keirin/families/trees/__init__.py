@@ -42,7 +42,11 @@ class Trees(BaseFamily):
         "row_share": {"float": [0.6, 1]},
         "column_share": {"float": [0.25, 1]},
         "l2": {"float": [0.01, 30], "log": True},
+        "max_bins": [63, 255],
         "extra_trees": [False, True],
+        "linear_leaves": [False, True],
+        "category_pairs": [0, 8],
+        "arithmetic_features": [0, 16],
     }
 
     def check(self, definition: DefinitionSpec) -> None:
