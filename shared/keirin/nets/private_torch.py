@@ -16,7 +16,7 @@ from torch import Tensor
 from torch.nn import functional
 
 Tensors = list[Tensor]
-_BETAS, _EPS = (0.9, 0.999), 1e-8
+_BETA1, _EPS = 0.9, 1e-8
 
 log = logging.getLogger(__name__)
 
@@ -98,23 +98,23 @@ def _in_turn(method: str, tensors: Tensors, *others: Any, **options: Any) -> Ten
     return [getattr(tensor, method)(*rest, **options) for tensor, *rest in zip(tensors, *columns, strict=True)]
 
 
-def _fused_adam(*tensors: Tensors, lr: float, step: int, weight_decay: float, is_decoupled: bool) -> None:
+def _fused_adam(*tensors: Tensors, lr: float, step: int, weight_decay: float, beta2: float, is_decoupled: bool) -> None:
     kernel: Any = torch._fused_adamw_ if is_decoupled else torch._fused_adam_
     counts = [torch.full((), step + 1, dtype=torch.float32, device=tensors[0][0].device)] * len(tensors[0])
-    fixed = {"beta1": _BETAS[0], "beta2": _BETAS[1], "eps": _EPS, "amsgrad": False, "maximize": False}
+    fixed = {"beta1": _BETA1, "beta2": beta2, "eps": _EPS, "amsgrad": False, "maximize": False}
     kernel(*tensors, [], counts, lr=lr, weight_decay=weight_decay, **fixed)
 
 
-def _plain_adam(*tensors: Tensors, lr: float, step: int, weight_decay: float, is_decoupled: bool) -> None:
+def _plain_adam(*tensors: Tensors, lr: float, step: int, weight_decay: float, beta2: float, is_decoupled: bool) -> None:
     for parameter, gradient, mean, square in zip(*tensors, strict=True):
         if is_decoupled:
             parameter.mul_(1 - lr * weight_decay)
         else:
             gradient.add_(parameter, alpha=weight_decay)
-        mean.lerp_(gradient, 1 - _BETAS[0])
-        square.lerp_(gradient.square(), 1 - _BETAS[1])
-        root = square.div(1 - _BETAS[1] ** (step + 1)).sqrt_().add_(_EPS)
-        parameter.addcdiv_(mean, root, value=-lr / (1 - _BETAS[0] ** (step + 1)))
+        mean.lerp_(gradient, 1 - _BETA1)
+        square.lerp_(gradient.square(), 1 - beta2)
+        root = square.div(1 - beta2 ** (step + 1)).sqrt_().add_(_EPS)
+        parameter.addcdiv_(mean, root, value=-lr / (1 - _BETA1 ** (step + 1)))
 
 
 def _fused_sgd(parameters: Tensors, gradients: Tensors, velocities: Tensors, *, step: int, **options: Any) -> None:
@@ -152,7 +152,7 @@ def _probe_foreach() -> _Pairs:
 
 
 def _probe_fused() -> _Pairs:
-    cases: list[Any] = [(_fused_adam, _plain_adam, 4, {"is_decoupled": choice}) for choice in (False, True)]
+    cases: list[Any] = [(_fused_adam, _plain_adam, 4, {"beta2": 0.95, "is_decoupled": choice}) for choice in (False, True)]
     cases += [(_fused_sgd, _plain_sgd, 3, {"momentum": 0.9, "dampening": d, "nesterov": not d}) for d in (0.0, 0.1)]
     for (fused, plain, n_lists, options), step in product(cases, (0, 2)):
         found, expected = _samples(n_lists), _samples(n_lists)

@@ -42,7 +42,7 @@ class TrainingSchema(StrictSchema):
     momentum = number(least=0, below=1)
     nesterov = fields.Boolean()
     dampening = number(least=0, most=1)
-    schedule = choice(["constant", "cosine", "linear", "step"])
+    schedule = choice(["constant", "cosine", "coslog4", "linear", "step"])
     warmup = number(least=0, below=1, doc="The share of all steps over which the rate first rises to lr.")
     min_lr = number(least=0, doc="The floor of the cosine and linear schedules.")
     step_size = whole(doc="Epochs between two steps of the step schedule.")

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from keirin.families.mlp.first_layer import Multiplied
 from keirin.families.mlp.net import MlpNet
-from keirin.families.mlp.passes import LOSSES, DensePasses
+from keirin.families.mlp.passes import DensePasses
 from keirin.nets.training.gradients import Gradients
 
 _MOST_ENCODED_BYTES = 2**25  # of a fold
@@ -26,7 +26,6 @@ class MlpGradients(Gradients):
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         net, training = self._net, self._definition.training
-        self._plain_loss = LOSSES.get(training.loss) if self._weights is None else None
         self.bypasses_hooks = self._device.type == "cpu" and not self._is_bf16 and DensePasses.suit(net)
         self._passes = DensePasses(net, training.batch_size) if self.bypasses_hooks else None
         is_fixed = (self._passes or not self._debug) and not list(net.columns.parameters())
@@ -41,12 +40,7 @@ class MlpGradients(Gradients):
             encoded = [tensor.index_select(0, rows) for tensor in self._encoded]
         started = perf_counter()
         outputs = self._passes.forward(encoded)
-        if self._plain_loss and weight == 1:
-            loss, gradient = self._plain_loss(outputs, self._targets.index_select(0, rows))
-        else:
-            loss = self._mean_loss(outputs.requires_grad_(), rows, weight)
-            (gradient,) = torch.autograd.grad(loss, outputs)
-            loss, outputs = loss.detach(), outputs.detach()
+        loss, gradient = self._loss_and_gradient(outputs, rows, weight)
         self._timed(started, self._passes.backward, gradient)
         return loss, outputs
 

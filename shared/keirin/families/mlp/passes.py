@@ -4,7 +4,6 @@ They see the weights detached, so torch records nothing. The tests hold them to 
 """
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache
 
 import torch
 from torch import Tensor, nn
@@ -41,27 +40,6 @@ class DensePasses:
         while self._backs:
             gradient = self._backs.pop()(gradient)
         self.first.backward(gradient)
-
-
-def cross_entropy(outputs: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
-    """The rows lie last meanwhile, which vectorises where classes are few."""
-    logs, places = outputs.t().log_softmax(0), targets.unsqueeze(0)
-    minus_ones, share = _constants(places.shape[1])
-    loss = logs.gather(0, places).mv(minus_ones[0]).squeeze().mul_(share)
-    return loss, logs.exp_().scatter_add_(0, places, minus_ones).mul_(share).t()
-
-
-def mse(outputs: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
-    errors = outputs - targets
-    return errors.square().mean(), errors.mul_(2 / errors.numel())
-
-
-LOSSES = {"cross_entropy": cross_entropy, "mse": mse}  # each gives the rows' mean, and its gradient
-
-
-@lru_cache(maxsize=8)
-def _constants(n_rows: int) -> tuple[Tensor, Tensor]:
-    return torch.full((1, n_rows), -1.0), torch.tensor(1 / n_rows)
 
 
 def _linear(layer: nn.Linear) -> _Pass:

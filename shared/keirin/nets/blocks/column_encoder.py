@@ -13,7 +13,7 @@ from itertools import accumulate
 import torch
 from torch import Tensor, nn
 
-from keirin.nets.blocks.column_layout import D_EMBEDDING, D_PERIODIC, N_FREQUENCIES, ColumnLayout
+from keirin.nets.blocks.column_layout import N_FREQUENCIES, ColumnLayout
 from keirin.plugins import TableShape
 
 
@@ -22,11 +22,11 @@ class ColumnEncoder(nn.Module):
         super().__init__()
         self.robust = RobustScaling(layout.shape) if layout.is_robust else None
         self.bins = _Bins(layout.bins) if layout.bins else None
-        self.waves = _Waves(layout.waved, layout.frequency_scale) if layout.waved else None
-        self.one_hot = _Codes(layout.one_hot) if layout.one_hot else None
-        self.embedded = _Codes(layout.embedded) if layout.embedded else None
+        self.waves = _Waves(layout.waved, layout.frequency_scale, layout.d_periodic) if layout.waved else None
+        self.one_hot = Codes(layout.one_hot) if layout.one_hot else None
+        self.embedded = Codes(layout.large) if layout.large and layout.d_embedding else None
         if self.embedded is not None:
-            self.embedding = nn.Embedding(self.embedded.n_codes, D_EMBEDDING)
+            self.embedding = nn.Embedding(self.embedded.n_codes, layout.d_embedding)
             # Small, so that a category seen twice starts as next to no evidence.
             nn.init.normal_(self.embedding.weight, std=0.05)
 
@@ -75,17 +75,17 @@ class RobustScaling(nn.Module):
 class _Waves(nn.Module):
     column: Tensor
 
-    def __init__(self, columns: list[int], frequency_scale: float) -> None:
+    def __init__(self, columns: list[int], frequency_scale: float, d_periodic: int) -> None:
         super().__init__()
         n, bound = len(columns), N_FREQUENCIES**-0.5
         self.register_buffer("column", torch.tensor(columns), persistent=False)
         self.frequency = nn.Parameter(torch.randn(n, N_FREQUENCIES, 1) * frequency_scale)
         self.phase = nn.Parameter(torch.rand(n, N_FREQUENCIES, 1) * math.tau)
-        self.weight = nn.Parameter(torch.empty(n, D_PERIODIC, N_FREQUENCIES).uniform_(-bound, bound))
-        self.bias = nn.Parameter(torch.zeros(n, D_PERIODIC, 1))
+        self.weight = nn.Parameter(torch.empty(n, d_periodic, N_FREQUENCIES).uniform_(-bound, bound))
+        self.bias = nn.Parameter(torch.zeros(n, d_periodic, 1))
 
     def forward(self, numeric: Tensor) -> Tensor:
-        """(n_rows, n_numeric) to (n_rows, n_columns * D_PERIODIC). The rows lie last meanwhile, which vectorises."""
+        """(n_rows, n_numeric) to (n_rows, n_columns * d_periodic). The rows lie last meanwhile, which vectorises."""
         values = numeric.T.index_select(0, self.column).unsqueeze(1).mul_(math.tau)
         waves = torch.addcmul(self.phase, self.frequency, values).cos()
         return torch.baddbmm(self.bias, self.weight, waves).flatten(0, 1).T.to(numeric.dtype)
@@ -109,7 +109,7 @@ class _Bins(nn.Module):
         return spread.sub_(self.middle).div_(self.width).clamp_(-0.5, 0.5)
 
 
-class _Codes(nn.Module):
+class Codes(nn.Module):
     """Picks some categorical columns, and shifts their codes into one shared range."""
 
     column: Tensor

@@ -8,9 +8,8 @@ from keirin.checks import StrictSchema, choice, number, whole
 from keirin.plugins import TableShape
 from keirin.plugins.definition import Params
 
-D_EMBEDDING = 16
 N_FREQUENCIES = 16
-D_PERIODIC = 6
+FIXED_ENCODINGS = ("standard", "robust", "piecewise_linear", "tree_bins")  # which learn nothing
 
 NET_SPACE = {
     "dropout": [0.0, 0.05, 0.1, 0.2, 0.3, 0.5],
@@ -25,9 +24,7 @@ _MOST_ONE_HOT_CODES = 64  # up to here, a wider first layer costs less than an e
 class NetSchema(StrictSchema):
     activation = choice(["relu", "gelu", "silu", "tanh"], load_default="relu")
     dropout = number(least=0, below=1, load_default=0.0)
-    numeric_encoding = choice(
-        ["standard", "robust", "piecewise_linear", "tree_bins", "periodic"], load_default="standard"
-    )
+    numeric_encoding = choice([*FIXED_ENCODINGS, "periodic"], load_default="standard")
     frequency_scale = number(above=0, load_default=0.3)
 
 
@@ -42,8 +39,18 @@ def widths_field(*default: int) -> fields.List[int]:
 class ColumnLayout:
     """The vector holds the numeric columns as they are, bins, waves, embeddings and one-hot codes, in that order."""
 
-    def __init__(self, shape: TableShape, params: Params) -> None:
-        self.shape, self.frequency_scale = shape, params["frequency_scale"]
+    def __init__(
+        self,
+        shape: TableShape,
+        params: Params,
+        *,
+        most_one_hot: int = _MOST_ONE_HOT_CODES,
+        d_embedding: int = 16,
+        d_periodic: int = 6,
+    ) -> None:
+        """With a `d_embedding` of 0, the vector leaves out the columns in `large`."""
+        self.shape, self.frequency_scale = shape, params.get("frequency_scale", 0.0)
+        self.d_embedding, self.d_periodic = d_embedding, d_periodic
         encoding = params["numeric_encoding"]
         edges = {"piecewise_linear": shape.bin_edges, "tree_bins": shape.tree_edges}.get(encoding, ())
         self.is_robust = encoding in ("robust", "periodic")
@@ -52,12 +59,12 @@ class ColumnLayout:
         # A column of two values has nothing for waves to tell apart.
         self.waved = [i for i, column in enumerate(shape.bin_edges) if encoding == "periodic" and len(column) > 2]
         sizes = dict(enumerate(shape.cardinalities))
-        self.one_hot = {column: size for column, size in sizes.items() if size <= _MOST_ONE_HOT_CODES}
-        self.embedded = {column: size for column, size in sizes.items() if size > _MOST_ONE_HOT_CODES}
-        d_numeric = self.n_plain + len(self.bins) + D_PERIODIC * len(self.waved)
-        self.d_encoded = d_numeric + sum(self.one_hot.values()) + D_EMBEDDING * len(self.embedded)
-        of_waves = 2 * N_FREQUENCIES + (N_FREQUENCIES + 1) * D_PERIODIC
-        self.n_parameters = D_EMBEDDING * sum(self.embedded.values()) + of_waves * len(self.waved)
+        self.one_hot = {column: size for column, size in sizes.items() if size <= most_one_hot}
+        self.large = {column: size for column, size in sizes.items() if size > most_one_hot}
+        d_numeric = self.n_plain + len(self.bins) + d_periodic * len(self.waved)
+        self.d_encoded = d_numeric + sum(self.one_hot.values()) + d_embedding * len(self.large)
+        of_waves = 2 * N_FREQUENCIES + (N_FREQUENCIES + 1) * d_periodic
+        self.n_parameters = d_embedding * sum(self.large.values()) + of_waves * len(self.waved)
 
 
 def n_dense_parameters(sizes: list[int], *, batch_norm: bool) -> int:

@@ -11,6 +11,9 @@ class Dropout(nn.Module):
 
     def __init__(self, rate: float) -> None:
         super().__init__()
+        self.set_rate(rate)
+
+    def set_rate(self, rate: float) -> None:
         n_dropped = min(round(rate * _LEVELS), _LEVELS - 1)
         self._lowest_kept = n_dropped - _LEVELS // 2
         self._gain = _LEVELS / (_LEVELS - n_dropped)

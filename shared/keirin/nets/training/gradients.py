@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from keirin import registry
+from keirin.nets.training.plain_losses import LOSSES
 from keirin.plugins import Definition, Fold
 
 Take = Callable[[Tensor], dict[str, Tensor]]
@@ -37,6 +38,7 @@ class Gradients:
         self._definition, self._fold, self._is_bf16, self._debug = definition, fold, is_bf16, debug
         weights = fold.train.weights
         self._weights = None if weights is None else torch.tensor(weights, dtype=torch.float32, device=self._device)
+        self._plain_loss = LOSSES.get(definition.training.loss) if weights is None else None
 
     def set(self, rows: Tensor, weight: float) -> tuple[Tensor, Tensor]:
         """For a net that has no gradients yet."""
@@ -65,6 +67,14 @@ class Gradients:
         if self._weights is not None:
             losses = losses.view(len(rows)) * self._weights.index_select(0, rows)
         return losses.mean() if weight == 1 else losses.mean() * weight
+
+    def _loss_and_gradient(self, outputs: Tensor, rows: Tensor, weight: float) -> tuple[Tensor, Tensor]:
+        """For outputs that autograd has not followed."""
+        if self._plain_loss and weight == 1:
+            return self._plain_loss(outputs, self._targets.index_select(0, rows))
+        outputs = outputs.detach().requires_grad_()
+        loss = self._mean_loss(outputs, rows, weight)
+        return loss.detach(), torch.autograd.grad(loss, outputs)[0]
 
     def _timed(self, started: float, backward: Callable[..., None], gradient: Tensor | None) -> None:
         computed = perf_counter()

@@ -23,7 +23,7 @@ from keirin.nets.training.allreduce import Team
 from keirin.nets.training.augmentation import Augmenter
 from keirin.nets.training.batches import Batches, shard_rows
 from keirin.nets.training.gradients import Gradients, Take
-from keirin.nets.training.optimisers import Optimiser
+from keirin.nets.training.optimisers import BETA2, Optimiser
 from keirin.nets.training.resident import ResidentFold
 from keirin.nets.training.schedules import learning_rate
 from keirin.nets.training.warm_start import carried_over
@@ -44,6 +44,7 @@ class NetLearner:
         build: Callable[[], nn.Module],
         feed: MakeFeed,
         gradients: type[Gradients] = Gradients,
+        beta2: float = BETA2,
     ) -> None:
         training, shard, device = definition.training, context.shard, torch.device(context.device)
         torch.set_num_threads(context.threads)
@@ -64,7 +65,7 @@ class NetLearner:
         self._gradients = gradients(
             self._net, take, resident.targets, definition, fold, is_bf16=is_bf16, debug=context.debug
         )
-        self._optimiser = Optimiser(self._net, training, is_bf16=is_bf16)
+        self._optimiser = Optimiser(self._net, training, is_bf16=is_bf16, beta2=beta2)
         self._watch = Watch(self._net, n_epochs=training.epochs) if context.debug else None
         n_rows, among, steps = len(resident.targets), None, training.steps_per_epoch
         if shard:
@@ -103,6 +104,7 @@ class NetLearner:
             on_step()
             if step == scored_from:
                 self._scored = []
+            decay_share = self._anneal(step / (self._training.epochs * self._steps_per_epoch))
             own, weight = team.share(rows) if team else (rows, 1.0)
             if watch:
                 watch.begin_batch(self._feed.take(own) if self._gradients.bypasses_hooks else None)
@@ -117,7 +119,7 @@ class NetLearner:
             if watch:
                 watch.after_backward(loss * (team.size if team else 1), is_last=step == end - 1)
             lr = learning_rate(self._training, step=step, steps_per_epoch=self._steps_per_epoch)
-            self._optimiser.step(lr=lr, step=step)
+            self._optimiser.step(lr=lr, step=step, decay_share=decay_share)
             if watch:
                 watch.after_step()
             seconds["optimiser"] += perf_counter() - differentiated
@@ -150,6 +152,10 @@ class NetLearner:
         load_weights(self._net, tensorfile.under("net.", checkpoint))
         for name, tensor in self._optimiser.state().items():
             tensor.copy_(torch.from_numpy(checkpoint[f"optimiser.{name}"]))
+
+    def _anneal(self, progress: float) -> float:
+        """Before each step, with the share of all steps that are done. It returns the share of weight decay to use."""
+        return 1.0
 
     def _mean_loss(self, outputs: NDArray[np.float32]) -> float:
         part = self._fold.validation

@@ -15,6 +15,8 @@ from keirin.nets import private_torch
 from keirin.nets.private_torch import foreach
 from keirin.plugins.definition import Training
 
+BETA2 = 0.999  # of Adam
+
 _EPS = 1e-8
 _RMSPROP_ALPHA = 0.99
 _MUON_MOMENTUM, _MUON_STEPS = 0.9, 3
@@ -27,11 +29,21 @@ Slots = Mapping[str, list[Tensor]]  # per kind of running value, one tensor for 
 _Update = Callable[..., None]
 
 
+class _Step(NamedTuple):
+    """What holds for one group in one step."""
+
+    number: int  # from 0
+    lr: float
+    weight_decay: float
+    beta2: float
+
+
 class _Group(NamedTuple):
     """Parameters that one call updates."""
 
     update: _Update
     lr_factor: float
+    decay_factor: float
     parameters: list[Tensor]  # themselves: a detached view is left behind when a net assigns to their `data`
     slots: dict[str, list[Tensor]]
 
@@ -46,18 +58,18 @@ class _Group(NamedTuple):
 
 
 class Optimiser:
-    """A net may have a method `lr_factor(parameter_name)`, which scales the rate of that parameter."""
+    """A net may have methods `lr_factor` and `decay_factor`, which scale the rate and the decay of a named parameter."""
 
-    def __init__(self, net: nn.Module, training: Training, *, is_bf16: bool = False) -> None:
-        self._training = training
-        self._groups: dict[tuple[_Update, float], _Group] = {}
+    def __init__(self, net: nn.Module, training: Training, *, is_bf16: bool = False, beta2: float = BETA2) -> None:
+        self._training, self._beta2 = training, beta2
+        self._groups: dict[tuple[_Update, float, float], _Group] = {}
         self._state: dict[str, Tensor] = {}
-        lr_factor = getattr(net, "lr_factor", lambda _: 1.0)
+        lr_factor, decay_factor = (getattr(net, method, lambda _: 1.0) for method in ("lr_factor", "decay_factor"))
         hidden = _hidden_weights(net) if training.optimizer == "muon" else set()
         for_hidden = (partial(_muon, dtype=torch.bfloat16 if is_bf16 else torch.float32), ("mean",))
         for name, parameter in net.named_parameters():
             update, kinds = for_hidden if name in hidden else _METHODS[training.optimizer]
-            key = (update, lr_factor(name))
+            key = (update, lr_factor(name), decay_factor(name))
             group = self._groups.setdefault(key, _Group(*key, [], {kind: [] for kind in kinds}))
             group.parameters.append(parameter)
             for kind in kinds:
@@ -69,13 +81,15 @@ class Optimiser:
         return self._state
 
     @torch.no_grad()
-    def step(self, *, lr: float, step: int) -> None:
+    def step(self, *, lr: float, step: int, decay_share: float = 1.0) -> None:
         """Apply and clear the gradients. `step` counts from 0."""
         used = [group.with_gradients() for group in self._groups.values()]
         _clip([gradient for _, gradients in used for gradient in gradients], self._training)
         for group, gradients in used:
             if gradients:
-                group.update(group.parameters, gradients, group.slots, self._training, lr * group.lr_factor, step)
+                decay = self._training.weight_decay * decay_share * group.decay_factor
+                own = _Step(step, lr * group.lr_factor, decay, self._beta2)
+                group.update(group.parameters, gradients, group.slots, self._training, own)
             for parameter in group.parameters:
                 parameter.grad = None
         if (step + 1) % _STEPS_BETWEEN_FLUSHES == 0:
@@ -100,10 +114,10 @@ def _clip(gradients: list[Tensor], training: Training) -> None:
 
 
 def _adam(
-    parameters: list[Tensor], gradients: list[Tensor], slots: Slots, training: Training, lr: float, step: int
+    parameters: list[Tensor], gradients: list[Tensor], slots: Slots, training: Training, step: _Step
 ) -> None:
-    options = {"weight_decay": training.weight_decay, "is_decoupled": training.optimizer != "adam"}
-    private_torch.adam(parameters, gradients, slots["mean"], slots["square"], lr=lr, step=step, **options)
+    options = {"weight_decay": step.weight_decay, "beta2": step.beta2, "is_decoupled": training.optimizer != "adam"}
+    private_torch.adam(parameters, gradients, slots["mean"], slots["square"], lr=step.lr, step=step.number, **options)
 
 
 def _muon(
@@ -111,18 +125,17 @@ def _muon(
     gradients: list[Tensor],
     slots: Slots,
     training: Training,
-    lr: float,
-    step: int,
+    step: _Step,
     *,
     dtype: torch.dtype,
 ) -> None:
     """Muon (Jordan et al., 2024), its steps scaled to the size of AdamW's (Liu et al., 2025): one rate serves."""
     foreach("lerp_", slots["mean"], gradients, 1 - _MUON_MOMENTUM)
     foreach("lerp_", gradients, slots["mean"], _MUON_MOMENTUM)
-    foreach("mul_", parameters, 1 - lr * training.weight_decay)
+    foreach("mul_", parameters, 1 - step.lr * step.weight_decay)
     for parameter, gradient in zip(parameters, gradients, strict=True):
         matrix = _orthogonalised(gradient.reshape(len(gradient), -1).to(dtype))
-        parameter.add_(matrix.reshape(parameter.shape), alpha=-0.2 * lr * max(matrix.shape) ** 0.5)
+        parameter.add_(matrix.reshape(parameter.shape), alpha=-0.2 * step.lr * max(matrix.shape) ** 0.5)
 
 
 def _orthogonalised(matrix: Tensor) -> Tensor:
@@ -138,24 +151,25 @@ def _orthogonalised(matrix: Tensor) -> Tensor:
 
 
 def _sgd(
-    parameters: list[Tensor], gradients: list[Tensor], slots: Slots, training: Training, lr: float, step: int
+    parameters: list[Tensor], gradients: list[Tensor], slots: Slots, training: Training, step: _Step
 ) -> None:
-    options = {key: getattr(training, key) for key in ("weight_decay", "momentum", "dampening", "nesterov")}
-    private_torch.sgd(parameters, gradients, slots["velocity"], lr=lr, step=step, **options)
+    options = {key: getattr(training, key) for key in ("momentum", "dampening", "nesterov")}
+    options["weight_decay"] = step.weight_decay
+    private_torch.sgd(parameters, gradients, slots["velocity"], lr=step.lr, step=step.number, **options)
 
 
 def _rmsprop(
-    parameters: list[Tensor], gradients: list[Tensor], slots: Slots, training: Training, lr: float, step: int
+    parameters: list[Tensor], gradients: list[Tensor], slots: Slots, training: Training, step: _Step
 ) -> None:
-    if training.weight_decay:
-        foreach("add_", gradients, parameters, alpha=training.weight_decay)
+    if step.weight_decay:
+        foreach("add_", gradients, parameters, alpha=step.weight_decay)
     foreach("mul_", slots["square"], _RMSPROP_ALPHA)
     foreach("addcmul_", slots["square"], gradients, gradients, value=1 - _RMSPROP_ALPHA)
     roots = foreach("sqrt", slots["square"])
     foreach("add_", roots, _EPS)
     foreach("mul_", slots["velocity"], training.momentum)
     foreach("addcdiv_", slots["velocity"], gradients, roots)
-    foreach("add_", parameters, slots["velocity"], alpha=-lr)
+    foreach("add_", parameters, slots["velocity"], alpha=-step.lr)
 
 
 _METHODS: dict[str, tuple[_Update, tuple[str, ...]]] = {

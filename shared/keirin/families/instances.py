@@ -1,0 +1,53 @@
+"""A family whose model holds its training rows, and predicts from those that lie near a row."""
+
+from collections.abc import Sequence
+from functools import partial
+from pkgutil import resolve_name
+from typing import Any
+
+from keirin.checks import StrictSchema, choice, number, whole
+from keirin.families.base import BaseFamily
+from keirin.families.net import NetFamily
+from keirin.learning.context import ChunkContext
+from keirin.nets.blocks.column_layout import FIXED_ENCODINGS
+from keirin.plugins import Definition, Fold
+from keirin.plugins.definition import Params
+
+INSTANCE_SPACE = {
+    "numeric_encoding": list(FIXED_ENCODINGS),
+    "shrinkage": {"float": [0.1, 10], "log": True},
+    "steps": [15, 30, 60],
+}
+
+
+class InstanceSchema(StrictSchema):
+    numeric_encoding = choice(FIXED_ENCODINGS, load_default="robust")
+    steps = whole(0, 10_000, load_default=30)
+    batch_rows = whole(16, 4096, load_default=128)
+    shrinkage = number(least=0, most=1e6, load_default=5.0)
+    max_rows = whole(100, 200_000, load_default=100_000)
+
+
+class InstanceFamily(NetFamily):
+    learner_class: str  # named as `net` is
+    is_net = False
+    training_keys: Sequence[str] = BaseFamily.training_keys
+    losses = BaseFamily.losses
+    why_no_onnx = "looks up its training rows"
+
+    def training(self, params: Params) -> dict[str, Any]:
+        return {"epochs": 1, "patience": 1}
+
+    def learner(self, definition: Definition, fold: Fold, context: ChunkContext, **options: Any) -> Any:
+        return resolve_name(self.learner_class)(self.build(definition.params, fold.shape), definition, fold, context)
+
+    def measure(self, name: str, definition: Definition, folds: Sequence[Fold], context: ChunkContext) -> float:
+        """Every number that it holds counts as a parameter. Learning the scales changes none of the measures."""
+        from keirin.nets.untrained import measure_net
+
+        learner = self.learner(definition, folds[0], context)
+        n_held = sum(array.size for array in learner.weights().values())
+        if name == "parameters":
+            return int(n_held)
+        feed = partial(self.feed, definition.params)
+        return len(folds) * measure_net(name, lambda: learner.net, feed, folds[0], context)
