@@ -30,8 +30,8 @@ def pattern(name: str, *, is_in_a_family: bool) -> str:
         return as_module
     if name == "layers":  # which is also a word for the parts of any net
         return rf"""{as_module}|(?<!\[)["'`]layers["'`](?!:)"""
-    if name == "linear":  # which is also a schedule, and a kind of layer
-        return rf"""{as_module}|family\W+linear\b"""
+    if name in ("linear", "neighbours"):  # everyday words, and the first is also a schedule
+        return rf"""{as_module}|family\W+{name}\b"""
     return rf"\b{name}\b(?!-)"  # a hyphen makes it part of another name, such as resnet-50
 
 

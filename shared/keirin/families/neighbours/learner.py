@@ -13,6 +13,7 @@ _N_LEFT_OUT = 2000
 _OFFSETS = (0.1, 1.0)  # of the mean distance to the nearest row
 _POWERS = (0.0, 1.0, 2.0, 3.0, 5.0, 8.0, 13.0, 21.0)
 _SMOOTHINGS = (0.003, 0.03, 0.3, 1.0)
+_SHARPNESS = 4.0  # of a batch's votes, at the scales that learning starts from
 _FAR = 1e9
 
 
@@ -20,7 +21,7 @@ class NeighboursLearner(InstanceLearner[NeighboursNet]):
     def _batch_loss(self, points: Tensor, rows: Tensor) -> Tensor:
         """All the other rows of the batch vote, each by a weight that falls smoothly with its distance."""
         targets, weights = self._sample.targets.view(-1)[rows], self._sample.weights[rows]
-        logits = (weights.log() - 4 * distances(points, points)).fill_diagonal_(-_FAR)
+        logits = (weights.log() - _SHARPNESS * distances(points, points)).fill_diagonal_(-_FAR)
         votes = (logits - logits.detach().amax(1, keepdim=True)).clamp(min=-30).softmax(1)
         if self.net.d_out == 1:
             return (((votes @ targets - targets).square() @ weights) / len(rows) + 1e-6).log() / 2

@@ -25,7 +25,8 @@ class RealMlpGradients(Gradients):
         self._columns, self._scale, self._dropout = net.columns, net.scale, net.dropout
         self._dense = [(layer.weight, layer.bias, layer.gain) for layer in net.dense]
         self._activations = [(_EXCESSES[layer.name], layer.share) for layer in net.activations]
-        self._drops, self._nothing = self._definition.params["dropout"] > 0, torch.zeros(())
+        params, self._nothing = self._definition.params, torch.zeros(())
+        self._dropped_widths = params["widths"] if params["dropout"] else []
 
     def set(self, rows: Tensor, weight: float) -> tuple[Tensor, Tensor]:
         if not self.bypasses_hooks:
@@ -40,16 +41,23 @@ class RealMlpGradients(Gradients):
     @torch.no_grad()
     def _layers(self) -> Tensor:
         units = self._encoded * self._scale
-        self._inputs, self._kept = [units], []
+        self._inputs, self._kept, masks = [units], [], iter(self._masks(len(units)))
         for (weight, bias, gain), (excess_of, share) in zip(self._dense, self._activations, strict=False):
             units = torch.addmm(bias, units, weight, alpha=gain)
             excess, slope = excess_of(units)
             units.addcmul_(excess, share)
-            mask = self._dropout.mask(units) if self._drops else None
+            mask = next(masks, None)
             self._inputs.append(units if mask is None else units.mul_(mask))
             self._kept.append((share, excess, slope, mask))
         weight, bias, gain = self._dense[-1]
         return torch.addmm(bias, units, weight, alpha=gain)
+
+    def _masks(self, n_rows: int) -> list[Tensor]:
+        """Dropout's, for all layers from one draw."""
+        if not self._dropped_widths:
+            return []
+        sizes = [n_rows * width for width in self._dropped_widths]
+        return [mask.view(n_rows, -1) for mask in self._dropout.mask(torch.empty(sum(sizes))).split_with_sizes(sizes)]
 
     def _backward(self, gradient: Tensor) -> None:
         with torch.no_grad():

@@ -8,8 +8,6 @@ from keirin.nets.blocks.column_encoder import ColumnEncoder
 from keirin.nets.blocks.dropout import Dropout
 from keirin.plugins import TableShape
 from keirin.plugins.definition import Params
-import os
-X=lambda k,d: type(d)(os.environ.get(k,d))
 
 _ACTIVATIONS = {"mish": nn.functional.mish, "selu": nn.functional.selu}
 _SLOW = 0.1  # the rate of biases, activations and waves, over that of weights
@@ -42,12 +40,11 @@ class RealMlpNet(nn.Module):
         units = self.columns(numeric, categorical)
         for dense, activation in zip(self.dense, [*self.activations, nn.Identity()], strict=True):
             units = activation(dense.initialise(units))
-        self.dense[-1].weight.mul_(X('LAST',1.0)); self.dense[-1].bias.mul_(X('LAST',1.0))
 
     def lr_factor(self, name: str) -> float:
         if name == "scale":
             return float(self._scale_lr_factor)
-        return X('WAVE',_SLOW) if name.startswith("columns.waves") else _SLOW if not name.endswith(".weight") else 1.0
+        return 1.0 if name.endswith(".weight") and not name.startswith("columns.waves") else _SLOW
 
     def decay_factor(self, name: str) -> float:
         """The scales decay much faster than the weights, so that a column of no use fades."""

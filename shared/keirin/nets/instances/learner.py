@@ -17,12 +17,12 @@ from keirin.nets.training.optimisers import Optimiser
 from keirin.nets.training.sample import Sample
 from keirin.plugins import Definition, Fold
 from keirin.plugins.learner import Arrays
-import os
-X=lambda k,d: type(d)(os.environ.get(k,d))
 
 Net = TypeVar("Net", bound=InstanceNet)
 
 _MOST_CELLS = 2**24  # of the held rows' inputs and labels
+_BATCHES_PER_POOL = 64  # a batch is sought among so many rows at random
+_LR = 0.2
 
 
 class InstanceLearner(Generic[Net]):
@@ -40,10 +40,10 @@ class InstanceLearner(Generic[Net]):
         generator = torch.Generator().manual_seed(derive_seed(self._context.seed, "epoch", epoch))
         for step in range(n_steps):
             self._context.on_step()
-            rows = self._batch(step, generator)
+            rows = self._batch(generator)
             loss = self._batch_loss(self._inputs[rows] * space.scales(), rows)
             (loss + self._params["shrinkage"] / len(self._inputs) * space.log_relevance.square().sum()).backward()
-            lr = X('LR',0.2) * (1 - step / n_steps) / epoch
+            lr = _LR * (1 - step / n_steps) / epoch
             self._optimiser.step(lr=lr, step=(epoch - 1) * n_steps + step)
         return self._fit()
 
@@ -88,10 +88,10 @@ class InstanceLearner(Generic[Net]):
         return loss
 
     @torch.no_grad()
-    def _batch(self, step: int, generator: torch.Generator) -> Tensor:
-        """In turn, rows from all over and rows around one, which lie as close together as the held ones do."""
+    def _batch(self, generator: torch.Generator) -> Tensor:
+        """The rows around a random one. Rows from all over would lie much further apart than the held ones do."""
         size = self._params["batch_rows"]
-        pool = torch.randperm(len(self._inputs), generator=generator)[: size * X('POOL',64) if step % X('EV',1) or X('EV',1)==1 else size]
+        pool = torch.randperm(len(self._inputs), generator=generator)[: size * _BATCHES_PER_POOL]
         if len(pool) <= size:
             return pool
         points = self._inputs[pool].mul_(self.net.space.scales())
