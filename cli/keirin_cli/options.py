@@ -22,7 +22,7 @@ kind = click.option(
     "kinds",
     metavar="COL=KIND",
     multiple=True,
-    help="Read a column as numeric, categorical, boolean, date, text, identifier or constant. May be repeated.",
+    help="Read a column as numeric, categorical, boolean, date, duration, text, identifier or constant. Repeatable.",
 )
 weight = click.option("--weight", metavar="COL", help="The column that says how much each row counts.")
 group = click.option("--group", metavar="COL", help="Keep rows with the same value here in one part of the split.")

@@ -219,6 +219,31 @@ def test_every_net_for_tables_answers_from_raw_columns_as_keirin_does(of_table, 
     assert capfd.readouterr() == ("", "")
 
 
+def test_the_graph_reads_fill_values_far_out_numbers_zones_codes_and_scripts_as_keirin_does(lab, tmp_path):
+    random, rows = np.random.RandomState(0), frame("binary", 200, 0)
+    moments = pd.date_range("2023-01-01", periods=200, freq="43h", tz="Europe/Berlin")
+    words = np.where(rows["label"] == rows["label"][0], "好 दिन", "差 दान")
+    rows = rows.assign(
+        filled=np.resize([*random.rand(20), -9999, 1e20], 200),
+        far=[3e11, *random.rand(199)],
+        when=moments.astype(str),
+        account=random.choice(["1", "01", "001"], 200),
+        note=[f"{i} 这个很{word} café" for i, word in enumerate(words)],
+        wait=pd.to_timedelta(random.randint(10**6, size=200), "s"),
+    )
+    spec = {"definitions": [definition("net", **BRIEF)]}
+    bundle = with_nets(
+        downloaded(lab, lab.race(spec, rows[[*rows.columns.drop("label"), "label"]], folds=2)), TABLE_NETS[:2]
+    )
+    rows["when"] = moments.tz_convert("Asia/Tokyo").astype(str)
+    rows.loc[1:3, "far"] = [np.nan, -np.inf, 1e300]
+    export(zipped(bundle, tmp_path), tmp_path / "model.onnx")
+    found = MANUAL["predict"](tmp_path / "model.onnx", columns(rows.assign(wait=rows["wait"].dt.total_seconds())))
+    np.testing.assert_allclose(found["probabilities"], keirin.Model(bundle).predict_proba(rows), rtol=0, atol=1e-5)
+    held = {given["holds"] for given in json.loads((tmp_path / "model.onnx.json").read_text())["inputs"]}
+    assert held >= {"zoned_date", "padded_category", "script_ngrams", "duration"}
+
+
 @pytest.mark.parametrize("task", ["binary", "regression"])
 def test_a_trained_ensemble_of_folds_is_exported_whole(lab, tmp_path, task):
     weighted = {"class_weights": "balanced"} if task == "binary" else {}

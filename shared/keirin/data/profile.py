@@ -7,7 +7,7 @@ from keirin.plugins import ImageShape
 from keirin.targets import Target, Task, target_of
 
 DataKind = Literal["table", "images", "files"]
-ColumnKind = Literal["numeric", "categorical", "boolean", "date", "text", "identifier", "constant"]
+ColumnKind = Literal["numeric", "categorical", "boolean", "date", "duration", "text", "identifier", "constant"]
 Role = Literal["feature", "label", "weight", "group", "ignored", "dropped"]
 
 KINDS: tuple[ColumnKind, ...] = get_args(ColumnKind)

@@ -13,7 +13,7 @@ from keirin.plugins import ImageShape
 from keirin.targets import Target, Task, target_of
 
 FORMAT = "keirin-model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Scores = dict[str, float]
 Side = Annotated[int, Meta(ge=1, le=LARGEST_SIDE)]

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from keirin.data.cells.column_names import PADDING, unique_names
 from keirin.data.cells.values import feature_cells, label_values
+from keirin.data.options import DatasetOptions
 from keirin.data.profiling.describe import describe
 from keirin.errors import InputError
 
@@ -44,7 +45,8 @@ def test_any_locales_numbers_are_read_back(table_of, cents, marks):
     numbers = [cent / 100 for cent in cents]
     cells = [f"{number:,.2f}".translate(str.maketrans(",.", marks)) for number in numbers]
     table = table_of(rows=12, x=cells, y="ab")
-    assert feature_cells(table, describe(table))["x"].tolist() == numbers
+    profile = describe(table, DatasetOptions(kinds={"x": "numeric"}))  # or 999.99 might be a fill value
+    assert feature_cells(table, profile)["x"].tolist() == numbers
 
 
 @quick

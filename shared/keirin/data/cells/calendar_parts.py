@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from keirin.data.cells.date_column import Moments
+from keirin.data.cells.time_zones import Moments
 
 TIME = "time"
 _COUNTS = ("year", "month", "day", "weekday", "day of year", "hour", "minute")

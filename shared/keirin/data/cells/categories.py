@@ -12,6 +12,7 @@ from keirin.data.cells.numbers import OTHER_MARK
 
 _TYPOGRAPHY = str.maketrans("‘’“”–—−", "''\"\"---")
 FEW = 32  # cells, which Python is through with before Arrow has compiled a pattern or built a hash table
+PADDED = "0[0-9]+"
 _WHOLE = re.compile(r"([+-]?)([0-9]+)(?:[.,]0+)?")
 # An exponent needs its sign here: 12E3 is more likely a code.
 _DECIMAL = re.compile(r"[+-]?(?:[0-9]+(?:[.,][0-9]+)?|[.,][0-9]+)(?:e[+-][0-9]{1,2})?")
@@ -26,9 +27,9 @@ def plain_words(cell: str) -> str:
     return text if text.isascii() else text.translate(_TYPOGRAPHY)
 
 
-def categories(cells: pa.Array, mark: str) -> pa.Array:
+def categories(cells: pa.Array, mark: str, *, keeps_zeros: bool = False) -> pa.Array:
     """`category` of each cell."""
-    return _folded_by(lambda cell: category(cell, mark), cells, simple=_SIMPLE)
+    return _folded_by(lambda cell: category(cell, mark, keeps_zeros=keeps_zeros), cells, simple=_SIMPLE)
 
 
 def plain_texts(cells: pa.Array) -> pa.Array:
@@ -44,14 +45,14 @@ def _folded_by(fold: Callable[[str], str], cells: pa.Array, *, simple: str) -> p
     return pc.replace_with_mask(pc.ascii_lower(cells), odd, respelled)
 
 
-def category(cell: str, mark: str) -> str:
+def category(cell: str, mark: str, *, keeps_zeros: bool = False) -> str:
     """Fold letter case, spacing, Unicode form and a last full stop, and spell each number one way: `3`, `3.0`, `03`."""
     text = plain_words(cell)
     if len(text) > 1 and text[0] == text[-1] == "'":  # pandas keeps the quotes that our reader removes
         text = text[1:-1].strip()
     if text.endswith(".") and text[-2:-1].isalnum() and text not in MISSING:
         text = text[:-1]
-    if not text[-1:].isdigit():
+    if not text[-1:].isdigit() or (keeps_zeros and re.fullmatch(PADDED, text)):
         return text
     if _THOUSANDS[mark].fullmatch(text):
         text = text.replace(OTHER_MARK[mark], "")

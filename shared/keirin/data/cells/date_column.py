@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -14,13 +14,16 @@ from keirin.data.cells.column_names import folded
 from keirin.data.cells.dates import DAY_FIRST, MONTH_FIRST, iso_date
 from keirin.data.cells.missing_and_boolean import MISSING_DATE
 from keirin.data.cells.numbers import parse_numbers
-
-Moments = NDArray[np.datetime64]  # in seconds, as the clock on the wall showed them; NaT for a gap
+from keirin.data.cells.time_zones import Moments, Offsets, offset_of
 
 _DAY = 86_400
 _SERIAL_OF_1970 = 25_569
+_LEAST_UNIX_TIME = 1e8
 _CLOCK = r"(?s)^(?P<day>.*?)(?:(?:[Tt_]|,? +(?:at )?)(?P<clock>\d\d?:\d\d(?::\d\d)?)(?:[.,]\d+)?(?P<rest>\D.*)?)?$"
-_REST = re.compile(r"(?:(?P<half>[ap])\.?m\.?)? ?(?:z|[a-z]{2,4}t|utc)? ?(?:[+-]\d\d?(?::?\d\d)?)?")
+_REST = re.compile(
+    r"(?:(?P<half>[ap])\.?m\.?)? ?(?P<name>z|[a-z]{2,4}t|utc)? ?"
+    r"(?:(?P<sign>[+-])(?P<hours>\d\d?)(?::?(?P<minutes>\d\d))?)?"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +32,7 @@ class Readings:
 
     day_first: Moments
     month_first: Moments
+    offsets: Offsets
     is_gap: NDArray[np.bool_]
     is_iso: bool = False  # Arrow read them all. It knows a few forms more, such as an hour with no minutes
 
@@ -39,19 +43,27 @@ class Readings:
             pc.cast(filled[:64], pa.timestamp("us"))  # a cast that fails still visits every cell, and slowly
             exact = pc.cast(filled, pa.timestamp("us")).to_numpy(zero_copy_only=False)
             moments = exact.astype("M8[s]")
-            return cls(moments, moments, np.isnat(moments), is_iso=True)
+            return cls(moments, moments, np.full(len(cells), np.nan), np.isnat(moments), is_iso=True)
         return cls.of_any_form(cells)
 
     @classmethod
     def of_any_form(cls, cells: pa.Array) -> Self:
         day, clock, rest = (part.dictionary_encode() for part in pc.extract_regex(cells, _CLOCK).flatten())
-        times, days = _times(clock, rest), day.indices.to_numpy()
+        (times, offsets), days = _times(clock, rest), day.indices.to_numpy()
         words = [folded(word).strip("'") for word in day.dictionary.to_pylist()]
         day_first, month_first = (
             np.array([iso_date(word, order) for word in words], "M8[s]")[days] + times
             for order in (DAY_FIRST, MONTH_FIRST)
         )
-        return cls(day_first, month_first, np.array([word in MISSING_DATE for word in words], bool)[days])
+        return cls(day_first, month_first, offsets, np.array([word in MISSING_DATE for word in words], bool)[days])
+
+    def with_counts(self, cells: pa.Array, mark: str) -> Self:
+        """Those of the `cells` that are no dates so far may be dates written as numbers."""
+        unread = np.flatnonzero(~self.is_date)
+        day_first, month_first, offsets = self.day_first.copy(), self.month_first.copy(), self.offsets.copy()
+        day_first[unread] = month_first[unread] = counted_moments(cells.take(unread), mark)
+        offsets[unread] = counted_offsets(cells.take(unread), mark)
+        return replace(self, day_first=day_first, month_first=month_first, offsets=offsets)
 
     @property
     def is_date(self) -> NDArray[np.bool_]:
@@ -84,7 +96,7 @@ def counted_moments(cells: pa.Array, mark: str) -> Moments:
     numbers = parse_numbers(cells, mark)
     numbers[~((numbers >= 10_000) & (numbers < 1e14))] = np.nan  # 2024 is no count of days
     seconds = np.select(
-        [numbers < 200_000, numbers < 1e8, numbers < 1e11],
+        [numbers < 200_000, numbers < _LEAST_UNIX_TIME, numbers < 1e11],
         [np.rint((numbers - _SERIAL_OF_1970) * _DAY), np.nan, numbers],
         numbers / 1000,
     )
@@ -96,13 +108,19 @@ def counted_moments(cells: pa.Array, mark: str) -> Moments:
     return np.asarray(moments)
 
 
-def _times(clock: pa.DictionaryArray, rest: pa.DictionaryArray) -> NDArray[np.timedelta64]:
-    """The time of day, or NaT where it is none. A zone is passed over."""
+def counted_offsets(cells: pa.Array, mark: str) -> Offsets:
+    """Unix time is in UTC, whereas the other numbers name no zone."""
+    return np.where(parse_numbers(cells, mark) >= _LEAST_UNIX_TIME, 0, np.nan)
+
+
+def _times(clock: pa.DictionaryArray, rest: pa.DictionaryArray) -> tuple[NDArray[np.timedelta64], Offsets]:
+    """The time of day, or NaT where it is none, and its zone."""
     seconds = np.array([_seconds(text) for text in clock.dictionary.to_pylist()], float)[clock.indices.to_numpy()]
     found = [_REST.fullmatch(folded(text).strip("'")) for text in rest.dictionary.to_pylist()]
     halves = np.array([{"a": 0, "p": 1, None: -1}[m["half"]] if m else np.nan for m in found], float)
-    half = halves[rest.indices.to_numpy()]
-    return np.asarray(np.where(half == -1, seconds, seconds % (_DAY / 2) + half * _DAY / 2), "m8[s]")
+    zones = np.array([offset_of(*m.group("name", "sign", "hours", "minutes")) if m else np.nan for m in found], float)
+    half, offsets = halves[rest.indices.to_numpy()], zones[rest.indices.to_numpy()]
+    return np.asarray(np.where(half == -1, seconds, seconds % (_DAY / 2) + half * _DAY / 2), "m8[s]"), offsets
 
 
 def _seconds(clock: str) -> float:

@@ -1,6 +1,6 @@
 """A column's distinct cells, counted and read as numbers: the evidence for its kind."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from keirin.data.cells.categories import categories
+from keirin.data.cells.categories import PADDED, categories
 from keirin.data.cells.missing_and_boolean import MISSING_NUMBER
 from keirin.data.cells.numbers import matches, parse_numbers
 from keirin.data.cells.table import Table
@@ -26,6 +26,7 @@ class DistinctValues:
     counts: NDArray[np.int64]
     rows: NDArray[np.int32]  # per row, the index of its cell
     mark: str
+    keeps_zeros: bool = False  # in front of a category's digits
 
     @classmethod
     def of(cls, table: Table, name: str) -> Self:
@@ -54,8 +55,19 @@ class DistinctValues:
 
     @cached_property
     def categories(self) -> list[str]:
-        words: list[str] = categories(self.cells, self.mark).to_pylist()
+        words: list[str] = categories(self.cells, self.mark, keeps_zeros=self.keeps_zeros).to_pylist()
         return words
+
+    @cached_property
+    def is_padded(self) -> NDArray[np.bool_]:
+        return matches(self.cells, f"^'?{PADDED}'?$")
+
+    def with_telling_zeros(self) -> Self:
+        """Zeros in front are part of a category if the column writes one number in several widths: 1, 01, 001."""
+        if not self.is_padded.any():
+            return self
+        digits = pc.utf8_trim(self.cells.filter(matches(self.cells, r"^'?\d+'?$")), "'").unique()
+        return replace(self, keeps_zeros=len(pc.utf8_ltrim(digits, "0").unique()) < len(digits))
 
     def among(self, words: frozenset[str]) -> NDArray[np.bool_]:
         found = pc.is_in(pc.ascii_lower(self.cells), pa.array(words, pa.string()))

@@ -4,7 +4,7 @@ Packed models hold bucket numbers, so any change to the hashing needs a new mode
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from keirin.data.cells.categories import plain_texts
 from keirin.data.cells.missing_and_boolean import MISSING
+from keirin.data.cells.scripts import are_marks, are_unspaced, code_points
 
 _BITS = 20
 N_BUCKETS = 3 << _BITS  # words first, then pairs, then runs of characters
@@ -25,17 +26,18 @@ _BLOCK = 500_000  # characters hashed at a time
 class Texts:
     cells: pa.Array  # folded and cut short; empty for a gap
     written: pa.Array  # as the file has them
+    by_script: bool = False  # combining marks are letters, and each letter of an unspaced script is a word
 
     @classmethod
-    def of(cls, cells: pa.Array) -> Self:
+    def of(cls, cells: pa.Array, *, by_script: bool = False) -> Self:
         plain = pc.utf8_slice_codeunits(plain_texts(cells), 0, _LONGEST)
-        return cls(pc.if_else(pc.is_in(plain, pa.array(MISSING | {"na"}, pa.string())), "", plain), cells)
+        return cls(pc.if_else(pc.is_in(plain, pa.array(MISSING | {"na"}, pa.string())), "", plain), cells, by_script)
 
     def __len__(self) -> int:
         return len(self.cells)
 
     def take(self, rows: NDArray[np.int64]) -> Self:
-        return type(self)(self.cells.take(rows), self.written.take(rows))
+        return replace(self, cells=self.cells.take(rows), written=self.written.take(rows))
 
     def lengths(self) -> NDArray[np.int64]:
         return np.asarray(pc.utf8_length(self.cells).to_numpy(), np.int64)
@@ -45,17 +47,20 @@ class Texts:
         blocks = np.cumsum(self.lengths() + 3) // _BLOCK
         starts = np.flatnonzero(np.diff(blocks, prepend=-1)).tolist()
         for start, stop in zip(starts, [*starts[1:], len(self)], strict=False):
-            rows, buckets = _hashed(self.cells[start:stop].to_pylist())
+            rows, buckets = _hashed(self.cells[start:stop].to_pylist(), self.by_script)
             yield rows + start, buckets
 
 
-def _hashed(texts: list[str]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    characters = np.frombuffer("".join(f" {text} " for text in texts).encode("utf-32-le"), "<U1")
-    points = characters.view("<u4").astype(np.uint64)
+def _hashed(texts: list[str], by_script: bool) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    codes = code_points("".join(f" {text} " for text in texts))
+    characters, points = codes.view("<U1"), codes.astype(np.uint64)
     rows = np.repeat(np.arange(len(texts)), [len(text) + 2 for text in texts])
 
-    letters = np.flatnonzero(np.strings.isalnum(characters))
+    letters = np.flatnonzero(np.strings.isalnum(characters) | (by_script and are_marks(codes)))
     opens = np.diff(letters, prepend=-2) > 1
+    if by_script:
+        alone = are_unspaced(codes[letters])
+        opens |= alone | np.roll(alone, 1)
     starts = np.flatnonzero(opens)
     places = (np.arange(len(letters)) - starts[np.cumsum(opens) - 1]).astype(np.uint64)
     words = np.add.reduceat(_mixed(points[letters] | places << np.uint64(21)), starts)

@@ -14,14 +14,17 @@ from keirin.data.cells import stored
 from keirin.data.cells.calendar_parts import TIME, calendar_part
 from keirin.data.cells.categories import FEW, categories, category
 from keirin.data.cells.column_names import match_names
-from keirin.data.cells.date_column import Moments, Readings, counted_moments, leading_order
+from keirin.data.cells.date_column import Readings, counted_moments, leading_order
 from keirin.data.cells.dates import DAY_FIRST, MONTH_FIRST, PLAIN, find_order, iso_date, serial_date
 from keirin.data.cells.distinct_values import DistinctValues
-from keirin.data.cells.missing_and_boolean import BOOLEANS, MISSING, MISSING_BOOLEAN, MISSING_NUMBER
+from keirin.data.cells.durations import parse_durations
+from keirin.data.cells.fill_values import are_fill_values
+from keirin.data.cells.missing_and_boolean import BOOLEANS, MISSING, MISSING_BOOLEAN, MISSING_DATE, MISSING_NUMBER
 from keirin.data.cells.ngrams import Texts
 from keirin.data.cells.numbers import column_mark, parse_numbers
 from keirin.data.cells.percents import as_trained
 from keirin.data.cells.table import Table
+from keirin.data.cells.time_zones import Moments, on_clock
 from keirin.data.profile import Column, Profile
 from keirin.errors import InputError, quoted, suggest
 
@@ -81,10 +84,13 @@ def label_values(table: Table, profile: Profile) -> NDArray[np.float64]:
     if profile.target.is_regression:
         return _quantities(table, name)
     mark = column_mark(profile.format, profile.label)
-    indices = {category(spelling, mark): index for index, spelling in enumerate(profile.classes)}
+    keeps_zeros = profile.label in profile.format.get("keeps_zeros", ())
+    indices = {
+        category(spelling, mark, keeps_zeros=keeps_zeros): index for index, spelling in enumerate(profile.classes)
+    }
     kind = next(column.kind for column in profile.columns if column.role == "label")
     gaps = {"numeric": MISSING_NUMBER, "boolean": MISSING_BOOLEAN}.get(kind, MISSING | {"na"})
-    distinct = DistinctValues.of(table, name)
+    distinct = replace(DistinctValues.of(table, name), keeps_zeros=keeps_zeros)
     values = [indices.get(word, np.nan if word in gaps else len(indices)) for word in distinct.categories]
     labels = np.array(values, dtype=np.float64)
     if kind == "numeric":
@@ -106,19 +112,31 @@ def _find_columns(table: Table, profile: Profile, needed: list[str]) -> dict[str
 
 
 def _feature(table: Table, name: str, column: Column, profile: Profile) -> Any:
+    def is_flagged(key: str) -> bool:
+        return column.name in profile.format.get(key, ())
+
+    def noted(key: str) -> Any:
+        return profile.format.get(key, {}).get(column.name)
+
     if column.kind == "numeric":
-        return as_trained(_numbers(table, name), table, name, column.name, profile, reach=_reach)
-    order = profile.format.get("dates", {}).get(column.name)
+        numbers = as_trained(_numbers(table, name), table, name, column.name, profile, reach=_reach)
+        return (
+            np.where(are_fill_values(numbers, fills), np.nan, numbers) if (fills := noted("fill_values")) else numbers
+        )
+    if column.kind == "duration":
+        return _durations(table, name, in_minutes=is_flagged("in_minutes"), words_are_gaps=is_flagged("words_are_gaps"))
+    order = noted("dates")
     if column.kind == "date":
-        return _moments(table, name, trained_order=order or PLAIN)
+        return _moments(table, name, trained_order=order or PLAIN, zone=noted("zones"))
     if column.kind == "text":
-        return Texts.of(table.column(name))
-    missing = MISSING if column.name in profile.format.get("na_is_a_value", ()) else MISSING | {"na"}
+        return Texts.of(table.column(name), by_script=is_flagged("by_script"))
+    missing = MISSING if is_flagged("na_is_a_value") else MISSING | {"na"}
+    mark, keeps_zeros = table.decimal_mark(name), is_flagged("keeps_zeros")
     if len(table) <= FEW and column.kind != "boolean" and not order:
-        few = (category(cell, table.decimal_mark(name)) for cell in table.text(name))
+        few = (category(cell, mark, keeps_zeros=keeps_zeros) for cell in table.text(name))
         return pa.array([None if word in missing else word for word in few], pa.string()).dictionary_encode()
     encoded = table.column(name).dictionary_encode()
-    words = categories(encoded.dictionary, table.decimal_mark(name))
+    words = categories(encoded.dictionary, mark, keeps_zeros=keeps_zeros)
     if column.kind == "boolean":
         return _booleans(table, name, words.to_pylist(), encoded.indices.to_numpy())
     words = pc.if_else(pc.is_in(words, pa.array(missing, pa.string())), None, words)
@@ -128,33 +146,42 @@ def _feature(table: Table, name: str, column: Column, profile: Profile) -> Any:
     return words.dictionary_encode().take(encoded.indices)
 
 
-def _moments(table: Table, name: str, *, trained_order: str) -> Moments:
+def _durations(table: Table, name: str, *, in_minutes: bool, words_are_gaps: bool) -> NDArray[np.float64]:
+    distinct = DistinctValues.of(table, name)
+    seconds = parse_durations(distinct.cells, distinct.mark, in_minutes=in_minutes)
+    strays = np.isnan(seconds) & ~distinct.among(MISSING_DATE)
+    if strays.any() and not words_are_gaps:
+        cell = table.cite(name, distinct.first_row(strays))
+        raise InputError(f"{cell} is not a duration. Write it like 2 days 04:30:00 or 90 min, or leave it empty.")
+    return seconds[distinct.rows]
+
+
+def _moments(table: Table, name: str, *, trained_order: str, zone: str | None) -> Moments:
     """The column's own cells tell day from month, or else the training file's do."""
-    cells, counted = _without_counts(table, name)
+    written = table.column(name)
+    cells = _without_counts(written, table.decimal_mark(name))
     habits = [] if table.whole is None else table.across(name, _date_habits)
     readings = Readings.of(cells) if all(is_iso for is_iso, _ in habits) else Readings.of_any_form(cells)
     order = leading_order(sum(lead for _, lead in habits) if habits else readings.lead) or trained_order
     if order == PLAIN and readings.reads_two_ways.any():
         raise _two_ways(table, name, int(np.argmax(readings.reads_two_ways)))
+    readings = readings.with_counts(written, table.decimal_mark(name))
     moments = readings.moments(order)
-    unread = np.flatnonzero(np.isnat(moments) & ~readings.is_gap)
-    moments[unread] = counted_moments(cells.take(unread), table.decimal_mark(name))
-    if len(strays := unread[np.isnat(moments[unread])]):
-        raise InputError(f"{table.cite(name, strays[0])} is not a date. Write it like 2024-01-31 or leave it empty.")
-    return moments if counted is None else np.where(np.isnat(counted), moments, counted)
+    if (strays := np.isnat(moments) & ~readings.is_gap).any():
+        cell = table.cite(name, int(np.argmax(strays)))
+        raise InputError(f"{cell} is not a date. Write it like 2024-01-31 or leave it empty.")
+    return moments if zone is None else on_clock(moments, readings.offsets, zone)
 
 
-def _without_counts(table: Table, name: str) -> tuple[pa.Array, Moments | None]:
-    """A column that starts with dates as numbers has those read first, since they would be slow to rule out."""
-    cells = table.column(name)
-    if np.isnat(counted_moments(cells[:64], table.decimal_mark(name))).all():
-        return cells, None
-    counted = counted_moments(cells, table.decimal_mark(name))
-    return pc.if_else(np.isnat(counted), cells, ""), counted
+def _without_counts(cells: pa.Array, mark: str) -> pa.Array:
+    """A column that starts with dates as numbers has those taken out first, since they would be slow to rule out."""
+    if np.isnat(counted_moments(cells[:64], mark)).all():
+        return cells
+    return pc.if_else(np.isnat(counted_moments(cells, mark)), cells, "")
 
 
 def _date_habits(table: Table, name: str) -> tuple[bool, int]:
-    readings = Readings.of(_without_counts(table, name)[0])
+    readings = Readings.of(_without_counts(table.column(name), table.decimal_mark(name)))
     return readings.is_iso, readings.lead
 
 
@@ -268,6 +295,8 @@ def split_keys(table: Table, profile: Profile, labelled: NDArray[np.bool_]) -> N
         keys = groups.indices.cast(pa.float64()).to_numpy(zero_copy_only=False)
     elif column.kind == "date":
         keys = calendar_part(_feature(table, name, column, profile), TIME)
+    elif column.kind == "duration":
+        keys = _feature(table, name, column, profile)
     elif DistinctValues.of(table, name).holds_numbers():
         keys = _numbers(table, name)
     else:

@@ -14,10 +14,17 @@ from keirin.targets import Target
 _FIELD_VALUE = ":value"  # libsvm's field form gives a category `X` and a number `X:value`
 
 
+@dataclass(frozen=True)
+class LogScale:
+    centre: float
+    unit: float
+
+
 @dataclass(frozen=True, kw_only=True)
 class NumericColumn:
     name: str
     part: str = ""  # of a date, such as its month, or of a text, its length
+    log_scale: LogScale | None = None  # which the values are put on before all else
     lowest: float  # values are clipped to lowest..highest, so that a far-out one gives a finite answer
     highest: float
     mean: float  # which a gap is filled with
@@ -76,7 +83,7 @@ class Encoder:
             field_values=tuple(
                 (fields[column.name], i, column.mean, column.scale)
                 for i, column in enumerate(self.numeric)
-                if column.name in fields and not column.part
+                if column.name in fields and not column.part and not column.log_scale
             ),
             d_out=self.n_classes or 1,
         )

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from keirin.data.cells.calendar_parts import TIME, varying_parts
 from keirin.data.cells.ngrams import Texts
 from keirin.data.encoding.encoder import CategoricalColumn, Encoder, NumericColumn, TextColumn
+from keirin.data.encoding.log_scale import fit_log_scale, on_log_scale
 from keirin.data.encoding.ngram_selection import telling_buckets
 from keirin.data.encoding.transform import Cells, Rows, numbers_in
 from keirin.data.encoding.tree_bins import tree_edges
@@ -60,6 +61,8 @@ def _fit_numeric(
 ) -> NumericColumn:
     known = np.flatnonzero(~np.isnan(cells))
     values = np.clip(cells[known], -_LARGEST, _LARGEST) if len(known) else np.zeros(1)
+    log_scale = fit_log_scale(values)
+    values = on_log_scale(values, log_scale)
     mean, scale = _mean_and_scale(values)
     lowest, highest = float(values.min()), float(values.max())
     has_gaps = len(known) < len(cells)
@@ -77,6 +80,7 @@ def _fit_numeric(
     return NumericColumn(
         name=name,
         part=part,
+        log_scale=log_scale,
         lowest=lowest - (highest - lowest),
         highest=highest + (highest - lowest),
         mean=mean,

@@ -12,6 +12,7 @@ from keirin.data.cells.calendar_parts import calendar_part
 from keirin.data.cells.categories import FEW
 from keirin.data.cells.ngrams import N_BUCKETS, Texts
 from keirin.data.encoding.encoder import CategoricalColumn, Encoder, NumericColumn, TextColumn
+from keirin.data.encoding.log_scale import on_log_scale
 from keirin.data.encoding.raw_inputs import BYTES, Contents
 from keirin.data.encoding.text_bytes import contents_of
 from keirin.plugins.learner import Inputs
@@ -90,7 +91,7 @@ class _Writer:
                 self._write_grams(place, column, cells)
 
     def _write_numbers(self, place: int, column: NumericColumn, numbers: NDArray[np.float64]) -> None:
-        values = numbers.clip(column.lowest, column.highest)
+        values = on_log_scale(numbers, column.log_scale).clip(column.lowest, column.highest)
         values -= column.mean
         values /= column.scale
         gaps = np.isnan(values)

@@ -3,7 +3,6 @@
 import shlex
 from collections.abc import Container, Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -11,14 +10,15 @@ from keirin.data.cells.table import Table
 from keirin.data.cells.values import label_values, row_weights, split_keys
 from keirin.data.options import DatasetOptions, column_kind
 from keirin.data.profile import Column, Profile, Role
-from keirin.data.profiling.kinds import Finding, find_kind
+from keirin.data.profiling.finding import Finding, spellings
+from keirin.data.profiling.kinds import find_kind
 from keirin.data.profiling.labels import read_label
 from keirin.data.profiling.leaks import leak_warnings
 from keirin.errors import InputError, printable, quoted, suggest
 from keirin.targets import TASKS
 
 _TASK_CHOICES = (*TASKS, "classification")
-_EXPECTED = {"numeric": "a number", "boolean": "yes or no", "date": "a date"}
+_EXPECTED = {"numeric": "a number", "boolean": "yes or no", "date": "a date", "duration": "a duration"}
 
 
 def describe(table: Table, options: DatasetOptions = DatasetOptions()) -> Profile:
@@ -51,7 +51,7 @@ def describe(table: Table, options: DatasetOptions = DatasetOptions()) -> Profil
 
     columns = []
     warnings = [*table.warnings, *outcome.warnings]
-    findings = {}
+    findings = {label_name: Finding(kind=outcome.kind, missing=outcome.unlabelled, keeps_zeros=outcome.keeps_zeros)}
     for name in table.names:
         if name == label_name:
             columns.append(Column(name=name, kind=outcome.kind, missing=outcome.unlabelled, role="label"))
@@ -72,7 +72,7 @@ def describe(table: Table, options: DatasetOptions = DatasetOptions()) -> Profil
         label=label_name,
         classes=outcome.classes,
         columns=tuple(columns),
-        format=table.format | _spellings(findings),
+        format=table.format | spellings(findings),
         warnings=tuple(warnings),
         weight=weight,
         group=group,
@@ -93,17 +93,6 @@ def _check_label(source: str, label: str, uses: Mapping[str, Container[str | Non
             raise InputError(f"{opening}, so it cannot {use}. Choose another label with --label.")
     if has_kind:
         raise InputError(f"{opening}, so --kind does not apply to it. --task says how it is read.")
-
-
-def _spellings(findings: Mapping[str, Finding]) -> dict[str, Any]:
-    """What these columns settle for a later file whose own cells read two ways."""
-    record = {
-        "na_is_a_value": [name for name, finding in findings.items() if finding.na_is_a_value],
-        "in_thousands": [name for name, finding in findings.items() if finding.in_thousands],
-        "percents": {name: f.largest_percentage for name, f in findings.items() if f.largest_percentage is not None},
-        "dates": {name: finding.date_order for name, finding in findings.items() if finding.date_order},
-    }
-    return {key: columns for key, columns in record.items() if columns}
 
 
 def _find(table: Table, name: str, field: str) -> str:

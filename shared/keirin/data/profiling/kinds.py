@@ -1,30 +1,32 @@
 """Deciding a column's kind. Each rule claims a column or passes it to the next."""
 
 import re
-import shlex
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from keirin.data.cells.date_column import Readings, counted_moments
+from keirin.data.cells.date_column import Readings, counted_moments, counted_offsets
 from keirin.data.cells.dates import PLAIN, find_order
 from keirin.data.cells.distinct_values import FEW_LEVELS, STRAY_SHARE, DistinctValues
+from keirin.data.cells.durations import are_in_minutes, parse_durations
 from keirin.data.cells.missing_and_boolean import (
     BOOLEANS,
-    INFINITE,
     MISSING,
     MISSING_BOOLEAN,
+    MISSING_DATE,
     MISSING_NUMBER,
     are_booleans,
     na_is_a_code,
 )
-from keirin.data.cells.numbers import UNITS, matches
-from keirin.data.cells.percents import largest_percentage
+from keirin.data.cells.numbers import matches
 from keirin.data.cells.table import Table
+from keirin.data.cells.time_zones import find_zone
 from keirin.data.profile import ColumnKind
-from keirin.errors import printable, quoted
+from keirin.data.profiling.finding import Finding, ignored, kind_flag
+from keirin.data.profiling.numeric import are_padded_codes, as_numbers, without_fill_values
+from keirin.data.profiling.text import as_text, is_text
+from keirin.errors import quoted
 
 DISTINCT_SHARE = 0.9  # above this, too few values repeat to learn from
 # Where neither a break nor a capital sets "id" apart, only these tell USERID from PAID.
@@ -37,31 +39,17 @@ _ID_NAME = re.compile(
 )
 _DATE_NAME = re.compile(r"(?i:(?:^|[\W_])(?:date|datetime|timestamp|dob)(?:$|[\W_]))|[a-z]Date")
 _LIKELY_DATES = np.array(["1930", "2100"], "M8[s]")
-_SAMPLE = 500  # distinct cells that show whether a column is dates or text
-_WORD = re.compile(r"(?<!\S)[^\w\s]*[^\W\d_]{2}[^\s\d]*(?!\S)")
-_UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u4e00-\u9fff]{2}")  # scripts that put no space between words
-
-
-@dataclass(frozen=True, kw_only=True)
-class Finding:
-    kind: ColumnKind
-    missing: int
-    warnings: tuple[str, ...] = ()
-    stray_row: int | None = None  # the first cell that is not of this kind
-    na_is_a_value: bool = False
-    in_thousands: bool = False  # whole numbers that reach 1,000, so that 1.234 in another file is no fraction
-    date_order: str | None = None
-    largest_percentage: float | None = None
+_SAMPLE = 500  # distinct cells that show whether a column is dates or durations
 
 
 def find_kind(table: Table, name: str, given: ColumnKind | None = None) -> Finding:
     """With a `given` kind, only a column that never varies is anything else."""
     distinct = DistinctValues.of(table, name)
     if len(distinct.cells) <= 100 and distinct.among(MISSING | {"na"}).all():
-        return _ignored(name, "constant", len(table), "has no values")
+        return ignored(name, "constant", len(table), "has no values")
     if given:
         return _as_given(table, name, distinct, given)
-    for rule in (_counted_date, _numeric, _boolean, _date):
+    for rule in (_counted_date, _codes, _numeric, _boolean, _date, _duration):
         if finding := rule(table, name, distinct):
             return finding
     return _undated(table, name, distinct)
@@ -70,12 +58,17 @@ def find_kind(table: Table, name: str, given: ColumnKind | None = None) -> Findi
 def _as_given(table: Table, name: str, distinct: DistinctValues, kind: ColumnKind) -> Finding:
     match kind:
         case "numeric":
-            return _as_numbers(table, name, distinct)
+            return as_numbers(table, name, distinct)
         case "categorical":
             finding = _categorical(table, name, distinct)
             return replace(finding, warnings=()) if finding.kind == kind else finding
+        case "text":
+            return as_text(distinct)
+        case "duration":
+            finding, strays = _as_durations(distinct)
+            return replace(finding, stray_row=_first_row(distinct, strays))
         case "date":
-            return _as_dates(distinct, Readings.of(distinct.cells), counted_moments(distinct.cells, distinct.mark))
+            return _as_dates(name, distinct, Readings.of(distinct.cells).with_counts(distinct.cells, distinct.mark))
         case "boolean":
             gaps = np.array([word in MISSING_NUMBER for word in distinct.categories])
             strays = ~gaps & np.array([word not in BOOLEANS for word in distinct.categories])
@@ -85,18 +78,6 @@ def _as_given(table: Table, name: str, distinct: DistinctValues, kind: ColumnKin
 
 def _first_row(distinct: DistinctValues, chosen: NDArray[np.bool_]) -> int | None:
     return distinct.first_row(chosen) if chosen.any() else None
-
-
-def number_warnings(table: Table, name: str, distinct: DistinctValues) -> tuple[str, ...]:
-    """What reading a column as numbers loses."""
-    warnings = []
-    if not distinct.is_number.all() and (infinite := np.isinf(distinct.numbers) | distinct.among(INFINITE)).any():
-        cell = table.cite(name, distinct.first_row(infinite))
-        warnings.append(f"{cell} is not finite. Such cells ({distinct.count(infinite):,}) count as missing.")
-    signed = distinct.cells.filter(matches(distinct.cells, f"[{UNITS}]"))
-    if len(signed) and len(units := [u for u in UNITS if pc.any(pc.match_substring(signed, u)).as_py()]) > 1:
-        warnings.append(f"Column {quoted(name)} mixes {' and '.join(units)}. Its numbers are read as written.")
-    return tuple(warnings)
 
 
 def _counted_date(table: Table, name: str, distinct: DistinctValues) -> Finding | None:
@@ -110,40 +91,39 @@ def _counted_date(table: Table, name: str, distinct: DistinctValues) -> Finding 
     row = distinct.first_row(distinct.is_number)
     warning = (
         f"{table.cite(name, row)} is read as the date {moments[distinct.rows[row]].astype('M8[D]')}. "
-        f"If the column holds no dates, pass --kind {printable(shlex.quote(name + '=numeric'))}."
+        f"If the column holds no dates, pass {kind_flag(name, 'numeric')}."
     )
-    return Finding(kind="date", missing=distinct.count(~distinct.is_number), warnings=(warning,), date_order=PLAIN)
+    zone, _ = find_zone(moments, counted_offsets(distinct.cells, distinct.mark))
+    missing = distinct.count(~distinct.is_number)
+    return Finding(kind="date", missing=missing, warnings=(warning,), date_order=PLAIN, zone=zone)
+
+
+def _codes(table: Table, name: str, distinct: DistinctValues) -> Finding | None:
+    """Numbers that only name things: a DataFrame's categories, and digits with zeros in front."""
+    if not distinct.holds_numbers():
+        return None
+    if name in table.format.get("categories", ()):
+        return _undated(table, name, distinct)
+    if not are_padded_codes(distinct):
+        return None
+    finding = _categorical(table, name, distinct)
+    warning = (
+        f"{table.cite(name, distinct.first_row(distinct.is_padded))} has a zero in front, so the column is read as "
+        f"categories. If it holds quantities, pass {kind_flag(name, 'numeric')}."
+    )
+    return replace(finding, warnings=(warning,)) if finding.kind == "categorical" else finding
 
 
 def _numeric(table: Table, name: str, distinct: DistinctValues) -> Finding | None:
     if not distinct.holds_numbers():
         return None
-    finding = _as_numbers(table, name, distinct)
-    if finding.kind == "numeric" and finding.stray_row is None:
-        numbers = distinct.numbers[distinct.is_number]
-        if len(numbers) > DISTINCT_SHARE * len(table) and _numbers_the_rows(name, numbers):
-            return _ignored(name, "identifier", finding.missing, "only numbers the rows")
-    return finding
-
-
-def _as_numbers(table: Table, name: str, distinct: DistinctValues) -> Finding:
-    missing = distinct.count(~distinct.is_number & ~distinct.is_word)
-    if distinct.is_word.any():
-        return Finding(kind="numeric", missing=missing, stray_row=distinct.first_row(distinct.is_word))
+    finding = as_numbers(table, name, distinct)
+    if finding.kind != "numeric" or finding.stray_row is not None:
+        return finding
     numbers = distinct.numbers[distinct.is_number]
-    if not len(numbers):
-        return _ignored(name, "constant", missing, "has no values")
-    if missing == 0 and numbers.min() == numbers.max():
-        return _ignored(name, "constant", 0, "has the same value in every row")
-    in_thousands = bool(np.abs(numbers).max() >= 1000 and (numbers == np.floor(numbers)).all())
-    warnings = number_warnings(table, name, distinct)
-    return Finding(
-        kind="numeric",
-        missing=missing,
-        warnings=warnings,
-        in_thousands=in_thousands,
-        largest_percentage=largest_percentage(distinct.cells, numbers),
-    )
+    if len(numbers) > DISTINCT_SHARE * len(table) and _numbers_the_rows(name, numbers):
+        return ignored(name, "identifier", finding.missing, "only numbers the rows")
+    return without_fill_values(table, name, distinct, finding)
 
 
 def _numbers_the_rows(name: str, numbers: NDArray[np.float64]) -> bool:
@@ -174,35 +154,57 @@ def _date(table: Table, name: str, distinct: DistinctValues) -> Finding | None:
         )
         finding = _undated(table, name, distinct)
         return replace(finding, warnings=(doubt, *finding.warnings))
-    finding = _as_dates(distinct, readings)
+    finding = _as_dates(name, distinct, readings)
     return None if finding.stray_row is not None and len(distinct.cells) <= FEW_LEVELS else finding
 
 
-def _as_dates(distinct: DistinctValues, readings: Readings, counted: NDArray[np.datetime64] | None = None) -> Finding:
+def _as_dates(name: str, distinct: DistinctValues, readings: Readings) -> Finding:
     order = readings.order or PLAIN
-    strays = np.isnat(readings.moments(order)) & ~readings.is_gap
-    if counted is not None:
-        strays &= np.isnat(counted)
-    missing = distinct.count(readings.is_gap)
-    return Finding(kind="date", missing=missing, stray_row=_first_row(distinct, strays), date_order=order)
+    moments = readings.moments(order)
+    zone, is_shared = find_zone(moments, readings.offsets)
+    warning = (
+        f"Column {quoted(name)} has times in several zones, which are all read as a clock at UTC{zone} showed them. "
+        "If each row's local hour matters, remove the zones from the cells."
+    )
+    return Finding(
+        kind="date",
+        missing=distinct.count(readings.is_gap),
+        warnings=() if is_shared else (warning,),
+        stray_row=_first_row(distinct, np.isnat(moments) & ~readings.is_gap),
+        date_order=order,
+        zone=zone,
+    )
+
+
+def _duration(table: Table, name: str, distinct: DistinctValues) -> Finding | None:
+    sample = distinct.cells.filter(~distinct.among(MISSING_DATE))[:_SAMPLE]
+    if len(sample) < 2 or np.isnan(parse_durations(sample, distinct.mark, in_minutes=False)).mean() > 0.5:
+        return None
+    finding, strays = _as_durations(distinct)
+    n_strays = distinct.count(strays)
+    if len(sample) <= FEW_LEVELS and (n_strays or matches(sample, r"^\d+[A-Za-z]$").any()):
+        return None  # a scale such as "1 year", "10+ years", or codes such as 2D, 3D
+    if n_strays > STRAY_SHARE * (len(table) - finding.missing):
+        return None
+    if not n_strays:
+        return finding
+    warning = (
+        f"{table.cite(name, distinct.first_row(strays))} is no duration. Such cells ({n_strays:,}) count as missing."
+    )
+    return replace(finding, missing=finding.missing + n_strays, warnings=(warning,), words_are_gaps=True)
+
+
+def _as_durations(distinct: DistinctValues) -> tuple[Finding, NDArray[np.bool_]]:
+    """With the cells that are neither durations nor gaps."""
+    in_minutes, gaps = are_in_minutes(distinct.cells), distinct.among(MISSING_DATE)
+    strays = np.isnan(parse_durations(distinct.cells, distinct.mark, in_minutes=in_minutes)) & ~gaps
+    return Finding(kind="duration", missing=distinct.count(gaps), in_minutes=in_minutes), strays
 
 
 def _undated(table: Table, name: str, distinct: DistinctValues) -> Finding:
-    return _text(distinct) or _identifier(table, name, distinct) or _categorical(table, name, distinct)
-
-
-def _text(distinct: DistinctValues) -> Finding | None:
-    """Phrases that seldom repeat, or sentences that are too many to be a list of answers."""
-    filled = ~distinct.among(MISSING | {"na"})
-    places = np.flatnonzero(filled)
-    if len(places) <= FEW_LEVELS:
-        return None
-    sample = [cell[:500] for cell in distinct.cells.take(places[:: -(-len(places) // _SAMPLE)]).to_pylist()]
-    n_words = np.mean([len(_WORD.findall(cell)) + len(_UNSPACED.findall(cell)) for cell in sample])
-    share = len(places) / distinct.count(filled)
-    if (n_words >= 2 and share > 0.5) or (n_words >= 5 and share > 0.05 and len(places) > 100):
-        return Finding(kind="text", missing=distinct.count(~filled))
-    return None
+    if is_text(distinct):
+        return as_text(distinct)
+    return _identifier(table, name, distinct) or _categorical(table, name, distinct)
 
 
 def _identifier(table: Table, name: str, distinct: DistinctValues) -> Finding | None:
@@ -210,31 +212,34 @@ def _identifier(table: Table, name: str, distinct: DistinctValues) -> Finding | 
     if filled.sum() <= max(1, DISTINCT_SHARE * distinct.count(filled)):
         return None
     reason = "has a different value in nearly every row, as ids do"
-    return _ignored(name, "identifier", distinct.count(~filled), reason + _word_among_numbers(table, name, distinct))
+    return ignored(name, "identifier", distinct.count(~filled), reason + _word_among_numbers(table, name, distinct))
 
 
 def _categorical(table: Table, name: str, distinct: DistinctValues) -> Finding:
+    distinct = distinct.with_telling_zeros()
     na_is_a_value = "na" in distinct.categories and na_is_a_code(distinct.spellings)
     gaps = MISSING if na_is_a_value else MISSING | {"na"}
     missing = distinct.count(np.array([word in gaps for word in distinct.categories]))
     # One value and gaps, as in a column of ticks, still tells rows apart.
     if missing == 0 and len(set(distinct.categories)) == 1:
-        return _ignored(name, "constant", 0, "has the same value in every row")
+        return ignored(name, "constant", 0, "has the same value in every row")
     remark = _word_among_numbers(table, name, distinct)
     warnings = (f"Column {quoted(name)} is read as categories{remark}.",) if remark else ()
     date_order = find_order(word for word in distinct.categories if word not in gaps)
     return Finding(
-        kind="categorical", missing=missing, warnings=warnings, na_is_a_value=na_is_a_value, date_order=date_order
+        kind="categorical",
+        missing=missing,
+        warnings=warnings,
+        na_is_a_value=na_is_a_value,
+        keeps_zeros=distinct.keeps_zeros,
+        date_order=date_order,
     )
 
 
 def _word_among_numbers(table: Table, name: str, distinct: DistinctValues) -> str:
-    if distinct.is_number.sum() <= FEW_LEVELS or distinct.count(distinct.is_number) <= distinct.count(distinct.is_word):
+    n_words = distinct.count(distinct.is_word)
+    if distinct.is_number.sum() <= FEW_LEVELS or not 0 < n_words < distinct.count(distinct.is_number):
         return ""
     row = distinct.first_row(distinct.is_word)
     word = quoted(table.column(name)[row].as_py())
     return f" (most of its cells are numbers, but {word} in row {table.row_numbers[row]} is not)"
-
-
-def _ignored(name: str, kind: ColumnKind, missing: int, reason: str) -> Finding:
-    return Finding(kind=kind, missing=missing, warnings=(f"Column {quoted(name)} is ignored: it {reason}.",))

@@ -1,21 +1,27 @@
 """Reading the label column: the task, the classes, and the rows that have no label."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from keirin.data.cells.distinct_values import DistinctValues
 from keirin.data.cells.missing_and_boolean import MISSING, MISSING_BOOLEAN, are_booleans, na_is_a_code
 from keirin.data.cells.table import Table
 from keirin.data.profile import ColumnKind
-from keirin.data.profiling.kinds import DISTINCT_SHARE, number_warnings
+from keirin.data.profiling.kinds import DISTINCT_SHARE
+from keirin.data.profiling.numeric import number_warnings, odd_label_warnings
 from keirin.errors import InputError, quoted
 from keirin.targets import Task
 
 FEWEST_ROWS = 10
 MOST_CLASSES = 10_000
 MOST_NUMBERED_CLASSES = 20  # more distinct whole numbers than this are a quantity, unless the task is given
+_CODE_NAME = re.compile(
+    r"(?i:(?:^|[\W_])(?:id|code|class|category|type|sku|zip|item|product)$)|[a-z](?:Id|ID|Code|Class|Type)$"
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,10 +31,11 @@ class Label:
     classes: dict[str, int]
     unlabelled: int
     warnings: tuple[str, ...]
+    keeps_zeros: bool = False
 
 
 def read_label(table: Table, name: str, task: str | None) -> Label:
-    distinct = DistinctValues.of(table, name)
+    distinct = DistinctValues.of(table, name).with_telling_zeros()
     subject = f"{table.source}: the label {quoted(name)}"
     numeric = distinct.holds_numbers() or task == "regression"
     if numeric and distinct.is_word.any():
@@ -56,10 +63,11 @@ def read_label(table: Table, name: str, task: str | None) -> Label:
     quantity = task == "regression"
     if numeric:
         numbers = np.unique(distinct.numbers[labelled])
-        if len(numbers) == 1:
+        if len(numbers) == 1 and (quantity or not distinct.keeps_zeros):
             raise _one_value(subject, distinct, labelled)
-        if task is None:
-            quantity, doubt = _is_regression(name, numbers, n_labelled)
+        are_declared_classes = name in table.format.get("categories", ()) and 2 * len(numbers) <= n_labelled
+        if task is None and not are_declared_classes:
+            quantity, doubt = _is_regression(name, numbers, distinct)
             warnings += doubt
     elif labelled.sum() > DISTINCT_SHARE * n_labelled:
         raise InputError(
@@ -68,6 +76,7 @@ def read_label(table: Table, name: str, task: str | None) -> Label:
             "Choose another column with --label."
         )
     if quantity:
+        warnings += odd_label_warnings(table, name, distinct)
         return Label(task="regression", kind="numeric", classes={}, unlabelled=unlabelled, warnings=tuple(warnings))
 
     classes, merged = _classes(name, distinct, labelled)
@@ -79,6 +88,7 @@ def read_label(table: Table, name: str, task: str | None) -> Label:
         classes=classes,
         unlabelled=unlabelled,
         warnings=(*warnings, *merged),
+        keeps_zeros=distinct.keeps_zeros,
     )
 
 
@@ -94,16 +104,29 @@ def _labelled_words(distinct: DistinctValues) -> NDArray[np.bool_]:
     return np.array([word not in gaps for word in distinct.categories], dtype=bool)
 
 
-def _is_regression(name: str, numbers: NDArray[np.float64], n_rows: int) -> tuple[bool, list[str]]:
+def _is_regression(name: str, numbers: NDArray[np.float64], distinct: DistinctValues) -> tuple[bool, list[str]]:
     """Decide for a label of distinct `numbers`, with a warning where the other reading is plausible."""
-    if len(numbers) == 2:
+    if len(numbers) <= 2:
         return False, []
-    if (numbers != np.floor(numbers)).any() or len(numbers) > min(n_rows / 2, 5 * MOST_NUMBERED_CLASSES):
+    if (numbers != np.floor(numbers)).any() or len(numbers) > distinct.count(distinct.is_number) / 2:
         return True, []
-    opening = f"The label {quoted(name)} holds {len(numbers)} different whole numbers, which are read as"
+    if len(numbers) > 5 * MOST_NUMBERED_CLASSES and not _may_be_codes(name, numbers, distinct):
+        return True, []
+    opening = f"The label {quoted(name)} holds {len(numbers):,} different whole numbers, which are read as"
     if len(numbers) <= MOST_NUMBERED_CLASSES:
         return False, [f"{opening} classes. If they are a quantity, pass --task regression."]
     return True, [f"{opening} a quantity. If they are classes, pass --task multiclass."]
+
+
+def _may_be_codes(name: str, numbers: NDArray[np.float64], distinct: DistinctValues) -> bool:
+    """A quantity thins out towards its ends, where its numbers get rarer and it skips some. Codes do not."""
+    if len(numbers) > MOST_CLASSES or numbers[0] < 0:
+        return False
+    widths = pc.utf8_length(distinct.cells.filter(distinct.is_number))
+    skips_none = len(numbers) > 0.98 * (numbers[-1] - numbers[0] + 1)
+    counts = distinct.counts[distinct.is_number]
+    are_equally_common = counts.var() < 1.1 * counts.mean()  # as nearly as chance allows
+    return bool(_CODE_NAME.search(name) or len(widths.unique()) == 1 or skips_none or are_equally_common)
 
 
 def _classes(name: str, distinct: DistinctValues, labelled: NDArray[np.bool_]) -> tuple[dict[str, int], list[str]]:

@@ -1,5 +1,6 @@
 """Carrying a DataFrame in a file: CSV under a first line that spares the reader every guess."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +12,18 @@ from keirin.data.cells.table import Table
 from keirin.data.profile import Profile
 from keirin.data.reading.body import parse_strictly
 from keirin.data.reading.lines import Dialect
-from keirin.data.reading.objects import frame_names, is_frame, series_values, text_column, typed_table
+from keirin.data.reading.objects import (
+    frame_names,
+    is_frame,
+    is_unordered_category,
+    series_values,
+    text_column,
+    typed_table,
+)
 from keirin.errors import InputError
 
-FRAME_MARKER = b"# keirin frame 1, columns: "
+FRAME_MARKER = b"# keirin frame "
+_FIRST_LINE = re.compile(FRAME_MARKER + rb"[12], columns: (\d{1,8})(?:, categories:((?: \d{1,8})+))?\r?\n")
 
 
 def write_frame(frame: Any, path: Path) -> None:
@@ -25,21 +34,23 @@ def write_frame(frame: Any, path: Path) -> None:
         name: text_column(series_values(series), name=name, mark=".", source="The DataFrame")[0]
         for name, (_, series) in zip(frame_names(frame), frame.items(), strict=True)
     }
+    coded = "".join(f" {i}" for i, (_, series) in enumerate(frame.items()) if is_unordered_category(series))
+    about = f"2, columns: {len(columns)}, categories:{coded}" if coded else f"1, columns: {len(columns)}"
     with path.open("wb") as file:
-        file.write(b"%s%d\n" % (FRAME_MARKER, len(columns)))
+        file.write(FRAME_MARKER + about.encode() + b"\n")
         pyarrow.csv.write_csv(pa.table(columns), file)
 
 
 def read_frame_file(content: bytes, source: str, like: Profile | None) -> Table:
     """Rows count from 1, as for any DataFrame, and an empty one stays a row."""
-    end = content.find(b"\n", 0, len(FRAME_MARKER) + 9)
-    width = content[len(FRAME_MARKER) : max(end, 0)].strip()
-    columns = None
-    if width.isdigit() and 0 < int(width) < len(content):
-        columns = parse_strictly(memoryview(content)[end + 1 :], Dialect(","), int(width))
-    if not columns or len(columns[0]) == 0:
+    about, columns = _FIRST_LINE.match(content), None
+    if about and 0 < int(about[1]) < len(content):
+        columns = parse_strictly(memoryview(content)[about.end() :], Dialect(","), int(about[1]))
+    if not about or not columns or len(columns[0]) == 0:
         raise InputError(f"{source} is a DataFrame that Keirin wrote, but it is damaged. Send it again.")
     names = unique_names(column[0].as_py() for column in columns)
     named = {name: column[1:] for name, column in zip(names, columns, strict=True)}
     record = {"type": "frame", "encoding": "utf-8", "separator": ","}
-    return typed_table(pa.table(named), record, source=source, like=like)
+    coded = set(map(int, (about[2] or b"").split()))
+    categories = [name for position, name in enumerate(names) if position in coded]
+    return typed_table(pa.table(named), record, source=source, like=like, categories=categories)

@@ -30,6 +30,10 @@ def frame_names(frame: Any) -> list[str]:
     return unique_names(str(name) for name in frame.columns)
 
 
+def is_unordered_category(series: Any) -> bool:
+    return getattr(series.dtype, "ordered", None) is False
+
+
 def series_values(series: Any) -> NDArray[Any] | list[Any]:
     """A DataFrame's column as an array of numbers, or a list with None for each of pandas' gaps."""
     if isinstance(series.dtype, np.dtype) and series.dtype.kind in "iuf":
@@ -80,16 +84,25 @@ def nested_warnings(names: list[str], source: str) -> list[str]:
 
 
 def typed_table(
-    cells: Cells, record: dict[str, Any], *, source: str, like: Profile | None, warnings: Sequence[str] = ()
+    cells: Cells,
+    record: dict[str, Any],
+    *,
+    source: str,
+    like: Profile | None,
+    warnings: Sequence[str] = (),
+    categories: Sequence[str] = (),
 ) -> Table:
-    """A table from a format that has real numbers and names. Rows count from 1, and an empty one stays a row."""
+    """A table from a format that has real numbers and names. Rows count from 1, and an empty one stays a row.
+
+    `categories` are the columns that the format says are categories, even if their values are numbers.
+    """
     # The real numbers in one column owe nothing to the strings in another, or to the training file.
     decimals, guesses = settle_marks(cells, separator=",", like=like, source=source, one_locale=False)
     return Table(
         source=source,
         cells=cells,
         row_numbers=np.arange(1, cells.num_rows + 1, dtype=np.int64),
-        format={**record, "header": True, **decimals},
+        format={**record, "header": True, **decimals} | ({"categories": list(categories)} if categories else {}),
         warnings=(*warnings, *guesses),
     )
 

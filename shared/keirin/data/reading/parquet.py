@@ -46,7 +46,25 @@ def read_parquet(file: IO[bytes], source: str, like: Profile | None) -> Table:
         raise _damaged(source)
     nested = [name for name, i in zip(names, positions, strict=True) if pa.types.is_nested(schema.field(i).type)]
     warnings = nested_warnings(nested, source)
-    return typed_table(cells.rename_columns(names), {"type": "parquet"}, source=source, like=like, warnings=warnings)
+    coded = _categories(schema)
+    categories = [name for name, i in zip(names, positions, strict=True) if schema.field(i).name in coded]
+    return typed_table(
+        cells.rename_columns(names),
+        {"type": "parquet"},
+        source=source,
+        like=like,
+        warnings=warnings,
+        categories=categories,
+    )
+
+
+def _categories(schema: pa.Schema) -> set[str]:
+    """Those without an order. Arrow gives categories of numbers back as numbers, so only pandas' notes tell."""
+    names = {field.name for field in schema if pa.types.is_dictionary(field.type) and not field.type.ordered}
+    with suppress(KeyError, TypeError, ValueError):
+        noted = schema.pandas_metadata["columns"]
+        names |= {c["field_name"] for c in noted if c["pandas_type"] == "categorical" and not c["metadata"]["ordered"]}
+    return names
 
 
 def _positions(schema: pa.Schema) -> list[int]:

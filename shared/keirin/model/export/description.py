@@ -4,6 +4,7 @@ from typing import Any
 
 from keirin.data.cells.column_names import PADDING
 from keirin.data.cells.missing_and_boolean import MISSING
+from keirin.data.cells.scripts import UNSPACED
 from keirin.model.export.graph import Graph
 from keirin.model.manifest import Manifest
 
@@ -26,6 +27,12 @@ _RULES = {
     "number": ["The number as the training file had it, so 12 for 12%. NaN for a gap."],
     "boolean": ["1 for yes or true, 0 for no or false, and NaN for a gap."],
     "date": ["Whole seconds since 1970-01-01 00:00 on the date's own clock, whatever its zone. NaN for a gap."],
+    "zoned_date": [
+        "Whole seconds since 1970-01-01 00:00 on the clock of the input's `zone`, which is an offset from UTC or an "
+        "IANA name. A date that names no zone is on that clock already. NaN for a gap."
+    ],
+    "duration": ["Seconds. NaN for a gap."],
+    "padded_category": ["Digits with a zero in front stay as they are. For any other cell:", _CATEGORY, _FOLDED],
     "category": [_CATEGORY, _FOLDED],
     "date_category": ["A date is spelled as in `categories`, year first. For any other cell:", _CATEGORY, _FOLDED],
     "text_length": ["The number of code points in the cell's text.", _TEXT, _FOLDED],
@@ -56,6 +63,11 @@ _RULES = {
         "input's longer side and at least 256.",
     ],
 }
+_RULES["script_ngrams"] = [
+    "As follows, except that a combining mark (Unicode category M) counts as a letter, and that a letter or digit is "
+    f"a word by itself if its code point is in {', '.join(f'{first:X}-{last:X}' for first, last in UNSPACED)}.",
+    *_RULES["text_ngrams"],
+]
 
 
 def describe(manifest: Manifest, graph: Graph) -> dict[str, Any]:

@@ -1,10 +1,12 @@
 """A table's columns as the graph's inputs, and each fold's encoder as nodes: the twin of `encoding/transform.py`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
-from keirin.data.encoding.encoder import Encoder
+from keirin.data.cells.fill_values import LEAST_SHARE
+from keirin.data.encoding.encoder import Encoder, LogScale, NumericColumn
 from keirin.data.profile import Column, Profile
 from keirin.model.export.date_parts import DateParts
 from keirin.model.export.graph import N_ROWS, Graph
@@ -16,35 +18,43 @@ class TableInputs:
         self._cells: dict[str, str] = {}  # (n_rows,) for each column; of a text, its length
         self._dates: dict[str, DateParts] = {}
         self._grams: dict[str, tuple[str, list[int]]] = {}  # the input, and its buckets
-        self._stacks: dict[tuple[tuple[str, str], ...], str] = {}
+        self._stacks: dict[tuple[tuple[str, str, LogScale | None], ...], str] = {}
         self._folds: dict[int, dict[str, str]] = {}
         for column in profile.features:
-            self._declare(column, holds_dates=column.name in profile.format.get("dates", {}))
+            self._declare(column, profile.format)
 
     def arguments(self, fold: int) -> dict[str, str]:
         if fold not in self._folds:
             self._folds[fold] = self._encoded(self._encoders[fold])
         return self._folds[fold]
 
-    def _declare(self, column: Column, *, holds_dates: bool) -> None:
+    def _declare(self, column: Column, noted: Mapping[str, Any]) -> None:
         graph, name = self._graph, column.name
         if column.kind == "categorical":
             known = {word for e in self._encoders for c in e.categorical if c.name == name for word in c.categories}
-            holds = "date_category" if holds_dates else "category"
+            holds = "padded_category" if name in noted.get("keeps_zeros", ()) else "category"
+            holds = "date_category" if name in noted.get("dates", ()) else holds
             self._cells[name] = graph.input(name, object, [N_ROWS], holds=holds, column=name, categories=sorted(known))
         elif column.kind == "text":
             length = graph.input(f"{name}:length", np.int64, [N_ROWS], holds="text_length", column=name)
             self._cells[name] = graph.op("Log", graph.op("Add", graph.cast(length, np.float64), 1.0))
             buckets = sorted({b for e in self._encoders for text in e.texts if text.name == name for b in text.buckets})
             if buckets:
-                told = {"holds": "text_ngrams", "column": name, "buckets": buckets}
+                holds = "script_ngrams" if name in noted.get("by_script", ()) else "text_ngrams"
+                told = {"holds": holds, "column": name, "buckets": buckets}
                 flags = graph.input(f"{name}:ngrams", np.bool_, [N_ROWS, len(buckets)], **told)
                 self._grams[name] = graph.cast(flags, np.float32), buckets
         else:
-            holds = {"date": "date", "boolean": "boolean"}.get(column.kind, "number")
-            self._cells[name] = graph.input(name, np.float64, [N_ROWS], holds=holds, column=name)
+            told = {"holds": "number" if column.kind == "numeric" else column.kind, "column": name}
+            if zone := noted.get("zones", {}).get(name):
+                told |= {"holds": "zoned_date", "zone": zone}
+            numbers = graph.input(name, np.float64, [N_ROWS], **told)
+            for fill in noted.get("fill_values", {}).get(name, ()):
+                is_fill = graph.op("Not", graph.op("Less", graph.op("Div", numbers, fill), LEAST_SHARE))
+                numbers = graph.op("Where", is_fill, np.nan, numbers)
+            self._cells[name] = numbers
             if column.kind == "date":
-                self._dates[name] = DateParts(graph, self._cells[name])
+                self._dates[name] = DateParts(graph, numbers)
 
     def _encoded(self, encoder: Encoder) -> dict[str, str]:
         graph, numeric, categorical = self._graph, [], []
@@ -67,19 +77,25 @@ class TableInputs:
 
     def _standardised(self, encoder: Encoder) -> tuple[str, str]:
         """The values, float32 (n_rows, n_columns), and which of them are no gaps."""
-        op, numbers = self._graph.op, self._numbers(tuple((c.name, c.part) for c in encoder.numeric))
+        op, numbers = self._graph.op, self._numbers(encoder.numeric)
         lowest, highest, mean, scale = np.array([(c.lowest, c.highest, c.mean, c.scale) for c in encoder.numeric]).T
         is_known = op("Less", op("Abs", numbers), np.inf)
         clipped = op("Min", op("Max", op("Where", is_known, numbers, mean), lowest), highest)
         return self._graph.cast(op("Div", op("Sub", clipped, mean), scale), np.float32), is_known
 
-    def _numbers(self, parts: tuple[tuple[str, str], ...]) -> str:
+    def _numbers(self, columns: Sequence[NumericColumn]) -> str:
+        parts = tuple((column.name, column.part, column.log_scale) for column in columns)
         if parts not in self._stacks:
-            columns = [
-                self._dates[name].part(part) if name in self._dates else self._cells[name] for name, part in parts
-            ]
-            self._stacks[parts] = self._graph.stack(columns)
+            self._stacks[parts] = self._graph.stack([self._number(*part) for part in parts])
         return self._stacks[parts]
+
+    def _number(self, name: str, part: str, scale: LogScale | None) -> str:
+        op, numbers = self._graph.op, self._dates[name].part(part) if name in self._dates else self._cells[name]
+        if scale is None:
+            return numbers
+        distances = op("Sub", numbers, scale.centre)
+        logs = op("Sub", op("Log", op("Add", op("Abs", distances), scale.unit)), np.log(scale.unit))
+        return op("Mul", op("Sign", distances), logs)
 
     def _joined(self, blocks: Sequence[str], dtype: type[np.generic]) -> str:
         op = self._graph.op
