@@ -1,126 +1,132 @@
-"""The memory and time that the `prepare_dataset` task takes for a large table, on Linux. See docs/benchmarks.md."""
+"""The memory and time that `keirin fit` takes for long and for wide tables, on Linux. See docs/benchmarks.md."""
 
 import argparse
-import multiprocessing
+import json
 import os
-import re
+import resource
+import subprocess
+import sys
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
-
-from keirin.settings import Settings
-from keirin.store import Store
-from keirin.store.tables import DatasetRow
-from keirin_worker.runtime.slot import Slot, SlotConfig
-from keirin_worker.tasks.prepare import prepare_dataset
+import pyarrow.parquet
 
 MIB = 1 << 20
-BLOCK_ROWS = 100_000
+BLOCK_CELLS = 5_000_000
+SAMPLE_SECONDS = 0.2
+N_VALUES = (2, 3, 5, 10, 30, 100, 300, 1000, 5000, 20)  # of the columns of categories, in turn
+IDLE_ROWS = 1000
 
 
 @dataclass(frozen=True, kw_only=True)
 class Cost:
-    rows: int
-    file: int  # bytes, as are the next three
-    encoded: int
-    idle: int
+    file: int  # bytes, as is the next
     peak: int
     seconds: float
     cpu_seconds: float
 
 
-def block(start: int, n_rows: int, n_values: int) -> pa.Table:
-    """Thirty columns. The last category has `n_values` values, which take turns."""
-    random = np.random.RandomState(start)
-    columns = {f"real_{i}": random.normal(0, 10**i % 997, n_rows).round(4) for i in range(14)}
-    columns |= {
-        f"gappy_{i}": np.where(random.rand(n_rows) < 0.05, np.nan, random.rand(n_rows).round(6)) for i in (0, 1)
-    }
-    columns |= {f"count_{i}": random.poisson(10**i, n_rows) for i in range(5)}
-    codes = [random.randint(n, size=n_rows) for n in (2, 3, 5, 10, 30, 100, 1000)]
-    for i, code in enumerate([*codes, np.arange(start, start + n_rows) * 7919 % n_values]):
-        columns[f"category_{i}"] = pc.binary_join_element_wise("kind", pa.array(code).cast(pa.string()), "_")
-    columns["label"] = np.where(columns["real_0"] + random.normal(size=n_rows) > 0, "yes", "no")
+def block(start: int, n_rows: int, n_columns: int) -> pa.Table:
+    """Of each ten columns, five are real numbers, one is such with gaps, two are counts and two are categories."""
+    random, columns = np.random.RandomState(start), {}
+    for i in range(n_columns):
+        match i % 10:
+            case 3 | 8:
+                codes = pa.array(random.randint(N_VALUES[i // 5 % len(N_VALUES)], size=n_rows)).cast(pa.string())
+                columns[f"category_{i}"] = pc.binary_join_element_wise("kind", codes, "_")
+            case 4 | 9:
+                columns[f"count_{i}"] = random.poisson(10 ** (i % 4), n_rows)
+            case 5:
+                columns[f"gappy_{i}"] = np.where(random.rand(n_rows) < 0.05, np.nan, random.rand(n_rows).round(6))
+            case _:
+                columns[f"real_{i}"] = random.normal(0, 10 ** (i % 3), n_rows).round(4)
+    signal = columns["real_0"] + np.sin(columns["real_1"] / 10) + random.normal(size=n_rows)
+    columns["label"] = np.where(signal > 0, "yes", "no")
     return pa.table({name: pa.array(column, from_pandas=True) for name, column in columns.items()})
 
 
-def write(path: Path, form: str, n_rows: int, n_values: int) -> None:
-    import pyarrow.parquet as pq
-
-    schema = block(0, 1, n_values).schema
-    plain = pyarrow.csv.WriteOptions(quoting_style="none")
-    writer = (
-        pyarrow.csv.CSVWriter(path, schema, write_options=plain) if form == "csv" else pq.ParquetWriter(path, schema)
-    )
+def write(path: Path, form: str, n_rows: int, n_columns: int) -> None:
+    schema, step = block(0, 1, n_columns).schema, BLOCK_CELLS // n_columns
+    if form == "csv":
+        writer = pyarrow.csv.CSVWriter(path, schema, write_options=pyarrow.csv.WriteOptions(quoting_style="none"))
+    else:
+        writer = pyarrow.parquet.ParquetWriter(path, schema)
     with writer:
-        for start in range(0, n_rows, BLOCK_ROWS):
-            writer.write_table(block(start, min(BLOCK_ROWS, n_rows - start), n_values))
+        for start in range(0, n_rows, step):
+            writer.write_table(block(start, min(step, n_rows - start), n_columns))
 
 
-def run_task(task_id: str) -> dict[str, float]:
-    slot = Slot(Store(Settings.from_environment()), SlotConfig(queue="prepare", index=0, name="benchmark"))
-    idle, started, cpu = high_water(), time.monotonic(), time.process_time()
-    prepare_dataset(slot, task_id)
-    spent = {"seconds": time.monotonic() - started, "cpu_seconds": time.process_time() - cpu}
-    return {"idle": idle, "peak": high_water(), **spent}
+def memory_of(root: psutil.Process) -> int:
+    """The proportional set size of a process and all below it, in which a shared page counts once."""
+    total = 0
+    with suppress(psutil.Error):
+        for process in (root, *root.children(recursive=True)):
+            with suppress(psutil.Error):
+                total += process.memory_full_info().pss
+    return total
 
 
-def high_water() -> int:
-    """This process's peak resident bytes. getrusage would count its parent's as well."""
-    return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+def cpu_of_children() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
-def measure(form: str, n_rows: int, n_values: int) -> Cost:
-    from tests.support.inline import Inline  # here, to keep the API and pandas out of the measured process
-
+def measure(form: str, n_rows: int, n_columns: int, n_epochs: int | None) -> Cost:
     with tempfile.TemporaryDirectory() as folder:
-        os.environ["KEIRIN_HOME"] = folder
-        write(path := Path(folder, "table"), form, n_rows, n_values)
-        stack = Inline(Settings.from_environment())
-        with path.open("rb") as file:
-            posted = stack.post_table((file, "table"))
-        assert posted.status_code == 202, posted.json
-        ((_, task_id),) = stack.messages
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
-            spent = fresh.submit(run_task, task_id).result()
-        with stack.store.read() as tx:
-            row = tx.get_one(DatasetRow, posted.json["id"])
-        assert row.status == "ready", row.error
-        assert {column.role for column in row.profile.columns} == {"feature", "label"}
-        with stack.store.blobs.local(row.encoded) as encoded:
-            return Cost(rows=row.profile.rows, file=path.stat().st_size, encoded=encoded.stat().st_size, **spent)
+        write(table := Path(folder, "table"), form, n_rows, n_columns)
+        Path(folder, "spec.json").write_text(json.dumps({"race": {"max_epochs": n_epochs}} if n_epochs else {}))
+        keirin = Path(sys.executable).with_name("keirin")
+        command = [keirin, "fit", table, "--spec", "spec.json", "--workers", "2", "--folds", "1", "--json"]
+        environment = os.environ | {"KEIRIN_HOME": str(Path(folder, "home"))}
+        started, cpu, peak = time.monotonic(), cpu_of_children(), 0
+        with psutil.Popen(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL) as fit:
+            while fit.poll() is None:
+                peak = max(peak, memory_of(fit))
+                time.sleep(SAMPLE_SECONDS)
+        if fit.returncode:
+            raise SystemExit(f"keirin fit failed on {n_rows:,} rows and {n_columns:,} columns.")
+        seconds, cpu = time.monotonic() - started, cpu_of_children() - cpu
+        return Cost(file=table.stat().st_size, peak=peak, seconds=seconds, cpu_seconds=cpu)
+
+
+def size(text: str) -> tuple[int, int]:
+    n_rows, n_columns = map(int, text.split("x"))
+    return n_rows, n_columns
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=5_000_000)
+    sizes = [(250_000, 50), (1_000_000, 50), (25_000, 500), (25_000, 2000)]
+    parser.add_argument("sizes", nargs="*", type=size, default=sizes, metavar="ROWSxCOLUMNS")
     parser.add_argument("--format", choices=["csv", "parquet"], default="csv")
+    parser.add_argument("--epochs", type=int, default=2, help="at most, so that all sizes do like work. 0: no limit")
     options = parser.parse_args()
-    n_many = options.rows // 5
-    cases = {"a tenth": (options.rows // 10, 5000), "full": (options.rows, 5000)}
-    cases[f"{n_many:,} values"] = (options.rows, n_many)
 
-    print("| case | rows | file MiB | encoded MiB | idle MiB | peak MiB | peak / encoded | seconds | CPU seconds |")
-    print("| --- " * 9 + "|")
-    costs = []
-    for name, size in cases.items():
-        costs.append(cost := measure(options.format, *size))
-        sizes = " | ".join(f"{n_bytes / MIB:,.0f}" for n_bytes in (cost.file, cost.encoded, cost.idle, cost.peak))
-        times = f"{cost.seconds:.1f} | {cost.cpu_seconds:.1f}"
-        print(f"| {name} | {cost.rows:,} | {sizes} | {cost.peak / cost.encoded:.2f} | {times} |", flush=True)
-    tenth, full, many = costs
-    print()
-    for title, cost, base in (("Full over a tenth", full, tenth), (f"{n_many:,} values over full", many, full)):
-        memory = (cost.peak - cost.idle) / (base.peak - base.idle)
-        times = f"time {cost.seconds / base.seconds:.2f}, CPU time {cost.cpu_seconds / base.cpu_seconds:.2f}"
-        print(f"- {title}: memory above idle {memory:.2f}, {times}")
+    print("| rows | columns | file MiB | peak MiB | seconds | CPU seconds |\n" + "| --- " * 6 + "|")
+    costs = {}
+    for n_rows, n_columns in [(IDLE_ROWS, 10), *options.sizes]:
+        cost = costs[n_rows, n_columns] = measure(options.format, n_rows, n_columns, options.epochs)
+        figures = (n_rows, n_columns, cost.file / MIB, cost.peak / MIB, cost.seconds, cost.cpu_seconds)
+        print("| " + " | ".join(f"{figure:,.0f}" for figure in figures) + " |", flush=True)
+
+    print("\n| from | to | cells | memory | CPU time |\n" + "| --- " * 5 + "|")
+    idle = costs[IDLE_ROWS, 10]
+    for small, large in zip(options.sizes[::2], options.sizes[1::2], strict=False):
+        ratios = (
+            np.prod(large) / np.prod(small),
+            (costs[large].peak - idle.peak) / (costs[small].peak - idle.peak),
+            (costs[large].cpu_seconds - idle.cpu_seconds) / (costs[small].cpu_seconds - idle.cpu_seconds),
+        )
+        names = [f"{n_rows:,} × {n_columns:,}" for n_rows, n_columns in (small, large)]
+        print("| " + " | ".join([*names, *(f"{ratio:.1f}" for ratio in ratios)]) + " |")
 
 
 if __name__ == "__main__":
