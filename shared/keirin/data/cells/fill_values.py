@@ -21,7 +21,7 @@ _REPEATED_GAP, _SINGLE_GAP = 5, 100
 def find_fill_values(numbers: NDArray[np.float64], counts: NDArray[np.int64]) -> list[float]:
     """Those of a column's distinct numbers that are customary fill values, and stand apart from the others."""
     sizes = np.abs(numbers)
-    suspect = (sizes >= _HUGE) | np.isin(sizes, _CUSTOMARY)
+    suspect = (sizes >= _HUGE) | (_CUSTOMARY.take(np.searchsorted(_CUSTOMARY, sizes), mode="clip") == sizes)
     others = numbers[~suspect]
     if not suspect.any() or not len(others) or (lowest := others.min()) == (highest := others.max()):
         return []

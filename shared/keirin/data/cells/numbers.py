@@ -47,9 +47,10 @@ def parse_numbers(cells: pa.Array, mark: str) -> NDArray[np.float64]:
     """The number in each cell, or NaN. An infinite or overflowing one is left infinite."""
     if mark == ".":
         with suppress(pa.ArrowInvalid):
-            if len(cells) > 64:  # a cast that fails still visits every cell, and slowly
-                pc.cast(cells[:64], pa.float64())
-            return _floats(cells)
+            if len(cells) <= 64:
+                return _floats(cells)
+            _floats(_with_nulls(cells[:64]))  # a cast that fails still visits every cell, and slowly
+            return _floats(_with_nulls(cells))
     numbers = _parse_plain(cells, mark)
     rest = np.flatnonzero(np.isnan(numbers))
     odd = cells.take(rest)
@@ -77,6 +78,11 @@ def _parse_dressed(cells: pa.Array, mark: str) -> NDArray[np.float64]:
         cells = pc.replace_substring_regex(cells, pattern, replacement)
     ungrouped = pc.replace_substring_regex(cells, f"[{OTHER_MARK[mark]} '’]", "")
     return _parse_plain(pc.if_else(matches(cells, _GROUPED[mark]), ungrouped, cells), mark)
+
+
+def _with_nulls(cells: pa.Array) -> pa.Array:
+    is_empty = pc.equal(cells, "")
+    return pc.if_else(is_empty, None, cells) if is_empty.true_count else cells
 
 
 def _floats(cells: pa.Array) -> NDArray[np.float64]:

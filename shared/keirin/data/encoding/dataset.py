@@ -1,13 +1,13 @@
 """A dataset's train and validation parts as arrays. It holds no test row, so training cannot read one."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import IO, Any, Self
 
 import numpy as np
-from msgspec import convert
+from msgspec import convert, to_builtins
 from numpy.typing import NDArray
 
 from keirin import tensorfile
@@ -56,7 +56,7 @@ class EncodedDataset:
                     elif isinstance(given, Contents):
                         arrays[f"data.{key}"] = (streamed or {}).get(key, given.data)
                         arrays[f"offsets.{key}"] = given.offsets
-        tensorfile.dump(path, "dataset", arrays, encoders=[asdict(fold.encoder) for fold in self.folds])
+        tensorfile.dump(path, "dataset", arrays, encoders=[to_builtins(fold.encoder) for fold in self.folds])
 
     @classmethod
     def open(cls, file: IO[bytes]) -> Self:

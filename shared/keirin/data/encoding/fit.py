@@ -14,7 +14,7 @@ from keirin.data.encoding.encoder import CategoricalColumn, Encoder, NumericColu
 from keirin.data.encoding.log_scale import fit_log_scale, on_log_scale
 from keirin.data.encoding.ngram_selection import telling_buckets
 from keirin.data.encoding.transform import Cells, Rows, numbers_in
-from keirin.data.encoding.tree_bins import tree_edges
+from keirin.data.encoding.tree_bins import distinct_of, nearest_quantiles, tree_edges
 from keirin.targets import Target
 
 _MOST_CATEGORIES = 10_000
@@ -71,12 +71,12 @@ def _fit_numeric(
         sample = np.append(drawn, [values.argmin(), values.argmax()])
         values, known = values[sample], known[sample]
     standardised = ((values - mean) / scale).astype(np.float32)
+    rising = np.sort(standardised)
     # Quantiles of the distinct values add bins where one value, often zero, fills most of the column.
     edges = np.union1d(
-        np.quantile(standardised, _QUANTILES, method="nearest"),
-        np.quantile(np.unique(standardised), _QUANTILES, method="nearest"),
+        nearest_quantiles(rising, _QUANTILES), nearest_quantiles(distinct_of(rising), _QUANTILES)
     ).tolist()
-    lower, median, upper = np.quantile(standardised, [0.25, 0.5, 0.75]).tolist()
+    lower, median, upper = np.quantile(rising, [0.25, 0.5, 0.75]).tolist()
     return NumericColumn(
         name=name,
         part=part,

@@ -7,29 +7,47 @@ from numpy.typing import NDArray
 
 _MOST_BINS = 32
 _MOST_CANDIDATES = 512
+_CANDIDATE_SHARES = np.linspace(0, 1, _MOST_CANDIDATES + 1)[1:]
 _FEWEST_ROWS = 8  # in a bin
 _MOST_CLASSES = 32  # the commonest; the rest count as one
 _LEAST_GAIN = 4.0  # in variances of one row's label. Cutting noise at a given place gains about 1
 
 
+def distinct_of(rising: NDArray[np.float32]) -> NDArray[np.float32]:
+    return np.asarray(rising[np.append(True, rising[1:] != rising[:-1])])
+
+
+def nearest_quantiles(rising: NDArray[np.float32], shares: NDArray[np.float64]) -> NDArray[np.float32]:
+    """Sorting the values first is several times quicker than numpy's search for so many quantiles."""
+    return rising[np.rint((len(rising) - 1) * shares).astype(np.int64)]
+
+
 def tree_edges(values: NDArray[np.float32], labels: NDArray[np.float64], *, is_regression: bool) -> list[float]:
     """Two or more rising edges, from the lowest value to the highest."""
-    tops = np.unique(values)
+    rising = np.sort(values)
+    tops = distinct_of(rising)
     if len(tops) < 3:
         return tops.tolist() if len(tops) == 2 else [0.0, 1.0]
     lowest = float(tops[0])
     if len(tops) > _MOST_CANDIDATES:
-        tops = np.unique(np.quantile(values, np.linspace(0, 1, _MOST_CANDIDATES + 1)[1:], method="nearest"))
+        tops = np.unique(nearest_quantiles(rising, _CANDIDATE_SHARES))
     cells = np.searchsorted(tops, values)
     counts = np.concatenate([[0], np.cumsum(np.bincount(cells, minlength=len(tops)))])
-    sums = np.pad(_label_sums(cells, len(tops), labels, is_regression=is_regression).cumsum(axis=0), ((1, 0), (0, 0)))
+    by_cell = _label_sums(cells, len(tops), labels, is_regression=is_regression)
+    sums = np.concatenate([np.zeros_like(by_cell[:1]), by_cell.cumsum(axis=0)])
+    # For a bin that starts or stops at each place, the first and the last cut that leave it enough rows.
+    firsts = np.searchsorted(counts, counts + _FEWEST_ROWS).tolist()
+    lasts = (np.searchsorted(counts, counts - _FEWEST_ROWS, side="right") - 1).tolist()
 
     def best_cut(start: int, stop: int) -> tuple[float, int, int, int]:
-        n_left, n_all = counts[start + 1 : stop] - counts[start], counts[stop] - counts[start]
-        excess = sums[start + 1 : stop] - sums[start] - np.outer(n_left / n_all, sums[stop] - sums[start])
-        gains = (excess**2).sum(axis=1) * n_all / (n_left * (n_all - n_left))
-        gains = np.append(np.where(np.minimum(n_left, n_all - n_left) >= _FEWEST_ROWS, gains, 0), 0)
-        return -float(gains.max()), start, start + 1 + int(gains.argmax()), stop
+        if firsts[start] > lasts[stop]:
+            return 0.0, start, start, stop
+        allowed = slice(firsts[start], lasts[stop] + 1)
+        n_left, n_all = counts[allowed] - counts[start], counts[stop] - counts[start]
+        excess = sums[allowed] - sums[start] - (n_left / n_all)[:, None] * (sums[stop] - sums[start])
+        gains = (excess * excess).sum(axis=1) * n_all / (n_left * (n_all - n_left))
+        best = int(gains.argmax())
+        return -float(gains[best]), start, firsts[start] + best, stop
 
     cuts: list[int] = []
     bins = [best_cut(0, len(tops))]

@@ -140,6 +140,8 @@ def _boolean(table: Table, name: str, distinct: DistinctValues) -> Finding | Non
 
 
 def _date(table: Table, name: str, distinct: DistinctValues) -> Finding | None:
+    if not matches(distinct.cells[:_SAMPLE], r"\d\D+\d|\d{4}|[０-９]").any():  # which is quicker than parsing
+        return None
     sample = Readings.of(distinct.cells[:_SAMPLE])
     if len(distinct.cells) == 1 or sample.is_date.sum() <= np.sum(~sample.is_gap) / 2:
         return None
@@ -178,7 +180,9 @@ def _as_dates(name: str, distinct: DistinctValues, readings: Readings) -> Findin
 
 def _duration(table: Table, name: str, distinct: DistinctValues) -> Finding | None:
     sample = distinct.cells.filter(~distinct.among(MISSING_DATE))[:_SAMPLE]
-    if len(sample) < 2 or np.isnan(parse_durations(sample, distinct.mark, in_minutes=False)).mean() > 0.5:
+    if len(sample) < 2 or matches(sample, r"(?i)^[-+pt]*\d").mean() < 0.5:  # which is quicker than parsing
+        return None
+    if np.isnan(parse_durations(sample, distinct.mark, in_minutes=False)).mean() > 0.5:
         return None
     finding, strays = _as_durations(distinct)
     n_strays = distinct.count(strays)

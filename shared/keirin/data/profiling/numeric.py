@@ -92,7 +92,8 @@ def _far_out_warnings(table: Table, name: str, distinct: DistinctValues) -> list
 
 def are_padded_codes(distinct: DistinctValues) -> bool:
     """Digits with zeros in front, such as postcodes, that repeat often enough to be learnt one by one."""
-    if not distinct.is_padded.any() or 2 * distinct.is_number.sum() > distinct.count(distinct.is_number):
+    numbers = distinct.numbers[distinct.is_number]
+    if 2 * len(numbers) > distinct.count(distinct.is_number) or (numbers % 1).any() or not distinct.is_padded.any():
         return False
     cells = distinct.cells.filter(distinct.is_number)
     are_times_of_day = len(cells) > FEW_LEVELS and matches(cells, r"^(?:[01]\d|2[0-4])(?:[0-5]\d){1,2}$").all()

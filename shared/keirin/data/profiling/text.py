@@ -3,8 +3,9 @@
 import re
 
 import numpy as np
+import pyarrow.compute as pc
 
-from keirin.data.cells.categories import plain_words
+from keirin.data.cells.categories import plain_texts
 from keirin.data.cells.distinct_values import FEW_LEVELS, DistinctValues
 from keirin.data.cells.missing_and_boolean import MISSING
 from keirin.data.cells.scripts import UNSPACED, are_marks, are_unspaced, code_points
@@ -37,7 +38,8 @@ def as_text(distinct: DistinctValues) -> Finding:
 def _sample(distinct: DistinctValues) -> list[str]:
     places = np.flatnonzero(~distinct.among(MISSING | {"na"}))
     cells = distinct.cells.take(places[:: max(1, -(-len(places) // _SAMPLE))])
-    return [plain_words(cell[:_SAMPLE]) for cell in cells.to_pylist()]
+    sample: list[str] = plain_texts(pc.utf8_slice_codeunits(cells, 0, _SAMPLE)).to_pylist()
+    return sample
 
 
 def _count_words(text: str) -> int:
