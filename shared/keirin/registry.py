@@ -4,6 +4,7 @@ from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
+from keirin import deferred_imports
 from keirin.errors import InputError, quoted, suggest
 
 if TYPE_CHECKING:
@@ -31,7 +32,11 @@ class Registry(Generic[T]):
         return plugin
 
 
-_load = cache(EntryPoint.load)
+@cache
+def _load(point: EntryPoint) -> Any:
+    if not point.module.startswith(("keirin.", "keirin_worker.")):
+        deferred_imports.catch_up()
+    return point.load()
 
 
 @cache

@@ -17,7 +17,7 @@ from safetensors.numpy import load, save
 from keirin.errors import InputError
 from keirin.plugins.learner import Arrays
 
-_VERSIONS = {"dataset": 1, "files": 1, "features": 1, "checkpoint": 1, "weights": 1, "backbone": 1}
+_VERSIONS = {"dataset": 1, "files": 1, "features": 1, "checkpoint": 1, "recording": 1, "weights": 1, "backbone": 1}
 _TYPES: dict[str, np.dtype[Any]] = {
     "U8": np.dtype("u1"),
     "I64": np.dtype("<i8"),

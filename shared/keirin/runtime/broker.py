@@ -12,18 +12,20 @@ from keirin.settings import Settings
 PREPARE_DATASET = "prepare_dataset"
 SCHEDULE_JOB = "schedule_job"
 TRAIN_CHUNK = "train_chunk"
+TRAIN_AHEAD = "train_ahead"
 COMPUTE_FEATURES = "compute_features"
 SCREEN_CANDIDATES = "screen_candidates"
 EVALUATE_FINALIST = "evaluate_finalist"
 FINALIZE_JOB = "finalize_job"
 PREDICT = "predict"
 
-CHUNKS = (TRAIN_CHUNK, COMPUTE_FEATURES)  # a definition's work, which waits its turn and stops at a pause
+CHUNKS = (TRAIN_CHUNK, TRAIN_AHEAD, COMPUTE_FEATURES)  # a definition's work, which waits its turn and stops at a pause
 QUEUES = {
     SCHEDULE_JOB: "schedule",
     PREDICT: "predict",
     PREPARE_DATASET: "prepare",
     TRAIN_CHUNK: "train",
+    TRAIN_AHEAD: "train",
     COMPUTE_FEATURES: "train",
     SCREEN_CANDIDATES: "train",
     FINALIZE_JOB: "train",

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 
+from keirin.deferred_imports import defer
 from keirin.errors import InputError
 
 
@@ -60,6 +61,11 @@ def needing_openmp() -> Iterator[None]:
         raise InputError(f"LightGBM cannot be loaded; it needs OpenMP (`{advice}`)") from error
 
 
+def defer_meta_kernels() -> None:
+    """Call this before torch is imported. A third of that goes into kernels for tensors that hold no data."""
+    defer("torch._meta_registrations", needed_by=("torch._dynamo", "torch._inductor", "torch.onnx", "transformers"))
+
+
 @cache
 def arrow_without_pandas() -> None:
     """Arrow looks for pandas once, at its first conversion, and importing that takes longer than reading a table."""
@@ -73,5 +79,6 @@ def arrow_without_pandas() -> None:
 def lightgbm_alone() -> None:
     """Its wrappers for other libraries make it several times slower to import. If it is broken, its user will say."""
     if "lightgbm" not in sys.modules:
+        defer("numpy.f2py")  # which SciPy imports along with all of NumPy
         with gc_frozen(), hiding("sklearn", "pandas", "matplotlib", "dask"), suppress(OSError):
             import lightgbm  # noqa: F401

@@ -9,7 +9,7 @@ from sqlalchemy import bindparam, select
 from keirin.metrics.pareto import front_numbers
 from keirin.plugins.definition import Definition
 from keirin.statuses import LIVE_DEFINITION, OPEN_TASK, DefinitionStatus
-from keirin.store import events, features, replicas
+from keirin.store import events, features, recordings, replicas
 from keirin.store.database import Transaction
 from keirin.store.ids import new_id
 from keirin.store.tables import DefinitionRow, EpochRow, JobRow, TaskRow
@@ -22,7 +22,7 @@ _AT_POSITIONS = (
     .where(DefinitionRow.job_id == bindparam("job"), DefinitionRow.position.in_(bindparam("positions", expanding=True)))
     .order_by(DefinitionRow.position)
 )
-_WITH_OPEN_CHUNK = select(TaskRow.position).where(
+_WITH_OPEN_CHUNK = select(TaskRow.position, TaskRow.name).where(
     TaskRow.job_id == bindparam("job"), TaskRow.status.in_(OPEN_TASK), TaskRow.position.is_not(None)
 )
 
@@ -42,9 +42,9 @@ def at(tx: Transaction, job: JobRow, positions: Collection[int]) -> Sequence[Def
     return tx.scalars(_AT_POSITIONS, {"job": job.id, "positions": list(positions)}).all() if positions else []
 
 
-def with_open_chunk(tx: Transaction, job: JobRow) -> set[Any]:
-    """Their positions."""
-    return set(tx.scalars(_WITH_OPEN_CHUNK, {"job": job.id}))
+def with_open_chunk(tx: Transaction, job: JobRow) -> dict[Any, str]:
+    """Their positions, each with the name of its tasks."""
+    return dict(tx.execute(_WITH_OPEN_CHUNK, {"job": job.id}).all())
 
 
 def idle(tx: Transaction, job: JobRow) -> list[DefinitionRow]:
@@ -121,6 +121,7 @@ def set_status(
         tx.release(definition.checkpoint)
         definition.checkpoint = None
         replicas.clear(tx, definition)
+        recordings.clear(tx, definition)
         features.stop_computing(tx, definition)
     if status == DefinitionStatus.FAILED:
         drop_weights(tx, job, definition)

@@ -5,7 +5,7 @@ from sqlalchemy import ColumnElement, Select, bindparam, delete, select
 from keirin.errors import ConflictError
 from keirin.runtime.broker import CHUNKS, EVALUATE_FINALIST, SCHEDULE_JOB, SCREEN_CANDIDATES
 from keirin.statuses import ENDED_JOB, LIVE_DEFINITION, OPEN_TASK, DefinitionStatus, JobStatus, ModelStatus, TaskStatus
-from keirin.store import candidates, definitions, dispatch, evaluations, events, features, models, replicas
+from keirin.store import candidates, definitions, dispatch, evaluations, events, features, models, recordings, replicas
 from keirin.store.database import Transaction
 from keirin.store.garbage import blob_keys
 from keirin.store.tables import DefinitionRow, JobRow, ModelRow, TaskRow
@@ -126,6 +126,7 @@ def remove(tx: Transaction, job: JobRow) -> None:
         models.remove(tx, model)
     for definition in definitions.of_job(tx, job.id):
         replicas.clear(tx, definition)
+        recordings.clear(tx, definition)
         tx.release(*blob_keys(definition))
     _release_inputs(tx, job)
     tx.flush()

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from sqlalchemy import bindparam, select, update
 
-from keirin.runtime.broker import CHUNKS, EVALUATE_FINALIST, SCREEN_CANDIDATES
+from keirin.runtime.broker import CHUNKS, EVALUATE_FINALIST, SCREEN_CANDIDATES, TRAIN_AHEAD
 from keirin.statuses import DatasetStatus, DefinitionStatus, JobStatus, ModelStatus, TaskStatus
-from keirin.store import candidates, definitions, dispatch, evaluations, jobs, models
+from keirin.store import candidates, definitions, dispatch, evaluations, jobs, models, recordings
 from keirin.store.database import Transaction
 from keirin.store.tables import DatasetRow, DefinitionRow, JobRow, ModelRow, TaskRow
 
@@ -71,7 +71,9 @@ def hand_back(tx: Transaction, held: Held) -> None:
 def note_crash(tx: Transaction, held: Held, cause: str) -> None:
     """Make the task pending again, unless it has now crashed so often that the fault must be its own."""
     held.task.crashes += 1
-    if held.task.crashes < MOST_CRASHES:
+    if held.task.name == TRAIN_AHEAD:  # its epochs are left to a chunk, where crashes count
+        give_up(tx, held, cause)
+    elif held.task.crashes < MOST_CRASHES:
         hand_back(tx, held)
     else:
         if held.job and held.task.name != EVALUATE_FINALIST:
@@ -93,6 +95,9 @@ def give_up(tx: Transaction, held: Held, reason: str) -> None:
     elif task.name == EVALUATE_FINALIST:
         evaluations.record(tx, job, task, error=reason)
         jobs.succeed_if_done(tx, job)
+    elif task.name == TRAIN_AHEAD:
+        recordings.add(tx, task)
+        dispatch.enqueue_schedule(tx, job)
     elif task.name in CHUNKS:
         definitions.set_status(tx, job, tx.get_one(DefinitionRow, task.definition_id), DefinitionStatus.FAILED, reason)
         dispatch.enqueue_schedule(tx, job)

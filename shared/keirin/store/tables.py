@@ -230,6 +230,16 @@ class ReplicaRow(Row):
     observed: Mapped[Json]
 
 
+class RecordingRow(Row):
+    """One fold's epochs after those that its definition has committed, until a chunk has replayed them."""
+
+    __tablename__ = "recordings"
+    definition_id: Mapped[str] = _belongs_to("definitions", primary_key=True)
+    fold: Mapped[int] = mapped_column(primary_key=True)
+    epoch: Mapped[int]  # the last
+    content: Mapped[BlobKey]  # None if it could not be made
+
+
 class FeaturesRow(Row):
     """A frozen backbone's features for one piece of a job's images, or the backbone itself, until the job ends."""
 
@@ -326,7 +336,7 @@ class TaskRow(Row):
     to_epoch: Mapped[int | None]
     decision_epoch: Mapped[int | None]  # up to which the policy lets the definition train
     priority: Mapped[float | None] = mapped_column("turn")  # a job's chunks are sent from the lowest
-    shard: Mapped[Count]  # from 1; 0 is the whole definition
+    shard: Mapped[Count]  # from 1; 0 is the whole definition. Of `train_ahead`, the fold
     features: Mapped[str | None]  # the key of those whose piece `shard` it computes
     queue: Mapped[str | None]  # if it is not the usual one for its name
     caption: Mapped[str | None]  # what a monitor shows of its message

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from sqlalchemy import bindparam, select
 
-from keirin.store import jobs, replicas
-from keirin.store.tables import DatasetRow, DefinitionRow, EpochRow, ReplicaRow
+from keirin.store import jobs, recordings, replicas
+from keirin.store.tables import DatasetRow, DefinitionRow, EpochRow, RecordingRow, ReplicaRow
 from keirin_worker.chunks.hardware import settle_hardware
 from keirin_worker.chunks.learner_factory import LearnerFactory
 from keirin_worker.chunks.measures import measure, refusal
@@ -30,6 +30,7 @@ class Begun(NamedTuple):
     factory: LearnerFactory
     outcome: Outcome  # which has an ending if the definition may not race
     replicas: Sequence[ReplicaRow]  # that this chunk is to average
+    recordings: Sequence[RecordingRow]  # that it may replay
     best_log_loss: float
     deadline: float  # on time.monotonic()
 
@@ -42,6 +43,7 @@ def begin_chunk(slot: Slot, lease: Lease) -> Begun:
         if row is None or dataset is None or dataset.profile is None:
             raise LeaseLost
         stored = [] if lease.task.shard else replicas.of(tx, row)
+        recorded = recordings.of(tx, row)
         seconds_left = math.inf if lease.job.time_limit is None else jobs.seconds_left(lease.job, tx.now)
     deadline, outcome = time.monotonic() + seconds_left, Outcome()
     plan = settle_hardware(slot, lease.job, dataset.profile.kind)
@@ -51,4 +53,4 @@ def begin_chunk(slot: Slot, lease: Lease) -> Begun:
             outcome.measures = measure(factory.setup)
             outcome.ending = refusal(outcome.measures, plan.limits)
             outcome.is_refused = outcome.ending is not None
-    return Begun(row, factory, outcome, stored, (best or {}).get("log_loss", math.inf), deadline)
+    return Begun(row, factory, outcome, stored, recorded, (best or {}).get("log_loss", math.inf), deadline)

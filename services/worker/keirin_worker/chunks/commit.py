@@ -8,7 +8,7 @@ from dataclasses import asdict
 from keirin.families.base import UnavailableError
 from keirin.learning.observed import DivergedError
 from keirin.statuses import DefinitionStatus
-from keirin.store import definitions, events, features, jobs, replicas
+from keirin.store import definitions, events, features, jobs, recordings, replicas
 from keirin.store.database import Transaction
 from keirin.store.tables import DefinitionRow, EpochRow, FeaturesRow, JobRow, ReplicaRow, TaskRow, TraceRow
 from keirin_worker.chunks.learner_factory import LearnerFactory
@@ -24,18 +24,19 @@ def commit_epochs(lease: Lease, factory: LearnerFactory, outcome: Outcome) -> No
     checkpoint, weights = (lease.put(content) if content else None for content in (outcome.checkpoint, outcome.weights))
     if outcome.epochs:
         outcome.epochs[-1].checkpoint_seconds += time.monotonic() - started
-    with _committing(lease, factory, outcome) as (tx, job, row):
+    with committing(lease, factory, outcome) as (tx, job, row):
         for epoch in outcome.epochs:
             _record_epoch(tx, job, row, epoch, scale)
         tx.release(row.checkpoint, weights and row.weights)
         row.checkpoint, row.weights = checkpoint, weights or row.weights
         definitions.note_change(job, row)
         replicas.clear(tx, row)
+        recordings.clear(tx, row)
 
 
 def commit_replica(lease: Lease, factory: LearnerFactory, outcome: Outcome) -> None:
     checkpoint = lease.put(outcome.checkpoint) if outcome.checkpoint else None
-    with _committing(lease, factory, outcome) as (tx, _, row):
+    with committing(lease, factory, outcome) as (tx, _, row):
         for epoch in outcome.epochs:
             figures = {"train_loss": epoch.train_loss, "seconds": epoch.seconds, "observed": asdict(epoch.observed)}
             tx.add(ReplicaRow(definition_id=row.id, shard=lease.task.shard, checkpoint=checkpoint, **figures))
@@ -43,13 +44,13 @@ def commit_replica(lease: Lease, factory: LearnerFactory, outcome: Outcome) -> N
 
 def commit_features(lease: Lease, factory: LearnerFactory, outcome: Outcome, content: bytes | None) -> None:
     piece = lease.put(content) if content and not outcome.ending else None
-    with _committing(lease, factory, outcome) as (tx, job, _):
+    with committing(lease, factory, outcome) as (tx, job, _):
         if piece:
             tx.add(FeaturesRow(job_id=job.id, key=lease.task.features, piece=lease.task.shard, content=piece))
 
 
 @contextmanager
-def _committing(
+def committing(
     lease: Lease, factory: LearnerFactory, outcome: Outcome
 ) -> Iterator[tuple[Transaction, JobRow, DefinitionRow]]:
     # A worker that has just used a backbone gives the job its copy.

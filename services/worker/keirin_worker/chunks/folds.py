@@ -38,7 +38,7 @@ class FoldedLearner:
         of_all = together(seen)
         self.observed.validation_loss = of_all.validation_loss
         self.observed.ran_out_of_memory |= of_all.ran_out_of_memory
-        return np.concatenate(predicted)
+        return np.ascontiguousarray(np.concatenate(predicted))  # as a recording holds them: sums follow the layout
 
     def weights(self) -> bytes:
         return dump_folds("weights", [learner.weights() for learner in self._learners])
@@ -46,9 +46,10 @@ class FoldedLearner:
     def checkpoint(self) -> bytes:
         return dump_folds("checkpoint", [learner.checkpoint() for learner in self._learners], epoch=self.epoch)
 
-    def restore(self, checkpoint: bytes) -> None:
+    def restore(self, checkpoint: bytes, folds: slice = slice(None)) -> None:
+        """`folds` are those of the checkpoint that this learner has."""
         arrays, header = tensorfile.loads("checkpoint", checkpoint)
-        for learner, own in zip(self._learners, by_fold(arrays, header), strict=True):
+        for learner, own in zip(self._learners, by_fold(arrays, header)[folds], strict=True):
             learner.restore(own)
         self.epoch = header["epoch"]
 

@@ -89,6 +89,14 @@ class LearnerFactory:
             learner.restore(checkpoint)
         return learner
 
+    def learner_of_fold(self, number: int, checkpoint: bytes) -> FoldedLearner:
+        setup = self.setup
+        fold = setup.fold(number, self.gathered_features())
+        alone = setup.family.learner(setup.definition, fold, setup.context(number))
+        learner = FoldedLearner([alone], [fold], loss=setup.definition.training.loss)
+        learner.restore(checkpoint, slice(number, number + 1))
+        return learner
+
     def _as_forked(self, epoch: int) -> bytes | None:
         """Its parent's checkpoint as it was copied, or at an earlier `epoch`."""
         with self._store.read() as tx:

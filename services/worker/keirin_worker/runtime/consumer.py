@@ -26,6 +26,7 @@ _MODULES = {
     broker.PREPARE_DATASET: "prepare",
     broker.SCHEDULE_JOB: "schedule",
     broker.TRAIN_CHUNK: "train",
+    broker.TRAIN_AHEAD: "ahead",
     broker.COMPUTE_FEATURES: "features",
     broker.SCREEN_CANDIDATES: "screen",
     broker.EVALUATE_FINALIST: "evaluate",
@@ -39,6 +40,8 @@ log = logging.getLogger(__name__)
 def handlers(queue: str) -> dict[str, Callable[[Slot, str], None]]:
     if queue in ("prepare", "predict"):
         imports.arrow_without_pandas()
+    if queue == "train":
+        imports.defer_meta_kernels()
     names = [name for name, usual in broker.QUEUES.items() if usual == queue] or [broker.EVALUATE_FINALIST]
     with imports.gc_frozen():
         return {name: getattr(import_module(f"keirin_worker.tasks.{_MODULES[name]}"), name) for name in names}

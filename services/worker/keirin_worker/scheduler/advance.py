@@ -1,12 +1,14 @@
 """One pass over a race: asks the rules and the search what is certain, and enqueues the chunks that follow."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 
 from keirin import registry
 from keirin.errors import InputError
 from keirin.planning.plan import Plan
 from keirin.plugins import Policy, RaceState
+from keirin.runtime.broker import TRAIN_AHEAD
 from keirin.statuses import DefinitionStatus
 from keirin.store import definitions, dispatch, events, jobs
 from keirin.store.database import Transaction
@@ -15,7 +17,7 @@ from keirin_worker.race.heats import InHeats
 from keirin_worker.race.lockstep import Lockstep
 from keirin_worker.race.merit import MeritScale
 from keirin_worker.race.rules import Ruling, best_so_far, rule
-from keirin_worker.scheduler import chunk_queue, generations, pbt, time_budget
+from keirin_worker.scheduler import chunk_queue, generations, pbt, spare_slots, time_budget
 from keirin_worker.scheduler.chunk_order import ChunkOrder
 from keirin_worker.scheduler.context import SearchContext
 from keirin_worker.scheduler.finish import N_CONTENDERS, declare_winner
@@ -29,16 +31,18 @@ def advance(tx: Transaction, job: JobRow, standings: Standings) -> None:
     standings.refresh(tx, job)
     context = SearchContext(tx, job, plan, frozenset(standings.live))
     time_is_up = plan.time is not None and _is_time_up(context, standings)
+    race = RaceState(runners=tuple(standings.runners.values()), max_epochs=plan.race.max_epochs, perfect=scale.perfect)
     ruling = rule(
-        RaceState(runners=tuple(standings.runners.values()), max_epochs=plan.race.max_epochs, perfect=scale.perfect),
+        race,
         _policy(context, standings),
         stop_at=scale.stop_at,
         time_is_up=time_is_up,
         generations=standings.generations if plan.time is None else None,
     )
     # Under `asha`, one may fall behind while its next chunk is out. It is judged again once that is in.
+    # What is only being trained ahead is not waited for.
     busy = definitions.with_open_chunk(tx, job)
-    pruned = (ruling.pruned.keys() & standings.live) - busy
+    pruned = {one for one in ruling.pruned.keys() & standings.live if busy.get(one, TRAIN_AHEAD) == TRAIN_AHEAD}
     for row in definitions.at(tx, job, pruned):
         definitions.set_status(tx, job, row, DefinitionStatus.PRUNED, ruling.pruned[row.position])
     is_decided = ruling.stop_at_reached or (time_is_up and ruling.winner is not None)
@@ -54,9 +58,13 @@ def advance(tx: Transaction, job: JobRow, standings: Standings) -> None:
     if time_is_up and not context.progress.was_late:
         events.warn(tx, job, "The time was up before any epoch had finished. The race ends with the first.")
         context.note(was_late=True)
-    if not busy and not ruling.train and not ruling.is_over:
+    if not busy.keys() - pruned and not ruling.train and not ruling.is_over:
         raise InputError(f"Policy {plan.race.policy} lets no definition go on, and ends none.")
-    _enqueue_chunks(tx, job, plan, standings.live - busy - ruling.pruned.keys(), standings, ruling)
+    idle = standings.live - busy.keys() - ruling.pruned.keys()
+    _enqueue_chunks(tx, job, plan, idle, standings, ruling)
+    if waiting := idle - ruling.train.keys():
+        _train_ahead(context, waiting, lambda: spare_slots.likely_survivors(race, _policy(context, standings), ruling))
+    chunk_queue.send_next_chunks(tx, job)
     keep = max(plan.keep, N_CONTENDERS if plan.ensemble else 0)
     for row in definitions.at(tx, job, list(standings.out_of_the_running(keep=keep, stop_at=scale.stop_at))):
         definitions.drop_weights(tx, job, row)
@@ -100,10 +108,19 @@ def _enqueue_chunks(
     tx: Transaction, job: JobRow, plan: Plan, idle: set[int], standings: Standings, ruling: Ruling
 ) -> None:
     order = ChunkOrder(plan, [standings.runners[position] for position in standings.live - ruling.pruned.keys()])
+    may_spread = chunk_queue.n_spare_slots(tx, plan) > len(idle & ruling.train.keys())
     for row in definitions.at(tx, job, idle & (ruling.train.keys() | standings.training)):
         if row.position in ruling.train and not chunk_queue.awaits_features(tx, job, row):
             until, decision_epoch = ruling.train[row.position], ruling.decision_epochs[row.position]
-            chunk_queue.enqueue_chunk(tx, row, order, until=until, decision_epoch=decision_epoch)
+            chunk_queue.enqueue_chunk(tx, row, order, until=until, decision_epoch=decision_epoch, may_spread=may_spread)
         else:
             definitions.set_status(tx, job, row, DefinitionStatus.WAITING)
-    chunk_queue.send_next_chunks(tx, job)
+
+
+def _train_ahead(context: SearchContext, waiting: set[int], likely: Callable[[], dict[int, int]]) -> None:
+    """Slots that nothing certain is left for take the likeliest survivors past their rung."""
+    tx, n_spare = context.tx, chunk_queue.n_spare_slots(context.tx, context.plan)
+    for position, until in likely().items() if n_spare > 0 else ():
+        if n_spare and position in waiting:
+            (row,) = definitions.at(tx, context.job, [position])
+            n_spare -= chunk_queue.enqueue_past_rung(tx, row, context.plan, until=until)

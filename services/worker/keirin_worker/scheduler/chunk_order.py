@@ -6,36 +6,40 @@ from keirin.planning.plan import Plan
 from keirin.plugins import Runner
 from keirin.store.tables import DefinitionRow
 
-_CHUNK_SECONDS = 0.5  # long beside a chunk's overhead, and short beside anybody's patience
-_LONG_CHUNK_SECONDS = 1.5
+_CHUNK_SECONDS = 1.0  # long beside a chunk's overhead, and short beside anybody's patience
+_LEADERS_SECONDS, _RIVALS_SECONDS = 1.5, 0.5  # under a deadline
 
 
 class ChunkOrder:
     def __init__(self, plan: Plan, live: Sequence[Runner] = ()) -> None:
-        self._plan, self._live = plan, live
+        self.plan, self._live = plan, live
 
     def priority(self, row: DefinitionRow, until: int) -> float:
         """The lowest goes first, and so untried definitions do.
 
-        Then comes whatever has the most left to train, so that no worker is left waiting for it at the end. If the race
-        may end early, it is whatever has had the least time, so that cheap ones never wait on dear ones. Under a
-        deadline that time counts once for each place in the standings, so that leaders are trained out before it.
+        Then come those on which a decision waits, since its survivors have far to go, and the rest can train beside
+        them. Within each kind it is whatever has the most left to train, so that no worker is left waiting for it.
+
+        If the race may end early, it is whatever has had the least time, so that cheap ones never wait on dear ones.
+        Under a deadline that time counts once for each place in the standings, so that leaders are trained out before.
         """
-        if self._plan.time is not None:
+        if self.plan.time is not None:
             return row.seconds * self._place(row)
-        if self._plan.race.stop_at is not None or not row.seconds:
+        if self.plan.race.stop_at is not None or not row.seconds:
             return row.seconds
-        return 1 / (epoch_seconds(row) * (until - row.epoch))
+        return (until >= row.spec.last_epoch) + 1 / (1 + epoch_seconds(row) * (until - row.epoch))
 
     def chunk_epochs(self, row: DefinitionRow) -> int:
-        """One epoch at first, which times it. Long for the last one left, and for the leader under a deadline.
+        """One epoch at first, which times it. Under a deadline, the leader's chunks are longer than its rivals'.
 
         A chunk waits behind those that are in the broker already, so priority alone would not give the leader enough.
         """
-        if self._plan.race.epochs_per_chunk or not row.seconds:
-            return self._plan.race.epochs_per_chunk or 1
-        is_long = len(self._live) == 1 or (self._plan.time is not None and self._place(row) == 1)
-        return max(round((_LONG_CHUNK_SECONDS if is_long else _CHUNK_SECONDS) / epoch_seconds(row)), 1)
+        if self.plan.race.epochs_per_chunk or not row.seconds:
+            return self.plan.race.epochs_per_chunk or 1
+        seconds = _CHUNK_SECONDS
+        if self.plan.time is not None:
+            seconds = _LEADERS_SECONDS if self._place(row) == 1 else _RIVALS_SECONDS
+        return max(round(seconds / epoch_seconds(row)), 1)
 
     def _place(self, row: DefinitionRow) -> int:
         merit = row.best_merits[-1:]

@@ -5,6 +5,7 @@ the workers, however many chunks each has, and any number of workers is kept bus
 not even wait its turn. So a queue's length is no measure of the backlog; `keirin_tasks` in /metrics is.
 """
 
+import sys
 from typing import Any
 
 from sqlalchemy import bindparam, func, or_, select
@@ -12,13 +13,14 @@ from sqlalchemy import bindparam, func, or_, select
 from keirin import registry
 from keirin.families import load_family
 from keirin.planning.plan import Plan
-from keirin.runtime.broker import CHUNKS, COMPUTE_FEATURES, SCREEN_CANDIDATES, TRAIN_CHUNK
+from keirin.runtime.broker import CHUNKS, COMPUTE_FEATURES, SCREEN_CANDIDATES, TRAIN_AHEAD, TRAIN_CHUNK
 from keirin.statuses import LIVE_DEFINITION, DefinitionStatus, JobStatus, TaskStatus
-from keirin.store import definitions, dispatch, features, jobs, replicas
+from keirin.store import definitions, dispatch, features, jobs, recordings, replicas
 from keirin.store.database import Transaction
 from keirin.store.ids import new_id
 from keirin.store.leases import Held
 from keirin.store.tables import DatasetRow, DefinitionRow, JobRow, TaskRow
+from keirin_worker.scheduler import spare_slots
 from keirin_worker.scheduler.chunk_order import ChunkOrder
 
 _CHUNKS_IN_BROKER = 2
@@ -41,17 +43,40 @@ _YET_TO_START = (
 
 
 def enqueue_chunk(
-    tx: Transaction, row: DefinitionRow, order: ChunkOrder, *, until: int, decision_epoch: int, least_epochs: int = 1
+    tx: Transaction, row: DefinitionRow, order: ChunkOrder, *, until: int, decision_epoch: int, may_spread: bool
 ) -> None:
-    """A sharded definition goes an epoch at a time: a chunk for each shard, and then one that averages them."""
-    first, n_shards = row.epoch + 1, row.spec.training.shards
-    last = min(row.epoch + max(order.chunk_epochs(row), least_epochs), until) if n_shards == 1 else first
-    epochs = f"epoch {first}" if first == last else f"epochs {first}-{last}"
-    span = {"from_epoch": row.epoch, "to_epoch": last, "decision_epoch": decision_epoch}
-    for shard in replicas.missing_shards(tx, row) or [0]:
+    """With `may_spread`, there are slots to spare, and its folds may be trained side by side for the chunk to replay.
+
+    A sharded definition goes an epoch at a time: a chunk for each shard, and then one that averages them.
+    """
+    n_shards, recorded = row.spec.training.shards, {one.fold: one.epoch for one in recordings.of(tx, row)}
+    last = min(row.epoch + order.chunk_epochs(row), until) if n_shards == 1 else row.epoch + 1
+    columns = {"priority": order.priority(row, until), "decision_epoch": decision_epoch}
+    n_folds = _n_folds(tx, row) if recorded or may_spread else 1
+    missing = []
+    if recorded:  # a pause may have dropped the tasks of some folds
+        last, missing = min(*recorded.values(), until), [fold for fold in range(n_folds) if fold not in recorded]
+    elif n_folds > 1 and (ahead := spare_slots.epoch_to_record_to(row, order.plan, until=until, n_folds=n_folds)):
+        last, missing = ahead, list(range(n_folds))
+    for fold in missing:
+        _hold_epochs(tx, row, TRAIN_AHEAD, last, f", fold {fold + 1} of {n_folds}", shard=fold, **columns)
+    for shard in [] if missing else replicas.missing_shards(tx, row) or [0]:
         part = f", shard {shard} of {n_shards}" if shard else ", averaging" if n_shards > 1 else ""
-        caption = f"{row.name}, {epochs}{part}"
-        _hold_back(tx, row, TRAIN_CHUNK, caption, priority=order.priority(row, until), shard=shard, **span)
+        _hold_epochs(tx, row, TRAIN_CHUNK, last, part, shard=shard, **columns)
+
+
+def enqueue_past_rung(tx: Transaction, row: DefinitionRow, plan: Plan, *, until: int) -> bool:
+    """Whether it is now trained ahead. With several folds, spare slots are kept for those, which is no bet."""
+    last = spare_slots.epoch_to_record_to(row, plan, until=until, n_folds=1)
+    if last is None or _n_folds(tx, row) > 1 or recordings.of(tx, row):
+        return False
+    _hold_epochs(tx, row, TRAIN_AHEAD, last, ", past its rung", priority=sys.float_info.max)
+    return True
+
+
+def n_spare_slots(tx: Transaction, plan: Plan) -> int:
+    """A race that may end at any moment has no use for them, since it needs its results as they come."""
+    return 0 if _turns_on_timing(plan) else spare_slots.count(tx)
 
 
 def awaits_features(tx: Transaction, job: JobRow, row: DefinitionRow) -> bool:
@@ -108,9 +133,11 @@ def after_commit(tx: Transaction, job: JobRow, task: TaskRow, row: DefinitionRow
     is_live, until = row.status in LIVE_DEFINITION, task.decision_epoch or 0
     if is_live and job.status == JobStatus.PAUSED:
         definitions.set_status(tx, job, row, DefinitionStatus.WAITING)
+    elif task.name == TRAIN_AHEAD and recordings.are_under_way(tx, row):
+        return
     elif is_live and row.epoch < until and row.spec.training.shards == 1 and not _turns_on_timing(job.plan):
-        n_epochs = (task.to_epoch or 0) - (task.from_epoch or 0)  # a pass may have made its chunks long
-        enqueue_chunk(tx, row, ChunkOrder(job.plan), until=until, decision_epoch=until, least_epochs=n_epochs)
+        may_spread = spare_slots.count(tx) > 1
+        enqueue_chunk(tx, row, ChunkOrder(job.plan), until=until, decision_epoch=until, may_spread=may_spread)
         send_next_chunks(tx, job)
         return
     dispatch.enqueue_schedule(tx, job)
@@ -122,6 +149,17 @@ def depends_on_order(plan: Plan) -> bool:
 
 def _turns_on_timing(plan: Plan) -> bool:
     return plan.time is not None or plan.race.stop_at is not None or depends_on_order(plan)
+
+
+def _n_folds(tx: Transaction, row: DefinitionRow) -> int:
+    parts = tx.get_one(DatasetRow, tx.get_one(JobRow, row.job_id).dataset_id).parts
+    assert parts is not None
+    return parts.folds
+
+
+def _hold_epochs(tx: Transaction, row: DefinitionRow, name: str, last: int, part: str, **columns: Any) -> None:
+    epochs = f"epoch {last}" if last == row.epoch + 1 else f"epochs {row.epoch + 1}-{last}"
+    _hold_back(tx, row, name, f"{row.name}, {epochs}{part}", from_epoch=row.epoch, to_epoch=last, **columns)
 
 
 def _hold_back(tx: Transaction, row: DefinitionRow, name: str, caption: str, **columns: Any) -> None:

@@ -1,6 +1,7 @@
 """train_chunk: claims a chunk, restores the checkpoint, trains, validates and commits."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 
 from keirin.learning.observed import Observed
@@ -8,6 +9,8 @@ from keirin.nets import devices
 from keirin.store.blobs import Blobs
 from keirin_worker.chunks.begin import Begun, begin_chunk
 from keirin_worker.chunks.commit import commit_epochs, commit_replica
+from keirin_worker.chunks.folds import FoldedLearner
+from keirin_worker.chunks.recording import ReplayedLearner
 from keirin_worker.chunks.run import Chunk, run_chunk
 from keirin_worker.chunks.shards import Replica
 from keirin_worker.chunks.validator import Validator
@@ -42,18 +45,33 @@ def _train(blobs: Blobs, lease: Lease, begun: Begun) -> None:
         best_log_loss=begun.best_log_loss,
         deadline=begun.deadline,
     )
+    validator = None if task.shard else Validator(setup.plan, setup.data, setup.target)
+    if replayed := _replayed(blobs, begun, chunk):
+        run_chunk(chunk, outcome, lambda: replayed, validator, should_wind_down=lambda: False)
+        for epoch in outcome.epochs:
+            epoch.seconds += replayed.total("seconds", epoch.number)
+            epoch.validation_seconds += replayed.total("validation_seconds", epoch.number)
+    else:
+        run_chunk(chunk, outcome, _restoring(blobs, begun, task.shard), validator, lease.should_wind_down)
+        for epoch in outcome.epochs:
+            epoch.seconds += sum(stored.seconds for stored in begun.replicas)
+    if begun.factory.features:  # beside its backbone, a head costs nothing
+        outcome.predict_seconds = 0.0
+
+
+def _replayed(blobs: Blobs, begun: Begun, chunk: Chunk) -> ReplayedLearner | None:
+    """None unless every fold has a recording of just these epochs."""
+    if [recording.epoch for recording in begun.recordings] != [chunk.to_epoch] * len(begun.factory.setup.data.folds):
+        return None
+    contents = [content for recording in begun.recordings if (content := blobs.get_unless_lost(recording.content))]
+    return ReplayedLearner(contents, epoch=chunk.from_epoch) if len(contents) == len(begun.recordings) else None
+
+
+def _restoring(blobs: Blobs, begun: Begun, shard: int) -> Callable[[], FoldedLearner]:
     replicas = {
         stored.shard: Replica(content, stored.train_loss, Observed(**stored.observed))
         for stored in begun.replicas
         if (content := blobs.get_unless_lost(stored.checkpoint))
     }
-    checkpoint = blobs.get_unless_lost(row.checkpoint)
-    make_learner = partial(
-        begun.factory.learner, epoch=row.epoch, checkpoint=checkpoint, shard=task.shard, replicas=replicas
-    )
-    validator = None if task.shard else Validator(setup.plan, setup.data, setup.target)
-    run_chunk(chunk, outcome, make_learner, validator, lease.should_wind_down)
-    for epoch in outcome.epochs:
-        epoch.seconds += sum(stored.seconds for stored in begun.replicas)
-    if begun.factory.features:  # beside its backbone, a head costs nothing
-        outcome.predict_seconds = 0.0
+    checkpoint = blobs.get_unless_lost(begun.row.checkpoint)
+    return partial(begun.factory.learner, epoch=begun.row.epoch, checkpoint=checkpoint, shard=shard, replicas=replicas)

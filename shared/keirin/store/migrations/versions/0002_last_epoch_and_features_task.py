@@ -11,6 +11,7 @@ _OPEN = "FROM tasks WHERE features IS NOT NULL AND status != 'done'"
 
 
 def upgrade() -> None:
+    _add_recordings()
     connection = op.get_bind()
     plans = sa.select(_JOBS.c.id, _JOBS.c.plan["race"]["max_epochs"].as_integer()).where(_JOBS.c.plan.is_not(None))
     for job_id, max_epochs in connection.execute(plans).all():
@@ -25,3 +26,18 @@ def upgrade() -> None:
     op.execute(f"UPDATE definitions SET status = 'waiting' WHERE id IN (SELECT definition_id {_OPEN})")
     op.execute(f"DELETE {_OPEN}")
     op.execute("UPDATE tasks SET name = 'compute_features' WHERE features IS NOT NULL")
+
+
+def _add_recordings() -> None:
+    op.create_table(
+        "recordings",
+        sa.Column("definition_id", sa.Text, nullable=False),
+        sa.Column("fold", sa.Integer, nullable=False),
+        sa.Column("epoch", sa.Integer, nullable=False),
+        sa.Column("content", sa.Text),
+        sa.PrimaryKeyConstraint("definition_id", "fold", name="pk_recordings"),
+        sa.ForeignKeyConstraint(
+            ["definition_id"], ["definitions.id"], name="fk_recordings_definition_id", ondelete="CASCADE"
+        ),
+    )
+    op.create_index("ix_recordings_content", "recordings", ["content"])
