@@ -18,31 +18,36 @@ class Registry(Generic[T]):
         self._group = group
 
     def names(self) -> list[str]:
-        return sorted(_installed(self._group))
+        return sorted(self._points())
 
     def check(self, name: str) -> None:
         """Refuse an unknown name without importing anything."""
-        if name not in _installed(self._group):
+        if name not in self._points():
             raise InputError(f"There is no {self._noun} {quoted(name)}. {suggest(name, self.names())}")
 
     def create(self, name: str, *arguments: Any) -> T:
         self.check(name)
-        plugin: T = _load(_installed(self._group)[name])(*arguments)
+        plugin: T = _load(self._points()[name])(*arguments)
         return plugin
+
+    def _points(self) -> dict[str, EntryPoint]:
+        found: dict[str, EntryPoint] = {}
+        for point in _installed().get(self._group, ()):
+            if (first := found.setdefault(point.name, point)).value != point.value:
+                # Which would win depends on the order of sys.path, and so could differ from one worker to the next.
+                both = " and ".join(sorted([first.value, point.value]))
+                raise InputError(f"Two plugins in {self._group} are named {quoted(point.name)}: {both}. Uninstall one.")
+        return found
 
 
 _load = cache(EntryPoint.load)
 
 
 @cache
-def _installed(group: str) -> dict[str, EntryPoint]:
-    found: dict[str, EntryPoint] = {}
-    for point in entry_points(group=group):
-        if (first := found.setdefault(point.name, point)).value != point.value:
-            # Which would win depends on the order of sys.path, and so could differ from one worker to the next.
-            both = " and ".join(sorted([first.value, point.value]))
-            raise InputError(f"Two plugins in {group} are named {quoted(point.name)}: {both}. Uninstall one.")
-    return found
+def _installed() -> dict[str, list[EntryPoint]]:
+    """By group, and all at once, since each search reads the metadata of every installed package."""
+    points = entry_points()
+    return {group: list(points.select(group=group)) for group in points.groups if group.startswith("keirin.")}
 
 
 families = Registry["Family[Any] | LearnerFamily"]("family", "keirin.families")

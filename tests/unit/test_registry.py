@@ -12,7 +12,7 @@ from keirin.targets import Regression
 
 def test_two_plugins_of_one_name_are_refused_but_one_seen_twice_is_not(monkeypatch):
     one, other = (EntryPoint("wide", f"{package}:Wide", "group") for package in ("one", "other"))
-    monkeypatch.setattr(registry, "entry_points", lambda group: {"same": [one, one], "rivals": [other, one]}[group])
+    monkeypatch.setattr(registry, "_installed", lambda: {"same": [one, one], "rivals": [other, one]})
     assert registry.Registry("family", "same").names() == ["wide"]
     with pytest.raises(InputError, match='named "wide": one:Wide and other:Wide'):
         registry.Registry("family", "rivals").names()

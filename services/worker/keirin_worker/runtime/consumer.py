@@ -26,6 +26,7 @@ _MODULES = {
     broker.PREPARE_DATASET: "prepare",
     broker.SCHEDULE_JOB: "schedule",
     broker.TRAIN_CHUNK: "train",
+    broker.TRAIN_AHEAD: "ahead",
     broker.COMPUTE_FEATURES: "features",
     broker.SCREEN_CANDIDATES: "screen",
     broker.EVALUATE_FINALIST: "evaluate",

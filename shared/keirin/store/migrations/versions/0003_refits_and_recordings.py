@@ -1,4 +1,4 @@
-"""A scored model's members train again on all rows."""
+"""A scored model's members train again on all rows, and spare slots record epochs ahead."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -19,4 +19,11 @@ def upgrade() -> None:
         sa.Column("epoch", sa.Integer, nullable=False),
         sa.Column("checkpoint", sa.Text, index=True),
         sa.Column("weights", sa.Text, index=True),
+    )
+    op.create_table(
+        "recordings",
+        sa.Column("definition_id", sa.Text, sa.ForeignKey("definitions.id", ondelete="CASCADE"), primary_key=True),
+        sa.Column("fold", sa.Integer, primary_key=True),
+        sa.Column("epoch", sa.Integer, nullable=False),
+        sa.Column("content", sa.Text, index=True),
     )
