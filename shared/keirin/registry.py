@@ -2,6 +2,7 @@
 
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
+from itertools import filterfalse
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from keirin.errors import InputError, quoted, suggest
@@ -30,14 +31,22 @@ class Registry(Generic[T]):
         plugin: T = _load(self._points()[name])(*arguments)
         return plugin
 
+    def is_built_in(self, name: str) -> bool:
+        return _is_built_in(self._points()[name])
+
     def _points(self) -> dict[str, EntryPoint]:
-        found: dict[str, EntryPoint] = {}
-        for point in _installed().get(self._group, ()):
+        """A plugin takes the place of a built-in one, so that a name which a later release adds cannot break it."""
+        points, found = _installed().get(self._group, ()), dict[str, EntryPoint]()
+        for point in filterfalse(_is_built_in, points):
             if (first := found.setdefault(point.name, point)).value != point.value:
                 # Which would win depends on the order of sys.path, and so could differ from one worker to the next.
                 both = " and ".join(sorted([first.value, point.value]))
                 raise InputError(f"Two plugins in {self._group} are named {quoted(point.name)}: {both}. Uninstall one.")
-        return found
+        return {point.name: point for point in points} | found
+
+
+def _is_built_in(point: EntryPoint) -> bool:
+    return point.value.startswith(("keirin.", "keirin_worker."))
 
 
 _load = cache(EntryPoint.load)

@@ -239,7 +239,8 @@ def test_a_spec_example_loads(example, tmp_path):
     ],
 )
 def test_every_spec_key_is_documented_with_its_default_and_choices(heading, schema, path):
-    defaults = load_spec({"dataset": "-", "definitions": [{}]}).to_json()
+    spec = load_spec({"dataset": "-", "definitions": [{}]})
+    defaults = vars(spec) | spec.to_json()
     for step in path:
         defaults = defaults[step]
     documented, fields = rows(sections("docs/job-spec.md")[heading]), schema().fields
@@ -256,7 +257,7 @@ def test_every_spec_key_is_documented_with_its_default_and_choices(heading, sche
 def test_every_parameter_of_a_family_is_documented_with_its_default(family):
     text = sections("docs/models.md") | sections("docs/images.md") | sections("docs/bytes.md")
     groups = {"Nets": "mlp tabm resnet_mlp", "Generated nets": "convnet resnet", "Patches": "perceiver byte_convnet"}
-    groups |= {"Trees": "trees catboost"}
+    groups |= {"Trees": "trees catboost", "Models that hold their rows": "gaussian_process neighbours"}
     shared = "".join(text[heading] for heading, names in groups.items() if family in names.split())
     documented = {key: cells[0] for key, cells in rows(shared + text[f"`{family}`"]).items() if len(cells) == 2}
     actual = registry.families.create(family).schema().load({})

@@ -360,7 +360,8 @@ class Plugin:
 )
 def test_a_plugins_net_is_exported_only_if_its_trace_is_true(of_plain_table, tmp_path, monkeypatch, finish, reason):
     monkeypatch.setitem(sys.modules, "a_plugin", sys.modules[__name__])
-    monkeypatch.setitem(registry._installed("keirin.families"), "own", EntryPoint("own", "a_plugin:Plugin", ""))
+    families = [*registry._installed()["keirin.families"], EntryPoint("own", "a_plugin:Plugin", "")]
+    monkeypatch.setitem(registry._installed(), "keirin.families", families)
     monkeypatch.setattr(PluginNet, "finish", staticmethod(finish), raising=False)
     bundle = with_nets(of_plain_table, [("own", {})])
     if reason is None:

@@ -71,7 +71,7 @@ def test_a_database_from_a_newer_release_is_refused(stack, settings):
 
 @pytest.fixture
 def upgrade(stack, settings):
-    """Leaves the stack's rows and messages as revision 0001 had them, whose tables are the same, and starts anew."""
+    """Leaves the stack's rows and messages as revision 0001 had them, and starts anew."""
 
     def upgraded():
         with stack.store.write() as tx:
@@ -81,6 +81,8 @@ def upgrade(stack, settings):
                     del spec["last_epoch"]
                     tx.execute(rows.update().where(rows.c.job_id == job_id, rows.c[key] == place).values(spec=spec))
             tx.execute(text("UPDATE tasks SET name = 'train_chunk' WHERE name = 'compute_features'"))
+            for name in ("refits", "recordings"):
+                tx.execute(text(f"DROP TABLE {name}"))
             tx.execute(text("UPDATE alembic_version SET version_num = '0001'"))
         new = Inline(settings)
         stores.callback(new.store.close)

@@ -142,7 +142,8 @@ def test_under_limits_a_family_that_cannot_be_measured_drops_out_with_its_reason
 
 def test_a_model_whose_family_is_not_installed_says_so(api, tmp_path, monkeypatch):
     job = api.race({"definitions": [BOOSTED], "race": {"max_epochs": 1}})
-    monkeypatch.delitem(keirin.registry._installed("keirin.families"), "xgboost")
+    installed = keirin.registry._installed()
+    monkeypatch.setitem(installed, "keirin.families", [p for p in installed["keirin.families"] if p.name != "xgboost"])
     with pytest.raises(keirin.InputError, match='no family "xgboost"'):
         downloaded(api, job, tmp_path).predict(samples.frame())
 

@@ -162,14 +162,14 @@ def test_jobs_take_turns_however_many_chunks_one_of_them_has(stack):
     assert stack.get(large)["epochs_trained"] <= 8
 
 
-def test_the_last_definition_left_gets_longer_chunks(stack, monkeypatch):
+def test_a_chunk_is_about_a_second_once_an_epoch_is_timed_and_ends_at_a_rung(stack, monkeypatch):
     train = run._train
     monkeypatch.setattr(run, "_train", lambda *arguments: replace(train(*arguments), seconds=0.25))
     monkeypatch.setattr(run, "time", SimpleNamespace(monotonic=lambda: 0.0))
     definitions = [definition(name) for name in ("a", "b")]
     job = stack.race({"definitions": definitions, "race": {"min_epochs": 5, "max_epochs": 14}})
     stops = [done["to_epoch"] for done in stack.events(job, "chunk.done")]
-    assert sorted(stops) == [1, 1, 3, 3, 5, 5, 11, 14]
+    assert sorted(stops) == [1, 1, 5, 5, 9, 13, 14]
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,14 @@ def test_two_plugins_of_one_name_are_refused_but_one_seen_twice_is_not(monkeypat
         registry.Registry("family", "rivals").names()
 
 
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_plugin_keeps_its_name_when_a_release_builds_that_name_in(step, monkeypatch):
+    points = [EntryPoint("linear", value, "group") for value in ("keirin.families.linear:Linear", "builtins:dict")]
+    monkeypatch.setattr(registry, "_installed", lambda: {"group": points[::step]})
+    families = registry.Registry("family", "group")
+    assert families.create("linear") == {} and not families.is_built_in("linear")
+
+
 def test_a_metric_that_raises_fails_only_those_who_need_it(monkeypatch):
     monkeypatch.setattr(Mae, "compute", lambda *_: 1 / 0)
     values = np.array([1.0, 2.0])

@@ -1,9 +1,6 @@
 """The params that every boosting family takes."""
 
-from marshmallow import ValidationError
-
 from keirin.checks import StrictSchema, number, whole
-from keirin.plugins.definition import DefinitionSpec
 
 _MOST_FEATURES = 256  # of each kind
 
@@ -24,8 +21,3 @@ class BoostingSchema(StrictSchema):
     category_pairs = whole(0, _MOST_FEATURES, load_default=0)
     arithmetic_features = whole(0, _MOST_FEATURES, load_default=0)
     tweedie_power = number(above=1, below=2, load_default=None, allow_none=True)
-
-
-def check_loss(definition: DefinitionSpec) -> None:
-    if definition.params.get("tweedie_power") and (loss := definition.training.loss) not in (None, "mse"):
-        raise ValidationError({"params": {"tweedie_power": [f"It aims at the mean, so it cannot go with {loss}."]}})

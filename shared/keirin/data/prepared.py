@@ -53,6 +53,7 @@ def prepare(
         test=0 if test is None else len(test),
         folds=len(folds),
         validation_varies=bool(np.ptp(counted)),
+        n_inputs=sum(folds[0].train.inputs[name].shape[1] for name in ("numeric", "categorical")),
         label_skew=_label_skew(folds) if profile.target.is_regression else 0.0,
         mean_bytes=next(
             (float(c.lengths().mean()) for c in folds[0].train.inputs.values() if isinstance(c, Contents)), 0

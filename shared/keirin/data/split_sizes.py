@@ -11,6 +11,7 @@ class SplitSizes:
     folds: int
     validation_varies: bool  # whether the validation rows hold more than one label
     mean_bytes: float = 0.0  # of a training file, or of a cell of the first text column, up to the cap
+    n_inputs: int = 0  # a table's columns, once they are encoded
     label_skew: float = 0.0  # of a quantity of one sign: above 0 if its long tail points away from 0. Otherwise 0
 
     @property

@@ -93,6 +93,8 @@ class Manifest:
     def to_json(self) -> dict[str, Any]:
         stored = {"leanings" if key == "decision_weights" else key: value for key, value in asdict(self).items()}
         members = [{key: value for key, value in m.items() if value is not None} for m in stored["members"]]
+        if self.refit_rows is None:
+            del stored["refit_rows"], stored["test_is_before_refit"]
         return stored | {"members": members}
 
     @classmethod

@@ -8,8 +8,8 @@ from torch.nn.functional import cross_entropy
 from keirin import registry
 from keirin.families.mlp import first_layer
 from keirin.families.mlp.passes import DensePasses
-from keirin.nets.training.plain_losses import LOSSES
 from keirin.nets.devices import claim_device
+from keirin.nets.training.plain_losses import LOSSES
 from keirin.plugins import TableShape
 from tests.support.devices import DEVICES
 from tests.support.encoded import familys_own, new_learner, planned_setup, train

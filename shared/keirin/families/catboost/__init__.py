@@ -5,9 +5,10 @@ from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
-from keirin.boosting.schema import BoostingSchema, check_loss
+from keirin.boosting.schema import BoostingSchema
 from keirin.checks import number, whole
-from keirin.families.base import BaseFamily, UnavailableError
+from keirin.families.base import UnavailableError
+from keirin.families.boosted import BoostedFamily
 from keirin.learning.context import ChunkContext, MemberContext
 from keirin.learning.latency import latency
 from keirin.plugins import Definition, Fold, Learner, TableShape
@@ -28,10 +29,8 @@ class CatBoostSchema(BoostingSchema):
     split_noise = number(least=0, load_default=1.0)
 
 
-class CatBoost(BaseFamily):
+class CatBoost(BoostedFamily):
     schema = CatBoostSchema
-    is_thread_safe = True
-    why_no_onnx = "is made of trees"
     space: Mapping[str, Any] = {
         "learning_rate": {"float": [0.04, 0.2], "log": True},
         "depth": {"integer": [4, 8]},
@@ -41,10 +40,6 @@ class CatBoost(BaseFamily):
         "category_pairs": [0, 8],
         "arithmetic_features": [0, 16],
     }
-
-    def check(self, definition: DefinitionSpec) -> None:
-        super().check(definition)
-        check_loss(definition)
 
     def learner(self, definition: Definition, fold: Fold, context: ChunkContext) -> Learner:
         if not is_installed():

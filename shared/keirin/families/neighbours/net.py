@@ -31,7 +31,9 @@ class NeighboursNet(InstanceNet):
         votes = closeness(distances, offset, power) * self.row_weights[rows]
         totals = (smoothing * self.prior).repeat(len(points), 1)
         if self.d_out == 1:
-            return (totals + (votes * self.targets[rows]).sum(1, keepdim=True)) / (votes.sum(1, keepdim=True) + smoothing)
+            return (totals + (votes * self.targets[rows]).sum(1, keepdim=True)) / (
+                votes.sum(1, keepdim=True) + smoothing
+            )
         return totals.scatter_add_(1, self.targets[rows], votes).log_()
 
 

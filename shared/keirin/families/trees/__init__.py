@@ -7,9 +7,9 @@ from typing import Any
 
 from marshmallow import ValidationError, fields
 
-from keirin.boosting.schema import BoostingSchema, check_loss
+from keirin.boosting.schema import BoostingSchema
 from keirin.checks import number, whole
-from keirin.families.base import BaseFamily
+from keirin.families.boosted import BoostedFamily
 from keirin.learning.context import ChunkContext, MemberContext
 from keirin.learning.latency import latency
 from keirin.plugins import Definition, Fold, Learner, TableShape
@@ -30,11 +30,9 @@ class TreesSchema(BoostingSchema):
     split_column_share = number(above=0, most=1, load_default=1.0)
 
 
-class Trees(BaseFamily):
+class Trees(BoostedFamily):
     schema = TreesSchema
     losses = ("mse", "mae", "huber", "cross_entropy")
-    is_thread_safe = True
-    why_no_onnx = "is made of trees"
     space: Mapping[str, Any] = {
         "learning_rate": {"float": [0.03, 0.2], "log": True},
         "leaves": {"integer": [4, 128], "log": True},
@@ -51,7 +49,6 @@ class Trees(BaseFamily):
 
     def check(self, definition: DefinitionSpec) -> None:
         super().check(definition)
-        check_loss(definition)
         if definition.params.get("linear_leaves") and definition.training.loss == "mae":
             raise ValidationError({"params": {"linear_leaves": ["They cannot go with the loss mae."]}})
 

@@ -113,9 +113,7 @@ def _clip(gradients: list[Tensor], training: Training) -> None:
         foreach("mul_", gradients, (training.clip_norm / (norm + 1e-6)).clamp(max=1.0))
 
 
-def _adam(
-    parameters: list[Tensor], gradients: list[Tensor], slots: Slots, training: Training, step: _Step
-) -> None:
+def _adam(parameters: list[Tensor], gradients: list[Tensor], slots: Slots, training: Training, step: _Step) -> None:
     options = {"weight_decay": step.weight_decay, "beta2": step.beta2, "is_decoupled": training.optimizer != "adam"}
     private_torch.adam(parameters, gradients, slots["mean"], slots["square"], lr=step.lr, step=step.number, **options)
 
@@ -150,17 +148,13 @@ def _orthogonalised(matrix: Tensor) -> Tensor:
     return matrix
 
 
-def _sgd(
-    parameters: list[Tensor], gradients: list[Tensor], slots: Slots, training: Training, step: _Step
-) -> None:
+def _sgd(parameters: list[Tensor], gradients: list[Tensor], slots: Slots, training: Training, step: _Step) -> None:
     options = {key: getattr(training, key) for key in ("momentum", "dampening", "nesterov")}
     options["weight_decay"] = step.weight_decay
     private_torch.sgd(parameters, gradients, slots["velocity"], lr=step.lr, step=step.number, **options)
 
 
-def _rmsprop(
-    parameters: list[Tensor], gradients: list[Tensor], slots: Slots, training: Training, step: _Step
-) -> None:
+def _rmsprop(parameters: list[Tensor], gradients: list[Tensor], slots: Slots, training: Training, step: _Step) -> None:
     if step.weight_decay:
         foreach("add_", gradients, parameters, alpha=step.weight_decay)
     foreach("mul_", slots["square"], _RMSPROP_ALPHA)
