@@ -48,6 +48,7 @@ class BaseFamily:
     losses: Sequence[str] | None = ("cross_entropy", "mse")  # None: all
     is_net = False  # whether Keirin's own learner of nets trains it, as pbt, filters and `start_from` need
     is_thread_safe = False  # whether blocks of rows may be predicted side by side
+    holds_rows = False  # whether a model has its training rows in it
     why_no_onnx: str | None = "predicts with code of its own"
 
     def training(self, params: Params) -> dict[str, Any]:

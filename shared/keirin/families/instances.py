@@ -33,6 +33,7 @@ class InstanceFamily(NetFamily):
     is_net = False
     training_keys: Sequence[str] = BaseFamily.training_keys
     losses = BaseFamily.losses
+    holds_rows = True
     why_no_onnx = "looks up its training rows"
 
     def training(self, params: Params) -> dict[str, Any]:

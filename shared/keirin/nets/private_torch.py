@@ -152,9 +152,7 @@ def _probe_foreach() -> _Pairs:
 
 
 def _probe_fused() -> _Pairs:
-    cases: list[Any] = [
-        (_fused_adam, _plain_adam, 4, {"beta2": 0.95, "is_decoupled": choice}) for choice in (False, True)
-    ]
+    cases: list[Any] = [(_fused_adam, _plain_adam, 4, {"beta2": 0.95, "is_decoupled": d}) for d in (False, True)]
     cases += [(_fused_sgd, _plain_sgd, 3, {"momentum": 0.9, "dampening": d, "nesterov": not d}) for d in (0.0, 0.1)]
     for (fused, plain, n_lists, options), step in product(cases, (0, 2)):
         found, expected = _samples(n_lists), _samples(n_lists)

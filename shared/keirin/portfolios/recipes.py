@@ -69,7 +69,7 @@ class Recipe:
 
 
 def _boosting_pace(rate: float, size: TableSize) -> dict[str, float]:
-    """More rows are worth more rounds. Many classes take fewer and larger steps, since a round grows a tree for each."""
+    """More rows are worth more rounds. Many classes take fewer and larger steps, as a round grows a tree for each."""
     step = _USUAL_STEP * min(max((size.n_rows / _USUAL_ROWS) ** 0.4, 0.5), 1.5)
     rate = min(round(rate * max(size.n_outputs / 2, 1) ** 0.5, 3), _HIGHEST_RATE)
     return {"learning_rate": rate, "rounds_per_epoch": max(round(step / rate), 1)}

@@ -3,6 +3,7 @@
 from sqlalchemy import ColumnElement, Select, bindparam, delete, select
 
 from keirin.errors import ConflictError
+from keirin.families import load_family
 from keirin.runtime.broker import EVALUATE_FINALIST, SCHEDULE_JOB, SCREEN_CANDIDATES, TAKE_TURNS
 from keirin.statuses import ENDED_JOB, LIVE_DEFINITION, OPEN_TASK, DefinitionStatus, JobStatus, ModelStatus, TaskStatus
 from keirin.store import candidates, definitions, dispatch, evaluations, events, features, models, recordings, replicas
@@ -100,6 +101,8 @@ def publish(tx: Transaction, job: JobRow, model: ModelRow, *, why_no_refit: str 
     models.release_members(tx, model)
     if why_no_refit:
         events.warn(tx, job, f"The model was not trained again on all rows, since {why_no_refit}.")
+    if holders := [member.name for member in model.manifest.members if load_family(member.family).holds_rows]:
+        events.warn(tx, job, f"Whoever gets the model can read its training rows, held by {', '.join(holders)}.")
     if job.model_id == model.id:
         job.winner = model.manifest.as_winner()
         succeed_if_done(tx, job)

@@ -12,7 +12,7 @@ from keirin.families.boosted import BoostedFamily
 from keirin.learning.context import ChunkContext, MemberContext
 from keirin.learning.latency import latency
 from keirin.plugins import Definition, Fold, Learner, TableShape
-from keirin.plugins.definition import DefinitionSpec, Params
+from keirin.plugins.definition import Params
 from keirin.plugins.learner import Arrays, Predict
 
 

@@ -58,7 +58,7 @@ class _Group(NamedTuple):
 
 
 class Optimiser:
-    """A net may have methods `lr_factor` and `decay_factor`, which scale the rate and the decay of a named parameter."""
+    """A net may have methods `lr_factor` and `decay_factor`, which scale a named parameter's rate and decay."""
 
     def __init__(self, net: nn.Module, training: Training, *, is_bf16: bool = False, beta2: float = BETA2) -> None:
         self._training, self._beta2 = training, beta2
