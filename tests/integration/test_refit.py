@@ -12,10 +12,12 @@ from keirin.data.reading import read_table
 from keirin.model.bundle import Bundle
 from keirin.model.predictor import Predictor
 from keirin.runtime.broker import FINALIZE_JOB, REFIT_CHUNK
+from keirin.store.leases import MOST_CRASHES
 from keirin.store.tables import JobRow, RefitRow
 from keirin_worker.chunks.folds import FoldedLearner
 from keirin_worker.packing import ensembles
 from keirin_worker.scheduler import refit
+from keirin_worker.tasks import finalize
 from tests.support import samples
 
 MEMORY = {"name": "memory", "family": "trees", "params": {"leaves": 256, "min_rows_per_leaf": 1, "learning_rate": 1}}
@@ -154,3 +156,24 @@ def test_what_was_measured_against_a_limit_is_what_the_user_gets(stack):
 def test_an_ensemble_takes_only_members_that_there_is_time_to_refit(costs, chosen):
     predictions = [np.array([1.0, 0.0]), np.array([-1.1, 0.0]), np.array([-1.0, 0.8])]
     assert set(ensembles.select(predictions, lambda mix: -np.square(mix).sum(), costs)) == chosen
+
+
+def test_if_all_rows_cannot_be_encoded_the_scored_model_wins_with_a_warning(stack, monkeypatch):
+    def out_of_memory(*_):
+        raise MemoryError
+
+    monkeypatch.setattr(finalize, "put_all_rows", out_of_memory)
+    location = stack.start(stack.dataset(), **samples.small_spec(1))
+    task_id = stack.take(FINALIZE_JOB)
+    for _ in range(MOST_CRASHES):
+        stack.deliver(FINALIZE_JOB, task_id)
+    job = stack.get(location)
+    assert (job["status"], job["winner"]["refit_rows"]) == ("succeeded", None)
+    assert "packing kept crashing" in stack.warnings(job)[-1]
+
+
+@pytest.mark.parametrize(("last", "rows"), [({"evaluators": [{"runtime": "torch"}]}, None), ({"from_report": {}}, 600)])
+def test_only_the_last_stage_is_refit_and_not_if_it_measures(stack, last, rows):
+    job = stack.race({"stages": [samples.small_spec(1), last]})
+    assert job["winner"]["refit_rows"] == rows
+    assert stack.get(f"/v1/jobs/{job['children'][0]}")["winner"]["refit_rows"] is None

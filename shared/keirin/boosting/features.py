@@ -102,7 +102,7 @@ class Features:
         return columns
 
     def _calculated(self, columns: Matrix, operation: int, first: int, second: int) -> Matrix:
-        """From the values as they were written, but both in one unit that keeps the result within float32."""
+        """From the values before they were standardised, but both in one unit that keeps the result within float32."""
         means, scales = self.shape.means, self.shape.scales
         # A cell of 0 comes back as exactly 0, since its input was rounded as this offset is.
         a, b = (columns[:, n, None] - np.float32(-means[n] / scales[n]) for n in (first, second))

@@ -18,7 +18,7 @@ class TableShape:
     tree_edges: tuple[tuple[float, ...], ...] = ()  # like bin_edges, but where the label changes most
     medians: tuple[float, ...] = ()  # per numeric column
     spreads: tuple[float, ...] = ()  # per numeric column: its interquartile range, or failing that half its range
-    means: tuple[float, ...] = ()  # per numeric column: its input times its scale, plus its mean, is the cell's value
+    means: tuple[float, ...] = ()  # per numeric column: its input times its scale, plus this, undoes standardising
     scales: tuple[float, ...] = ()
     gap_flags: tuple[tuple[int, int], ...] = ()  # a numeric column, and the categorical one that is 1 at its gaps
     # A categorical column, the numeric one that holds its field's value, and that one's mean and scale.

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import bindparam, select, update
 
-from keirin.runtime.broker import CHUNKS, EVALUATE_FINALIST, SCREEN_CANDIDATES, TRAIN_AHEAD
+from keirin.runtime.broker import CHUNKS, EVALUATE_FINALIST, SCREEN_CANDIDATES, TAKE_TURNS, TRAIN_AHEAD
 from keirin.statuses import DatasetStatus, DefinitionStatus, JobStatus, ModelStatus, TaskStatus
 from keirin.store import candidates, definitions, dispatch, evaluations, jobs, models, recordings
 from keirin.store.database import Transaction
@@ -63,8 +63,9 @@ def hand_back(tx: Transaction, held: Held) -> None:
     """Make the task pending again. The sweeper sends it, so that a lasting fault is retried at its pace."""
     task, job = held.task, held.job
     task.status, task.leased_until, task.worker = TaskStatus.PENDING, None, None
-    if job and job.status == JobStatus.PAUSED and task.name in CHUNKS:
-        definitions.set_status(tx, job, tx.get_one(DefinitionRow, task.definition_id), DefinitionStatus.WAITING)
+    if job and job.status == JobStatus.PAUSED and task.name in TAKE_TURNS:
+        if task.name in CHUNKS:
+            definitions.set_status(tx, job, tx.get_one(DefinitionRow, task.definition_id), DefinitionStatus.WAITING)
         tx.delete(task)
 
 

@@ -164,7 +164,7 @@ class JobRow(OwnedRow):
     seconds_before: Mapped[float] = mapped_column(default=0.0)  # of its `time`, spent before it was submitted
     time_limit: Mapped[float | None]  # on its clock: when the race or the refit must stop, for packing to end in time
     schedule_owed_at: Mapped[float | None]
-    decided_at: Mapped[float | None]  # from here on, only packing the winner is left
+    decided_at: Mapped[float | None]  # from here on, only the winner's packing and refit are left
     stop_at_reached: Mapped[bool | None]
     winner: Mapped[Json | None]
     model_id: Mapped[str | None]

@@ -251,3 +251,22 @@ def test_catboost_is_measured_as_it_will_be_and_needs_its_library_only_to_train(
     )
     with pytest.raises(UnavailableError, match=r"pip install 'keirin\[catboost\]'"):
         new_learner(setup)
+
+
+@each_family
+@pytest.mark.parametrize("constant", ["labels", "inputs"])
+def test_a_fold_with_nothing_to_learn_predicts_its_mean(planned, family, constant):
+    setup = planned(frame("regression"), family)
+    fold = setup.fold(0)
+    same = {name: np.repeat(rows[:1], len(rows), axis=0) for name, rows in fold.train.inputs.items()}
+    part = replace(fold.train, **{constant: same if constant == "inputs" else np.full_like(fold.train.labels, 1000)})
+    learner = setup.family.learner(setup.definition, replace(fold, train=part), setup.context())
+    for epoch in (1, 2):
+        learner.train_epoch(epoch)
+    assert fold.target.predictions(learner.validate()) == pytest.approx(part.labels.mean(), rel=2e-3)
+
+
+@each_family
+def test_a_refit_grows_more_rounds_for_more_rows(planned, family):
+    setup = planned(frame(), family, {"rounds_per_epoch": 20})
+    assert setup.family.for_more_rows(setup.definition, 640, 1000).params["rounds_per_epoch"] == 26

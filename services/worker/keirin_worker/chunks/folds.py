@@ -12,6 +12,7 @@ from keirin.learning.observed import Observed, together
 from keirin.losses.arrays import mean_loss
 from keirin.model.members import PREDICTED, by_fold, checked_outputs, dump_folds
 from keirin.plugins import Fold, Learner
+from keirin.plugins.learner import Arrays
 
 
 class FoldedLearner:
@@ -43,7 +44,7 @@ class FoldedLearner:
     def weights(self, predicted: NDArray[np.float64] | None = None) -> bytes:
         """With what `predict_validation` gave, packing need not predict those rows again."""
         beside = None if predicted is None else {PREDICTED: predicted}
-        return dump_folds("weights", [learner.weights() for learner in self._learners], beside)
+        return dump_folds("weights", self._weights_by_fold(), beside)
 
     def checkpoint(self) -> bytes:
         return dump_folds("checkpoint", [learner.checkpoint() for learner in self._learners], epoch=self.epoch)
@@ -54,6 +55,9 @@ class FoldedLearner:
         for learner, own in zip(self._learners, by_fold(arrays, header)[folds], strict=True):
             learner.restore(own)
         self.epoch = header["epoch"]
+
+    def _weights_by_fold(self) -> list[Arrays]:
+        return [learner.weights() for learner in self._learners]
 
     def _train(self, epoch: int) -> tuple[float, Observed]:
         losses, seen = zip(*(self._train_fold(fold, epoch) for fold in range(len(self._folds))), strict=True)

@@ -47,9 +47,6 @@ class ReplayedLearner(FoldedLearner):
     def predict_validation(self) -> NDArray[np.float64]:
         return np.concatenate([arrays[f"{self.epoch}.predicted"] for arrays in self._arrays])
 
-    def weights(self) -> bytes:
-        return dump_folds("weights", self._by_fold("weights"))
-
     def checkpoint(self) -> bytes:
         return dump_folds("checkpoint", self._by_fold("checkpoint"), epoch=self.epoch)
 
@@ -60,6 +57,9 @@ class ReplayedLearner(FoldedLearner):
     def _train(self, epoch: int) -> tuple[float, Observed]:
         seen = [Observed(**header["epochs"][str(epoch)]["observed"]) for header in self._headers]
         return self.total("loss", epoch) / len(seen), together(seen)
+
+    def _weights_by_fold(self) -> list[Arrays]:
+        return self._by_fold("weights")
 
     def _by_fold(self, kind: str) -> list[Arrays]:
         return [tensorfile.loads(kind, arrays[f"{self.epoch}.{kind}"].tobytes())[0] for arrays in self._arrays]

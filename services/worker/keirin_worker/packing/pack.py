@@ -25,7 +25,7 @@ class Contender:
 
     member: Member
     files: dict[str, bytes]  # its weights, and perhaps a backbone
-    predicted: Values | None  # for the validation part, unless its weights were stored without them
+    predicted: Values | None  # for the validation part. Weights that version 0.1 stored lack them
     cost: float = 0.0  # the share of the time that is left which its refit would take
 
     @classmethod

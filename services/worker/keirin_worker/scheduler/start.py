@@ -3,6 +3,8 @@
 from dataclasses import replace
 from functools import partial
 
+from sqlalchemy import select
+
 from keirin.errors import InputError
 from keirin.planning.plan import SearchProgress
 from keirin.planning.planner import awaits_pace, plan_job
@@ -26,6 +28,9 @@ def start(tx: Transaction, job: JobRow) -> bool:
         if before.stop_at_reached and asked.from_report.top > 1:
             jobs.note_irreproducible(job, "stop_at ended the stage before, so its runners-up are a matter of timing")
         asked = replace(asked, from_report=replace(asked.from_report, report=definitions.report_rows(tx, before)))
+    followers = select(JobRow.id).where(JobRow.parent_id == job.parent_id, JobRow.after_id == job.id)
+    if job.parent_id and tx.scalar(followers):
+        asked = replace(asked, refit=False)  # the next stage makes a model of its own, or measures this one
     finalists = definitions.finalists(tx, before) if before and asked.only_evaluates else []
     if before and before.plan and finalists:
         inherited = {key: getattr(before.plan, key) for key in OF_THE_SCORES}

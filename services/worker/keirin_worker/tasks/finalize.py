@@ -11,6 +11,7 @@ import torch
 
 from keirin.nets import devices
 from keirin.store import jobs, models
+from keirin.store.leases import MOST_CRASHES
 from keirin.store.tables import DatasetRow, DefinitionRow, JobRow, MemberRow, ModelRow
 from keirin_worker.chunks.learner_factory import LearnerFactory
 from keirin_worker.packing.pack import Contender, pack
@@ -55,7 +56,8 @@ def _after_race(slot: Slot, lease: Lease, dataset: DatasetRow, model: ModelRow, 
     bundle, insights = scored(slot, lease, dataset, bundle, (scorer, predicted))
     to_score_again = time.monotonic() - started if dataset.test_name else 0.0
     chosen = [row for row in contenders if any(member.name == row.name for member in bundle.manifest.members)]
-    data = put_all_rows(slot, lease, dataset) if refit and sum(contenders[row].cost for row in chosen) <= 1 else None
+    why_not = _why_no_refit(lease, sum(contenders[row].cost for row in chosen)) if refit else None
+    data = put_all_rows(slot, lease, dataset) if refit and not why_not else None
     keys = lease.put(bundle.zip()), lease.put(insights)
     with lease.commit() as (tx, held):
         assert held.job is not None
@@ -65,7 +67,13 @@ def _after_race(slot: Slot, lease: Lease, dataset: DatasetRow, model: ModelRow, 
             held.job.time_limit = time_budget.refit_limit(job, to_score_again)
             refit.start(tx, held.job, chosen, data)
         else:
-            jobs.publish(tx, held.job, model, why_no_refit=_NO_TIME if refit else None)
+            jobs.publish(tx, held.job, model, why_no_refit=why_not)
+
+
+def _why_no_refit(lease: Lease, cost: float) -> str | None:
+    if lease.task.crashes == MOST_CRASHES - 1:  # encoding all rows takes memory, and the last try must give a model
+        return "packing kept crashing, perhaps out of memory"
+    return _NO_TIME if cost > 1 else None
 
 
 def _contender(slot: Slot, factory: LearnerFactory, member: MemberRow) -> Contender:

@@ -27,7 +27,7 @@ _MOST_CLASSES_FOR_NEWTON = 64  # its cost grows as their square
 class Binned(NamedTuple):
     """The pool holds bins' numbers, since CatBoost tells its thresholds only to six digits."""
 
-    pool: catboost.Pool
+    pool: catboost.Pool | None  # None if there is nothing to learn, which CatBoost would refuse
     edges: list[NDArray[np.float32]]  # for each column. A value's bin is the number of edges below it
     learnt: NDArray[np.int64]  # of the margins. CatBoost knows only the classes that it has rows of
 
@@ -51,6 +51,8 @@ class CatBoostLearner(BoostingLearner[Binned]):
             edges.append(bin_edges(column, self._params["max_bins"]))
             column[:] = np.where(np.isnan(column), 0, np.searchsorted(edges[-1], column))
         labels, learnt = self._link.labels(self._fold.train), np.zeros(1, np.int64)
+        if not np.ptp(labels) or not np.ptp(columns, axis=0).any():
+            return Binned(None, edges, learnt)
         if self._link.n_margins > 1:
             learnt, labels = np.unique(labels, return_inverse=True)
         pool = catboost.Pool(columns, labels.astype(np.float32), weight=self._fold.train.weights, thread_count=threads)
@@ -59,6 +61,9 @@ class CatBoostLearner(BoostingLearner[Binned]):
 
     def _grow(self, epoch: int) -> tuple[Margins, Callable[[Matrix], Margins]]:
         (pool, _, learnt), margins = self._rows.train, self._margins["train"].copy()
+        if pool is None:
+            self._trees = SymmetricTrees.blank(1, self._params["depth"], self._link.n_margins)
+            return margins, self._trees.margins
         pool.set_baseline(margins[:, learnt])
         model, progress = catboost.CatBoost(self._settings(epoch)), _Progress(self._context.on_step)
         model.fit(pool, callbacks=[progress])
