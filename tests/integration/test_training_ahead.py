@@ -21,6 +21,7 @@ SPEC = {"definitions": [*VARIED, TREES]}
 PAIR = {
     "definitions": [definition("slow", lr=1e-5), definition("quick")],
     "race": {"max_epochs": 5, "min_epochs": 2, "epochs_per_chunk": 3},
+    "refit": False,
 }
 
 

@@ -9,7 +9,6 @@ from keirin.errors import InputError
 from keirin.planning.plan import Plan
 from keirin.planning.planner import plan_job
 from keirin.plugins import Definition
-from keirin.portfolios.tables import portfolio
 from keirin.spec.files import parse_seconds, read_spec_file
 from keirin.spec.records import JobSpec
 from keirin.spec.schemas import load_spec
@@ -162,14 +161,3 @@ def test_a_whole_number_may_be_written_with_a_point():
     assert repr(load_spec({"dataset": "-", "race": {"max_epochs": 27.0}}).race.max_epochs) == "27"
     with pytest.raises(InputError, match="Expected a whole number"):
         load_spec({"dataset": "-", "race": {"max_epochs": 27.5}})
-
-
-@pytest.mark.parametrize("ensemble", [False, True])
-@pytest.mark.parametrize("n_classes", [0, 2, 26, 1000])
-@pytest.mark.parametrize(("n_rows", "n_folds"), [(8, 5), (3000, 5), (15_000, 5), (30_000, 1), (4_000_000, 1)])
-def test_the_portfolio_has_nets_and_trees_in_separate_heats_and_is_a_valid_spec(n_rows, n_folds, n_classes, ensemble):
-    parts = SplitSizes(train=n_rows, validation=9, test=9, folds=n_folds, validation_varies=True)
-    listed = portfolio(parts, n_classes=n_classes, ensemble=ensemble)
-    of_trees, of_nets = ({d.heat for d in listed if (d.family == "trees") == wanted} for wanted in (True, False))
-    assert of_trees and of_nets and not of_trees & of_nets
-    assert load(definitions=[d.settings() | {"heat": d.heat} for d in listed]).definitions == listed

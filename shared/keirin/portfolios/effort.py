@@ -18,12 +18,13 @@ _LONGEST_EPOCH = 30_000  # rows, so that a crash or a deadline costs little
 class Effort:
     parts: SplitSizes
     max_epochs: int
+    time: float | None
     scale: float | None  # what `time` makes of it
     for_backbone: Callable[[float], bool] | None = None  # whether `time` has room for so many multiplications an image
 
     @classmethod
     def of(cls, parts: SplitSizes, max_epochs: int, time: float | None) -> Self:
-        return cls(parts, max_epochs, time and time / _USUAL_SECONDS)
+        return cls(parts, max_epochs, time, time and time / _USUAL_SECONDS)
 
     @property
     def most_multiplications(self) -> float:

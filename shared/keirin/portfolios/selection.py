@@ -10,6 +10,7 @@ from keirin.plugins.definition import DefinitionSpec
 from keirin.portfolios import images, raw_bytes, resumed, tables
 from keirin.portfolios.effort import Effort
 from keirin.portfolios.entry import entry
+from keirin.portfolios.recipes import TableSize
 
 
 def portfolio(
@@ -29,7 +30,7 @@ def portfolio(
     elif profile.kind == "files":
         listed = raw_bytes.portfolio(effort)
     else:
-        listed = list(tables.portfolio(effort.parts, n_classes=len(profile.classes), ensemble=ensemble))
+        listed = tables.portfolio(TableSize.of(profile, effort.parts), wanted, ensemble=ensemble, time=effort.time)
         # A net of bytes reads one column, so beside others it would be at a loss.
         if profile.text_columns and (wanted or len(profile.features) == 1):
             listed += raw_bytes.portfolio(effort)

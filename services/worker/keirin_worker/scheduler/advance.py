@@ -20,7 +20,7 @@ from keirin_worker.race.rules import Ruling, best_so_far, rule
 from keirin_worker.scheduler import chunk_queue, generations, pbt, spare_slots, time_budget
 from keirin_worker.scheduler.chunk_order import ChunkOrder
 from keirin_worker.scheduler.context import SearchContext
-from keirin_worker.scheduler.finish import N_CONTENDERS, declare_winner
+from keirin_worker.scheduler.finish import declare_winner
 from keirin_worker.scheduler.standings import Standings
 
 
@@ -53,7 +53,7 @@ def advance(tx: Transaction, job: JobRow, standings: Standings) -> None:
     more_may_come = plan.search is not None and not is_decided and not context.progress.is_over
     if ruling.is_over and not more_may_come:
         _note_lateness(context)
-        declare_winner(tx, job, plan, definitions.of_job(tx, job.id), ruling)
+        declare_winner(tx, job, plan, standings, ruling)
         return
     if time_is_up and not context.progress.was_late:
         events.warn(tx, job, "The time was up before any epoch had finished. The race ends with the first.")
@@ -65,8 +65,8 @@ def advance(tx: Transaction, job: JobRow, standings: Standings) -> None:
     if waiting := idle - ruling.train.keys():
         _train_ahead(context, waiting, lambda: spare_slots.likely_survivors(race, _policy(context, standings), ruling))
     chunk_queue.send_next_chunks(tx, job)
-    keep = max(plan.keep, N_CONTENDERS if plan.ensemble else 0)
-    for row in definitions.at(tx, job, list(standings.out_of_the_running(keep=keep, stop_at=scale.stop_at))):
+    beaten = standings.out_of_the_running(keep=plan.keep, ensemble=plan.ensemble, stop_at=scale.stop_at)
+    for row in definitions.at(tx, job, list(beaten)):
         definitions.drop_weights(tx, job, row)
 
 
@@ -78,11 +78,9 @@ def _policy(context: SearchContext, standings: Standings) -> Policy:
 
 def _search(context: SearchContext, standings: Standings, ruling: Ruling, is_decided: bool) -> bool:
     """Whether the search changed the field."""
-    before, search = context.progress, context.plan.search
-    if not before.is_over and not is_decided:
-        generations.step(context, standings.generations)
-        after = context.progress
-        return (after.generation, after.awaits_pace) != (before.generation, before.awaits_pace)
+    search = context.plan.search
+    if not context.progress.is_over and not is_decided:
+        return generations.step(context, standings.generations)
     may_copy = search is not None and search.algorithm == "pbt" and not ruling.is_over
     return may_copy and pbt.step(context, standings.runners, standings.heats)
 

@@ -10,12 +10,12 @@ from keirin.store import definitions, evaluations, events, jobs, models
 from keirin.store.database import Transaction
 from keirin.store.tables import DefinitionRow, JobRow, ModelRow
 from keirin_worker.race.rules import Ruling
+from keirin_worker.scheduler.contenders import contenders
+from keirin_worker.scheduler.standings import Standings
 
-N_CONTENDERS = 16  # for a place in an ensemble
 
-
-def declare_winner(tx: Transaction, job: JobRow, plan: Plan, rows: Sequence[DefinitionRow], ruling: Ruling) -> None:
-    job.decided_at, job.time_limit = tx.now, None
+def declare_winner(tx: Transaction, job: JobRow, plan: Plan, standings: Standings, ruling: Ruling) -> None:
+    job.decided_at, job.time_limit, rows = tx.now, None, definitions.of_job(tx, job.id)
     if ruling.winner is None:
         jobs.end(tx, job, JobStatus.FAILED, error=_why_all_failed(rows, plan))
         return
@@ -31,11 +31,13 @@ def declare_winner(tx: Transaction, job: JobRow, plan: Plan, rows: Sequence[Defi
                 jobs.end(tx, job, JobStatus.FAILED, error=shortfall)
                 return
             events.warn(tx, job, shortfall)
-    contenders = [winner]
+    entered = [winner]
     if plan.ensemble and not ruling.stop_at_reached:  # else how far the rivals got is a matter of timing
-        contenders = [row for row in definitions.ranked(tx, job)[:N_CONTENDERS] if row.weights]
+        ranked = [row for row in definitions.ranked(tx, job) if row.weights]
+        chosen = contenders([row.position for row in ranked], standings.heats, standings.generations)
+        entered = [row for row in ranked if row.position in chosen]
     if not _takes_over_model(tx, job, plan):
-        job.model_id = models.order(tx, job, *contenders).id
+        job.model_id = models.order(tx, job, *entered).id
     if plan.evaluators:
         evaluations.enqueue(tx, job, dict.fromkeys([winner, *definitions.finalists(tx, job)]))
 

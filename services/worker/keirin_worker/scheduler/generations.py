@@ -24,7 +24,7 @@ from keirin.spec.records import Search
 from keirin.spec.space import SearchSpace
 from keirin.store import candidates, definitions, dispatch, events
 from keirin.store.tables import CandidateRow, DefinitionRow
-from keirin_worker.scheduler import time_budget
+from keirin_worker.scheduler import reserves, time_budget
 from keirin_worker.scheduler.context import Generation, SearchContext
 from keirin_worker.search.affinity import likely_winner
 from keirin_worker.search.proposals import Proposal, identity, proposals
@@ -38,15 +38,17 @@ _MOST_PER_ROUND = 512
 _PER_FILTER_ROUND = 64
 
 
-def step(context: SearchContext, generations: Mapping[int, int]) -> None:
-    """Screen candidates or add definitions, if either is due. `generations` is by position."""
+def step(context: SearchContext, generations: Mapping[int, int]) -> bool:
+    """Screen candidates or add definitions if that is due, and tell whether the field has changed."""
     search, progress = context.plan.search, context.progress
     assert search is not None
     if not _is_due(context, search, generations) or dispatch.is_open(context.tx, context.job, SCREEN_CANDIDATES):
-        return
+        return False
     if progress.awaits_pace:
         time_budget.enter_portfolio(context)
-        return
+        return not context.progress.awaits_pace
+    if search.count is None and search.family is None and context.profile.kind == "table" and reserves.enter(context):
+        return True
     wanted = _next(context, search)
     if wanted is None:
         context.note(is_over=True)
@@ -57,6 +59,7 @@ def step(context: SearchContext, generations: Mapping[int, int]) -> None:
     else:
         drawn = _draw(context, wanted, wanted.count, _trials(context, wanted), ())
         _enter(context, wanted, [(proposal.definition, proposal.point, None) for proposal in drawn], ())
+    return context.progress.generation != progress.generation
 
 
 def _is_due(context: SearchContext, search: Search, generations: Mapping[int, int]) -> bool:

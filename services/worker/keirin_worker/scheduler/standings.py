@@ -14,6 +14,7 @@ from keirin.statuses import LIVE_DEFINITION, DefinitionStatus
 from keirin.store import Store
 from keirin.store.database import Transaction
 from keirin.store.tables import DefinitionRow, JobRow
+from keirin_worker.scheduler.contenders import contenders
 
 _NEWS = (
     select(DefinitionRow.position, DefinitionRow.status, DefinitionRow.best_merits, DefinitionRow.weights.is_not(None))
@@ -63,14 +64,15 @@ class Standings:
                 (group.add if belongs else group.discard)(position)
         self._n_events = job.n_events
 
-    def out_of_the_running(self, *, keep: int, stop_at: float | None) -> Iterator[int]:
+    def out_of_the_running(self, *, keep: int, ensemble: bool, stop_at: float | None) -> Iterator[int]:
         """Those whose weights can never be kept, since better ones have ended and so cannot fail."""
         ranked = sorted((-self.runners[position].best[-1], position) for position in self._ended_with_weights)
         fronts = [1] * len(ranked)
         if any(self.runners[position].costs for _, position in ranked):
             fronts = front_numbers([(negated, *self.runners[position].costs) for negated, position in ranked])
+        needed = contenders([position for _, position in ranked], self.heats, self.generations) if ensemble else ()
         for (negated, position), front in zip(ranked[keep:], fronts[keep:], strict=True):
-            if front and (stop_at is None or -negated < stop_at):
+            if front and position not in needed and (stop_at is None or -negated < stop_at):
                 yield position
 
 
