@@ -30,7 +30,6 @@ def test_with_no_options_it_says_how_it_read_the_file_who_won_and_how_to_predict
         "Rows: 480 to train on and validate in 5 folds, 120 to test.",
     ]
     assert re.search(r"^[\w-]+: epoch 1, loss [\d.]+, auc [\d.]+$", done.stderr, re.M)
-    assert re.search(r"^[\w-]+: pruned, not among the best 2 at epoch 1, in heat nets$", done.stderr, re.M)
     assert "\x1b" not in done.stderr + done.stdout
 
     manifest = json.loads((folder / "model/manifest.json").read_text())

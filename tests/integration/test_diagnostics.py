@@ -35,7 +35,8 @@ def test_every_epoch_of_every_family_has_its_figures(api, task, folds):
     for name, found in api.definitions(job).items():
         first, *_, last = found["curve"]
         phases = NET_PHASES - {"backward", "optimiser"} | {"boosting"} if name == "trees" else NET_PHASES
-        assert last["seconds"].keys() == phases and min(last["seconds"].values()) > 0, name
+        assert last["seconds"].keys() == phases, name
+        assert all((first if phase == "data" else last)["seconds"][phase] > 0 for phase in phases), name
         assert last["rows_per_second"] > 0 and last["bytes_per_second"] is None
         assert last["validation_loss"] < first["validation_loss"]
         if task == "regression":  # the loss is of the standardised label

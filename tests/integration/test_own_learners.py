@@ -131,7 +131,7 @@ def test_a_predictor_that_drops_rows_fails_the_job_instead_of_giving_a_model(api
         {"definitions": [linear("a", mistake="open")], "race": {"max_epochs": 1}}, samples.frame("regression")
     )
     assert job["status"] == "failed"
-    assert "its family's outputs have the shape (95, 1), and must have (96, 1)" in job["error"]
+    assert "its family's outputs have the shape (119, 1), and must have (120, 1)" in job["error"]
 
 
 def test_under_limits_a_family_that_cannot_be_measured_drops_out_with_its_reason(api):

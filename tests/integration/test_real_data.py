@@ -27,5 +27,5 @@ def test_adult_is_read_whole_as_pandas_reads_it(api):
 )
 def test_every_definition_trains_and_the_winner_scores_well_on_unseen_rows(api, load, task, metric, least):
     job = api.race({"race": {"max_epochs": 3}}, load(as_frame=True).frame, label="target")
-    assert {definition["status"] for definition in api.definitions(job).values()} == {"completed", "pruned"}
+    assert {definition["status"] for definition in api.definitions(job).values()} == {"completed"}
     assert job["task"] == task and job["winner"]["test"][metric] > least

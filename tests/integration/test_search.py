@@ -10,6 +10,8 @@ import pytest
 from sqlalchemy import select, update
 
 from keirin import registry
+from keirin.portfolios import tables
+from keirin.portfolios.recipes import TableSize
 from keirin.runtime import broker
 from keirin.store.tables import CandidateRow, DefinitionRow, JobRow
 from keirin_worker.runtime import sweeper
@@ -238,7 +240,8 @@ def test_time_runs_the_portfolio_first_then_searches_and_shrinks_generations_to_
     path = api.submit({"time": 1000, "families": ["trees"], "race": {"max_epochs": 9}})
     api.run(until=lambda: api.get(path)["searched"] and api.get(path)["searched"]["definitions"])
     listed = list(api.definitions(path).values())
-    assert [d["status"] for d in listed if not d["generation"]] == ["completed"] * 4
+    line_up = tables.line_up(TableSize(384, 5, 3, 1, is_skewed=False), ["trees"], ensemble=False)
+    assert {d["name"]: d["status"] for d in listed if not d["generation"]} == dict.fromkeys(line_up, "completed")
     assert [(d["family"], d["training"]["epochs"]) for d in listed if d["generation"]] == [("trees", 9)] * 9
 
     with api.store.write() as tx:  # as if every epoch took 20 s, which leaves room for 12
@@ -268,13 +271,30 @@ def test_a_budget_too_small_for_an_epoch_says_what_it_needs(api):
     spec = {"dataset": api.dataset()["id"], **samples.small_spec(1), "time": 3}
     job = api.http.post("/v1/jobs", json=spec, headers={"Keirin-Seconds-Spent": "20"}).json
     api.run()
-    assert api.warnings(job)[-1].startswith("A time of 3 s is too small for one epoch. It needs at least 2")
-    assert api.warnings(job)[-1].endswith("20.0 s of it to start.") and api.get(f"/v1/jobs/{job['id']}")["model"]
+    *_, too_small, no_refit = api.warnings(job)
+    assert too_small.startswith("A time of 3 s is too small for one epoch. It needs at least 2")
+    assert too_small.endswith("20.0 s of it to start.") and api.get(f"/v1/jobs/{job['id']}")["model"]
+    assert no_refit == "The model was not trained again on all rows, since the time did not suffice."
 
 
 def test_a_count_of_0_leaves_time_a_deadline_for_the_portfolio(api):
     job = api.race({"time": 1000, "search": {"count": 0}, "families": ["trees"], "race": {"max_epochs": 1}})
-    assert (job["status"], job["searched"]["definitions"], job["epochs_trained"]) == ("succeeded", 0, 4)
+    untimed = api.race({"families": ["trees"], "race": {"max_epochs": 1}})
+    assert (job["status"], job["searched"]["definitions"]) == ("succeeded", 0)
+    assert api.definitions(job).keys() == api.definitions(untimed).keys()
+
+
+def test_the_rest_of_the_line_up_enters_only_as_far_as_it_could_finish(api):
+    path = api.submit({"time": 4, "race": {"max_epochs": 1}})
+    opening = set(api.definitions(path))
+    api.run(until=lambda: len(api.definitions(path)) > len(opening))
+    reserves = {name: one for name, one in api.definitions(path).items() if name not in opening}
+    assert reserves and {one["generation"] for one in reserves.values()} == {0}
+
+    with api.store.write() as tx:  # as if this machine were very slow
+        tx.execute(update(DefinitionRow).values(seconds=100.0))
+    api.run()
+    assert {name for name, one in api.definitions(path).items() if not one["generation"]} == {*opening, *reserves}
 
 
 def test_time_searches_for_what_keeps_a_limit_that_the_whole_portfolio_breaks(api):

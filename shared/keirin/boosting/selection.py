@@ -80,7 +80,7 @@ def _screened(
     gained = gains(np.concatenate([given, candidates]))[1][-len(candidates) :]
     best = candidates[np.argsort(-gained, kind="stable")[: np.count_nonzero(gained > 0)]]
     is_pair = best[:, 0] == Operation.LABEL_MEAN
-    is_kept = np.where(
+    is_kept: NDArray[np.bool_] = np.where(
         is_pair, is_pair.cumsum() <= wanted.category_pairs, (~is_pair).cumsum() <= wanted.arithmetic_features
     )
     return best[is_kept]

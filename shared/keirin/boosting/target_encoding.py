@@ -34,7 +34,8 @@ def label_columns(labels: NDArray[np.float64], target: Target) -> NDArray[np.flo
     if target.is_regression:
         return encoded
     if n_classes > _MOST_LABEL_COLUMNS:
-        return np.random.RandomState(0).rand(n_classes, _MOST_LABEL_COLUMNS).astype(np.float32)[encoded]
+        codes: NDArray[np.float32] = np.random.RandomState(0).rand(n_classes, _MOST_LABEL_COLUMNS).astype(np.float32)
+        return codes.take(encoded, axis=0)
     return np.eye(n_classes, dtype=np.float32)[encoded, -n_label_columns(n_classes) :]
 
 

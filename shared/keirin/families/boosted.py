@@ -1,4 +1,4 @@
-"""A family of boosted trees, whose learner builds on `keirin.boosting`."""
+"""A family of gradient boosting, whose learner builds on `keirin.boosting`."""
 
 from dataclasses import replace
 
@@ -13,7 +13,7 @@ _GROWTH = 0.6  # the best number of rounds grows as this power of the rows
 
 class BoostedFamily(BaseFamily):
     is_thread_safe = True
-    why_no_onnx = "is made of trees"
+    why_no_onnx = "is a boosted forest"
 
     def check(self, definition: DefinitionSpec) -> None:
         super().check(definition)

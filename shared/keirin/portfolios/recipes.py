@@ -62,7 +62,7 @@ class Recipe:
         if "learning_rate" in params:
             params = params | _boosting_pace(params["learning_rate"], size)
             # On a short, wide table, searching the bins takes longer than filling them.
-            params["max_bins"] = min(params.get("max_bins", 255), max(4 * size.n_rows // size.n_inputs, 31))
+            params["max_bins"] = min(params.get("max_bins", 255), max(4 * size.n_rows // max(size.n_inputs, 1), 31))
         elif load_family(self.family).is_net:
             training = training | _net_pace(self.passes, size)
         return entry(name, self.family, params, heat=name, **training)

@@ -39,6 +39,7 @@ def test_public_tables_are_understood_and_their_numbers_match_pandas(public_data
     cells = feature_cells(table, profile)
     numeric = [column.name for column in profile.features if column.kind == "numeric"]
     assert numeric == [column for column in frame.select_dtypes("number") if column in cells]
+    frame = frame.replace({"pdays": {999: np.nan}})  # bank's fill value, for a client who was never called
     for column in numeric:
         np.testing.assert_allclose(cells[column], frame[column])
 

@@ -32,7 +32,7 @@ _N_SPARE = select(_SLOTS.scalar_subquery() - _TASKS.scalar_subquery())
 def count(tx: Transaction) -> int:
     """The train slots, less the open tasks of all jobs."""
     tx.flush()
-    return tx.scalars(_N_SPARE, {"now": tx.now}).one()
+    return int(tx.scalars(_N_SPARE, {"now": tx.now}).one())
 
 
 def likely_survivors(race: RaceState, policy: Policy, ruling: Ruling) -> dict[int, int]:

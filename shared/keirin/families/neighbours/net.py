@@ -29,11 +29,10 @@ class NeighboursNet(InstanceNet):
         count, offset, power, smoothing = self.vote.tolist()
         distances, rows = self.search(points, cell, int(count))
         votes = closeness(distances, offset, power) * self.row_weights[rows]
-        totals = (smoothing * self.prior).repeat(len(points), 1)
+        totals = self.prior.mul(smoothing).repeat(len(points), 1)
         if self.d_out == 1:
-            return (totals + (votes * self.targets[rows]).sum(1, keepdim=True)) / (
-                votes.sum(1, keepdim=True) + smoothing
-            )
+            totals += (votes * self.targets[rows]).sum(1, keepdim=True)
+            return totals / votes.sum(1, keepdim=True).add(smoothing)
         return totals.scatter_add_(1, self.targets[rows], votes).log_()
 
 

@@ -1,4 +1,6 @@
+from collections.abc import Sequence
 from itertools import pairwise
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -23,8 +25,9 @@ class RealMlpNet(nn.Module):
         sizes = [layout.d_encoded, *params["widths"]]
         self.columns = ColumnEncoder(layout)
         self.scale = nn.Parameter(torch.ones(layout.d_encoded))
-        self.dense = nn.ModuleList(Dense(d_in, d_out) for d_in, d_out in pairwise([*sizes, shape.d_out]))
-        self.activations = nn.ModuleList(Activation(params["activation"], width) for width in sizes[1:])
+        dense = nn.ModuleList(Dense(d_in, d_out) for d_in, d_out in pairwise([*sizes, shape.d_out]))
+        activations = nn.ModuleList(Activation(params["activation"], width) for width in sizes[1:])
+        self.dense, self.activations = cast(Sequence[Dense], dense), cast(Sequence[Activation], activations)
         self.dropout = Dropout(params["dropout"])
         self.register_buffer("bounds", torch.tensor([-1e30, 1e30]))
 
@@ -56,7 +59,7 @@ class Dense(nn.Module):
 
     def __init__(self, d_in: int, d_out: int) -> None:
         super().__init__()
-        self.gain = d_in**-0.5
+        self.gain: float = d_in**-0.5
         self.weight, self.bias = nn.Parameter(torch.randn(d_in, d_out)), nn.Parameter(torch.zeros(d_out))
 
     def forward(self, units: Tensor) -> Tensor:

@@ -77,7 +77,8 @@ class TreeLearner(BoostingLearner[lightgbm.Dataset]):
             "feature_fraction_bynode": params["split_column_share"],
             "linear_lambda": params["l2"] + 1,
             "extra_trees": params["extra_trees"],
-            "max_delta_step": 0 if d_out < 3 else 5,  # a rare class's leaf may otherwise leap without bound
+            # The leaf of a rare class, or of any class under little penalty, may otherwise leap without bound.
+            "max_delta_step": 5 if d_out > 2 or (d_out == 2 and params["l2"] < 1) else 0,
         }
 
     def _train_margins(self, booster: lightgbm.Booster) -> Margins:
@@ -85,5 +86,6 @@ class TreeLearner(BoostingLearner[lightgbm.Dataset]):
         predicted, limits = training_predictions(booster), np.finfo(np.float64)
         if self._shape.d_out == 2:
             chances = predicted.clip(limits.eps, 1 - limits.eps)
-            return np.log(chances / (1 - chances))
+            odds: Margins = chances / (1 - chances)
+            return np.log(odds)
         return np.log(np.maximum(predicted, limits.tiny)) if self._shape.d_out > 2 or self._link.is_log else predicted

@@ -65,4 +65,4 @@ def _directions(n_codes: int) -> Tensor:
     """Unit vectors that are all nearly at right angles, as one-hot codes are, but in few dimensions."""
     frequencies = torch.arange(2, 2 + _MOST_ONE_HOT // 2, dtype=torch.float64) ** math.e
     angles = torch.arange(n_codes, dtype=torch.float64)[:, None] * frequencies
-    return torch.cat([angles.cos(), angles.sin()], dim=1).float() / len(frequencies) ** 0.5
+    return torch.cat([angles.cos(), angles.sin()], dim=1).float() / math.sqrt(len(frequencies))
