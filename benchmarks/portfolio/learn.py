@@ -16,8 +16,9 @@ from benchmarks.portfolio.replay import Replay
 from keirin.portfolios import tables
 from keirin.portfolios.recipes import Recipe
 
-_SHARES_OF_THE_BUDGET = (0.5, 1, 2, 4, 12)  # an order must be good under any `time`
+_SHARES_OF_THE_BUDGET = (0, 1, 3, 10)
 _N_GROUPS = 4
+_LEAST_GAIN = 1e-4  # less is noise, and then the cheaper recipe goes first
 
 
 def with_cost(name: str, replays: Sequence[Replay]) -> Recipe:
@@ -30,17 +31,17 @@ def with_cost(name: str, replays: Sequence[Replay]) -> Recipe:
 class Judge:
     """Scores orders of the recipes by replaying the races that they lead to."""
 
-    def __init__(self, recipes: Mapping[str, Recipe], replays: Sequence[Replay], *, ensemble: bool) -> None:
-        self.recipes, self._replays, self._ensemble = recipes, replays, ensemble
+    def __init__(self, recipes: Mapping[str, Recipe], replays: Sequence[Replay]) -> None:
+        self.recipes, self._replays = recipes, replays
         n_samples = Counter(replay.table for replay in replays)
         self._weights = [1 / n_samples[replay.table] for replay in replays]
-        self._budgets = [tables.budget(recipes[tables.YARDSTICK], r.size, ensemble=ensemble) for r in replays]
+        self._budgets = [tables.budget(recipes[tables.YARDSTICK], replay.size) for replay in replays]
 
-    def regret(self, order: Sequence[str], share: float = np.inf) -> float:
+    def regret(self, order: Sequence[str], share: float = np.inf, *, ensemble: bool = True) -> float:
         regrets = []
         for replay, budget in zip(self._replays, self._budgets, strict=True):
             line = {name: self.recipes[name] for name in order if name in replay.trials}
-            regrets.append(replay.regret(tables.within(line, replay.size, share * budget), ensemble=self._ensemble))
+            regrets.append(replay.regret(tables.within(line, replay.size, share * budget), ensemble=ensemble))
         return float(np.average(regrets, weights=self._weights))
 
     def cost(self, name: str) -> float:
@@ -50,21 +51,25 @@ class Judge:
 
 
 def learn_order(judge: Judge) -> list[str]:
-    """It opens with the yardstick. Each next recipe is the one that takes the most regret away for its cost."""
+    """It opens with the yardstick. Each next recipe is the one that takes the most regret away for its cost.
+
+    The regret is an ensemble's. A lone winner's has more noise, and the order that it gave served no winner better.
+    """
     order = [tables.YARDSTICK]
     while left := [name for name in judge.recipes if name not in order]:
         before = judge.regret(order)
-        order.append(max(left, key=lambda name: (before - judge.regret([*order, name])) / judge.cost(name)))
+        gains = {name: max(before - judge.regret([*order, name]), _LEAST_GAIN) for name in left}
+        order.append(max(left, key=lambda name: gains[name] / judge.cost(name)))
     return order
 
 
-def held_out_regrets(recipes: Mapping[str, Recipe], replays: Sequence[Replay], *, ensemble: bool) -> np.ndarray:
-    """For each share of the budget. Each group of tables is judged by an order that was learnt on the others."""
+def held_out_regrets(recipes: Mapping[str, Recipe], replays: Sequence[Replay]) -> np.ndarray:
+    """Of a winner and of an ensemble, by share. Each group of tables is judged by an order learnt on the others."""
     names, regrets = sorted({replay.table for replay in replays}), []
     for group in (names[start::_N_GROUPS] for start in range(_N_GROUPS)):
-        order = learn_order(Judge(recipes, [r for r in replays if r.table not in group], ensemble=ensemble))
-        judge = Judge(recipes, [r for r in replays if r.table in group], ensemble=ensemble)
-        regrets.append([judge.regret(order, share) for share in _SHARES_OF_THE_BUDGET])
+        order = learn_order(Judge(recipes, [r for r in replays if r.table not in group]))
+        judge = Judge(recipes, [r for r in replays if r.table in group])
+        regrets.append([[judge.regret(order, s, ensemble=e) for s in _SHARES_OF_THE_BUDGET] for e in (False, True)])
     return np.mean(regrets, axis=0)
 
 
@@ -75,17 +80,13 @@ def main() -> None:
     options = parser.parse_args()
     replays = [Replay(folder) for folder in sorted(options.records.iterdir())]
     recipes = {name: with_cost(name, replays) for name in CANDIDATES if any(name in r.trials for r in replays)}
-    kinds = {"winner": False, "ensemble": True}
     if options.check:
         print("share of the budget", *_SHARES_OF_THE_BUDGET)
-        for kind, ensemble in kinds.items():
-            print(f"{kind}, held-out regret", *held_out_regrets(recipes, replays, ensemble=ensemble).round(3))
+        for kind, regrets in zip(("winner", "ensemble"), held_out_regrets(recipes, replays), strict=True):
+            print(f"{kind}, held-out regret", *regrets.round(3))
         return
-    orders = {kind: learn_order(Judge(recipes, replays, ensemble=ensemble)) for kind, ensemble in kinds.items()}
-    lines = [f'    "{name}": {json.dumps(asdict(recipe))}' for name, recipe in recipes.items()]
-    parts = [f'  "{kind}": {json.dumps(order)}' for kind, order in orders.items()]
-    parts.append('  "recipes": {\n' + ",\n".join(lines) + "\n  }")
-    Path(str(tables.LEARNT)).write_text("{\n" + ",\n".join(parts) + "\n}\n")
+    lines = [f'  "{name}": {json.dumps(asdict(recipes[name]))}' for name in learn_order(Judge(recipes, replays))]
+    Path(str(tables.LEARNT)).write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 
 if __name__ == "__main__":

@@ -240,7 +240,7 @@ def test_time_runs_the_portfolio_first_then_searches_and_shrinks_generations_to_
     path = api.submit({"time": 1000, "families": ["trees"], "race": {"max_epochs": 9}})
     api.run(until=lambda: api.get(path)["searched"] and api.get(path)["searched"]["definitions"])
     listed = list(api.definitions(path).values())
-    line_up = tables.line_up(TableSize(384, 5, 3, 1, is_skewed=False), ["trees"], ensemble=False)
+    line_up = tables.line_up(TableSize(384, 5, 3, 1, is_skewed=False), ["trees"])
     assert {d["name"]: d["status"] for d in listed if not d["generation"]} == dict.fromkeys(line_up, "completed")
     assert [(d["family"], d["training"]["epochs"]) for d in listed if d["generation"]] == [("trees", 9)] * 9
 

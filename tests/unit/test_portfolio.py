@@ -23,16 +23,15 @@ def names(size=SIZE, wanted=(), ensemble=False, time=None):
 @pytest.mark.parametrize(("n_rows", "n_folds"), [(8, 5), (3000, 5), (30_000, 1), (4_000_000, 1)])
 def test_every_recipe_gives_a_valid_definition_for_a_table_of_any_size(n_rows, n_folds, n_outputs, n_inputs):
     size = TableSize(n_rows, n_folds, n_inputs, n_outputs, is_skewed=n_outputs == 1)
-    listed = tuple(recipe.definition(name, size) for name, recipe in line_up(size, (), ensemble=True).items())
+    listed = tuple(recipe.definition(name, size) for name, recipe in line_up(size).items())
     spec = load_spec({"dataset": "-", "definitions": [one.settings() | {"heat": one.heat} for one in listed]})
     assert spec.definitions == listed
     assert 1 <= len(names(size)) <= len(names(size, ensemble=True)) <= len(listed)
 
 
-@pytest.mark.parametrize("ensemble", [False, True])
-def test_what_was_learnt_is_of_the_candidates_as_they_are_now(ensemble, monkeypatch):
+def test_what_was_learnt_is_of_the_candidates_as_they_are_now(monkeypatch):
     monkeypatch.setattr(catboost, "is_installed", lambda: True)
-    learnt = line_up(SIZE, (), ensemble=ensemble)
+    learnt = line_up(SIZE)
     assert {name: replace(recipe, cost=()) for name, recipe in learnt.items()} == CANDIDATES
     assert all(recipe.seconds(SIZE) > 0 for recipe in learnt.values())
 
@@ -56,9 +55,9 @@ def test_a_family_that_is_asked_for_races_whatever_it_costs():
 
 def test_tweedie_needs_a_skewed_label_and_catboost_its_extra(monkeypatch):
     monkeypatch.setattr(catboost, "is_installed", lambda: True)
-    assert {"trees-tweedie", "catboost"} <= line_up(SIZE, (), ensemble=True).keys()
+    assert {"trees-tweedie", "catboost"} <= line_up(SIZE).keys()
     monkeypatch.setattr(catboost, "is_installed", lambda: False)
-    plain = line_up(replace(SIZE, is_skewed=False), (), ensemble=True)
+    plain = line_up(replace(SIZE, is_skewed=False))
     assert plain and not [name for name in plain if "tweedie" in name or "catboost" in name]
 
 

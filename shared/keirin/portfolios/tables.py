@@ -4,7 +4,6 @@
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 
@@ -16,37 +15,28 @@ from keirin.portfolios.recipes import Recipe, TableSize
 LEARNT = files(__package__) / "tables.json"
 YARDSTICK = "trees"  # the recipe in whose cost a budget is counted
 
-_LEAST_SECONDS, _YARDSTICKS = 1.0, 3.0
+_LEAST_SECONDS, _YARDSTICKS = 1.0, 8.0
 _MORE_FOR_AN_ENSEMBLE = 3
-
-
-@dataclass(frozen=True)
-class Learnt:
-    winner: list[str]  # the order in which recipes enter a race for one winner
-    ensemble: list[str]
-    recipes: dict[str, Recipe]
 
 
 def portfolio(size: TableSize, wanted: Sequence[str], *, ensemble: bool, time: float | None) -> list[DefinitionSpec]:
     """Under a `time` these only open the race, and others from `line_up` follow."""
-    seconds = budget(_learnt().recipes[YARDSTICK], size, ensemble=ensemble)
-    line = line_up(size, wanted, ensemble=ensemble)
+    seconds = budget(_learnt()[YARDSTICK], size) * (_MORE_FOR_AN_ENSEMBLE if ensemble else 1)
+    line = line_up(size, wanted)
     chosen = within(line, size, seconds if time is None else min(seconds, time / 2))
     for family in wanted:  # each one races, whatever it costs
-        chosen += list(line_up(size, [family], ensemble=ensemble))[:1]
+        chosen += list(line_up(size, [family]))[:1]
     return [line[name].definition(name, size) for name in dict.fromkeys(chosen)]
 
 
-def line_up(size: TableSize, wanted: Sequence[str], *, ensemble: bool) -> dict[str, Recipe]:
+def line_up(size: TableSize, wanted: Sequence[str] = ()) -> dict[str, Recipe]:
     """All that could race, from the one that adds the most for its cost. `wanted` narrows them to these families."""
-    learnt = _learnt()
-    recipes = {name: learnt.recipes[name] for name in (learnt.ensemble if ensemble else learnt.winner)}
-    return {name: one for name, one in recipes.items() if one.suits(size) and one.family in (wanted or [one.family])}
+    return {name: one for name, one in _learnt().items() if one.suits(size) and (not wanted or one.family in wanted)}
 
 
-def budget(yardstick: Recipe, size: TableSize, *, ensemble: bool) -> float:
+def budget(yardstick: Recipe, size: TableSize) -> float:
     """In the seconds of `Recipe.seconds`. It follows the data alone, never the workers."""
-    return (_LEAST_SECONDS + _YARDSTICKS * yardstick.seconds(size)) * (_MORE_FOR_AN_ENSEMBLE if ensemble else 1)
+    return _LEAST_SECONDS + _YARDSTICKS * yardstick.seconds(size)
 
 
 def within(line: Mapping[str, Recipe], size: TableSize, seconds: float) -> list[str]:
@@ -60,5 +50,5 @@ def within(line: Mapping[str, Recipe], size: TableSize, seconds: float) -> list[
 
 
 @cache
-def _learnt() -> Learnt:
-    return msgspec.json.decode(LEARNT.read_bytes(), type=Learnt)
+def _learnt() -> dict[str, Recipe]:
+    return msgspec.json.decode(LEARNT.read_bytes(), type=dict[str, Recipe])
