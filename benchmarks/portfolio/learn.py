@@ -17,6 +17,7 @@ from keirin.portfolios import tables
 from keirin.portfolios.recipes import Recipe
 
 _SHARES_OF_THE_BUDGET = (0, 1, 3, 10)
+_FIRST = "trees"  # which always races, so it must do fairly well on any table
 _N_GROUPS = 4
 _LEAST_GAIN = 1e-4  # less is noise, and then the cheaper recipe goes first
 
@@ -35,7 +36,7 @@ class Judge:
         self.recipes, self._replays = recipes, replays
         n_samples = Counter(replay.table for replay in replays)
         self._weights = [1 / n_samples[replay.table] for replay in replays]
-        self._budgets = [tables.budget(recipes[tables.YARDSTICK], replay.size) for replay in replays]
+        self._budgets = [tables.budget({_FIRST: recipes[_FIRST]}, replay.size) for replay in replays]
 
     def regret(self, order: Sequence[str], share: float = np.inf, *, ensemble: bool = True) -> float:
         regrets = []
@@ -51,11 +52,11 @@ class Judge:
 
 
 def learn_order(judge: Judge) -> list[str]:
-    """It opens with the yardstick. Each next recipe is the one that takes the most regret away for its cost.
+    """Each next recipe is the one that takes the most regret away for its cost.
 
     The regret is an ensemble's. A lone winner's has more noise, and the order that it gave served no winner better.
     """
-    order = [tables.YARDSTICK]
+    order = [_FIRST]
     while left := [name for name in judge.recipes if name not in order]:
         before = judge.regret(order)
         gains = {name: max(before - judge.regret([*order, name]), _LEAST_GAIN) for name in left}

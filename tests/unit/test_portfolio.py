@@ -40,8 +40,8 @@ def test_what_does_not_fit_is_passed_over_but_for_the_first():
     size = replace(SIZE, n_folds=1)
     costs = {"first": 5, "dear": 4, "cheap": 2, "late": 2, "tiny": 1}
     line = {name: Recipe(family="trees", cost=[cost] + [0] * 8) for name, cost in costs.items()}
-    assert within(line, size, 8) == ["first", "cheap", "tiny"]
-    assert within(line, size, 1) == ["first"]
+    assert within(line, size, 3) == ["first", "cheap", "tiny"]
+    assert within(line, size, 0.5) == ["first"]
 
 
 def test_a_short_time_opens_with_fewer_and_a_long_one_with_no_more():
@@ -59,6 +59,11 @@ def test_tweedie_needs_a_skewed_label_and_catboost_its_extra(monkeypatch):
     monkeypatch.setattr(catboost, "is_installed", lambda: False)
     plain = line_up(replace(SIZE, is_skewed=False))
     assert plain and not [name for name in plain if "tweedie" in name or "catboost" in name]
+
+
+def test_a_thousand_classes_get_no_boosting():
+    line = line_up(replace(SIZE, n_outputs=1000))
+    assert "neighbours" in line and not [recipe for recipe in line.values() if recipe.is_boosted]
 
 
 def test_a_searchs_many_good_definitions_do_not_crowd_out_the_listed_heats():

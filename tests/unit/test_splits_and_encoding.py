@@ -90,7 +90,7 @@ def test_a_quantity_is_split_evenly_along_its_range_and_by_the_seed():
     assert first.test.tolist() == again.test.tolist() != other.test.tolist()
 
 
-@pytest.mark.parametrize(("n_rows", "n_folds"), [(19_999, 5), (20_000, 1)])
+@pytest.mark.parametrize(("n_rows", "n_folds"), [(3_999, 5), (4_000, 1)])
 def test_only_a_small_table_has_folds_by_default(n_rows, n_folds):
     assert (
         len(split(np.arange(n_rows) % 2.0, DatasetOptions(seed=0), is_regression=False, hold_out_test=False).folds)

@@ -11,8 +11,9 @@ from keirin.data.profile import KINDS, ColumnKind
 from keirin.errors import InputError, quoted, suggest
 
 MOST_FOLDS = 20
-FOLDS_BELOW = 20_000
-FOLDS_BELOW_FOR_ENSEMBLES = 50_000  # whoever asks for one would rather have a better model than a quicker
+FOLDS_BELOW = 4_000
+FOLDS_BELOW_FOR_ENSEMBLES = 10_000  # weighing many definitions takes more validation rows than choosing one
+FOLDED_LONGER_WITHOUT_REFIT = 5  # times, since the folds then are the model, and do not only serve to choose it
 FOLDER = "folder"  # what stands for the label's name where folders are the classes
 FILE_KINDS = ("images", "files")
 FILE_PARTS = ("train", "validation", "test")

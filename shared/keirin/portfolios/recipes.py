@@ -16,6 +16,7 @@ _SKEWED_FROM = 1.0
 _USUAL_ROWS = 10_000
 _USUAL_STEP = 1.5  # an epoch's rounds times their rate, on so many rows
 _HIGHEST_RATE = 0.3
+_MOST_BOOSTED_CLASSES = 200  # a round grows a tree for each
 
 
 @dataclass(frozen=True)
@@ -48,8 +49,13 @@ class Recipe:
     passes: int = 1  # of a net over the rows, in each epoch
     cost: Sequence[float] = ()  # the weights of a size's `terms`
 
+    @property
+    def is_boosted(self) -> bool:
+        return "learning_rate" in self.params
+
     def suits(self, size: TableSize) -> bool:
         is_possible = size.is_skewed or "tweedie_power" not in self.params
+        is_possible &= size.n_outputs <= _MOST_BOOSTED_CLASSES or not self.is_boosted
         is_possible &= registry.families.is_built_in(self.family)
         return is_possible and (self.family != "catboost" or catboost.is_installed())
 
@@ -59,7 +65,7 @@ class Recipe:
 
     def definition(self, name: str, size: TableSize) -> DefinitionSpec:
         params, training = self.params, self.training
-        if "learning_rate" in params:
+        if self.is_boosted:
             params = params | _boosting_pace(params["learning_rate"], size)
             # On a short, wide table, searching the bins takes longer than filling them.
             params["max_bins"] = min(params.get("max_bins", 255), max(4 * size.n_rows // max(size.n_inputs, 1), 31))

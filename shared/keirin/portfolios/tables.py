@@ -6,6 +6,8 @@
 from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib.resources import files
+from itertools import islice
+from math import sqrt
 
 import msgspec
 
@@ -13,16 +15,15 @@ from keirin.plugins.definition import DefinitionSpec
 from keirin.portfolios.recipes import Recipe, TableSize
 
 LEARNT = files(__package__) / "tables.json"
-YARDSTICK = "trees"  # the recipe in whose cost a budget is counted
 
-_LEAST_SECONDS, _YARDSTICKS = 1.0, 8.0
+_SECONDS_PER_ROOT_OF_ROWS = 0.08
 _MORE_FOR_AN_ENSEMBLE = 3
 
 
 def portfolio(size: TableSize, wanted: Sequence[str], *, ensemble: bool, time: float | None) -> list[DefinitionSpec]:
     """Under a `time` these only open the race, and others from `line_up` follow."""
-    seconds = budget(_learnt()[YARDSTICK], size) * (_MORE_FOR_AN_ENSEMBLE if ensemble else 1)
     line = line_up(size, wanted)
+    seconds = budget(line, size) * (_MORE_FOR_AN_ENSEMBLE if ensemble else 1)
     chosen = within(line, size, seconds if time is None else min(seconds, time / 2))
     for family in wanted:  # each one races, whatever it costs
         chosen += list(line_up(size, [family]))[:1]
@@ -34,16 +35,18 @@ def line_up(size: TableSize, wanted: Sequence[str] = ()) -> dict[str, Recipe]:
     return {name: one for name, one in _learnt().items() if one.suits(size) and (not wanted or one.family in wanted)}
 
 
-def budget(yardstick: Recipe, size: TableSize) -> float:
-    """In the seconds of `Recipe.seconds`. It follows the data alone, never the workers."""
-    return _LEAST_SECONDS + _YARDSTICKS * yardstick.seconds(size)
+def budget(line: Mapping[str, Recipe], size: TableSize) -> float:
+    """For those behind the first in line: what that one costs, and more for more rows. The workers never count."""
+    return sum(first.seconds(size) for first in islice(line.values(), 1)) + _SECONDS_PER_ROOT_OF_ROWS * sqrt(
+        size.n_rows
+    )
 
 
 def within(line: Mapping[str, Recipe], size: TableSize, seconds: float) -> list[str]:
-    """The first in line, and each later one for which enough seconds are left."""
-    chosen: list[str] = []
-    for name, recipe in line.items():
-        if not chosen or recipe.seconds(size) <= seconds:
+    """The first in line, whatever it costs, and each later one for which enough of the seconds are left."""
+    chosen = list(line)[:1]
+    for name, recipe in islice(line.items(), 1, None):
+        if recipe.seconds(size) <= seconds:
             chosen.append(name)
             seconds -= recipe.seconds(size)
     return chosen

@@ -11,7 +11,7 @@ from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 from keirin.data.files.listing.sources import holds_files
-from keirin.data.options import FOLDS_BELOW_FOR_ENSEMBLES, DatasetOptions
+from keirin.data.options import FOLDED_LONGER_WITHOUT_REFIT, FOLDS_BELOW, FOLDS_BELOW_FOR_ENSEMBLES, DatasetOptions
 from keirin.data.uploads import as_file
 from keirin.errors import InputError, JobError, KeirinError, warn_of
 from keirin.model.bundle import Bundle
@@ -172,11 +172,13 @@ def carry_out(order: FitOrder, follow: Follow) -> tuple[Record, list[Winner]]:
         order.options.check(has_test_file=order.test is not None)
         options = {key: value for key, value in order.options.to_json().items() if key not in ("parent", "like")}
         options["label"] = options["label"] or next(iter(spec.labels), None)
-        if spec.ensemble:
-            options["folds_below"] = FOLDS_BELOW_FOR_ENSEMBLES
+        folds_below = FOLDS_BELOW_FOR_ENSEMBLES if spec.ensemble else FOLDS_BELOW
+        options["folds_below"] = folds_below * FOLDED_LONGER_WITHOUT_REFIT
         earlier = _earlier_model(spec.start_from, order.server)
         what = [options, spec.to_json(), order.server, earlier and earlier.files]
         home = stack.enter_context(run_folder.claimed(settings, what, files))
+        if spec.refit is not False:  # after the folder is named, so that a run which version 0.1 began is still found
+            options["folds_below"] = folds_below
         abandoned = run_folder.start_over(home) if order.fresh else None
         if own is None:
             client = stack.enter_context(Client(order.server))

@@ -6,7 +6,7 @@ import { sleep } from "../core/waiting.js";
 import { attempt, card, checkbox, field, loading, notice, spinner } from "../core/widgets.js";
 import { readingOf } from "./reading.js";
 
-const FOLDS_BELOW_FOR_ENSEMBLES = 50_000; // as `keirin fit --ensemble` has it
+const FOLDS_BELOW_FOR_ENSEMBLES = 10_000; // as `keirin fit --ensemble` has it
 const UNITS = { seconds: 1, minutes: 60, hours: 3600 };
 const TASKS = ["classification", "regression"];
 
