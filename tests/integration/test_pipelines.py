@@ -154,3 +154,12 @@ def test_an_evaluator_runs_on_its_own_queue_and_a_failure_is_shown_in_place_of_n
     ):
         assert cause in failed["error"] and (failed["score"], failed["latency"]) == (None, None)
     assert "no worker of the queue evaluate-nobody" in api.http.get(f"{path}/report.csv").text
+
+
+def test_a_definition_that_cannot_train_with_the_loss_of_a_later_stage_keeps_its_own(api):
+    listed = [{"name": "ridge", "family": "linear"}, samples.definition("net")]
+    stages = [{"definitions": listed}, {"from_report": {"training": {"loss": "mae"}}}]
+    job = api.race({"stages": stages, "race": {"max_epochs": 1}, "refit": False}, samples.frame("regression"))
+    later = children(api, job)[1]
+    assert {name: d["training"]["loss"] for name, d in api.definitions(later).items()} == {"ridge": "mse", "net": "mae"}
+    assert '"ridge" cannot train with the loss mae, so it keeps its own.' in api.warnings(later)

@@ -61,9 +61,22 @@ def test_tweedie_needs_a_skewed_label_and_catboost_its_extra(monkeypatch):
     assert plain and not [name for name in plain if "tweedie" in name or "catboost" in name]
 
 
-def test_a_thousand_classes_get_no_boosting():
-    line = line_up(replace(SIZE, n_outputs=1000))
-    assert "neighbours" in line and not [recipe for recipe in line.values() if recipe.is_boosted]
+def test_a_thousand_classes_get_boosting_only_if_it_is_asked_for_and_then_in_short_epochs():
+    size = replace(SIZE, n_outputs=1000)
+    assert "neighbours" in line_up(size) and not [one for one in line_up(size).values() if one.is_boosted]
+    assert portfolio(size, ["trees"], ensemble=False, time=None)[0].params["rounds_per_epoch"] <= 3
+
+
+def test_an_extra_changes_no_portfolio_that_does_not_name_its_family(monkeypatch):
+    monkeypatch.setattr(catboost, "is_installed", lambda: True)
+    size = replace(SIZE, n_folds=1)
+    assert "catboost-tweedie" not in names(size, ensemble=True) and "catboost-tweedie" in names(size, ["catboost"])
+
+
+def test_debug_gets_a_net_to_look_at():
+    size = replace(SIZE, n_rows=10**6, n_inputs=500)
+    with_net = portfolio(size, (), ensemble=False, time=None, needs_net=True)
+    assert [one.name for one in with_net] == [*names(size), "mlp"]
 
 
 def test_a_searchs_many_good_definitions_do_not_crowd_out_the_listed_heats():

@@ -47,8 +47,7 @@ def plan_job(
         "positive": _positive(spec.positive, profile),
         "race": _race(spec.race, metric),
         "precision": spec.precision or AUTO,
-        # What limits, objectives and evaluators have measured must be what the user gets.
-        "refit": spec.refit and profile.kind == "table" and not (spec.measures or spec.evaluators),
+        "refit": spec.may_refit and profile.kind == "table",
     }
     plan = Plan(**{key: getattr(spec, key) for key in Plan.__dataclass_fields__} | settled)
     fit = partial(fitted, plan, profile, parts)
@@ -94,7 +93,7 @@ def _entrants(
     spec: JobSpec, profile: Profile, parts: SplitSizes, start: Manifest | None, warn: Callable[[str], None]
 ) -> list[DefinitionSpec]:
     earlier = [] if start is None else warm_start.members(start, profile)
-    listed = [*(spec.definitions or ()), *(_best_of(spec.from_report) if spec.from_report else ())]
+    listed = [*(spec.definitions or ()), *(_best_of(spec.from_report, warn) if spec.from_report else ())]
     if len({definition.name for definition in listed}) < len(listed):
         raise InputError.at("from_report", "Two definitions have the same name. Rename the one that is listed.")
     if listed and earlier:
@@ -107,22 +106,27 @@ def _entrants(
     for family in spec.families or ():
         compatibility.check_family(family, profile, "families")
     effort, is_paced = Effort.of(parts, spec.race.max_epochs, spec.time), awaits_pace(spec, profile)
-    choose = partial(portfolio, profile, effort, wanted=spec.families or (), ensemble=spec.ensemble)
+    choose = partial(portfolio, profile, effort, wanted=spec.families or (), ensemble=spec.ensemble, debug=spec.debug)
     if is_paced:
         choose()  # to refuse bad `families` now
     return [] if is_paced else choose(earlier=earlier, warn=warn)
 
 
-def _best_of(asked: FromReport) -> Iterator[DefinitionSpec]:
+def _best_of(asked: FromReport, warn: Callable[[str], None]) -> Iterator[DefinitionSpec]:
     """They train anew, for as long as the new race says."""
     assert not isinstance(asked.report, str)
     for row in (asked.report or ())[: asked.top]:
         is_known = row["family"] in registry.families.names()  # or loading it says so
         keys = load_family(row["family"]).training_keys if is_known else ()
         training = {**row["training"], "epochs": None, **{k: v for k, v in asked.training.items() if k in keys}}
-        yield load_definition(
-            {key: row[key] for key in ("name", "family", "params")} | {"training": training}, "from_report"
-        )
+        named = {key: row[key] for key in ("name", "family", "params")}
+        try:
+            yield load_definition(named | {"training": training}, "from_report")
+        except InputError:
+            if asked.training.get("loss") not in registry.losses.names():
+                raise
+            yield load_definition(named | {"training": training | {"loss": row["training"].get("loss")}}, "from_report")
+            warn(f"{quoted(row['name'])} cannot train with the loss {training['loss']}, so it keeps its own.")
 
 
 def _metric(asked: str | None, profile: Profile, parts: SplitSizes) -> str:

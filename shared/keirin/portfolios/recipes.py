@@ -16,7 +16,6 @@ _SKEWED_FROM = 1.0
 _USUAL_ROWS = 10_000
 _USUAL_STEP = 1.5  # an epoch's rounds times their rate, on so many rows
 _HIGHEST_RATE = 0.3
-_MOST_BOOSTED_CLASSES = 200  # a round grows a tree for each
 
 
 @dataclass(frozen=True)
@@ -53,11 +52,14 @@ class Recipe:
     def is_boosted(self) -> bool:
         return "learning_rate" in self.params
 
+    @property
+    def needs_extra(self) -> bool:
+        return self.family == "catboost"
+
     def suits(self, size: TableSize) -> bool:
         is_possible = size.is_skewed or "tweedie_power" not in self.params
-        is_possible &= size.n_outputs <= _MOST_BOOSTED_CLASSES or not self.is_boosted
         is_possible &= registry.families.is_built_in(self.family)
-        return is_possible and (self.family != "catboost" or catboost.is_installed())
+        return is_possible and (not self.needs_extra or catboost.is_installed())
 
     def seconds(self, size: TableSize) -> float:
         """On one core of the machine that recorded the trials. It is often out by half."""

@@ -19,6 +19,7 @@ def portfolio(
     *,
     wanted: Sequence[str] = (),
     ensemble: bool = False,
+    debug: bool = False,
     earlier: Sequence[DefinitionSpec] = (),
     warn: Callable[[str], None] = lambda _: None,
 ) -> list[DefinitionSpec]:
@@ -30,7 +31,8 @@ def portfolio(
     elif profile.kind == "files":
         listed = raw_bytes.portfolio(effort)
     else:
-        listed = tables.portfolio(TableSize.of(profile, effort.parts), wanted, ensemble=ensemble, time=effort.time)
+        size = TableSize.of(profile, effort.parts)
+        listed = tables.portfolio(size, wanted, ensemble=ensemble, time=effort.time, needs_net=debug)
         # A net of bytes reads one column, so beside others it would be at a loss.
         if profile.text_columns and (wanted or len(profile.features) == 1):
             listed += raw_bytes.portfolio(effort)

@@ -11,6 +11,7 @@ from math import sqrt
 
 import msgspec
 
+from keirin.families import load_family
 from keirin.plugins.definition import DefinitionSpec
 from keirin.portfolios.recipes import Recipe, TableSize
 
@@ -18,21 +19,30 @@ LEARNT = files(__package__) / "tables.json"
 
 _SECONDS_PER_ROOT_OF_ROWS = 0.08
 _MORE_FOR_AN_ENSEMBLE = 3
+_MOST_BOOSTED_CLASSES = 200  # a round grows a tree for each
 
 
-def portfolio(size: TableSize, wanted: Sequence[str], *, ensemble: bool, time: float | None) -> list[DefinitionSpec]:
+def portfolio(
+    size: TableSize, wanted: Sequence[str], *, ensemble: bool, time: float | None, needs_net: bool = False
+) -> list[DefinitionSpec]:
     """Under a `time` these only open the race, and others from `line_up` follow."""
-    line = line_up(size, wanted)
+    # What is installed must not change a seed's winner.
+    line = {name: one for name, one in line_up(size, wanted).items() if wanted or not one.needs_extra}
     seconds = budget(line, size) * (_MORE_FOR_AN_ENSEMBLE if ensemble else 1)
     chosen = within(line, size, seconds if time is None else min(seconds, time / 2))
     for family in wanted:  # each one races, whatever it costs
         chosen += list(line_up(size, [family]))[:1]
+    if needs_net:
+        chosen += [name for name, one in line.items() if load_family(one.family).is_net][:1]
     return [line[name].definition(name, size) for name in dict.fromkeys(chosen)]
 
 
 def line_up(size: TableSize, wanted: Sequence[str] = ()) -> dict[str, Recipe]:
     """All that could race, from the one that adds the most for its cost. `wanted` narrows them to these families."""
-    return {name: one for name, one in _learnt().items() if one.suits(size) and (not wanted or one.family in wanted)}
+    suited = {name: one for name, one in _learnt().items() if one.suits(size)}
+    if wanted:
+        return {name: one for name, one in suited.items() if one.family in wanted}
+    return {name: one for name, one in suited.items() if size.n_outputs <= _MOST_BOOSTED_CLASSES or not one.is_boosted}
 
 
 def budget(line: Mapping[str, Recipe], size: TableSize) -> float:

@@ -177,8 +177,6 @@ def carry_out(order: FitOrder, follow: Follow) -> tuple[Record, list[Winner]]:
         earlier = _earlier_model(spec.start_from, order.server)
         what = [options, spec.to_json(), order.server, earlier and earlier.files]
         home = stack.enter_context(run_folder.claimed(settings, what, files))
-        if spec.refit is not False:  # after the folder is named, so that a run which version 0.1 began is still found
-            options["folds_below"] = folds_below
         abandoned = run_folder.start_over(home) if order.fresh else None
         if own is None:
             client = stack.enter_context(Client(order.server))
@@ -190,6 +188,8 @@ def carry_out(order: FitOrder, follow: Follow) -> tuple[Record, list[Winner]]:
             client = stack.enter_context(_embedded(own, replace(settings, home=home), n_workers))
 
         key, job_spec = run_folder.request_key(home), dict(order.spec)
+        if spec.may_refit and not run_folder.is_from_before_refits(key):
+            options["folds_below"] = folds_below
         if source := spec.start_from:
             start = client.import_model(source, idempotency_key=key) if earlier else client._model(source)
             job_spec["start_from"] = start["id"]

@@ -19,6 +19,7 @@ from keirin.runtime.stack import exclusive
 from keirin.settings import Settings
 
 _UNDER_WAY = "under-way"  # holds the job's id
+_KEY_VERSION = "2-"  # version 1 had no prefix
 
 
 @contextmanager
@@ -57,8 +58,13 @@ def request_key(home: Path) -> str:
     """Sent again, it makes the API return the dataset and the job that it made the first time."""
     path = home / "idempotency-key"
     if not path.exists() or not path.read_text():
-        path.write_text(secrets.token_hex(16))
+        path.write_text(_KEY_VERSION + secrets.token_hex(16))
     return path.read_text()
+
+
+def is_from_before_refits(key: str) -> bool:
+    """Such a run must repeat the upload that it made then, which gave folds to longer tables."""
+    return not key.startswith(_KEY_VERSION)
 
 
 def _digest(path: Path | None) -> str | None:

@@ -100,6 +100,11 @@ class JobSpec(JobSettings):
     labels: tuple[str, ...] = ()
     datasets: tuple[str, ...] = ()
 
+    @property
+    def may_refit(self) -> bool:
+        """What limits, objectives and evaluators have measured must be what the user gets."""
+        return self.stages[-1].may_refit if self.stages else self.refit and not (self.measures or self.evaluators)
+
     def to_json(self) -> dict[str, Any]:
         """Requests and run folders are known by its hash, so its form must not change."""
         record = asdict(self, dict_factory=lambda items: dict(item for item in items if item not in _UNSAID))

@@ -8,7 +8,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from statistics import median
+from statistics import fmean, median
 
 from sqlalchemy import func, select
 
@@ -32,6 +32,7 @@ _HANDOVER_SECONDS = 1.6  # from the deadline to the model on disk, its predictio
 _AFTER_REFIT_SECONDS = 0.8  # likewise, from the end of a refit
 _REFIT_SHARE = 0.3  # of the time, at most
 _FILTER_SHARE = 0.15
+_USUAL_JOINERS = 5
 
 
 def n_slots(tx: Transaction) -> int:
@@ -68,8 +69,8 @@ def _refit_seconds(context: SearchContext, leader: int | None, most: float) -> f
         return 0.0
     if context.plan.ensemble:
         kept = select(DefinitionRow).where(DefinitionRow.job_id == context.job.id, DefinitionRow.weights.is_not(None))
-        of_all = refit.n_copies * sum(map(refit.seconds, context.tx.scalars(kept))) / slots
-        seconds = min((seconds + of_all) / 2, most)  # about half of the others join the leader
+        of_each = [refit.n_copies * refit.seconds(row) / slots for row in context.tx.scalars(kept)]
+        seconds = min(seconds + _of_those_that_join(of_each), most)
     return seconds
 
 
@@ -85,12 +86,16 @@ def packing_seconds(context: SearchContext, leader: int | None) -> float:
     seconds = of_leader * parts.folds * parts.test
     if context.plan.ensemble:
         rivals = context.tx.scalars(of_job.where(row.weights.is_not(None))).all()
-        # All are weighed. About half of the others then join the leader.
         to_weigh = (0.03 + parts.validation * 2e-6) * len(rivals)
-        seconds += to_weigh + max(sum(rivals) - of_leader, 0) * parts.folds * parts.test / 2
+        seconds += to_weigh + _of_those_that_join(rivals) * parts.folds * parts.test
     if context.profile.kind == "table" and parts.test:
         seconds += min(of_leader * IMPORTANCE_ROWS, IMPORTANCE_SHARE_OF_TIME * (context.plan.time or 0))
     return _HANDOVER_SECONDS + seconds
+
+
+def _of_those_that_join(costs: Sequence[float]) -> float:
+    """The cost of an ensemble's members beside the leader, from that of all its contenders."""
+    return min((len(costs) - 1) / 2, _USUAL_JOINERS) * fmean(costs) if costs else 0.0
 
 
 def enter_portfolio(context: SearchContext) -> None:
@@ -129,7 +134,7 @@ def next_generation(context: SearchContext, search: Search) -> Generation | None
     ranked = sorted(filter(definitions.is_ranked, context.rows), key=lambda row: -row.best_merits[-1])
     wanted: Generation | None = Generation(search, search.batch)
     if search.family is None:
-        wanted = _after_the_best(context, search, ranked) if ranked else _within_limits(context, search)
+        wanted = _within_limits(context, search, ranked) or _after_the_best(context, search, ranked)
     if wanted is None or wanted.search.family is None:
         return None
     kin = [row for row in ranked if row.spec.family == wanted.search.family and row.seconds] or ranked
@@ -145,9 +150,11 @@ def next_generation(context: SearchContext, search: Search) -> Generation | None
     return replace(wanted, count=count, over={"training": pace} if pace != {"epochs": race.max_epochs} else {})
 
 
-def _within_limits(context: SearchContext, search: Search) -> Generation | None:
-    """If the whole portfolio was over a limit, something smaller may not be."""
+def _within_limits(context: SearchContext, search: Search, ranked: Sequence[DefinitionRow]) -> Generation | None:
+    """If all of the usual family were over a limit, something smaller may not be."""
     family = (context.plan.families or [DEFAULT_FAMILY[context.profile.kind]])[0]
+    if any(row.spec.family == family for row in ranked):
+        return None
     if not context.plan.limits or context.progress.generation > 1 or not (space := load_family(family).space):
         return None
     return Generation(replace(search, family=family, space=space), search.batch)
