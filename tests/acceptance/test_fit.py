@@ -115,3 +115,11 @@ def test_if_every_definition_fails_it_exits_1_and_an_earlier_model_stays(folder,
     assert "2 × diverged in epoch 1" in error
     assert json.loads(done.stdout)["status"] == "failed"
     assert contents("model") == earlier and not any((home / "fits").iterdir())
+
+
+@pytest.mark.parametrize(("options", "n_folds"), [((), 1), (("--ensemble",), 5), (("--no-refit",), 5)])
+def test_a_table_of_middling_length_gets_folds_only_where_they_count_for_more(fit, folder, server, options, n_folds):
+    samples.csv_file(folder, n_rows=6000)
+    (folder / "spec.json").write_text(json.dumps(samples.small_spec(1, max_epochs=1)))
+    job = json.loads(fit("--json", *options).stdout)
+    assert server.client.get(job["dataset"])["parts"]["folds"] == n_folds
