@@ -7,7 +7,8 @@ from keirin.portfolios.recipes import Recipe
 
 def _trees(rate: float, leaves: int, least: int, columns: float, **params: Any) -> Recipe:
     shape = {"learning_rate": rate, "leaves": leaves, "min_rows_per_leaf": least, "column_share": columns}
-    return Recipe(family="trees", params={"row_share": 0.9, "l2": 2} | shape | params, training={"patience": 3})
+    usual = {"row_share": 0.9, "l2": 2, "target_encoding_from": 32}
+    return Recipe(family="trees", params=usual | shape | params, training={"patience": 3})
 
 
 def _catboost(rate: float, depth: int, **params: Any) -> Recipe:

@@ -17,6 +17,7 @@ def test_a_thousand_definitions_are_ranked_sorted_and_walked_with_few_rows_in_th
         for name in rest:
             race.prune(name, "too slow")
         expect(board).to_contain_text("2 training · 999 pruned")
+        expect(board.get_by_role("link").nth(2)).to_have_text(rest[0])  # the order follows a moment later
         rows = cells(board)
         assert len(rows) < 20
         assert rows[2][:5] == ["3", f"{rest[0]}too slow", "Pruned", f"{race.score(rest[0]):.4f}", "1"]

@@ -28,10 +28,17 @@ def stack(request, tmp_path_factory):
 @each_job
 def test_a_released_plugin_races_and_predicts_as_it_did(stack, name):
     then = RECORDS[stack.release][name]
-    job = stack.client.submit(using.upload(stack, then["upload"]), then["spec"])
+    job = stack.client.submit(using.upload(stack, then["upload"]), then["spec"] | {"refit": False})
     assert using.differences(then["outcome"], using.outcome(stack.client, job), tolerance=2e-3) == []
     predictions = stack.client.predict(job, stack.release / "data" / then["data"])
     assert using.differences(then["predictions"], predictions, tolerance=2e-3) == []
+
+
+def test_a_released_plugin_is_refit_as_any_family_is(stack):
+    then = RECORDS[stack.release]["table"]
+    job = stack.client.submit(using.upload(stack, then["upload"]), then["spec"])
+    assert using.differences(then["outcome"], using.outcome(stack.client, job), tolerance=2e-3) == []
+    assert stack.client.get(stack.client.get(job)["model"])["refit_rows"]
 
 
 @each_job

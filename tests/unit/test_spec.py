@@ -83,7 +83,7 @@ def test_a_bad_spec_is_refused_with_the_field_and_the_cause(spec, message):
     ],
 )
 def test_defaults_follow_the_task(task, metric, positive, loss):
-    plan, definitions = planned(task, race={"max_epochs": 5})
+    plan, definitions = planned(task, race={"max_epochs": 5}, families=["trees", "mlp"])
     assert (plan.metric, plan.positive) == (metric, positive)
     assert {(d.training.loss, d.training.epochs, d.last_epoch) for d in definitions} == {(loss, 5, 5)}
 

@@ -17,14 +17,12 @@ from numpy.typing import NDArray
 
 from keirin.boosting.features import Features, Matrix, Recipe
 from keirin.boosting.link import Link
-from keirin.boosting.schema import WHEN_NOT_STORED
 from keirin.boosting.selection import Wanted, choose_recipe
 from keirin.learning.context import ChunkContext
 from keirin.learning.observed import N_SCORED, Observed
 from keirin.learning.seeds import derive_seed
 from keirin.losses.arrays import mean_loss
 from keirin.plugins import Definition, Fold, TableShape
-from keirin.plugins.definition import Params
 from keirin.plugins.learner import Arrays
 
 Margins = NDArray[np.floating]  # (n_rows, n_margins)
@@ -45,14 +43,13 @@ class Rows(Generic[BinnedT]):
 
 
 class BoostingLearner(ABC, Generic[BinnedT]):
-    _when_not_stored: Params = WHEN_NOT_STORED
     _binning_params: Sequence[str] = ("max_bins",)
 
     def __init__(self, definition: Definition, fold: Fold, context: ChunkContext) -> None:
         assert isinstance(fold.shape, TableShape)
         self.observed = Observed()
         self._training, self._fold, self._shape, self._context = definition.training, fold, fold.shape, context
-        self._params = {**self._when_not_stored, **definition.params}
+        self._params = definition.params
         self._link = Link.of(self._params, fold.target)
         self._start = self._link.best_constant(fold.train)
         parts = {"train": fold.train, "validation": fold.validation}

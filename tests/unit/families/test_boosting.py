@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from benchmarks.portfolio.candidates import CANDIDATES
 from keirin.boosting import selection, target_encoding
 from keirin.boosting.features import Features, Operation
 from keirin.boosting.selection import Wanted, choose_recipe
@@ -120,12 +121,12 @@ def test_the_margins_that_trees_go_on_from_are_what_the_forest_predicts(planned,
 
 
 @each_family
-def test_by_default_trees_learn_from_categories_of_a_few_rows_each(planned, family):
-    assert score(planned(postal_codes(), family), "auc") > 0.9
+def test_the_portfolios_trees_learn_from_categories_of_a_few_rows_each(planned, family):
+    assert score(planned(postal_codes(), family, CANDIDATES[family].params), "auc") > 0.9
 
 
 def test_a_stored_definition_without_the_newer_params_trains_as_it_did(planned):
-    setup = planned(postal_codes(), params={"target_encoding_from": None})
+    setup = planned(postal_codes())
     released = "rounds_per_epoch learning_rate leaves max_depth min_rows_per_leaf row_share column_share l2 max_bins"
     params = {key: setup.definition.params[key] for key in [*released.split(), "extra_trees"]}
     stored = replace(setup, definition=replace(setup.definition, params=params))

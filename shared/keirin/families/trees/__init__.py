@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -33,6 +34,14 @@ class TreesSchema(BoostingSchema):
 class Trees(BoostedFamily):
     schema = TreesSchema
     losses = ("mse", "mae", "huber", "cross_entropy")
+    later_params: Params = {
+        "target_encoding_from": None,
+        "category_pairs": 0,
+        "arithmetic_features": 0,
+        "tweedie_power": None,
+        "linear_leaves": False,
+        "split_column_share": 1.0,
+    }
     space: Mapping[str, Any] = {
         "learning_rate": {"float": [0.03, 0.2], "log": True},
         "leaves": {"integer": [4, 128], "log": True},
@@ -43,6 +52,7 @@ class Trees(BoostedFamily):
         "max_bins": [63, 255],
         "extra_trees": [False, True],
         "linear_leaves": [False, True],
+        "target_encoding_from": [4, 32],
         "category_pairs": [0, 8],
         "arithmetic_features": [0, 16],
     }
@@ -56,7 +66,7 @@ class Trees(BoostedFamily):
         imports.lightgbm_alone()
         from keirin.families.trees.learner import TreeLearner
 
-        return TreeLearner(definition, fold, context)
+        return TreeLearner(replace(definition, params={**self.later_params, **definition.params}), fold, context)
 
     def open(self, params: Params, weights: Arrays, context: MemberContext) -> Predict:
         from keirin.boosting.link import Link

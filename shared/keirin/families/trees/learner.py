@@ -9,7 +9,6 @@ import numpy as np
 from keirin.boosting.features import Matrix, n_own_columns
 from keirin.boosting.learner import BoostingLearner, Margins
 from keirin.boosting.lightgbm_library import common_settings, lightgbm, training_predictions
-from keirin.boosting.schema import WHEN_NOT_STORED
 from keirin.families.trees import forest
 from keirin.plugins.learner import Arrays
 
@@ -18,7 +17,6 @@ _OBJECTIVES = {"mse": "l2", "mae": "l1", "huber": "huber", "cross_entropy": "mul
 
 class TreeLearner(BoostingLearner[lightgbm.Dataset]):
     _text = ""
-    _when_not_stored = WHEN_NOT_STORED | {"split_column_share": 1.0, "linear_leaves": False}
     _binning_params = ("max_bins", "linear_leaves")
 
     def restore(self, checkpoint: Arrays) -> None:
