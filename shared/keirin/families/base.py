@@ -49,7 +49,9 @@ class BaseFamily:
     is_net = False  # whether Keirin's own learner of nets trains it, as pbt, filters and `start_from` need
     is_thread_safe = False  # whether blocks of rows may be predicted side by side
     holds_rows = False  # whether a model has its training rows in it
-    later_params: Params = {}  # the defaults of those that a release lacked, so its stored definitions do too
+    later_params: Mapping[
+        str, Any
+    ] = {}  # the defaults of those that a release lacked, so its stored definitions do too
     why_no_onnx: str | None = "predicts with code of its own"
 
     def training(self, params: Params) -> dict[str, Any]:

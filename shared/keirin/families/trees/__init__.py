@@ -34,7 +34,7 @@ class TreesSchema(BoostingSchema):
 class Trees(BoostedFamily):
     schema = TreesSchema
     losses = ("mse", "mae", "huber", "cross_entropy")
-    later_params: Params = {
+    later_params: Mapping[str, Any] = {
         "target_encoding_from": None,
         "category_pairs": 0,
         "arithmetic_features": 0,
