@@ -298,13 +298,15 @@ def test_the_rest_of_the_line_up_enters_only_as_far_as_it_could_finish(api):
 
 
 def test_time_searches_for_what_keeps_a_limit_that_the_whole_portfolio_breaks(api):
-    path = api.submit({"time": 1000, "limits": {"parameters": 400}, "families": ["mlp"], "race": {"max_epochs": 1}})
+    path = api.submit(
+        {"time": 1000, "limits": {"parameters": 20_000}, "families": ["resnet_mlp"], "race": {"max_epochs": 1}}
+    )
     api.run(until=lambda: api.get(path)["epochs_trained"])
     spend(api, 999)
     api.run()
     found = api.definitions(path)
     winner = found[api.get(path)["winner"]["name"]]
-    assert winner["generation"] == 1 and winner["measures"]["parameters"] <= 400
+    assert winner["generation"] == 1 and winner["measures"]["parameters"] <= 20_000
     assert {d["status"] for d in found.values() if not d["generation"]} == {"failed"}
 
 

@@ -10,6 +10,7 @@ from tests.release import surface, using
 
 TOLERANCE = 1e-4
 TRAINED = 2e-3  # training lets the last digits, which differ between CPUs, grow
+ON_ANOTHER_CPU = 5e-3  # of another kind than the release's, with other kernels
 
 RECORDS = {release: using.recorded(release, "home") for release in using.releases()}
 MODELS = {release: using.recorded(release, "models") for release in RECORDS}
@@ -103,7 +104,9 @@ def test_a_job_that_the_release_paused_ends_as_an_unbroken_run(stack, name):
     if name == "tpe" and version("optuna") != stack.record["optuna"]:  # another Optuna may propose other points
         unbroken = using.outcome(stack.client, using.submit(stack.client, job["spec"], stack.record["datasets"]))
     stack.client.resume(job["id"])
-    assert using.differences(unbroken, using.outcome(stack.client, job["id"]), tolerance=TRAINED) == []
+    outcome = using.outcome(stack.client, job["id"])
+    tolerance = TRAINED if stack.client.get(job["id"])["reproducible"] else ON_ANOTHER_CPU
+    assert using.differences(unbroken, outcome, tolerance=tolerance) == []
 
 
 @each(lambda release: [name for name, job in RECORDS[release]["paused"].items() if not job["outcome"]])

@@ -36,7 +36,7 @@ class StagedRace:
         score = self.score(name)
         figures = {"train_loss": 1 - score, "validation_loss": 1.1 - score, "validation": {"auc": score}}
         self._emit("definition.status", name=name, status="training", reason=None, epoch=epoch - 1)
-        self._emit("definition.epoch", name=name, epoch=epoch, score=score, **figures)
+        self._emit("definition.epoch", name=name, epoch=epoch, score=score, merit=score, **figures)
         turn, slot = divmod(self._n_chunks, N_WORKERS)
         span = {"from_epoch": epoch - 1, "to_epoch": epoch, "started": turn / 2, "ended": turn / 2 + 0.45}
         self._emit("chunk.done", name=name, worker=f"train-{slot}.abcdef@host", **span)

@@ -107,11 +107,15 @@ class JobSpec(JobSettings):
         return self.stages[-1].may_refit if self.stages else self.refit and not (self.measures or self.evaluators)
 
     def to_json(self) -> dict[str, Any]:
-        """Requests and run folders are known by its hash, so its form must not change."""
         record = asdict(self, dict_factory=lambda items: dict(item for item in items if item not in _UNSAID))
         for definition in record["definitions"] or ():
             if not definition["starts_from"]:
                 del definition["starts_from"]
+        return record
+
+    def for_hashing(self) -> dict[str, Any]:
+        """Requests and run folders are known by its hash, so a spec that a release took must keep that form."""
+        record = self.to_json()
         for definition in (one for part in (record, *record["stages"]) for one in part["definitions"] or ()):
             later = load_family(definition["family"]).later_params.items()
             definition["params"] = dict(item for item in definition["params"].items() if item not in later)

@@ -35,7 +35,7 @@ def create_job(spec: JobSpec) -> Any:
         spent = number(least=0, most=1e9).deserialize(request.headers.get(_SPENT["name"], 0))
     except ValidationError as error:
         raise input_error({_SPENT["name"]: error.messages}) from None
-    job = idempotency.create_once(JobRow, spec.to_json(), lambda tx: submit(tx, spec, seconds_before=spent))
+    job = idempotency.create_once(JobRow, spec.for_hashing(), lambda tx: submit(tx, spec, seconds_before=spent))
     return accepted(_record(job.id), "jobs")
 
 
