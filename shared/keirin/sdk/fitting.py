@@ -24,6 +24,7 @@ from keirin.sdk.download import Winner, download_models
 from keirin.sdk.reports import read_report
 from keirin.settings import Settings
 from keirin.spec.files import parse_seconds, read_spec_file
+from keirin.spec.hashing import for_hashing
 from keirin.spec.schemas import load_spec
 
 if TYPE_CHECKING:
@@ -175,7 +176,7 @@ def carry_out(order: FitOrder, follow: Follow) -> tuple[Record, list[Winner]]:
         folds_below = FOLDS_BELOW_FOR_ENSEMBLES if spec.ensemble else FOLDS_BELOW
         options["folds_below"] = folds_below * FOLDED_LONGER_WITHOUT_REFIT
         earlier = _earlier_model(spec.start_from, order.server)
-        what = [options, spec.for_hashing(), order.server, earlier and earlier.files]
+        what = [options, for_hashing(spec), order.server, earlier and earlier.files]
         home = stack.enter_context(run_folder.claimed(settings, what, files))
         abandoned = run_folder.start_over(home) if order.fresh else None
         if own is None:

@@ -6,7 +6,6 @@ from typing import Any, Self
 
 from msgspec import convert
 
-from keirin.families import load_family
 from keirin.plugins.definition import DefinitionSpec
 
 MEASURES = ("parameters", "size", "flops", "latency")
@@ -111,14 +110,6 @@ class JobSpec(JobSettings):
         for definition in record["definitions"] or ():
             if not definition["starts_from"]:
                 del definition["starts_from"]
-        return record
-
-    def for_hashing(self) -> dict[str, Any]:
-        """Requests and run folders are known by its hash, so a spec that a release took must keep that form."""
-        record = self.to_json()
-        for definition in (one for part in (record, *record["stages"]) for one in part["definitions"] or ()):
-            later = load_family(definition["family"]).later_params.items()
-            definition["params"] = dict(item for item in definition["params"].items() if item not in later)
         return record
 
     @classmethod

@@ -8,6 +8,7 @@ from marshmallow import ValidationError
 
 from keirin.checks import input_error, number
 from keirin.errors import ConflictError
+from keirin.spec.hashing import for_hashing
 from keirin.spec.records import JobSpec
 from keirin.spec.schemas import JobSpecSchema
 from keirin.store import jobs
@@ -35,7 +36,7 @@ def create_job(spec: JobSpec) -> Any:
         spent = number(least=0, most=1e9).deserialize(request.headers.get(_SPENT["name"], 0))
     except ValidationError as error:
         raise input_error({_SPENT["name"]: error.messages}) from None
-    job = idempotency.create_once(JobRow, spec.for_hashing(), lambda tx: submit(tx, spec, seconds_before=spent))
+    job = idempotency.create_once(JobRow, for_hashing(spec), lambda tx: submit(tx, spec, seconds_before=spent))
     return accepted(_record(job.id), "jobs")
 
 
