@@ -59,7 +59,7 @@ def autogluon(train: pd.DataFrame, test: pd.DataFrame, task: str, folder: Path, 
     new = partial(TabularPredictor, "label", task, metric, verbosity=0)
     try:
         predictor = new(path=str(folder / "autogluon")).fit(train, **options)
-    except AssertionError:  # its trial of stacking trained no model in time. It gets its whole limit again, without one
+    except (AssertionError, RuntimeError):  # its trial of stacking left no time, so it gets its limit again without one
         predictor = new(path=str(folder / "again")).fit(train, **options, dynamic_stacking=False, num_stack_levels=0)
     print("trained:", ", ".join(predictor.model_names()), file=sys.stderr)
     return lambda: pd.DataFrame(predictor.predict(test) if task == "regression" else predictor.predict_proba(test))
