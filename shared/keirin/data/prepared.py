@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keirin.data.cells.table import Table
-from keirin.data.cells.values import feature_cells, label_values, mean_of_one, row_weights, split_keys, written_weights
+from keirin.data.cells.values import feature_cells, label_values, split_keys
+from keirin.data.cells.weights import mean_of_one, row_weights, written_weights
 from keirin.data.encoding.dataset import EncodedDataset, EncodedFold
 from keirin.data.encoding.fit import fit_encoders
 from keirin.data.encoding.raw_inputs import Contents

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from keirin.data.cells.table import Table
-from keirin.data.cells.values import feature_cells, label_values, refuse_bad_cells, row_weights
+from keirin.data.cells.values import feature_cells, label_values, refuse_bad_cells
+from keirin.data.cells.weights import row_weights
 from keirin.data.encoding.transform import Cells, encode_parts
 from keirin.data.encoding.unknown_categories import unknown_categories
 from keirin.errors import InputError, quoted

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from keirin.data.cells.values import feature_cells, row_weights
+from keirin.data.cells.values import feature_cells
+from keirin.data.cells.weights import row_weights
 from keirin.data.options import DatasetOptions, parse_kinds
 from keirin.data.prepared import prepare
 from keirin.data.profiling.describe import describe

@@ -7,7 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from keirin.data.cells.table import Table
-from keirin.data.cells.values import label_values, row_weights, split_keys
+from keirin.data.cells.values import label_values, split_keys
+from keirin.data.cells.weights import row_weights
 from keirin.data.options import DatasetOptions, column_kind
 from keirin.data.profile import Column, Profile, Role
 from keirin.data.profiling.finding import Finding, spellings
