@@ -8,6 +8,7 @@ x-settings: &settings
   KEIRIN_TASK_EVENTS: "1"
   KEIRIN_GRACE_SECONDS: "20" # keep stop_grace_period more than 5 s above it
   # These are passed on only if they are set.
+  KEIRIN_ALLOW_CODE:
   KEIRIN_BACKBONES:
   KEIRIN_CACHE_GIB:
   KEIRIN_LEASE_SECONDS:

@@ -2,7 +2,6 @@
 
 import time
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import torch
@@ -14,6 +13,7 @@ from keirin.model.members import Opener
 from keirin.planning.planner import plan_job
 from keirin.plugins.definition import DefinitionSpec
 from keirin.spec.records import JobSpec
+from keirin_worker.chunks.family_trainer import FamilyTrainer
 from keirin_worker.chunks.folds import FoldedLearner
 from keirin_worker.chunks.run import Chunk, Outcome, run_chunk
 from keirin_worker.chunks.setup import Setup
@@ -40,8 +40,8 @@ def run_trial(given: DefinitionSpec, problem: Problem) -> Trial:
     started, outcome = time.process_time(), Outcome()
     learners = [setup.family.learner(definition, fold, setup.context(n)) for n, fold in enumerate(folds)]
     chunk = Chunk(definition=definition, from_epoch=0, to_epoch=definition.last_epoch)
-    learner = partial(FoldedLearner, learners, folds, loss=definition.training.loss)
-    run_chunk(chunk, outcome, learner, validator, lambda: time.process_time() - started > _MOST_SECONDS)
+    trainer = FamilyTrainer(FoldedLearner(learners, folds, loss=definition.training.loss), chunk, validator)
+    run_chunk(chunk, outcome, lambda: trainer, lambda: time.process_time() - started > _MOST_SECONDS)
     seconds = (time.process_time() - started) * (1 if outcome.ending else definition.last_epoch / len(outcome.epochs))
     if outcome.error:
         raise outcome.error

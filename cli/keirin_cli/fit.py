@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from keirin.errors import JobError, quoted
+from keirin.errors import quoted
 from keirin.runtime import imports
 from keirin.runtime.stack import Stack
 from keirin_cli import options, texts
-from keirin_cli.signals import sigterm_interrupts
 
 if TYPE_CHECKING:
     from keirin.sdk.client import Client, Record
@@ -49,7 +48,7 @@ _OF_THE_SPEC = ("time", "stop_at", "metric", "positive", "seed", "ensemble", "no
 @click.option("--start-from", metavar="MODEL", help="Start from an earlier model's weights: a folder or an id.")
 @options.workers
 @click.option("--seed", type=int, metavar="N", help="Seeds the training, not the split.  [default: 0]")
-@click.option("--fresh", is_flag=True, help="Start over, though an unfinished job could go on.")
+@options.fresh
 @options.server
 @options.as_json
 def fit(out: str, as_json: bool, **given: Any) -> None:
@@ -62,8 +61,9 @@ def fit(out: str, as_json: bool, **given: Any) -> None:
     stack = None if given["server"] else click.get_current_context().with_resource(Stack())
     with imports.gc_frozen(), imports.hiding("httpx._main"):  # its own command line, which imports rich
         from keirin.data.options import DatasetOptions, parse_kinds
-        from keirin.sdk.fitting import FitOrder, carry_out, compose_spec, follow_tree
-        from keirin_cli.progress import busy, follow_job
+        from keirin.sdk.fitting import FitOrder, carry_out, follow_tree
+        from keirin.sdk.specs import compose_spec
+        from keirin_cli.progress import announce, busy, follow_job, following
 
     settings = {key: given.pop(key) for key in _OF_THE_SPEC}  # first, as --seed is the spec's and not the split's
     asked = {field.name: given.pop(field.name) for field in fields(DatasetOptions) if field.name in given}
@@ -83,12 +83,7 @@ def fit(out: str, as_json: bool, **given: Any) -> None:
         lines = texts.reading(dataset, source=dataset["name"], label_was_given=order.options.label is not None)
         for line in (*lines, *texts.skipped(dataset, most=_MOST_SKIPPED)):
             click.echo(line, err=True)
-        if order.server:
-            unused = " --workers has no effect there." if order.workers else ""
-            click.echo(f"Job {job['id']} runs on {order.server}.{unused}", err=True)
-        if job["epochs_trained"]:
-            epochs = texts.counted(job["epochs_trained"], "epoch")
-            click.echo(f"Going on after {epochs}; --fresh starts over.", err=True)
+        announce(job, order.server, order.workers)
         return follow_tree(client, job, lambda one: follow_race(client, one))
 
     def follow_race(client: "Client", job: "Record") -> "Record":
@@ -100,17 +95,9 @@ def fit(out: str, as_json: bool, **given: Any) -> None:
             click.echo(line, err=True)
         return job
 
-    try:
-        with sigterm_interrupts(), spinner:
-            spinner.enter_context(busy(f"Reading {Path(order.data).name}…"))
-            job, winners = carry_out(order, follow)
-    except KeyboardInterrupt:
-        click.echo("\nStopped. The same command goes on from here.", err=True)
-        raise
-    except JobError as error:
-        if as_json:
-            click.echo(texts.as_json(error.job))
-        raise
+    with following(as_json), spinner:
+        spinner.enter_context(busy(f"Reading {Path(order.data).name}…"))
+        job, winners = carry_out(order, follow)
     if as_json:
         click.echo(texts.as_json(job))
         return

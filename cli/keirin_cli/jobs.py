@@ -1,9 +1,12 @@
 """The commands that look at, steer and fetch from jobs on a server."""
 
+from pathlib import Path
+
 import click
 
-from keirin.errors import printable
+from keirin.errors import InputError, printable
 from keirin.sdk.client import Client
+from keirin.sdk.result import Result, best_first, importance
 from keirin_cli import options, texts
 from keirin_cli.signals import sigterm_interrupts
 
@@ -17,7 +20,8 @@ def jobs(server: str | None, as_json: bool) -> None:
     rows = [["job", "status", "created (UTC)", "epochs", "winner", "test score"]]
     for job in found:
         winner, metric = job["winner"], job["metric"]
-        outcome = [winner["name"], f"{metric} {texts.figure(winner['test'].get(metric))}"] if winner else ["", ""]
+        scores = winner and winner["validation" if job.get("function") else "test"]
+        outcome = [winner["name"], f"{metric} {texts.figure(scores.get(metric))}"] if winner else ["", ""]
         created = job["created_at"][:16].replace("T", " ")
         rows.append([job["id"], job["status"], created, job["epochs_trained"], *outcome])
     click.echo(texts.as_json(found) if as_json else "\n".join(texts.columns(rows)))
@@ -29,8 +33,6 @@ def jobs(server: str | None, as_json: bool) -> None:
 @options.as_json
 def status(job: str, server: str | None, as_json: bool) -> None:
     """Show a job and its leaderboard."""
-    from keirin_cli.leaderboard import best_first
-
     client = Client(server)
     record = client._job(job)
     if as_json:
@@ -45,6 +47,8 @@ def status(job: str, server: str | None, as_json: bool) -> None:
     click.echo("\n".join(["", *texts.columns(rows), "", *(texts.result(record) if record["winner"] else ())]))
     if record["model"]:
         click.echo(f"Model: {record['model']}")
+    elif record["winner"] and record.get("function"):
+        click.echo("\n".join(texts.parameters(record["winner"]["params"], importance(client, record))))
 
 
 @click.command()
@@ -58,7 +62,13 @@ def watch(job: str, server: str | None) -> None:
     client = Client(server)
     with sigterm_interrupts():
         record = follow_tree(client, client._job(job), lambda one: follow_job(client, one))
-    if record["winner"]:
+    if record.get("function"):
+        click.echo(
+            "\n".join(
+                [*texts.result(record), *texts.parameters(record["winner"]["params"], importance(client, record))]
+            )
+        )
+    elif record["winner"]:
         click.echo("\n".join([*texts.result(record), f"Model: {record['model'] or 'deleted'}"]))
     else:
         click.echo(f"Each of its parts has a winner: {', '.join(record['children'])}.")
@@ -105,9 +115,16 @@ def delete(ids: tuple[str, ...], server: str | None) -> None:
 @options.out
 @options.server
 def download(model: str, out: str, server: str | None) -> None:
-    """Save a model, given by its id or its job's, as a folder."""
-    Client(server).download(model, out)
-    click.echo("\n".join(texts.saved(out)))
+    """Save a model, or a job's model or result, as a folder."""
+    client = Client(server)
+    if model.startswith("job_") and (job := client.get(model)).get("function"):
+        if job["winner"] is None:
+            raise InputError(f"Job {job['id']} has no result; its status is {job['status']}.")
+        Result(client, job, Path(out))
+        click.echo(texts.tuned(out))
+    else:
+        client.download(model, out)
+        click.echo("\n".join(texts.saved(out)))
 
 
 pause = _steering("pause", "Pause a job.")

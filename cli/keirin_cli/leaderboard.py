@@ -1,9 +1,7 @@
 """The live leaderboard."""
 
-import math
 import time
 from collections import Counter
-from collections.abc import Iterable
 
 from rich.console import Console, Group
 from rich.live import Live
@@ -12,18 +10,16 @@ from rich.text import Text
 
 from keirin.errors import printable
 from keirin.sdk.client import Client, Record
+from keirin.sdk.result import best_first
 from keirin_cli import texts
 
 _STYLES = {"training": "bold cyan", "completed": "green", "pruned": "dim", "cancelled": "dim", "failed": "red"}
+_EVENT_STYLES = {"job.warning": "yellow", "definition.output": "dim"}
 _BLOCKS = "▁▂▃▄▅▆▇█"
 _CURVE_WIDTH = 12
 _NAME_WIDTH = 28
 _NARROWEST_FOR_CURVES = 72
 _MOST_ROWS = 15
-
-
-def best_first(definitions: Iterable[Record]) -> list[Record]:
-    return sorted(definitions, key=lambda d: math.inf if d["merit"] is None or d["status"] == "failed" else -d["merit"])
 
 
 def follow_live(client: Client, job: Record) -> Record:
@@ -41,8 +37,8 @@ class _Board:
 
     def note(self, event: Record) -> None:
         kind, data = event["event"], event["data"]
-        if kind in ("job.warning", "job.refit"):
-            self._console.print(Text(texts.event(event, None) or "", "yellow" if kind == "job.warning" else ""))
+        if kind in ("job.warning", "job.refit", "definition.output"):
+            self._console.print(Text(texts.event(event, None) or "", _EVENT_STYLES.get(kind, "")))
         elif kind == "job.status":
             self._refresh_job()
         elif kind in ("definition.status", "definition.epoch"):

@@ -8,6 +8,7 @@ import click
 # A command's name, its module, and what `keirin --help` says of it.
 LISTED = {
     "fit": ("fit", "Race models on DATA and save the winner."),
+    "tune": ("tune", "Race your own training function and save the best parameters."),
     "predict": ("models", "Predict for each row or file of DATA, as CSV."),
     "evaluate": ("models", "Score MODEL, a folder or an id, on labelled DATA."),
     "inspect": ("inspecting", "Show how DATA is read, without training."),
@@ -24,7 +25,7 @@ LISTED = {
     "resume": ("jobs", "Let a paused job go on."),
     "cancel": ("jobs", "End a job for good."),
     "delete": ("jobs", "Delete jobs, datasets or models."),
-    "download": ("jobs", "Save a model, given by its id or its job's, as a folder."),
+    "download": ("jobs", "Save a model, or a job's model or result, as a folder."),
     "token": ("tokens", "Create, list and revoke API tokens."),
 }
 

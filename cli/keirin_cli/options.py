@@ -34,6 +34,7 @@ read_as = click.option(
 image_size = click.option("--image-size", metavar="N|WxH", help="What images are scaled to.  [default: theirs, to 224]")
 channels = click.option("--channels", type=int, metavar="1|3", help="Read images as grey or as colour.")
 out = click.option("--out", metavar="DIR", default="model", show_default=True, help="The model's folder.")
+fresh = click.option("--fresh", is_flag=True, help="Start over, though an unfinished job could go on.")
 workers = click.option(
     "--workers",
     type=click.IntRange(1, 256),

@@ -2,13 +2,15 @@
 
 import os
 import sys
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import click
 
-from keirin.errors import printable
+from keirin.errors import JobError, printable
 from keirin.sdk.client import Client, Record
 from keirin_cli import texts
+from keirin_cli.signals import sigterm_interrupts
 
 
 def busy(doing: str) -> AbstractContextManager[object]:
@@ -19,6 +21,29 @@ def busy(doing: str) -> AbstractContextManager[object]:
     from rich.text import Text
 
     return Console(stderr=True).status(Text(printable(doing), "dim"))
+
+
+@contextmanager
+def following(as_json: bool) -> Iterator[None]:
+    """Around the whole of a `fit` or a `tune`: says what has become of one that does not end well."""
+    try:
+        with sigterm_interrupts():
+            yield
+    except KeyboardInterrupt:
+        click.echo("\nStopped. The same command goes on from here.", err=True)
+        raise
+    except JobError as error:
+        if as_json:
+            click.echo(texts.as_json(error.job))
+        raise
+
+
+def announce(job: Record, server: str | None, workers: int | None) -> None:
+    if server:
+        unused = " --workers has no effect there." if workers else ""
+        click.echo(f"Job {job['id']} runs on {server}.{unused}", err=True)
+    if job["epochs_trained"]:
+        click.echo(f"Going on after {texts.counted(job['epochs_trained'], 'epoch')}; --fresh starts over.", err=True)
 
 
 def follow_job(client: Client, job: Record) -> Record:

@@ -52,7 +52,7 @@ def up(port: int, workers: int | None, with_flower: bool, flower_port: int) -> N
         stack = Stack(port=port, flower_port=flower_port if with_flower else None)
         with stack, stack.running(settings, n_workers=n_workers):
             with store.write() as tx:
-                token = settings.token or tokens.create(tx)
+                token = settings.token or tokens.create(tx, scopes=tokens.configured_scopes(settings))
             store.close()
             with Client(stack.url, token) as client:
                 client._api.check = stack.check

@@ -148,6 +148,10 @@ def result(job: Record) -> Iterator[str]:
         ranked = sorted(members, key=lambda member: -member["weight"])
         rows = [[member["name"], member["epoch"], f"{member['weight']:.3f}"] for member in ranked]
         yield from (f"  {line}" for line in columns([["member", "epoch", "weight"], *rows]))
+    if job.get("function"):
+        scores = sorted(winner["validation"].items(), key=lambda pair: pair[0] != metric)
+        yield from (printable(", ".join(f"{name} {figure(value)}" for name, value in scores)), "")
+        return
     if job["spec"].get("smooth"):
         yield f"It was chosen by the Brier score, which is steadier than {metric} on few rows."
     if not winner["test"]:
@@ -176,18 +180,35 @@ def _score(scores: Mapping[str, float], metric: str) -> str:
     return figure(0.0 if metric == "r2" and value and abs(value) < 1e-3 else value)
 
 
+def parameters(params: Record, importance: Mapping[str, float]) -> list[str]:
+    """The winner's, each with how much it mattered, if that is known."""
+    rows = [["parameter", "winner", "importance" if importance else ""]]
+    for name in dict.fromkeys([*importance, *params]):
+        value = json.dumps(params[name], ensure_ascii=False) if name in params else "-"
+        share = importance.get(name)
+        rows.append([name, value, "" if share is None else f"{share:4.0%} {'█' * round(20 * share)}"])
+    return [*(f"  {line}" for line in columns(rows)), ""] if len(rows) > 1 else []
+
+
+def tuned(folder: str) -> str:
+    return f"The result is in {printable(folder)}. Its report.html shows each parameter against the score."
+
+
 def saved(folder: str, data: str = "DATA") -> Iterator[str]:
     yield f"The model is in {printable(folder)}. To predict:"
     yield f"  {printable(shlex.join(['keirin', 'predict', folder, data]))}"
 
 
 def event(item: Record, metric: str | None) -> str | None:
-    """One line for an event; None for a kind that this release does not know."""
+    """One line for an event, or for each line that was printed; None for a kind that this release does not know."""
     data = item["data"]
     match item["event"]:
         case "definition.epoch":
             score = f", {metric} {figure(data['validation'].get(metric))}" if data["validation"] else ""
-            line = f"{data['name']}: epoch {data['epoch']}, loss {figure(data['train_loss'])}{score}"
+            loss = "" if data["train_loss"] is None else f", loss {figure(data['train_loss'])}"
+            line = f"{data['name']}: epoch {data['epoch']}{loss}{score}"
+        case "definition.output":
+            return "\n".join(printable(f"{data['name']} | {line.expandtabs()}") for line in data["text"].split("\n"))
         case "definition.status":
             line = f"{data['name']}: {data['status']}" + (f", {data['reason']}" if data["reason"] else "")
         case "job.status":

@@ -20,25 +20,26 @@ def token() -> None:
 
 @token.command()
 @click.option("--owner", metavar="NAME", default="default", show_default=True, help="Whose data it sees.")
-def create(owner: str) -> None:
+@click.option("--scope", "scopes", type=click.Choice(tokens.SCOPES), multiple=True, help="code: it may also run code.")
+def create(owner: str, scopes: tuple[str, ...]) -> None:
     """Print a new token. It cannot be shown again."""
     if not owner or not owner.isprintable():
         raise InputError("--owner must be a printable name.")
     with Store(Settings.from_environment()).write() as tx:
-        created = tokens.create(tx, owner)
+        created = tokens.create(tx, owner, scopes)
     click.echo(created)
 
 
 @token.command("list")
 def list_tokens() -> None:
-    """List the tokens' ids and owners."""
+    """List the tokens' ids, owners and scopes."""
 
     def day(seconds: float | None) -> str:
         return time.strftime("%Y-%m-%d %H:%M", time.gmtime(seconds)) if seconds else ""
 
     with Store(Settings.from_environment()).read() as tx:
-        rows = [[row.id, row.owner, day(row.created_at), day(row.revoked_at)] for row in tokens.listed(tx)]
-    click.echo("\n".join(texts.columns([["id", "owner", "created (UTC)", "revoked"], *rows])))
+        rows = [[t.id, t.owner, day(t.created_at), day(t.revoked_at), ",".join(t.scopes)] for t in tokens.listed(tx)]
+    click.echo("\n".join(texts.columns([["id", "owner", "created (UTC)", "revoked", "scopes"], *rows])))
 
 
 @token.command()

@@ -1,6 +1,6 @@
 """Keirin: labelled data in, best model out.
 
-The names in `__all__` and `keirin.plugins` are public. Every other module may change between releases.
+The names in `__all__`, `keirin.plugins` and `keirin.callbacks` are public. Every other module may change.
 """
 
 from importlib import import_module
@@ -12,15 +12,19 @@ if TYPE_CHECKING:
     from keirin.model.estimator import Model, load
     from keirin.sdk.client import Client
     from keirin.sdk.fitting import fit
+    from keirin.sdk.tuning import tune
+    from keirin.tuning.run import Run
 
-__all__ = ["Client", "InputError", "JobError", "KeirinError", "Model", "ServerError", "fit", "load"]
+__all__ = ["Client", "InputError", "JobError", "KeirinError", "Model", "Run", "ServerError", "fit", "load", "tune"]
 
 # Imported on first use: every command and service imports this package, and few need any of these.
 _HOMES = {
     "Client": "keirin.sdk.client",
     "Model": "keirin.model.estimator",
+    "Run": "keirin.tuning.run",
     "fit": "keirin.sdk.fitting",
     "load": "keirin.model.estimator",
+    "tune": "keirin.sdk.tuning",
 }
 
 

@@ -1,5 +1,6 @@
 """What all schemas share: refusing unknown keys helpfully, and errors that give the value and its range."""
 
+import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
@@ -35,6 +36,23 @@ class _Whole(fields.Integer):
         """27.0 is what many programs write for 27."""
         exact = int(value) if isinstance(value, float) and value.is_integer() and abs(value) <= 2**53 else value
         return super()._deserialize(exact, *arguments, **options)
+
+
+class AnyValue(fields.Raw):
+    """A parameter of a user's own code: whatever JSON can hold, and PostgreSQL can search."""
+
+    def __init__(self) -> None:
+        super().__init__(allow_none=True)
+
+    def _deserialize(self, value: Any, *_: Any, **__: Any) -> Any:
+        try:
+            text = json.dumps(value, allow_nan=False, ensure_ascii=False).encode()
+        except (TypeError, ValueError):
+            text = None
+        if text is None or rb"\u0000" in text:
+            advice = "Give finite numbers, text, booleans, null, or lists of these, and let the function look it up."
+            raise ValidationError(f"{quoted(value)} cannot be stored. {advice}")
+        return json.loads(text)
 
 
 def whole(least: int = 1, most: int = LARGEST_WHOLE, *, doc: str = "", **options: Any) -> fields.Integer:

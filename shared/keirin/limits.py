@@ -15,3 +15,6 @@ DEVICES = 16
 CONTENT_BYTES = 4096  # of a file or a text cell: no model sees what follows
 CANDIDATES = 100_000  # that a filter scores
 CHILD_JOBS = 64
+CODE_BYTES = 512 * 2**20  # a script's folder, or a function with the data that it refers to
+CODE_FILES = 10_000
+REPORTED_FIGURES = 100  # by an epoch of a user's own code

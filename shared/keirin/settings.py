@@ -20,6 +20,8 @@ class Settings:
     broker_url: str | None = None  # None: queues as folders, in the home
     blob_url: str | None = None  # None: a folder in the home
     token: str | None = None
+    token_scopes: str | None = None  # of `token`, and of the one that `keirin up` prints, with commas between them
+    allow_code: bool = False  # whether users' own code may run
     flower_password: str | None = None
     task_events: bool = False  # whether workers tell Flower what they do
     device: str | None = None  # None: the best that is there

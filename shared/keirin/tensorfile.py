@@ -17,7 +17,8 @@ from safetensors.numpy import load, save
 from keirin.errors import InputError
 from keirin.plugins.learner import Arrays
 
-_VERSIONS = {"dataset": 2, "files": 1, "features": 1, "checkpoint": 2, "recording": 1, "weights": 1, "backbone": 1}
+_VERSIONS = {"dataset": 2, "checkpoint": 2}
+_VERSIONS |= dict.fromkeys(("files", "features", "recording", "weights", "backbone", "state"), 1)
 _TYPES: dict[str, np.dtype[Any]] = {
     "U8": np.dtype("u1"),
     "I64": np.dtype("<i8"),
@@ -36,7 +37,7 @@ class Streamed:
 
 def dumps(kind: str, arrays: Mapping[str, NDArray[Any]], **header: Any) -> bytes:
     contiguous = {name: np.require(array, requirements="C") for name, array in arrays.items()}
-    return save(contiguous, metadata=_metadata(kind, header))
+    return save(contiguous, metadata=metadata(kind, header))
 
 
 def dump(path: Path, kind: str, arrays: Mapping[str, NDArray[Any] | Streamed], **header: Any) -> None:
@@ -44,7 +45,7 @@ def dump(path: Path, kind: str, arrays: Mapping[str, NDArray[Any] | Streamed], *
     codes = {dtype: code for code, dtype in _TYPES.items()}
     types = {name: _TYPES["U8"] if isinstance(array, Streamed) else array.dtype for name, array in arrays.items()}
     names = sorted(arrays, key=lambda name: (-types[name].itemsize, name))  # which keeps each aligned
-    index: dict[str, Any] = {"__metadata__": _metadata(kind, header)}
+    index: dict[str, Any] = {"__metadata__": metadata(kind, header)}
     end = 0
     for name in names:
         start, end = end, end + math.prod(arrays[name].shape) * types[name].itemsize
@@ -61,6 +62,16 @@ def dump(path: Path, kind: str, arrays: Mapping[str, NDArray[Any] | Streamed], *
 def loads(kind: str, content: bytes) -> tuple[Arrays, dict[str, Any]]:
     with _reading(kind):
         return load(content), _header(kind, _index(content)[0])
+
+
+def header_of(kind: str, content: bytes) -> dict[str, Any]:
+    with _reading(kind):
+        return _header(kind, _index(content)[0])
+
+
+def metadata(kind: str, header: Mapping[str, Any]) -> dict[str, str]:
+    # One key, because safetensors writes several in a random order and equal content must give equal bytes.
+    return {"keirin": json.dumps({"format": kind, "format_version": _VERSIONS[kind], **header}, sort_keys=True)}
 
 
 def mapped(kind: str, file: IO[bytes]) -> tuple[Arrays, dict[str, Any]]:
@@ -103,8 +114,3 @@ def _header(kind: str, index: Mapping[str, Any]) -> dict[str, Any]:
     if header["format"] != kind or header["format_version"] > _VERSIONS[kind]:
         raise InputError(f"The {kind} file was written by a newer Keirin. Upgrade to read it.")
     return header
-
-
-def _metadata(kind: str, header: Mapping[str, Any]) -> dict[str, str]:
-    # One key, because safetensors writes several in a random order and equal content must give equal bytes.
-    return {"keirin": json.dumps({"format": kind, "format_version": _VERSIONS[kind], **header}, sort_keys=True)}

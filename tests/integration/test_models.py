@@ -14,7 +14,7 @@ import keirin
 from keirin import limits
 from keirin.errors import InputWarning
 from keirin.model.folder import write_folder
-from keirin.sdk.fitting import compose_spec
+from keirin.sdk.specs import compose_spec
 from keirin_api import context
 from tests.support import commands
 from tests.support.samples import csv_file, frame, small_spec

@@ -14,6 +14,7 @@ from keirin.store import Store, ids
 from keirin_api import auth, problems, web
 from keirin_api.context import current_store
 from keirin_api.resources import (
+    code,
     datasets,
     definitions,
     diagnostics,
@@ -69,7 +70,8 @@ def create_app(store: Store) -> Flask:
         },
     )
     api = _Api(app)
-    for resource in (datasets, jobs, definitions, reports, events, models, diagnostics, predictions, workers, health):
+    of_jobs = (jobs, code, definitions, reports, events)
+    for resource in (datasets, *of_jobs, models, diagnostics, predictions, workers, health):
         api.register_blueprint(resource.blueprint)
     app.register_blueprint(web.blueprint)
     app.before_request(auth.require_token)

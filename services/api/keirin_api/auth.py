@@ -1,10 +1,10 @@
-"""Requires a bearer token under /v1, before any of the request's body is read."""
+"""Requires a bearer token under /v1, and for code its scope, before any of the request's body is read."""
 
 import hmac
 
 from flask import g, request
 from werkzeug.datastructures import WWWAuthenticate
-from werkzeug.exceptions import Unauthorized
+from werkzeug.exceptions import Forbidden, Unauthorized
 
 from keirin.store import tokens
 from keirin_api.context import current_store
@@ -16,18 +16,27 @@ def require_token() -> None:
     scheme, _, token = request.headers.get("Authorization", "").partition(" ")
     if scheme.lower() != "bearer" or not token.strip():
         raise _refusal("Send a token, as the header `Authorization: Bearer TOKEN`.")
-    if (owner := _owner_of(token.strip())) is None:
+    if (found := _owner_and_scopes(token.strip())) is None:
         raise _refusal("The token is unknown or revoked.")
-    g.owner = owner
+    g.owner, g.scopes = found
 
 
-def _owner_of(token: str) -> str | None:
+def require_code() -> None:
+    """Whatever may lead a worker to run a user's code calls this first."""
+    if not current_store().settings.allow_code:
+        raise Forbidden("This server runs no code. Its operator can allow that with KEIRIN_ALLOW_CODE=1.")
+    if tokens.CODE not in g.scopes:
+        raise Forbidden("This token may not run code. `keirin token create --scope code` makes one that may.")
+
+
+def _owner_and_scopes(token: str) -> tuple[str, list[str]] | None:
     store = current_store()
     configured = store.settings.token  # never stored, so changing the variable withdraws the old one
     if configured and hmac.compare_digest(tokens.digest(token), tokens.digest(configured)):
-        return tokens.DEFAULT_OWNER
+        return tokens.DEFAULT_OWNER, tokens.configured_scopes(store.settings)
     with store.read() as tx:
-        return tokens.owner_of(tx, token)
+        row = tokens.find(tx, token)
+        return (row.owner, row.scopes) if row else None
 
 
 def _refusal(message: str) -> Unauthorized:

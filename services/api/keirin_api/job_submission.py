@@ -1,15 +1,17 @@
 """Turns a spec into a job, with a child for each of its datasets, labels and stages."""
 
 from dataclasses import replace
+from typing import Any
 
 from keirin.errors import ConflictError, InputError, NotFoundError, quoted, suggest
+from keirin.planning.own_code import plan_code
 from keirin.planning.planner import plan_job
 from keirin.spec.records import JobSpec, Report
 from keirin.statuses import ENDED_JOB, DatasetStatus, JobStatus
 from keirin.store import definitions, dispatch, jobs
 from keirin.store.database import Transaction
 from keirin.store.ids import new_id
-from keirin.store.tables import DatasetRow, JobRow, ModelRow
+from keirin.store.tables import CodeRow, DatasetRow, JobRow, ModelRow
 from keirin_api.context import current_owner, owned
 from keirin_api.derived_datasets import derived, start_preparing
 from keirin_api.resources.models import ready_bundle
@@ -27,7 +29,27 @@ def submit(
     has_children = bool(spec.stages or spec.labels or spec.datasets)
     if dataset.profile and not has_children:
         plan_job(spec, dataset.profile, dataset.parts, start=start.manifest if start else None)
-    has_deadline = spec.time is not None and not has_children
+    job = _queued(
+        tx,
+        spec,
+        parent_id=parent.id if parent else None,
+        after_id=after.id if after else None,
+        label=None if has_children else dataset.options.label,
+        start_manifest=start.manifest if start else None,
+        start_bundle=start.bundle if start else None,
+        seconds_before=seconds_before,
+        time_limit=None if has_children else spec.time,
+    )
+    job.children = [child.id for child in _children(tx, spec, job, dataset)]
+    return job
+
+
+def submit_code(tx: Transaction, spec: JobSpec, code: CodeRow, seconds_before: float) -> JobRow:
+    plan_code(spec)
+    return _queued(tx, spec, code=code.content, seconds_before=seconds_before, time_limit=spec.time)
+
+
+def _queued(tx: Transaction, spec: JobSpec, **columns: Any) -> JobRow:
     job = JobRow(
         id=new_id("job"),
         owner=current_owner(),
@@ -35,20 +57,13 @@ def submit(
         status=JobStatus.QUEUED,
         dataset_id=spec.dataset,
         spec=spec,
-        parent_id=parent.id if parent else None,
-        after_id=after.id if after else None,
-        label=None if has_children else dataset.options.label,
-        start_manifest=start.manifest if start else None,
-        start_bundle=start.bundle if start else None,
-        seconds_before=seconds_before,
-        time_limit=spec.time if has_deadline else None,
         irreproducible=None if spec.time is None else "`time` makes the result depend on the clock",
+        **columns,
     )
     tx.add(job)
     tx.flush()
     jobs.set_status(tx, job, JobStatus.QUEUED)
     dispatch.enqueue_schedule(tx, job)
-    job.children = [child.id for child in _children(tx, spec, job, dataset)]
     return job
 
 
@@ -99,12 +114,15 @@ def _rows(tx: Transaction, report: Report, field: str) -> Report:
     if not isinstance(report, str):
         return report
     job = owned(tx, JobRow, report, field=field)
+    if job.spec.code:
+        raise InputError.at(field, f"Job {job.id} raced your own code, so its definitions have no family.")
     if job.status not in ENDED_JOB or not (rows := definitions.report_rows(tx, jobs.last_stage(tx, job))):
         raise InputError.at(field, f"Job {job.id} has not ended with a ranked definition.")
     return rows
 
 
 def _usable_dataset(tx: Transaction, spec: JobSpec) -> DatasetRow:
+    assert spec.dataset is not None
     dataset = owned(tx, DatasetRow, spec.dataset, lock=True, field="dataset")
     if dataset.status == DatasetStatus.FAILED:
         raise InputError.at("dataset", f"It could not be prepared. {dataset.error}")

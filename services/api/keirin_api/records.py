@@ -8,8 +8,10 @@ from marshmallow import Schema, fields
 
 from keirin import registry
 from keirin.families import load_family
+from keirin.metrics.parameter_importance import importances
+from keirin.planning.plan import Plan
 from keirin.statuses import ENDED_JOB, JobStatus, ModelStatus
-from keirin.store import jobs
+from keirin.store import definitions, jobs
 from keirin.store.database import Transaction
 from keirin.store.tables import DatasetRow, DefinitionRow, EpochRow, JobRow, ModelRow, OwnedRow
 
@@ -89,10 +91,12 @@ class _ScoredSchema(Schema):
 
 class WinnerSchema(_ScoredSchema):
     name = fields.String()
+    params = fields.Dict(metadata={"description": "Only in a race of your own code."})
 
 
 class JobSchema(_OwnedSchema):
     dataset = _text()
+    function = _text("Of your own code, if that is what races.")
     task = _text()
     metric = _text()
     maximize = fields.Boolean(allow_none=True, metadata={"description": "Whether a higher value of it is better."})
@@ -153,7 +157,7 @@ class ClassFiguresSchema(Schema):
 
 class EpochSchema(Schema):
     epoch = fields.Integer()
-    train_loss = fields.Float()
+    train_loss = fields.Float(allow_none=True)
     train_score = fields.Float(allow_none=True)
     validation_loss = fields.Float(allow_none=True)
     validation = _scores()
@@ -166,6 +170,11 @@ class EpochSchema(Schema):
 class DefinitionWithCurveSchema(DefinitionRecordSchema):
     curve = fields.List(fields.Nested(EpochSchema))
     training_keys = fields.List(fields.String(), metadata={"description": "Those of `training` that its family obeys."})
+
+
+class ImportanceSchema(Schema):
+    name = fields.String()
+    importance = fields.Float(metadata={"description": "The share of the variance of the ranks that it explains."})
 
 
 class ModelSchema(_ScoredSchema, _OwnedSchema):
@@ -199,10 +208,11 @@ def job_record(tx: Transaction, row: JobRow) -> dict[str, Any]:
     return {
         **_owned(row, row.status),
         "dataset": row.dataset_id,
+        "function": _function(row),
         "label": last.label,
         "task": last.task,
         "metric": last.plan and last.plan.metric,
-        "maximize": last.plan and _maximizes(last.plan.metric),
+        "maximize": last.plan and _maximizes(last.plan),
         "seconds_left": _seconds_left(tx, last),
         "epochs_trained": row.epochs_trained,
         "seconds": round(jobs.elapsed(row, tx.now), 3),
@@ -218,9 +228,17 @@ def job_record(tx: Transaction, row: JobRow) -> dict[str, Any]:
     }
 
 
-def _maximizes(metric: str) -> bool | None:
-    """None if it came from a plugin that is no longer installed."""
-    return registry.metrics.create(metric).maximize if metric in registry.metrics.names() else None
+def _function(job: JobRow) -> str | None:
+    """The spec may be long, so it is read only while there is no plan."""
+    code = job.plan.code if job.plan else None if job.dataset_id else job.spec.code
+    return code.function if code else None
+
+
+def _maximizes(plan: Plan) -> bool | None:
+    """None if the metric came from a plugin that is no longer installed."""
+    if plan.code:
+        return plan.code.maximize
+    return registry.metrics.create(plan.metric).maximize if plan.metric in registry.metrics.names() else None
 
 
 def _seconds_left(tx: Transaction, job: JobRow) -> float | None:
@@ -255,9 +273,14 @@ def definitions_page(rows: Iterable[DefinitionRow]) -> dict[str, Any]:
     return {"items": list(map(definition_record, rows)), "next": None}
 
 
+def importance_page(ranked: Iterable[DefinitionRow]) -> dict[str, Any]:
+    scored = [(row.spec.params, row.best_merits[-1]) for row in ranked if definitions.is_ranked(row)]
+    return {"items": [{"name": name, "importance": share} for name, share in importances(scored)], "next": None}
+
+
 def detailed_record(row: DefinitionRow, curve: list[dict[str, Any]]) -> dict[str, Any]:
     is_installed = row.spec.family in registry.families.names()
-    keys = load_family(row.spec.family).training_keys if is_installed else vars(row.spec.training)
+    keys = load_family(row.spec.family).training_keys if is_installed else row.spec.settings()["training"]
     return definition_record(row) | {"curve": curve, "training_keys": list(keys)}
 
 

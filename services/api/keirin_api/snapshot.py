@@ -6,11 +6,12 @@ from typing import Any
 
 from sqlalchemy import case, select
 
+from keirin.statuses import DefinitionStatus
 from keirin.store import definitions, models
 from keirin.store.blobs import Blobs
 from keirin.store.database import Transaction
 from keirin.store.tables import DatasetRow, DefinitionRow, EpochRow, EventRow, JobRow, ModelRow
-from keirin_api.records import JobSchema, definitions_page, detailed_record, epoch_record, job_record
+from keirin_api.records import JobSchema, definitions_page, detailed_record, epoch_record, importance_page, job_record
 
 MOST_DEFINITIONS = 1000
 MOST_DETAILED = 30
@@ -18,6 +19,8 @@ MOST_EPOCHS = 20_000  # of all definitions together
 MOST_EPOCHS_EACH = 200
 MOST_CHUNKS = 5000
 MOST_WARNINGS = 100
+MOST_FAILED = 10  # definitions of a user's own code, whose tracebacks are kept
+MOST_OUTPUT = 20_000  # characters of each
 
 _OF_AN_EVENT = ("epoch", "train_loss", "validation_loss", "validation")
 
@@ -39,8 +42,13 @@ def snapshot_of(tx: Transaction, blobs: Blobs, job: JobRow) -> Record:
         f"{at}/definitions": definitions_page(sorted(shown, key=lambda row: row.position)),
         f"{at}/pareto": definitions_page(front[:MOST_DEFINITIONS]),
     }
-    for row in shown[:MOST_DETAILED]:
+    failed = set(
+        [row.name for row in shown if record["function"] and row.status == DefinitionStatus.FAILED][:MOST_FAILED]
+    )
+    for row in [*shown[:MOST_DETAILED], *(row for row in shown if row.name in failed)]:
         answers[f"{at}/definitions/{row.name}"] = detailed_record(row, curves[row.id])
+    if record["function"]:
+        answers[f"{at}/importance"] = importance_page(ranked)
     if job.dataset_id:
         answers[f"datasets/{job.dataset_id}"] = {"name": tx.get_one(DatasetRow, job.dataset_id).name}
     if record["model"] and (key := tx.get_one(ModelRow, record["model"]).insights):
@@ -49,15 +57,17 @@ def snapshot_of(tx: Transaction, blobs: Blobs, job: JobRow) -> Record:
     names = {row.name for row in shown}
     events = [_epoch_event(row, epoch) for row in shown for epoch in curves[row.id]]
     events += [chunk for chunk in chunks[:MOST_CHUNKS] if chunk["data"]["name"] in names]
+    output, is_cut = _output(tx, job, {row.name for row in shown[:MOST_DETAILED]} | failed)
     omissions = {
         f"This report has the best {len(shown):,} of {len(ranked):,} definitions.": len(shown) < len(ranked),
         f"Long curves are thinned to about {n_each} epochs.": any(row.epoch > n_each for row in shown),
         f"The timeline ends after {MOST_CHUNKS:,} chunks.": len(chunks) > MOST_CHUNKS,
+        "Of a long output, only the end is kept.": is_cut,
     }
     return {
         "job": job.id,
         "answers": answers,
-        "events": events + _events(tx, job, "job.warning", MOST_WARNINGS),
+        "events": events + output + _events(tx, job, "job.warning", MOST_WARNINGS),
         "omissions": [sentence for sentence, applies in omissions.items() if applies],
     }
 
@@ -83,6 +93,19 @@ def _curves(tx: Transaction, job: JobRow, rows: Sequence[DefinitionRow], n_each:
 def _epoch_event(row: DefinitionRow, epoch: Record) -> Record:
     data = {"name": row.name, "score": row.score, **{key: epoch[key] for key in _OF_AN_EVENT}}
     return {"event": "definition.epoch", "data": data}
+
+
+def _output(tx: Transaction, job: JobRow, names: set[str]) -> tuple[list[Record], bool]:
+    """One event for each of these definitions that has printed, and whether any text was cut."""
+    query = select(EventRow.data).where(EventRow.job_id == job.id, EventRow.kind == "definition.output")
+    texts, is_cut = dict[str, str](), False
+    for data in tx.scalars(query.order_by(EventRow.number).execution_options(yield_per=100)):
+        if (name := data["name"]) in names:
+            whole = f"{texts[name]}\n{data['text']}" if name in texts else data["text"]
+            texts[name], is_cut = whole[-MOST_OUTPUT:], is_cut or len(whole) > MOST_OUTPUT
+    return [
+        {"event": "definition.output", "data": {"name": name, "text": text}} for name, text in texts.items()
+    ], is_cut
 
 
 def _events(tx: Transaction, job: JobRow, kind: str, most: int) -> list[Record]:

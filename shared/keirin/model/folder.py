@@ -1,4 +1,4 @@
-"""Writes a model's folder: whole or not at all, and never over anything but an earlier model."""
+"""Writes the folder of a model or of a `tune`: whole or not at all, and never over anything but an earlier one."""
 
 import json
 import os
@@ -7,42 +7,46 @@ import shutil
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Literal
 
 from keirin.errors import InputError, quoted
 from keirin.model.bundle import MANIFEST
 from keirin.model.manifest import is_manifest
 
 REPORTS = ("report.csv", "report.html")
+PARAMS, STATE = "params.json", "state.safetensors"
+
+Kind = Literal["model", "result"]
 
 
-def check_destination(folder: Path) -> None:
+def check_destination(folder: Path, kind: Kind = "model") -> None:
     """Refuse now what `write_folder` would refuse after the race."""
     target = folder.resolve()
     try:
         existing = next(path for path in (target, *target.parents) if path.exists())
         if not existing.is_dir():
-            raise InputError(f"{folder}: cannot hold the model, since {existing} is a file.")
+            raise InputError(f"{folder}: cannot hold the {kind}, since {existing} is a file.")
         if not os.access(existing.parent if existing == target else existing, os.W_OK | os.X_OK):
-            raise InputError(f"{folder}: no permission to write the model there.")
+            raise InputError(f"{folder}: no permission to write the {kind} there.")
         if target == Path.cwd():
-            raise InputError(f"{folder}: a model needs a folder of its own, not the current one.")
-        if existing == target and any(target.iterdir()) and _model_files(target) is None:
+            raise InputError(f"{folder}: a {kind} needs a folder of its own, not the current one.")
+        if existing == target and any(target.iterdir()) and own_files(target, kind) is None:
             example = quoted(min(path.name for path in target.iterdir()))
-            raise InputError(f"{folder}: not a model's folder (it holds {example}), so it is not replaced.")
+            raise InputError(f"{folder}: not a {kind}'s folder (it holds {example}), so it is not replaced.")
     except OSError as error:
-        raise InputError(f"{folder}: cannot hold the model: {error.strerror}.") from None
+        raise InputError(f"{folder}: cannot hold the {kind}: {error.strerror}.") from None
 
 
-def write_folder(folder: Path, files: Mapping[str, bytes]) -> None:
-    """Files that the user put beside an earlier model stay."""
-    check_destination(folder)
+def write_folder(folder: Path, files: Mapping[str, bytes], kind: Kind = "model") -> None:
+    """Files that the user put beside an earlier one stay."""
+    check_destination(folder, kind)
     target = folder.resolve()
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         staging = Path(tempfile.mkdtemp(prefix=f".{target.name}.", dir=target.parent))
         new, old = staging / "new", staging / "old"
         try:
-            _fill(new, files, earlier=target)
+            _fill(new, files, earlier=target, kind=kind)
             if target.exists():
                 target.rename(old)
             new.rename(target)
@@ -51,11 +55,11 @@ def write_folder(folder: Path, files: Mapping[str, bytes]) -> None:
                 old.rename(target)
             shutil.rmtree(staging)
     except OSError as error:
-        raise InputError(f"{folder}: cannot write the model: {error.strerror or error}.") from None
+        raise InputError(f"{folder}: cannot write the {kind}: {error.strerror or error}.") from None
 
 
-def _fill(new: Path, files: Mapping[str, bytes], *, earlier: Path) -> None:
-    if (replaced := _model_files(earlier)) is None:
+def _fill(new: Path, files: Mapping[str, bytes], *, earlier: Path, kind: Kind) -> None:
+    if (replaced := own_files(earlier, kind)) is None:
         new.mkdir()
     else:
         ours = {*replaced, *files}
@@ -67,8 +71,10 @@ def _fill(new: Path, files: Mapping[str, bytes], *, earlier: Path) -> None:
             os.fsync(file.fileno())
 
 
-def _model_files(folder: Path) -> set[str] | None:
-    """The names of the files that belong to the model in `folder`; None if it holds no model."""
+def own_files(folder: Path, kind: Kind) -> set[str] | None:
+    """The names of the files that belong to the model or the result in `folder`; None if it holds none."""
+    if kind == "result":
+        return {PARAMS, STATE, *REPORTS} if (folder / PARAMS).is_file() and (folder / STATE).is_file() else None
     try:
         manifest = json.loads((folder / MANIFEST).read_bytes())
     except (OSError, ValueError):

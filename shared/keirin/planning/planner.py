@@ -22,7 +22,7 @@ from keirin.portfolios.selection import portfolio
 from keirin.spec.definition_schema import load_definition
 from keirin.spec.records import FromReport, JobSpec, Race
 
-_DEFAULT_MARGIN = 0.2
+DEFAULT_MARGIN = 0.2
 _SMOOTH_BELOW = 20_000  # validation rows. On fewer, chance tells two good models' accuracies apart
 
 
@@ -182,8 +182,8 @@ def _race(race: Race, metric_name: str) -> Race:
     if race.policy == "margin" and race.margin is None and race.relative_margin is None:
         # An error's size depends on the label's unit, so no fixed margin could suit it.
         if metric.maximize:
-            return replace(race, margin=_DEFAULT_MARGIN)
-        return replace(race, relative_margin=_DEFAULT_MARGIN)
+            return replace(race, margin=DEFAULT_MARGIN)
+        return replace(race, relative_margin=DEFAULT_MARGIN)
     return race
 
 

@@ -10,15 +10,16 @@ from keirin.data.profile import Profile
 from keirin.errors import InputError
 from keirin.families import load_family
 from keirin.planning import compatibility
-from keirin.plugins.definition import DefinitionSpec
+from keirin.plugins.definition import NO_FAMILY, DefinitionSpec
 from keirin.plugins.sampler import Range
 from keirin.portfolios import DEFAULT_FAMILY
 from keirin.spec.definition_schema import load_definition
+from keirin.spec.dimensions import Dimension
 from keirin.spec.points import at_random, every_point
 from keirin.spec.records import JobSpec, Search
 from keirin.spec.space import SearchSpace
 
-NOT_PERTURBED = ("optimizer", "epochs", "schedule", "shards", "devices", "loss")  # a checkpoint depends on these
+_NOT_PERTURBED = ("optimizer", "epochs", "schedule", "shards", "devices", "loss")  # a checkpoint depends on these
 
 _COUNT = 27
 _FINALISTS = 9  # of a filter
@@ -43,11 +44,41 @@ def settled_search(
     if not load_family(family).is_net and (search.filter or search.algorithm == "pbt"):
         message = f"A filter and pbt need a net that Keirin trains, and the family {family} trains by itself."
         raise InputError.at("search.family", message)
+    if search.algorithm == "pbt" and not perturbable(space, family):
+        problem = "pbt perturbs training settings, so the space needs one, such as lr, that varies."
+        raise InputError.at("search.space", problem)
+    return _with_counts(spec, search, space)
+
+
+def settled_code_search(spec: JobSpec) -> Search | None:
+    """For a user's own code. A space with fewer points than a search would try is tried whole."""
+    if (search := spec.search) is None or search.count == 0:
+        return None
+    space = SearchSpace(search.space or {}, NO_FAMILY)
+    if search.algorithm == "pbt" and not perturbable(space, NO_FAMILY):
+        problem = "pbt perturbs numbers with a fraction, so the space needs one, such as a learning rate, that varies."
+        raise InputError.at("search.space", problem)
+    is_finite = not any(isinstance(d, Range) and not d.is_whole for d in space.dimensions().values())
+    if is_finite and search.algorithm != "pbt" and (size := len([*islice(every_point(space), _COUNT + 1)])) <= _COUNT:
+        search = replace(search, count=min(search.count or size, size))
+    return _with_counts(spec, search, space)
+
+
+def perturbable(space: SearchSpace, family: str) -> list[str]:
+    """The keys that pbt may change while training goes on. In a user's code, whole numbers and names shape the net."""
+
+    def varies(dimension: Dimension) -> bool:
+        if isinstance(dimension, Range):
+            return family != NO_FAMILY or not dimension.is_whole
+        kinds = set(map(type, dimension.values))
+        return len(dimension.values) > 1 and (family != NO_FAMILY or {float} <= kinds <= {float, int})
+
+    dimensions = space.dimensions(None if family == NO_FAMILY else "training")
+    return sorted(key for key, dimension in dimensions.items() if key not in _NOT_PERTURBED and varies(dimension))
+
+
+def _with_counts(spec: JobSpec, search: Search, space: SearchSpace) -> Search:
     if search.algorithm == "pbt":
-        perturbed = [d for key, d in space.dimensions("training").items() if key not in NOT_PERTURBED]
-        if not any(isinstance(d, Range) or len(d.values) > 1 for d in perturbed):
-            problem = "pbt perturbs training settings, so the space needs one, such as lr, that varies."
-            raise InputError.at("search.space", problem)
         search = replace(search, count=search.count or search.batch)
     if search.algorithm == "grid":
         search = replace(search, count=search.count or (None if search.filter else _size_of_grid(space)))

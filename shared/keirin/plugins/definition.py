@@ -6,6 +6,8 @@ from typing import Any, Self
 
 Params = Mapping[str, Any]
 
+NO_FAMILY = ""  # of a definition that a user's own code trains. Its params are all that it has
+
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingSpec:
@@ -55,7 +57,8 @@ class DefinitionSpec:
 
     def settings(self) -> dict[str, Any]:
         """What a report, a model and the API say of it."""
-        return {"name": self.name, "family": self.family, "params": self.params, "training": {**vars(self.training)}}
+        training = {} if self.family == NO_FAMILY else {**vars(self.training)}
+        return {"name": self.name, "family": self.family, "params": self.params, "training": training}
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:

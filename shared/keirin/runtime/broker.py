@@ -13,6 +13,7 @@ PREPARE_DATASET = "prepare_dataset"
 SCHEDULE_JOB = "schedule_job"
 TRAIN_CHUNK = "train_chunk"
 TRAIN_AHEAD = "train_ahead"
+CODE_CHUNK = "code_chunk"
 COMPUTE_FEATURES = "compute_features"
 SCREEN_CANDIDATES = "screen_candidates"
 EVALUATE_FINALIST = "evaluate_finalist"
@@ -20,7 +21,7 @@ FINALIZE_JOB = "finalize_job"
 REFIT_CHUNK = "refit_chunk"
 PREDICT = "predict"
 
-CHUNKS = (TRAIN_CHUNK, TRAIN_AHEAD, COMPUTE_FEATURES)  # a definition's work in the race
+CHUNKS = (TRAIN_CHUNK, TRAIN_AHEAD, CODE_CHUNK, COMPUTE_FEATURES)  # a definition's work in the race
 TAKE_TURNS = (*CHUNKS, REFIT_CHUNK)  # these wait their turn among other jobs', and stop at a pause
 QUEUES = {
     SCHEDULE_JOB: "schedule",
@@ -28,6 +29,7 @@ QUEUES = {
     PREPARE_DATASET: "prepare",
     TRAIN_CHUNK: "train",
     TRAIN_AHEAD: "train",
+    CODE_CHUNK: "train",
     COMPUTE_FEATURES: "train",
     SCREEN_CANDIDATES: "train",
     FINALIZE_JOB: "train",

@@ -130,11 +130,13 @@ class Stack:
         self._undo.close()
 
     @contextmanager
-    def running(self, settings: Settings, *, n_workers: int, queues: Sequence[str] = QUEUES) -> Iterator[None]:
-        """The caller holds the home `exclusive`ly."""
+    def running(
+        self, settings: Settings, *, n_workers: int, queues: Sequence[str] = QUEUES, is_for_code: bool = False
+    ) -> Iterator[None]:
+        """The caller holds the home `exclusive`ly. With `is_for_code`, its workers run a user's code and no other."""
         _check_redis(settings.broker_url)
         commands = {
-            "worker": ["keirin_worker", ",".join(queues), str(n_workers)],
+            "worker": ["keirin_worker", ",".join(queues), str(n_workers), *["code"] * is_for_code],
             "api": ["keirin_api", f"fd://{self._sockets['api']}"],
         }
         if "flower" in self._sockets:

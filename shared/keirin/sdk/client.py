@@ -215,6 +215,10 @@ class Client:
         if not _id(model).startswith("job_"):
             return _id(model)
         job = self.get(model)
+        if job.get("function"):
+            raise InputError(
+                f"Job {job['id']} raced your own code, so it has no model. `keirin download` saves its result."
+            )
         if job["model"] is None:
             raise InputError(f"Job {job['id']} has no model; its status is {job['status']}.")
         return str(job["model"])

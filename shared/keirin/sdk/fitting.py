@@ -1,10 +1,10 @@
 """`keirin.fit`, and the same for the command: start a stack or use a server, race, and bring the model home."""
 
 import os
-import secrets
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from functools import partial
 from itertools import count
 from pathlib import Path
 from time import monotonic
@@ -13,17 +13,16 @@ from typing import TYPE_CHECKING, Any
 from keirin.data.files.listing.sources import holds_files
 from keirin.data.options import FOLDED_LONGER_WITHOUT_REFIT, FOLDS_BELOW, FOLDS_BELOW_FOR_ENSEMBLES, DatasetOptions
 from keirin.data.uploads import as_file
-from keirin.errors import InputError, JobError, KeirinError, warn_of
+from keirin.errors import InputError, JobError, warn_of
 from keirin.model.bundle import Bundle
 from keirin.model.folder import check_destination, is_model_id
 from keirin.model.manifest import Manifest
-from keirin.runtime.stack import Stack, default_workers
-from keirin.sdk import run_folder
+from keirin.runtime.stack import Stack
+from keirin.sdk import racing, run_folder
 from keirin.sdk.client import Client, Record
 from keirin.sdk.download import Winner, download_models
-from keirin.sdk.reports import read_report
+from keirin.sdk.specs import compose_spec
 from keirin.settings import Settings
-from keirin.spec.files import parse_seconds, read_spec_file
 from keirin.spec.hashing import for_hashing
 from keirin.spec.schemas import load_spec
 
@@ -118,55 +117,14 @@ def fit(
     return Model(carry_out(order, follow)[1][0].bundle)
 
 
-def compose_spec(
-    spec: Mapping[str, Any] | str | os.PathLike[str] | None,
-    *,
-    time: float | str | None,
-    stop_at: float | None,
-    no_refit: bool = False,
-    **keys: Any,
-) -> dict[str, Any]:
-    """A spec, from a file or as given, with single settings laid over it."""
-    composed: dict[str, Any] = read_spec_file(Path(spec)) if isinstance(spec, str | os.PathLike) else dict(spec or {})
-    composed.pop("dataset", None)  # the data given to fit takes its place
-    keys |= {"time": time, "positive": None if keys["positive"] is None else str(keys["positive"])}
-    keys["ensemble"] = True if keys.get("ensemble") else None  # a flag left off does not overrule the spec
-    keys["refit"] = False if no_refit else None
-    families, start_from = keys.get("families"), keys.get("start_from")
-    keys["families"] = [families] if isinstance(families, str) else list(families or ()) or None
-    keys["start_from"] = start_from and os.fspath(start_from)
-    composed |= {key: value for key, value in keys.items() if value is not None}
-    composed = dict(_as_the_api_takes_it(composed))
-    if stop_at is not None and isinstance(composed.get("race", {}), Mapping):
-        composed["race"] = {**composed.get("race", {}), "stop_at": stop_at}
-    return composed
-
-
-def _as_the_api_takes_it(spec: Any) -> Any:
-    """Here a time may be text such as 5m, and a report a file. What has another shape is left for the schema."""
-    if not isinstance(spec, Mapping):
-        return spec
-    spec = dict(spec)
-    if isinstance(spec.get("time"), str):
-        spec["time"] = parse_seconds(spec["time"])
-    for key, inner in (("from_report", "report"), ("search", "affinity")):
-        report = spec[key].get(inner) if isinstance(spec.get(key), Mapping) else None
-        if isinstance(report, str | os.PathLike) and not is_model_id(os.fspath(report)):
-            spec[key] = {**spec[key], inner: read_report(Path(report))}
-    if isinstance(spec.get("stages"), list):
-        spec["stages"] = list(map(_as_the_api_takes_it, spec["stages"]))
-    return spec
-
-
 def carry_out(order: FitOrder, follow: Follow) -> tuple[Record, list[Winner]]:
     """Return the finished job and its models. If this is interrupted, the same order goes on from there."""
     started = order.started or monotonic()
     with ExitStack() as stack:
-        own = None if order.server else order.stack or stack.enter_context(Stack())
+        place = order.server or order.stack or stack.enter_context(Stack())
         files = [None if given is None else stack.enter_context(as_file(given)) for given in (order.data, order.test)]
         spec = load_spec({**order.spec, "dataset": "-"})
-        if order.workers is not None and (not isinstance(order.workers, int) or order.workers < 1):
-            raise InputError(f"workers is {order.workers!r}. Give a whole number, at least 1.")
+        racing.check_workers(order.workers)
         if order.out is not None and not (spec.labels or spec.datasets):
             check_destination(order.out)
         settings = Settings.from_environment()
@@ -178,15 +136,7 @@ def carry_out(order: FitOrder, follow: Follow) -> tuple[Record, list[Winner]]:
         earlier = _earlier_model(spec.start_from, order.server)
         what = [options, for_hashing(spec), order.server, earlier and earlier.files]
         home = stack.enter_context(run_folder.claimed(settings, what, files))
-        abandoned = run_folder.start_over(home) if order.fresh else None
-        if own is None:
-            client = stack.enter_context(Client(order.server))
-            if abandoned:
-                with suppress(KeirinError):  # it may have ended, or be gone
-                    client.cancel(abandoned)
-        else:
-            n_workers = order.workers or min(default_workers(), (not spec.search and len(spec.definitions or ())) or 99)
-            client = stack.enter_context(_embedded(own, replace(settings, home=home), n_workers))
+        client = stack.enter_context(racing.connected(place, home, spec, workers=order.workers, fresh=order.fresh))
 
         key, job_spec = run_folder.request_key(home), dict(order.spec)
         if spec.may_refit and not run_folder.is_from_before_refits(key):
@@ -200,7 +150,7 @@ def carry_out(order: FitOrder, follow: Follow) -> tuple[Record, list[Winner]]:
         job = _submit(client, dataset, job_spec, key, monotonic() - started)
         run_folder.note_job(home, job["id"])
         try:
-            job = _race(client, dataset, job, follow)
+            job = racing.race(client, job, partial(follow, client, dataset))
         except JobError as error:  # the store may be about to go, and with it what the other parts have won
             kept = download_models(client, error.job, order.data, order.out) if order.out else []
             notes = [f"The model of job {won.job['id']}, which succeeded, is in {won.folder}." for won in kept]
@@ -239,26 +189,3 @@ def _submit(client: Client, dataset: Record, spec: Mapping[str, Any], key: str, 
     whole, spent = {**spec, "dataset": dataset["id"]}, {"Keirin-Seconds-Spent": f"{seconds_spent:.3f}"}
     jobs = (client._submit(whole, {"Idempotency-Key": f"{key}-{dataset['id']}-{n}", **spent}) for n in count())
     return next(job for job in jobs if job["status"] != "cancelled" and (job["model"] or not job["winner"]))
-
-
-def _race(client: Client, dataset: Record, job: Record, follow: Follow) -> Record:
-    if job["status"] == "paused":
-        job = client.resume(job)
-    try:
-        return follow(client, dataset, job)
-    except KeyboardInterrupt:
-        with suppress(KeirinError):
-            client.pause(job)  # a server would otherwise race on with nobody waiting
-        raise
-
-
-@contextmanager
-def _embedded(stack: Stack, settings: Settings, n_workers: int) -> Iterator[Client]:
-    # A shared database would hand these workers other people's jobs, so the store is always the folder's own.
-    private = replace(settings, database_url=None, blob_url=None, token=secrets.token_hex(32))
-    with (
-        stack.running(private, n_workers=n_workers, queues=("train", "prepare", "schedule")),
-        Client(stack.url, private.token) as client,
-    ):
-        client._api.check = stack.check
-        yield client

@@ -1,4 +1,4 @@
-"""The private home of one `fit`, from which an interrupted run goes on.
+"""The private home of one `fit` or `tune`, from which an interrupted run goes on.
 
 It is private because its workers would otherwise take on the jobs of a shared database. To go on, `fit` repeats its
 requests with their `Idempotency-Key`, and gets back the dataset and the job that it had made.
@@ -46,9 +46,13 @@ def note_job(home: Path, job_id: str) -> None:
     (home / _UNDER_WAY).write_text(job_id)
 
 
+def noted_job(home: Path) -> str | None:
+    return (home / _UNDER_WAY).read_text() if (home / _UNDER_WAY).exists() else None
+
+
 def start_over(home: Path) -> str | None:
     """Empty the folder, and return the id of the job that it would have gone on with."""
-    job_id = (home / _UNDER_WAY).read_text() if (home / _UNDER_WAY).exists() else None
+    job_id = noted_job(home)
     for path in home.iterdir():
         shutil.rmtree(path) if path.is_dir() else path.unlink()
     return job_id

@@ -1,6 +1,7 @@
 """Checks a definition, as far as that can be done without seeing the dataset."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -21,8 +22,26 @@ _SMALLEST_TABLE = TableShape(
 )
 
 
+def usable_name(name: str) -> None:
+    plain_text(name)
+    if any(segment in ("", ".", "..") for segment in name.split("/")):
+        raise ValidationError(f"{quoted(name)} cannot be part of a URL. Choose another name.")
+
+
+def named(definitions: Iterable[DefinitionSpec], stem: str | None = None) -> tuple[DefinitionSpec, ...]:
+    """One without a name is called after `stem` or its family, and its place."""
+    result = tuple(
+        replace(definition, name=definition.name or f"{stem or definition.family}-{place}")
+        for place, definition in enumerate(definitions, start=1)
+    )
+    for name, count in Counter(definition.name for definition in result).most_common(1):
+        if count > 1:
+            raise ValidationError(f"{count} definitions are named {quoted(name)}.", "definitions")
+    return result
+
+
 class DefinitionSchema(StrictSchema):
-    name = fields.String(validate=plain_text, metadata={"description": "Left out: family and place."})
+    name = fields.String(validate=usable_name, metadata={"description": "Left out: family and place."})
     family = fields.String(load_default=DEFAULT_FAMILY["table"], validate=registered(registry.families))
     params = fields.Dict(load_default=dict)
     training = fields.Nested(TrainingSchema)
@@ -38,10 +57,7 @@ class DefinitionSchema(StrictSchema):
         is_for_tables = family.takes == "table"  # others are counted once the data is known
         if is_for_tables and (count := family.n_parameters(params, _SMALLEST_TABLE)) > limits.PARAMETERS:
             raise ValidationError(f"At least {count:,} parameters, and the limit is {limits.PARAMETERS:,}.", "params")
-        name = given.get("name", "")
-        if name and any(segment in ("", ".", "..") for segment in name.split("/")):
-            raise ValidationError(f"{quoted(name)} cannot be part of a URL. Choose another name.", "name")
-        training, heat = given.get("training", TrainingSpec()), given.get("heat")
+        name, training, heat = given.get("name", ""), given.get("training", TrainingSpec()), given.get("heat")
         definition = DefinitionSpec(name=name, family=given["family"], params=params, training=training, heat=heat)
         family.check(definition)
         return definition

@@ -6,7 +6,7 @@ from typing import Any
 
 from marshmallow import ValidationError, fields
 
-from keirin.checks import number, whole
+from keirin.checks import LARGEST_WHOLE, AnyValue, number, whole
 from keirin.errors import quoted, suggest
 from keirin.plugins.sampler import Choice, Range
 
@@ -28,11 +28,12 @@ def parse_dimension(given: Any, field: "fields.Field[Any]") -> Dimension | Each:
     if not isinstance(given, Mapping) or "each" not in given:
         return _simple(given, field)
     _check_keys(given, "each")
-    if not isinstance(field, fields.List):
+    if not isinstance(field, fields.List | AnyValue):
         raise ValidationError("It is no list, so `each` does not apply.")
     if "length" not in given:
         raise ValidationError("`each` needs a `length`, such as 3 or [1, 2, 3].")
-    return Each(_simple(given["each"], field.inner), _simple(given["length"], whole(0, 100)))
+    item = field.inner if isinstance(field, fields.List) else field
+    return Each(_simple(given["each"], item), _simple(given["length"], whole(0, 100)))
 
 
 def _simple(given: Any, field: "fields.Field[Any]") -> Dimension:
@@ -49,7 +50,7 @@ def _simple(given: Any, field: "fields.Field[Any]") -> Dimension:
         raise ValidationError({kind: ["Expected the lowest and the highest value, such as [1, 10]."]})
     if kind == "float" and isinstance(field, fields.Integer):
         raise ValidationError("It takes whole numbers, so use `integer`.")
-    low, high = (_loaded(whole(0) if kind == "integer" else number(), bound) for bound in bounds)
+    low, high = (_loaded(whole(-LARGEST_WHOLE) if kind == "integer" else number(), bound) for bound in bounds)
     is_log = _loaded(fields.Boolean(), given.get("log", False))
     if low >= high or (is_log and low <= 0):
         raise ValidationError({kind: ["The lowest must be below the highest and, on a log scale, above 0."]})

@@ -9,6 +9,6 @@ from keirin.spec.records import JobSpec
 def for_hashing(spec: JobSpec) -> dict[str, Any]:
     record = spec.to_json()
     for definition in (one for part in (record, *record["stages"]) for one in part["definitions"] or ()):
-        later = load_family(definition["family"]).later_params.items()
+        later = () if spec.code else load_family(definition["family"]).later_params.items()
         definition["params"] = dict(item for item in definition["params"].items() if item not in later)
     return record

@@ -11,7 +11,7 @@ from keirin.plugins.definition import DefinitionSpec
 MEASURES = ("parameters", "size", "flops", "latency")
 # The keys without which two stages' scores would not compare.
 OF_THE_SCORES = ("metric", "positive", "tune_threshold", "smooth", "objectives", "seed", "precision", "threads")
-_UNSAID = (("refit", True), ("smooth", None))  # defaults that a spec's hash does not cover
+_UNSAID = (("refit", True), ("smooth", None), ("code", None))  # defaults that a spec's hash does not cover
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,10 +62,25 @@ class Evaluator:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Code:
+    """A user's own training function, which takes the place of a dataset and families."""
+
+    function: str  # FILE.py:NAME or MODULE:NAME
+    maximize: bool
+    digest: str = ""  # of the zip that it came in
+
+    @property
+    def name(self) -> str:
+        """What definitions without a name of their own are called after."""
+        return self.function.rpartition(":")[2]
+
+
+@dataclass(frozen=True, kw_only=True)
 class JobSettings:
     """What a spec and its plan have in common."""
 
-    dataset: str
+    dataset: str | None  # None with `code`
+    code: Code | None = None
     metric: str | None = None
     positive: str | None = None
     seed: int = 0

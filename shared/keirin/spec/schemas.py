@@ -1,6 +1,5 @@
 """Checks a job spec, as far as that can be done without seeing the dataset."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
@@ -10,8 +9,7 @@ from marshmallow import ValidationError, fields, post_load, pre_load, validate
 from keirin import limits as stated
 from keirin import registry
 from keirin.checks import StrictSchema, choice, input_error, number, plain_text, registered, whole
-from keirin.errors import quoted
-from keirin.spec.definition_schema import DefinitionSchema, with_defaults
+from keirin.spec.definition_schema import DefinitionSchema, named, with_defaults
 from keirin.spec.records import MEASURES, OF_THE_SCORES, JobSpec, Race
 from keirin.spec.search_schemas import EvaluatorSchema, FromReportSchema, LimitsSchema, SearchSchema
 
@@ -110,20 +108,11 @@ class JobSpecSchema(StrictSchema):
             raise ValidationError(f"It narrows the portfolio, which does not race beside {other}.", "families")
         if given.get("definitions"):
             has_max_epochs = "max_epochs" in original.get("race", {})
-            filled = (
+            given["definitions"] = named(
                 with_defaults(definition, written.get("training", {}), has_max_epochs=has_max_epochs)
                 for definition, written in zip(given["definitions"], original["definitions"], strict=True)
             )
-            named = tuple(
-                replace(definition, name=definition.name or f"{definition.family}-{place}")
-                for place, definition in enumerate(filled, start=1)
-            )
-            name, count = Counter(definition.name for definition in named).most_common(1)[0]
-            if count > 1:
-                raise ValidationError(f"{count} definitions are named {quoted(name)}.", "definitions")
-            given["definitions"] = named
-        if (search := given.get("search")) and search.algorithm == "bohb" and "policy" not in original.get("race", {}):
-            given["race"] = replace(given.get("race", Race()), policy="hyperband")
+        given["race"] = race_for_search(given, original)
         given |= {
             key: tuple(dict.fromkeys(given.get(key, ()))) for key in ("objectives", "evaluators", "labels", "datasets")
         }
@@ -150,6 +139,13 @@ class JobSpecSchema(StrictSchema):
                 yield JobSpecSchema(is_later_stage=place > 0).load({**inherited, **stage})
             except ValidationError as error:
                 raise ValidationError({"stages": {place: error.messages}}) from None
+
+
+def race_for_search(given: Mapping[str, Any], original: Mapping[str, Any]) -> Race:
+    """bohb goes with hyperband, unless a policy is named."""
+    race: Race = given.get("race", Race())
+    is_bohb = (search := given.get("search")) and search.algorithm == "bohb"
+    return replace(race, policy="hyperband") if is_bohb and "policy" not in original.get("race", {}) else race
 
 
 def load_spec(given: Mapping[str, Any]) -> JobSpec:

@@ -54,7 +54,7 @@ class SearchSchema(StrictSchema):
             raise ValidationError(f"Applies to pbt, not to {search.algorithm}.", "interval")
         if search.candidates and search.count and search.count > search.candidates:
             raise ValidationError(f"{search.count} is above candidates, {search.candidates}.", "count")
-        if search.family and search.space is not None:
+        if search.family is not None and search.space is not None:
             try:
                 SearchSpace(search.space, search.family)
             except InputError as error:

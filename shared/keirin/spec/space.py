@@ -8,9 +8,10 @@ from typing import Any
 
 from marshmallow import ValidationError, fields
 
-from keirin.checks import input_error
+from keirin.checks import AnyValue, input_error
 from keirin.errors import InputError, quoted, suggest
 from keirin.families import load_family
+from keirin.plugins.definition import NO_FAMILY
 from keirin.plugins.sampler import Choice, Point, Range
 from keirin.spec.dimensions import Dimension, Each, parse_dimension
 from keirin.spec.training_schema import TrainingSchema
@@ -28,7 +29,7 @@ class _Entry:
 
 class SearchSpace:
     def __init__(self, written: Mapping[str, Any], family: str) -> None:
-        known = {"training": TrainingSchema().fields, "params": load_family(family).schema().fields}
+        known = _known_keys(written, family)
         entries: dict[str, _Entry] = {}
         for section, key, given in _flattened(written, known):
             if key in entries:
@@ -38,7 +39,8 @@ class SearchSpace:
             except ValidationError as error:
                 raise input_error({"search": {"space": {key: error.messages}}}) from None
         if not entries:
-            raise InputError.at("search.space", "It is empty. Leave it out for the family's own.")
+            advice = "Give a parameter and its values." if family == NO_FAMILY else "Leave it out for the family's own."
+            raise InputError.at("search.space", f"It is empty. {advice}")
         self._entries = {key: entries[key] for key in _in_order(entries)}
 
     def draw(self, choose: Choose) -> Point:
@@ -69,6 +71,16 @@ class SearchSpace:
             if all(other in values and values[other] in wanted for other, wanted in entry.when.items()):
                 values[key] = settings[entry.section][key] = value(key, entry.dimension)
         return settings
+
+
+def _known_keys(written: Mapping[str, Any], family: str) -> Mapping[str, Mapping[str, Any]]:
+    """By section, each with its field."""
+    if family != NO_FAMILY:
+        return {"training": TrainingSchema().fields, "params": load_family(family).schema().fields}
+    keys = [*written, *(written["params"] if isinstance(written.get("params"), Mapping) else ())]
+    if unusable := [key for key in keys if not (isinstance(key, str) and key and key.isprintable())]:
+        raise InputError.at("search.space", f"{quoted(unusable[0])} cannot name a parameter.")
+    return {"params": dict.fromkeys(keys, AnyValue())}
 
 
 def _flattened(written: Mapping[str, Any], known: Mapping[str, Mapping[str, Any]]) -> Iterator[tuple[str, str, Any]]:

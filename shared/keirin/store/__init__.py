@@ -14,6 +14,7 @@ from keirin.store.database import Transaction, connect
 from keirin.store.garbage import unreferenced
 from keirin.store.migrate import migrate
 from keirin.store.tables import IdentityRow
+from keirin.store.tokens import configured_scopes
 
 log = logging.getLogger(__name__)
 
@@ -37,8 +38,8 @@ class Store:
         return Broker(self.settings, store_id=self._id)
 
     def check_settings(self) -> None:
-        """Refuse a bad broker or blob URL as a service starts, and not at its first task."""
-        _ = self.broker, self.blobs
+        """Refuse a bad URL or scope as a service starts, and not at its first task."""
+        _ = self.broker, self.blobs, configured_scopes(self.settings)
 
     @contextmanager
     def read(self) -> Iterator[Transaction]:

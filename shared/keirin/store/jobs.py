@@ -151,8 +151,8 @@ def remove(tx: Transaction, job: JobRow) -> None:
 def _release_inputs(tx: Transaction, job: JobRow) -> None:
     features.clear(tx, job)
     candidates.clear(tx, job)
-    tx.release(job.start_bundle)
-    job.start_bundle = None
+    tx.release(job.start_bundle, job.code)
+    job.start_bundle = job.code = None
 
 
 def _drop_chunks(tx: Transaction, job: JobRow, *statuses: TaskStatus) -> None:

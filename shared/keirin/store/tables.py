@@ -94,6 +94,17 @@ class TokenRow(Row):
     digest: Mapped[str] = mapped_column(unique=True)
     created_at: Mapped[float]
     revoked_at: Mapped[float | None]
+    scopes: Mapped[list[str]] = mapped_column(server_default="[]")  # what it may do that not every token may
+
+
+class CodeRow(Row):
+    """A user's code, by its content's hash. It is kept for a while after its last use, so it need not travel again."""
+
+    __tablename__ = "code"
+    owner: Mapped[str] = mapped_column(primary_key=True)
+    digest: Mapped[str] = mapped_column(primary_key=True)
+    content: Mapped[BlobKey]
+    used_at: Mapped[float]
 
 
 class OwnedRow(Row):
@@ -149,6 +160,7 @@ class JobRow(OwnedRow):
     plan: Mapped[Plan | None]
     start_manifest: Mapped[Manifest | None] = mapped_column(deferred=True)  # of the model in `start_from`
     start_bundle: Mapped[BlobKey]  # likewise, until the job ends
+    code: Mapped[BlobKey]  # the user's own, until the job ends
     parent_id: Mapped[str | None] = _belongs_to("jobs")
     after_id: Mapped[str | None]  # the stage before
     children: Mapped[list[str]] = mapped_column(default=list)  # a job that has any trains nothing itself
@@ -256,7 +268,7 @@ class EpochRow(Row):
     __tablename__ = "epochs"
     definition_id: Mapped[str] = _belongs_to("definitions", primary_key=True)
     epoch: Mapped[int] = mapped_column(primary_key=True)
-    train_loss: Mapped[float]
+    train_loss: Mapped[float | None]  # None for a user's own code, whose figures are all in `validation`
     train_score: Mapped[float | None]
     validation: Mapped[Json | None]
     validation_loss: Mapped[float | None]

@@ -2,29 +2,40 @@
 
 import hashlib
 import secrets
+from collections.abc import Iterable
 
 from sqlalchemy import select
 
-from keirin.errors import InputError, quoted
+from keirin.errors import InputError, quoted, suggest
+from keirin.settings import Settings
 from keirin.store.database import Transaction
 from keirin.store.ids import new_id
 from keirin.store.tables import TokenRow
 
 DEFAULT_OWNER = "default"
+CODE = "code"
+SCOPES = (CODE,)
 
 
 def digest(token: str) -> str:
     return hashlib.sha256(token.encode(errors="replace")).hexdigest()
 
 
-def create(tx: Transaction, owner: str = DEFAULT_OWNER) -> str:
+def create(tx: Transaction, owner: str = DEFAULT_OWNER, scopes: Iterable[str] = ()) -> str:
     token = f"keirin_{secrets.token_hex(32)}"
-    tx.add(TokenRow(id=new_id("tok"), owner=owner, digest=digest(token), created_at=tx.now))
+    tx.add(TokenRow(id=new_id("tok"), owner=owner, digest=digest(token), created_at=tx.now, scopes=sorted({*scopes})))
     return token
 
 
-def owner_of(tx: Transaction, token: str) -> str | None:
-    return tx.scalar(select(TokenRow.owner).where(TokenRow.digest == digest(token), TokenRow.revoked_at.is_(None)))
+def find(tx: Transaction, token: str) -> TokenRow | None:
+    return tx.scalar(select(TokenRow).where(TokenRow.digest == digest(token), TokenRow.revoked_at.is_(None)))
+
+
+def configured_scopes(settings: Settings) -> list[str]:
+    scopes = (settings.token_scopes or "").replace(",", " ").split()
+    if unknown := [scope for scope in scopes if scope not in SCOPES]:
+        raise InputError(f"KEIRIN_TOKEN_SCOPES: there is no scope {quoted(unknown[0])}. {suggest(unknown[0], SCOPES)}")
+    return scopes
 
 
 def listed(tx: Transaction) -> list[TokenRow]:

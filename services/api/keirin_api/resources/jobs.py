@@ -14,30 +14,27 @@ from keirin.spec.schemas import JobSpecSchema
 from keirin.store import jobs
 from keirin.store.database import Transaction
 from keirin.store.tables import JobRow
-from keirin_api import idempotency
+from keirin_api import auth, idempotency
 from keirin_api.context import current_store, owned
 from keirin_api.job_submission import submit
 from keirin_api.paging import PageQuerySchema, newest_first, page_schema
 from keirin_api.parsing import Blueprint
 from keirin_api.records import JobSchema, accepted, job_record
 
-_SPENT: dict[str, Any] = {"in": "header", "name": "Keirin-Seconds-Spent", "schema": {"type": "number", "minimum": 0}}
+SPENT: dict[str, Any] = {"in": "header", "name": "Keirin-Seconds-Spent", "schema": {"type": "number", "minimum": 0}}
 
 blueprint = Blueprint("jobs", __name__, url_prefix="/v1/jobs")
 
 
 @blueprint.post("")
-@blueprint.doc(parameters=[idempotency.HEADER, _SPENT])
+@blueprint.doc(parameters=[idempotency.HEADER, SPENT])
 @blueprint.arguments(JobSpecSchema)
 @blueprint.response(202, JobSchema)
 def create_job(spec: JobSpec) -> Any:
     """Start a race. The dataset may still be preparing."""
-    try:
-        spent = number(least=0, most=1e9).deserialize(request.headers.get(_SPENT["name"], 0))
-    except ValidationError as error:
-        raise input_error({_SPENT["name"]: error.messages}) from None
+    spent = seconds_spent()
     job = idempotency.create_once(JobRow, for_hashing(spec), lambda tx: submit(tx, spec, seconds_before=spent))
-    return accepted(_record(job.id), "jobs")
+    return accepted(record_of(job.id), "jobs")
 
 
 @blueprint.get("")
@@ -53,7 +50,7 @@ def list_jobs(query: dict[str, Any]) -> Any:
 @blueprint.response(200, JobSchema)
 def get_job(job_id: str) -> Any:
     """Show a job, and its winner once it has one."""
-    return _record(job_id)
+    return record_of(job_id)
 
 
 @blueprint.delete("/<id:job_id>")
@@ -78,7 +75,13 @@ def pause_job(job_id: str) -> Any:
 @blueprint.response(200, JobSchema)
 def resume_job(job_id: str) -> Any:
     """Let a paused job go on."""
-    return _change(job_id, jobs.resume)
+
+    def resume(tx: Transaction, job: JobRow) -> None:
+        if job.code:
+            auth.require_code()
+        jobs.resume(tx, job)
+
+    return _change(job_id, resume)
 
 
 @blueprint.post("/<id:job_id>/cancel")
@@ -88,7 +91,14 @@ def cancel_job(job_id: str) -> Any:
     return _change(job_id, jobs.cancel)
 
 
-def _record(job_id: str) -> dict[str, Any]:
+def seconds_spent() -> float:
+    try:
+        return number(least=0, most=1e9).deserialize(request.headers.get(SPENT["name"], 0))
+    except ValidationError as error:
+        raise input_error({SPENT["name"]: error.messages}) from None
+
+
+def record_of(job_id: str) -> dict[str, Any]:
     with current_store().read() as tx:
         return job_record(tx, owned(tx, JobRow, job_id))
 

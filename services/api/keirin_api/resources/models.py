@@ -40,11 +40,13 @@ def pack_model(given: dict[str, Any], job_id: str) -> Any:
 
     def create(tx: Transaction) -> ModelRow:
         racing = racing_job(tx, job_id)
+        if racing.spec.code:
+            raise ConflictError(f"Job {job_id} races your own code, so it has no model. Ask for its state.safetensors.")
         if racing.dataset_id is None:
             raise ConflictError(f"The dataset of job {job_id} is deleted, and packing needs it.")
         owned(tx, DatasetRow, racing.dataset_id, lock=True)
         job = owned(tx, JobRow, racing.id, lock=True)
-        return models.order(tx, job, _kept(tx, job, given.get("definition")))
+        return models.order(tx, job, kept_definition(tx, job, given.get("definition")))
 
     return accepted(model_record(idempotency.create_once(ModelRow, given, create)), "models")
 
@@ -117,7 +119,7 @@ def ready_bundle(model: ModelRow) -> str:
     return model.bundle
 
 
-def _kept(tx: Transaction, job: JobRow, name: str | None) -> DefinitionRow:
+def kept_definition(tx: Transaction, job: JobRow, name: str | None) -> DefinitionRow:
     rows = definitions.ranked(tx, job)
     if name is not None:
         names = [row.name for row in rows]
@@ -127,6 +129,6 @@ def _kept(tx: Transaction, job: JobRow, name: str | None) -> DefinitionRow:
     if not rows or rows[0].weights is None:
         subject = "No definition has" if name is None else f"Definition {quoted(name)} has no"
         raise ConflictError(
-            f"{subject} weights to pack: only trained ones do, and of those that have ended only the best `keep`."
+            f"{subject} weights: only trained ones do, and of those that have ended only the best `keep`."
         )
     return rows[0]

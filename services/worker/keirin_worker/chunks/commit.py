@@ -1,32 +1,36 @@
 """Writes what came of a chunk: first its blobs, then its rows, its events and what comes next in one transaction."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 
 from keirin.families.base import UnavailableError
+from keirin.learning.memory import OUT_OF_MEMORY
 from keirin.learning.observed import DivergedError
-from keirin.planning.plan import Plan
 from keirin.statuses import DefinitionStatus
 from keirin.store import definitions, events, features, jobs, recordings, replicas
 from keirin.store.database import Transaction
 from keirin.store.tables import DefinitionRow, EpochRow, FeaturesRow, JobRow, ReplicaRow, TaskRow, TraceRow
-from keirin_worker.chunks.learner_factory import LearnerFactory
 from keirin_worker.chunks.run import Epoch, Outcome
-from keirin_worker.runtime.errors import OUT_OF_MEMORY, TooFewDevicesError, in_words
+from keirin_worker.runtime.errors import TooFewDevicesError, in_words
 from keirin_worker.runtime.lease import Lease
 from keirin_worker.scheduler.chunk_queue import after_commit
 
+Follow = Callable[[Transaction, JobRow, TaskRow, DefinitionRow], None]  # enqueues what comes after a chunk
 
-def commit_epochs(lease: Lease, factory: LearnerFactory, outcome: Outcome) -> None:
+
+def commit_epochs(lease: Lease, outcome: Outcome, follow: Follow = after_commit) -> None:
     started = time.monotonic()
-    checkpoint, weights = (lease.put(content) if content else None for content in (outcome.checkpoint, outcome.weights))
+    checkpoint = lease.put(outcome.checkpoint) if outcome.checkpoint else None
+    is_one_file = outcome.weights is outcome.checkpoint  # as the state of a user's own code may be
+    weights = checkpoint if is_one_file else lease.put(outcome.weights) if outcome.weights else None
     if outcome.epochs:
         outcome.epochs[-1].checkpoint_seconds += time.monotonic() - started
-    with committing(lease, factory, outcome) as (tx, job, row):
+    with committing(lease, outcome, follow) as (tx, job, row):
+        record_output(tx, job, row, outcome.output)
         for epoch in outcome.epochs:
-            _record_epoch(tx, job, row, epoch, factory.setup.plan)
+            _record_epoch(tx, job, row, epoch)
         tx.release(row.checkpoint, weights and row.weights)
         row.checkpoint, row.weights = checkpoint, weights or row.weights
         definitions.note_change(job, row)
@@ -34,28 +38,28 @@ def commit_epochs(lease: Lease, factory: LearnerFactory, outcome: Outcome) -> No
         recordings.clear(tx, row)
 
 
-def commit_replica(lease: Lease, factory: LearnerFactory, outcome: Outcome) -> None:
+def commit_replica(lease: Lease, outcome: Outcome) -> None:
     checkpoint = lease.put(outcome.checkpoint) if outcome.checkpoint else None
-    with committing(lease, factory, outcome) as (tx, _, row):
+    with committing(lease, outcome) as (tx, _, row):
         for epoch in outcome.epochs:
             figures = {"train_loss": epoch.train_loss, "seconds": epoch.seconds, "observed": asdict(epoch.observed)}
             tx.add(ReplicaRow(definition_id=row.id, shard=lease.task.shard, checkpoint=checkpoint, **figures))
 
 
-def commit_features(lease: Lease, factory: LearnerFactory, outcome: Outcome, content: bytes | None) -> None:
+def commit_features(lease: Lease, outcome: Outcome, content: bytes | None) -> None:
     piece = lease.put(content) if content and not outcome.ending else None
-    with committing(lease, factory, outcome) as (tx, job, _):
+    with committing(lease, outcome) as (tx, job, _):
         if piece:
             tx.add(FeaturesRow(job_id=job.id, key=lease.task.features, piece=lease.task.shard, content=piece))
 
 
 @contextmanager
 def committing(
-    lease: Lease, factory: LearnerFactory, outcome: Outcome
+    lease: Lease, outcome: Outcome, follow: Follow = after_commit
 ) -> Iterator[tuple[Transaction, JobRow, DefinitionRow]]:
     # A worker that has just used a backbone gives the job its copy.
-    file = None if outcome.error or outcome.is_refused else factory.backbone
-    backbone = lease.put(file.fetch()) if file and not factory.stored_backbone() else None
+    file = None if outcome.error or outcome.is_refused else outcome.backbone
+    backbone = lease.put(file.fetch()) if file else None
     with lease.commit() as (tx, held):
         job, row = held.job, tx.get_one(DefinitionRow, held.task.definition_id)
         assert job is not None
@@ -68,7 +72,12 @@ def committing(
         yield tx, job, row
         _record_chunk(tx, job, held.task, row, from_epoch)
         _record_ending(tx, job, row, outcome)
-        after_commit(tx, job, held.task, row)
+        follow(tx, job, held.task, row)
+
+
+def record_output(tx: Transaction, job: JobRow, row: DefinitionRow, text: str) -> None:
+    if text:
+        events.record(tx, job, "definition.output", name=row.name, text=text)
 
 
 def _record_ending(tx: Transaction, job: JobRow, row: DefinitionRow, outcome: Outcome) -> None:
@@ -89,9 +98,10 @@ def _record_ending(tx: Transaction, job: JobRow, row: DefinitionRow, outcome: Ou
         definitions.set_status(tx, job, row, status, reason)
 
 
-def _record_epoch(tx: Transaction, job: JobRow, row: DefinitionRow, epoch: Epoch, plan: Plan) -> None:
+def _record_epoch(tx: Transaction, job: JobRow, row: DefinitionRow, epoch: Epoch) -> None:
+    assert job.plan is not None
     if epoch.is_best and epoch.validation:
-        row.best_epoch, row.score = epoch.number, epoch.validation[plan.metric]
+        row.best_epoch, row.score = epoch.number, epoch.validation[job.plan.metric]
     row.epoch, row.seconds = epoch.number, row.seconds + epoch.seconds
     row.n_bytes += epoch.observed.n_bytes
     row.best_merits = [*row.best_merits, epoch.merit if epoch.is_best else row.best_merits[-1]]

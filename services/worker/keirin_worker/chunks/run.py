@@ -8,16 +8,14 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol, Self
 
-import numpy as np
-
-from keirin.errors import InputError
+from keirin.families.base import BackboneFile
 from keirin.learning.observed import DivergedError, Observed
-from keirin.metrics.scoring import Values
+from keirin.planning.plan import Plan
 from keirin.plugins import Definition
-from keirin_worker.chunks.folds import FoldedLearner
-from keirin_worker.chunks.validator import Validator
+from keirin.store.tables import DefinitionRow, TaskRow
+from keirin_worker.race.merit import MeritScale
 from keirin_worker.runtime.errors import WorkerError
 
 
@@ -31,19 +29,41 @@ class Chunk:
     best_epoch: int = 0
     best_merit: float = -math.inf
     best_log_loss: float = math.inf  # of the best epoch
+    stop_at: float | None = None  # a merit
     deadline: float = math.inf  # on time.monotonic()
+
+    @classmethod
+    def of(
+        cls, task: TaskRow, row: DefinitionRow, plan: Plan, *, deadline: float, best_log_loss: float = math.inf
+    ) -> Self:
+        assert task.to_epoch
+        return cls(
+            definition=row.spec,
+            from_epoch=row.epoch,
+            to_epoch=task.to_epoch,
+            decision_epoch=task.decision_epoch,
+            validate_every=plan.race.validate_every,
+            best_epoch=row.best_epoch,
+            best_merit=row.best_merits[-1] if row.best_merits else -math.inf,
+            stop_at=MeritScale.of(plan).stop_at,
+            best_log_loss=best_log_loss,
+            deadline=deadline,
+        )
 
 
 @dataclass(kw_only=True)
 class Epoch:
     number: int
-    train_loss: float
+    train_loss: float | None
     observed: Observed
     seconds: float  # of training and validating
     validation: dict[str, float] | None = None
     classes: list[dict[str, Any]] | None = None
     merit: float = -math.inf
+    log_loss: float = math.inf  # breaks a tie: a few rows are soon all right, long before a net has settled
     is_best: bool = False
+    ending: str | None = None  # if the definition itself says that this epoch is its last
+    predict_seconds: float = 0.0  # for one row
     validation_seconds: float = 0.0
     checkpoint_seconds: float = 0.0
 
@@ -54,9 +74,11 @@ class Outcome:
     weights: bytes | None = None  # of the best epoch, if that is one of these
     checkpoint: bytes | None = None  # unless the definition has ended
     measures: dict[str, float] | None = None
+    backbone: BackboneFile | None = None  # that the chunk has used, if its job has no copy yet
     predict_seconds: float = 0.0  # for one row
     ending: str | None = None  # why the definition has ended. With an `error`, what it was doing
     error: Exception | None = None
+    output: str = ""  # that a user's own code has printed
     is_refused: bool = False  # whether a limit has ended it
 
     @contextmanager
@@ -71,75 +93,50 @@ class Outcome:
             self.weights, self.error = None, error.with_traceback(None)  # whose frames would hold a device's memory
 
 
+class Trainer(Protocol):
+    """Whatever trains a definition: a family's learners, or a user's own code."""
+
+    def train(self, number: int) -> Epoch | str:
+        """The epoch, with its scores if it validated. Or why the definition has ended without it."""
+
+    def weights(self) -> bytes: ...
+
+    def checkpoint(self) -> bytes: ...
+
+
 def run_chunk(
-    chunk: Chunk,
-    outcome: Outcome,
-    make_learner: Callable[[], FoldedLearner],
-    validator: Validator | None,
-    should_wind_down: Callable[[], bool],
+    chunk: Chunk, outcome: Outcome, make_trainer: Callable[[], Trainer], should_wind_down: Callable[[], bool]
 ) -> None:
-    """Without a validator it trains one shard's replica, since only the average of all is validated."""
     best_epoch, best, started = chunk.best_epoch, (chunk.best_merit, -chunk.best_log_loss), time.monotonic()
     with outcome.failing_as("could not be built"):
-        learner = make_learner()
+        trainer = make_trainer()
     to_restore = time.monotonic() - started
     for number in range(chunk.from_epoch + 1, chunk.to_epoch + 1):
         if outcome.ending or outcome.checkpoint:
             return
         with outcome.failing_as(f"failed in epoch {number}", f"diverged in epoch {number}"):
-            epoch = _train(learner, number)
-            if validator and _validates(chunk, epoch):
-                predicted, outcome.predict_seconds = _validate(learner, epoch, validator)
+            if isinstance(epoch := trainer.train(number), str):
+                outcome.ending = epoch
+                return
             started = time.monotonic()
-            if validator and (scores := epoch.validation):
-                # A few rows are soon all right, long before the net has settled, so the log loss breaks a tie.
-                standing = epoch.merit, -scores.get("log_loss", math.inf)
-                if standing > best:
+            if epoch.validation:
+                outcome.predict_seconds = epoch.predict_seconds
+                if (standing := (epoch.merit, -epoch.log_loss)) > best:
                     best_epoch, best, epoch.is_best = number, standing, True
-                    outcome.weights = learner.weights(predicted)
-                outcome.ending = _reason_to_stop(chunk, number, best_epoch, best[0], validator.scale.stop_at)
+                    outcome.weights = trainer.weights()
+                outcome.ending = epoch.ending or _reason_to_stop(chunk, number, best_epoch, best[0])
             is_last = (
                 number == chunk.to_epoch or should_wind_down() or time.monotonic() + epoch.seconds > chunk.deadline
             )
             if is_last and not outcome.ending:
-                outcome.checkpoint = learner.checkpoint()
+                outcome.checkpoint = trainer.checkpoint()
             epoch.checkpoint_seconds, to_restore = to_restore + time.monotonic() - started, 0.0
             outcome.epochs.append(epoch)
 
 
-def _train(learner: FoldedLearner, number: int) -> Epoch:
-    started = time.monotonic()
-    if not math.isfinite(loss := learner.train_epoch()):
-        raise DivergedError("the loss is NaN or infinite; try a lower lr")
-    return Epoch(number=number, train_loss=loss, observed=learner.observed, seconds=time.monotonic() - started)
-
-
-def _validates(chunk: Chunk, epoch: Epoch) -> bool:
-    """The first epoch does too, so that whatever has trained has a score. Where a chunk ends plays no part."""
-    fixed = (1, chunk.decision_epoch, chunk.definition.last_epoch)
-    is_near_deadline = time.monotonic() + 2 * epoch.seconds > chunk.deadline
-    return epoch.number % chunk.validate_every == 0 or epoch.number in fixed or is_near_deadline
-
-
-def _validate(learner: FoldedLearner, epoch: Epoch, validator: Validator) -> tuple[Values, float]:
-    """Fill in the epoch's figures, and return the predictions and the seconds that one row takes to predict."""
-    started = time.monotonic()
-    predicted = learner.predict_validation()
-    row_seconds = epoch.observed.hidden_row_seconds + (time.monotonic() - started) / len(predicted)
-    if not np.isfinite(predicted).all():
-        raise DivergedError("its predictions are NaN or infinite; try a lower lr")
-    epoch.validation, epoch.classes = validator.figures(predicted)
-    if validator.scale.metric not in epoch.validation:
-        raise InputError(f"{validator.scale.metric} is undefined on the validation part")
-    epoch.merit = validator.merit(predicted, epoch.validation)
-    epoch.validation_seconds = time.monotonic() - started
-    epoch.seconds += epoch.validation_seconds
-    return predicted, row_seconds
-
-
-def _reason_to_stop(chunk: Chunk, epoch: int, best_epoch: int, best_merit: float, stop_at: float | None) -> str | None:
+def _reason_to_stop(chunk: Chunk, epoch: int, best_epoch: int, best_merit: float) -> str | None:
     patience = chunk.definition.training.patience
-    if stop_at is not None and best_merit >= stop_at:
+    if chunk.stop_at is not None and best_merit >= chunk.stop_at:
         return f"reached stop_at in epoch {epoch}"
     if epoch >= chunk.definition.last_epoch:
         return f"trained to its last epoch, {epoch}"

@@ -1,5 +1,6 @@
 """Turns a job's metric into a merit, of which more is always better."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -16,8 +17,11 @@ class MeritScale:
 
     @classmethod
     def of(cls, plan: Plan) -> Self:
-        metric = registry.metrics.create(plan.metric)
-        sign = 1 if metric.maximize else -1
+        if plan.code:
+            sign, perfect = 1 if plan.code.maximize else -1, math.inf
+        else:
+            metric = registry.metrics.create(plan.metric)
+            sign = 1 if metric.maximize else -1
+            perfect = 0.0 if plan.smooth else sign * metric.perfect
         stop_at = None if plan.race.stop_at is None else sign * plan.race.stop_at
-        perfect = 0.0 if plan.smooth else sign * metric.perfect
         return cls(metric=plan.metric, sign=sign, perfect=perfect, stop_at=stop_at)

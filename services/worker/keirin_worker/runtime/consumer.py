@@ -27,6 +27,7 @@ _MODULES = {
     broker.SCHEDULE_JOB: "schedule",
     broker.TRAIN_CHUNK: "train",
     broker.TRAIN_AHEAD: "ahead",
+    broker.CODE_CHUNK: "code",
     broker.COMPUTE_FEATURES: "features",
     broker.SCREEN_CANDIDATES: "screen",
     broker.EVALUATE_FINALIST: "evaluate",
@@ -38,10 +39,12 @@ _MODULES = {
 log = logging.getLogger(__name__)
 
 
-def handlers(queue: str) -> dict[str, Callable[[Slot, str], None]]:
+def handlers(queue: str, *, is_for_code: bool = False) -> dict[str, Callable[[Slot, str], None]]:
     if queue in ("prepare", "predict"):
         imports.arrow_without_pandas()
     names = [name for name, usual in broker.QUEUES.items() if usual == queue] or [broker.EVALUATE_FINALIST]
+    if is_for_code:
+        names = [broker.CODE_CHUNK]
     with imports.gc_frozen():
         return {name: getattr(import_module(f"keirin_worker.tasks.{_MODULES[name]}"), name) for name in names}
 
@@ -53,9 +56,9 @@ def consume(store: Store, config: SlotConfig) -> int:
         with _despite_outage():  # the lease would run out anyway
             sweeper.reclaim_from(store, config.predecessor.worker, config.predecessor.cause)
     try:
-        for name, handle in handlers(config.queue).items():
+        for name, handle in handlers(config.queue, is_for_code=config.is_for_code).items():
             _register(slot, name, handle)
-        if config.queue == "train":
+        if config.has_device:
             log.info("training on %s", slot.device)
     except Exception:
         log.exception("cannot start")
@@ -90,6 +93,8 @@ def consume(store: Store, config: SlotConfig) -> int:
 def _register(slot: Slot, name: str, handle: Callable[[Slot, str], None]) -> None:
     def run(subject_id: str) -> None:
         slot.config.watchdog.beat()
+        if name != broker.CODE_CHUNK:
+            slot.code.stop()  # it may hold the device's memory
         try:
             with logs.about(job=subject_id if name == broker.SCHEDULE_JOB else None), _despite_outage():
                 handle(slot, subject_id)

@@ -4,11 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from keirin.errors import InputError, KeirinError, printable
+from keirin.learning.memory import OUT_OF_MEMORY, is_out_of_memory
 from keirin.learning.observed import DivergedError
-from keirin.nets.devices import is_out_of_memory
 from keirin.store.blobs import LostBlobError
-
-OUT_OF_MEMORY = "out of memory"
+from keirin.tuning.process import CodeError
 
 
 class WorkerError(KeirinError):
@@ -35,6 +34,8 @@ class TooFewDevicesError(InputError):
 
 
 def in_words(error: Exception) -> str:
+    if isinstance(error, CodeError):
+        return printable(str(error))
     message = printable(str(error).strip().partition("\n")[0][:300]).rstrip(".")
     if is_out_of_memory(error):
         return OUT_OF_MEMORY

@@ -6,9 +6,10 @@ from sqlalchemy import delete, select
 
 from keirin.store import Store
 from keirin.store.garbage import unreferenced
-from keirin.store.tables import PredictionRow, WorkerRow
+from keirin.store.tables import CodeRow, PredictionRow, WorkerRow
 
 _ABANDONED_PREDICTION_SECONDS = 3600
+_UNUSED_CODE_SECONDS = 24 * 3600
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +32,8 @@ def drop_stale_rows(store: Store) -> None:
         for prediction in tx.scalars(abandoned).all():
             tx.release(prediction.upload)
             tx.delete(prediction)
+        unused = delete(CodeRow).where(CodeRow.used_at < tx.now - _UNUSED_CODE_SECONDS)
+        tx.release(*tx.scalars(unused.returning(CodeRow.content)))
 
 
 STEPS = (drop_stale_rows, collect_orphans)

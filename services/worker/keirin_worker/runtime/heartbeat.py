@@ -23,7 +23,7 @@ def reported(slot: Slot) -> Iterator[None]:
     facts = {
         "queue": slot.config.queue,
         "host": socket.gethostname(),
-        "device": str(slot.device) if slot.config.queue == "train" else None,
+        "device": str(slot.device) if slot.config.has_device else None,
         "version": keirin.__version__,
     }
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from keirin.store import Store
+from keirin_worker.runtime.code_host import CodeHost
 from keirin_worker.runtime.watchdog import Watchdog
 
 if TYPE_CHECKING:
@@ -29,7 +30,12 @@ class SlotConfig:
     index: int
     name: str
     watchdog: Watchdog = field(default_factory=Watchdog)
+    is_for_code: bool = False  # a train slot of a user's private `tune`. It runs nothing else, and so needs no torch
     predecessor: Death | None = None  # of the slot that this one replaces
+
+    @property
+    def has_device(self) -> bool:
+        return self.queue == "train" and not self.is_for_code
 
 
 class Slot:
@@ -37,8 +43,10 @@ class Slot:
         self.store = store
         self.config = config
         self.stop_by = math.inf  # on time.monotonic(), once it has been told to stop
+        self.code = CodeHost(store.settings, slot=config.index, is_private=config.is_for_code)
 
     def tidy(self) -> None:
+        self.code.stop(only_if_idle=True)
         if "datasets" in vars(self):
             self.datasets.drop_unused(_SECONDS_TO_KEEP_DATASETS)
 

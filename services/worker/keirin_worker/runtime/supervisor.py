@@ -59,7 +59,9 @@ class _Running:
     cause_of_death: str = "the worker's process died, perhaps out of memory"
 
 
-def serve(settings: Settings, *, queues: Sequence[str], n_slots: int, take_over: bool = False) -> None:
+def serve(
+    settings: Settings, *, queues: Sequence[str], n_slots: int, take_over: bool = False, is_for_code: bool = False
+) -> None:
     """Serve until SIGTERM or SIGINT. `train` gets `n_slots` slots, and every other queue one.
 
     With `take_over`, whoever worked on the home's own database before is taken to be gone.
@@ -74,13 +76,17 @@ def serve(settings: Settings, *, queues: Sequence[str], n_slots: int, take_over:
         for module in _USED_BY_ALL:
             import_module(module)
     store.close()  # a connection must not cross a fork
-    configs = [_config(queue, index) for queue in queues for index in range(n_slots if queue == "train" else 1)]
+    configs = [
+        _config(queue, index, is_for_code and queue == "train")
+        for queue in queues
+        for index in range(n_slots if queue == "train" else 1)
+    ]
     _Supervisor(store).run(configs)
 
 
-def _config(queue: str, index: int, predecessor: Death | None = None) -> SlotConfig:
+def _config(queue: str, index: int, is_for_code: bool, predecessor: Death | None = None) -> SlotConfig:
     name = f"{queue}-{index}.{secrets.token_hex(3)}@{socket.gethostname()}"
-    return SlotConfig(queue=queue, index=index, name=name, predecessor=predecessor)
+    return SlotConfig(queue=queue, index=index, name=name, is_for_code=is_for_code, predecessor=predecessor)
 
 
 class _Supervisor:
@@ -113,7 +119,7 @@ class _Supervisor:
 
     def _start_all(self, configs: Sequence[SlotConfig]) -> None:
         """Train slots come last, and share one import of torch. On macOS, a fork after that is not safe."""
-        training = [config for config in configs if config.queue == "train"]
+        training = [config for config in configs if config.has_device]
         for config in configs:
             if config not in training:
                 self._start(config)
@@ -157,7 +163,8 @@ class _Supervisor:
         if not self._n_signals:
             log.warning("replacing %s (exit code %s): %s", config.name, dead.process.exitcode, dead.cause_of_death)
             time.sleep(max(dead.started_at + _SHORTEST_LIFE - time.monotonic(), 0))
-            self._start(_config(config.queue, config.index, Death(worker=config.name, cause=dead.cause_of_death)))
+            death = Death(worker=config.name, cause=dead.cause_of_death)
+            self._start(_config(config.queue, config.index, config.is_for_code, death))
 
     def _stop(self, *_: Any) -> None:
         """The first signal lets each slot commit the epoch that it is in, or hand it back; a second does not wait."""

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from keirin import registry
 from keirin.errors import InputError
-from keirin.planning.plan import Plan
 from keirin.plugins import Policy, RaceState
 from keirin.runtime.broker import TRAIN_AHEAD
 from keirin.statuses import DefinitionStatus
@@ -17,7 +16,7 @@ from keirin_worker.race.heats import InHeats
 from keirin_worker.race.lockstep import Lockstep
 from keirin_worker.race.merit import MeritScale
 from keirin_worker.race.rules import Ruling, best_so_far, rule
-from keirin_worker.scheduler import chunk_queue, generations, pbt, spare_slots, time_budget
+from keirin_worker.scheduler import chunk_queue, generations, pbt, probes, spare_slots, time_budget
 from keirin_worker.scheduler.chunk_order import ChunkOrder
 from keirin_worker.scheduler.context import SearchContext
 from keirin_worker.scheduler.finish import declare_winner
@@ -30,6 +29,8 @@ def advance(tx: Transaction, job: JobRow, standings: Standings) -> None:
     scale = MeritScale.of(plan)
     standings.refresh(tx, job)
     context = SearchContext(tx, job, plan, frozenset(standings.live))
+    if plan.code:
+        probes.fail_if_all_would(context, list(standings.runners.values()))
     time_is_up = plan.time is not None and _is_time_up(context, standings)
     race = RaceState(runners=tuple(standings.runners.values()), max_epochs=plan.race.max_epochs, perfect=scale.perfect)
     ruling = rule(
@@ -61,7 +62,7 @@ def advance(tx: Transaction, job: JobRow, standings: Standings) -> None:
     if not busy.keys() - pruned and not ruling.train and not ruling.is_over:
         raise InputError(f"Policy {plan.race.policy} lets no definition go on, and ends none.")
     idle = standings.live - busy.keys() - ruling.pruned.keys()
-    _enqueue_chunks(tx, job, plan, idle, standings, ruling)
+    _enqueue_chunks(context, idle, standings, ruling)
     if waiting := idle - ruling.train.keys():
         _train_ahead(context, waiting, lambda: spare_slots.likely_survivors(race, _policy(context, standings), ruling))
     chunk_queue.send_next_chunks(tx, job)
@@ -99,10 +100,11 @@ def _note_lateness(context: SearchContext) -> None:
         events.warn(context.tx, job, f"A time of {context.plan.time:g} s is too small for one epoch. {advice}")
 
 
-def _enqueue_chunks(
-    tx: Transaction, job: JobRow, plan: Plan, idle: set[int], standings: Standings, ruling: Ruling
-) -> None:
-    order = ChunkOrder(plan, [standings.runners[position] for position in standings.live - ruling.pruned.keys()])
+def _enqueue_chunks(context: SearchContext, idle: set[int], standings: Standings, ruling: Ruling) -> None:
+    tx, job, plan = context.tx, context.job, context.plan
+    first = probes.probes(context.rows) if plan.code and idle and not job.epochs_trained else ()
+    live = [standings.runners[position] for position in standings.live - ruling.pruned.keys()]
+    order = ChunkOrder(plan, live, first={row.position for row in first})
     may_spread = chunk_queue.n_spare_slots(tx, plan) > len(idle & ruling.train.keys())
     for row in definitions.at(tx, job, idle & (ruling.train.keys() | standings.training)):
         if row.position in ruling.train and not chunk_queue.awaits_features(tx, job, row):

@@ -1,6 +1,6 @@
 """The order and the length of a job's chunks. They change no result, but for what a deadline leaves untrained."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from keirin.planning.plan import Plan
 from keirin.plugins import Runner
@@ -11,8 +11,9 @@ _LEADERS_SECONDS, _RIVALS_SECONDS = 1.5, 0.5  # under a deadline
 
 
 class ChunkOrder:
-    def __init__(self, plan: Plan, live: Sequence[Runner] = ()) -> None:
-        self.plan, self._live = plan, live
+    def __init__(self, plan: Plan, live: Sequence[Runner] = (), *, first: Collection[int] = ()) -> None:
+        """The definitions at the positions `first` go before all others."""
+        self.plan, self._live, self._first = plan, live, first
 
     def priority(self, row: DefinitionRow, until: int) -> float:
         """The lowest goes first, and so untried definitions do.
@@ -23,6 +24,8 @@ class ChunkOrder:
         If the race may end early, it is whatever has had the least time, so that cheap ones never wait on dear ones.
         Under a deadline that time counts once for each place in the standings, so that leaders are trained out before.
         """
+        if row.position in self._first:
+            return -1.0
         if self.plan.time is not None:
             return row.seconds * self._place(row)
         if self.plan.race.stop_at is not None or not row.seconds:

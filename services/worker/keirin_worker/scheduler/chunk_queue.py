@@ -13,7 +13,15 @@ from sqlalchemy import bindparam, func, or_, select
 from keirin import registry
 from keirin.families import load_family
 from keirin.planning.plan import Plan
-from keirin.runtime.broker import CHUNKS, COMPUTE_FEATURES, SCREEN_CANDIDATES, TAKE_TURNS, TRAIN_AHEAD, TRAIN_CHUNK
+from keirin.runtime.broker import (
+    CHUNKS,
+    CODE_CHUNK,
+    COMPUTE_FEATURES,
+    SCREEN_CANDIDATES,
+    TAKE_TURNS,
+    TRAIN_AHEAD,
+    TRAIN_CHUNK,
+)
 from keirin.statuses import LIVE_DEFINITION, DefinitionStatus, JobStatus, TaskStatus
 from keirin.store import definitions, dispatch, features, jobs, recordings, replicas
 from keirin.store.database import Transaction
@@ -49,6 +57,9 @@ def enqueue_chunk(
 
     A sharded definition goes an epoch at a time: a chunk for each shard, and then one that averages them.
     """
+    if order.plan.code:
+        enqueue_code_chunk(tx, row, order, until=until, decision_epoch=decision_epoch)
+        return
     n_shards, recorded = row.spec.training.shards, {one.fold: one.epoch for one in recordings.of(tx, row)}
     last = min(row.epoch + order.chunk_epochs(row), until) if n_shards == 1 else row.epoch + 1
     columns = {"priority": order.priority(row, until), "decision_epoch": decision_epoch}
@@ -65,6 +76,13 @@ def enqueue_chunk(
         _hold_epochs(tx, row, TRAIN_CHUNK, last, part, shard=shard, **columns)
 
 
+def enqueue_code_chunk(
+    tx: Transaction, row: DefinitionRow, order: ChunkOrder, *, until: int, decision_epoch: int
+) -> TaskRow:
+    last, priority = min(row.epoch + order.chunk_epochs(row), until), order.priority(row, until)
+    return _hold_epochs(tx, row, CODE_CHUNK, last, "", priority=priority, decision_epoch=decision_epoch)
+
+
 def enqueue_past_rung(tx: Transaction, row: DefinitionRow, plan: Plan, *, until: int) -> bool:
     """Whether it is now trained ahead. With several folds, spare slots are kept for those, which is no bet."""
     last = spare_slots.epoch_to_record_to(row, plan, until=until, n_folds=1)
@@ -75,13 +93,16 @@ def enqueue_past_rung(tx: Transaction, row: DefinitionRow, plan: Plan, *, until:
 
 
 def n_spare_slots(tx: Transaction, plan: Plan) -> int:
-    """A race that may end at any moment has no use for them, since it needs its results as they come."""
-    return 0 if _turns_on_timing(plan) else spare_slots.count(tx)
+    """A race that may end at any moment has no use for them, since it needs its results as they come.
+
+    Nor has a user's own code, whose epochs may do more than train.
+    """
+    return 0 if plan.code or turns_on_timing(plan) else spare_slots.count(tx)
 
 
 def awaits_features(tx: Transaction, job: JobRow, row: DefinitionRow) -> bool:
     """Whether its features are not all there. If nobody is computing the rest, that is now enqueued in its name."""
-    if row.epoch or (featurizer := load_family(row.spec.family).featurizer(row.spec.params)) is None:
+    if row.epoch or job.code or (featurizer := load_family(row.spec.family).featurizer(row.spec.params)) is None:
         return False
     key, parts = featurizer.key, tx.get_one(DatasetRow, job.dataset_id).parts
     under_way = select(TaskRow.id).where(TaskRow.job_id == job.id, TaskRow.features == key)
@@ -136,7 +157,7 @@ def after_commit(tx: Transaction, job: JobRow, task: TaskRow, row: DefinitionRow
         definitions.set_status(tx, job, row, DefinitionStatus.WAITING)
     elif task.name == TRAIN_AHEAD and recordings.are_under_way(tx, row):
         return
-    elif is_live and row.epoch < until and row.spec.training.shards == 1 and not _turns_on_timing(job.plan):
+    elif is_live and row.epoch < until and row.spec.training.shards == 1 and not turns_on_timing(job.plan):
         may_spread = spare_slots.count(tx) > 1
         enqueue_chunk(tx, row, ChunkOrder(job.plan), until=until, decision_epoch=until, may_spread=may_spread)
         send_next_chunks(tx, job)
@@ -148,7 +169,7 @@ def depends_on_order(plan: Plan) -> bool:
     return bool(getattr(registry.policies.create(plan.race.policy, plan.race), "depends_on_order", False))
 
 
-def _turns_on_timing(plan: Plan) -> bool:
+def turns_on_timing(plan: Plan) -> bool:
     return plan.time is not None or plan.race.stop_at is not None or depends_on_order(plan)
 
 
@@ -158,12 +179,14 @@ def _n_folds(tx: Transaction, row: DefinitionRow) -> int:
     return parts.folds
 
 
-def _hold_epochs(tx: Transaction, row: DefinitionRow, name: str, last: int, part: str, **columns: Any) -> None:
+def _hold_epochs(tx: Transaction, row: DefinitionRow, name: str, last: int, part: str, **columns: Any) -> TaskRow:
     epochs = f"epoch {last}" if last == row.epoch + 1 else f"epochs {row.epoch + 1}-{last}"
-    _hold_back(tx, row, name, f"{row.name}, {epochs}{part}", from_epoch=row.epoch, to_epoch=last, **columns)
+    caption = f"{row.name}, {epochs}{part}"
+    return _hold_back(tx, row, name, caption, from_epoch=row.epoch, to_epoch=last, **columns)
 
 
-def _hold_back(tx: Transaction, row: DefinitionRow, name: str, caption: str, **columns: Any) -> None:
+def _hold_back(tx: Transaction, row: DefinitionRow, name: str, caption: str, **columns: Any) -> TaskRow:
     """Its message waits until `send_next_chunks` reaches it, which takes the lowest `priority` first."""
     subject = {"job_id": row.job_id, "definition_id": row.id, "position": row.position}
-    tx.add(TaskRow(id=new_id("chunk"), name=name, caption=f"{row.job_id}, {caption}", **subject, **columns))
+    tx.add(task := TaskRow(id=new_id("chunk"), name=name, caption=f"{row.job_id}, {caption}", **subject, **columns))
+    return task

@@ -11,6 +11,7 @@ from keirin.data.split_sizes import SplitSizes
 from keirin.errors import InputError
 from keirin.learning.seeds import derive_seed
 from keirin.planning import planner
+from keirin.planning.own_code import code_definition
 from keirin.planning.plan import Plan, SearchProgress
 from keirin.plugins.definition import Definition, DefinitionSpec
 from keirin.spec.definition_schema import load_definition
@@ -69,14 +70,17 @@ class SearchContext:
         given = {
             part: {k: v for layer in layers for k, v in layer.get(part, {}).items()} for part in ("params", "training")
         }
+        if self.plan.code:
+            return code_definition(self.plan, given["params"])
         try:
             return self.fitted(load_definition({"family": family, **given}, "search"))
         except InputError:
             return None
 
     def add(self, definition: Definition, **columns: Any) -> DefinitionRow:
-        """One without a name is called after its family and place."""
-        name = definition.name or f"{definition.family}-{len(self.rows) + 1}"
+        """One without a name is called after its family or function, and its place."""
+        stem = self.plan.code.name if self.plan.code else definition.family
+        name = definition.name or f"{stem}-{len(self.rows) + 1}"
         while any(row.name == name for row in self.rows[: self._n_listed]):
             name += "+"
         self.rows.append(definitions.add(self.tx, self.job, len(self.rows), replace(definition, name=name), **columns))

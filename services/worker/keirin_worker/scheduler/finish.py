@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 from keirin.errors import quoted
 from keirin.planning.plan import Plan
 from keirin.statuses import LIVE_DEFINITION, DefinitionStatus, JobStatus
 from keirin.store import definitions, evaluations, events, jobs, models
 from keirin.store.database import Transaction
-from keirin.store.tables import DefinitionRow, JobRow, ModelRow
+from keirin.store.tables import DefinitionRow, EpochRow, JobRow, ModelRow
 from keirin_worker.race.rules import Ruling
 from keirin_worker.scheduler.contenders import contenders
 from keirin_worker.scheduler.standings import Standings
@@ -31,6 +32,10 @@ def declare_winner(tx: Transaction, job: JobRow, plan: Plan, standings: Standing
                 jobs.end(tx, job, JobStatus.FAILED, error=shortfall)
                 return
             events.warn(tx, job, shortfall)
+    if plan.code:
+        job.winner = _as_winner(tx, winner)
+        jobs.end(tx, job, JobStatus.SUCCEEDED)
+        return
     entered = [winner]
     if plan.ensemble and not ruling.stop_at_reached:  # else how far the rivals got is a matter of timing
         ranked = [row for row in definitions.ranked(tx, job) if row.weights]
@@ -40,6 +45,14 @@ def declare_winner(tx: Transaction, job: JobRow, plan: Plan, standings: Standing
         job.model_id = models.order(tx, job, *entered).id
     if plan.evaluators:
         evaluations.enqueue(tx, job, dict.fromkeys([winner, *definitions.finalists(tx, job)]))
+
+
+def _as_winner(tx: Transaction, row: DefinitionRow) -> dict[str, Any]:
+    """Of a user's own code, which makes no model and has no test part."""
+    figures = tx.get_one(EpochRow, (row.id, row.best_epoch)).validation
+    members = [{"name": row.name, "epoch": row.best_epoch, "weight": 1.0}]
+    scores = {"validation": figures, "test": {}, "baseline": {}}
+    return {"name": row.name, "params": row.spec.params, "members": members, **scores}
 
 
 def _takes_over_model(tx: Transaction, job: JobRow, plan: Plan) -> bool:

@@ -100,7 +100,7 @@ def _draw(
     context: SearchContext, wanted: Generation, count: int, trials: Sequence[Trial], screened: Sequence[CandidateRow]
 ) -> list[Proposal]:
     search, progress = wanted.search, context.progress
-    assert search.family and search.space and not isinstance(search.affinity, str)
+    assert search.family is not None and search.space and not isinstance(search.affinity, str)
     family, space = search.family, SearchSpace(search.space, search.family)
     is_likely = likely_winner(search.affinity, family) if search.affinity else lambda _: True
 

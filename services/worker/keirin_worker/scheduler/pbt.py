@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from random import Random
 
-from keirin.planning.search import NOT_PERTURBED
+from keirin.planning.search import perturbable
 from keirin.plugins import Runner
 from keirin.plugins.sampler import Choice, Point, Range
 from keirin.spec.points import any_value, near
@@ -52,12 +52,13 @@ def step(context: SearchContext, runners: Mapping[int, Runner], heats: Mapping[i
 
 def _fork(context: SearchContext, parent: DefinitionRow, random: Random, taken: set[str]) -> None:
     search = context.plan.search
-    assert search and search.space and search.family and parent.point is not None
+    assert search and search.space and search.family is not None and parent.point is not None
     space = SearchSpace(search.space, search.family)
     for _ in range(_TRIES):
-        point = _perturbed(space, parent.point, sorted(space.dimensions("training").keys() - NOT_PERTURBED), random)
+        point = _perturbed(space, parent.point, perturbable(space, search.family), random)
         definition = context.definition(search.family, [space.settings(point)])
-        if definition and definition.params == parent.spec.params and identity(definition) not in taken:
+        is_same_net = definition and (context.plan.code or definition.params == parent.spec.params)
+        if definition and is_same_net and identity(definition) not in taken:
             taken.add(identity(definition))
             child = context.add(
                 replace(definition, heat=POPULATION),

@@ -6,8 +6,10 @@ from functools import partial
 from sqlalchemy import select
 
 from keirin.errors import InputError
-from keirin.planning.plan import SearchProgress
+from keirin.planning.own_code import plan_code
+from keirin.planning.plan import Plan, SearchProgress
 from keirin.planning.planner import awaits_pace, plan_job
+from keirin.plugins import Definition
 from keirin.spec.records import OF_THE_SCORES
 from keirin.statuses import DatasetStatus, DefinitionStatus, JobStatus
 from keirin.store import definitions, events, jobs
@@ -18,6 +20,9 @@ from keirin_worker.scheduler.chunk_queue import depends_on_order
 
 def start(tx: Transaction, job: JobRow) -> bool:
     """False while it must wait."""
+    if job.spec.code:
+        _enter(tx, job, *plan_code(job.spec))
+        return True
     dataset, before = tx.get_one(DatasetRow, job.dataset_id), tx.get(JobRow, job.after_id) if job.after_id else None
     if dataset.status == DatasetStatus.FAILED:
         raise InputError(f"The dataset could not be prepared. {dataset.error}")
@@ -38,18 +43,23 @@ def start(tx: Transaction, job: JobRow) -> bool:
     plan, entrants = plan_job(
         asked, profile, dataset.parts, start=job.start_manifest, warn=partial(events.warn, tx, job)
     )
-    job.plan, job.task, job.label = plan, profile.task, profile.label
+    rows = _enter(tx, job, plan, entrants)
+    job.task, job.label = profile.task, profile.label
     job.search = SearchProgress(awaits_pace=awaits_pace(asked, profile))
-    rows = [definitions.add(tx, job, position, definition) for position, definition in enumerate(entrants)]
     for source, row in zip(finalists, rows, strict=False):
         _take_over(tx, source, row)
+    if before and before.irreproducible:
+        jobs.note_irreproducible(job, before.irreproducible)
+    return True
+
+
+def _enter(tx: Transaction, job: JobRow, plan: Plan, entrants: list[Definition]) -> list[DefinitionRow]:
+    job.plan, job.search = plan, SearchProgress()
     if depends_on_order(plan):
         jobs.note_irreproducible(job, f"the policy {plan.race.policy} depends on the order in which results arrive")
     if "latency" in plan.measures:
         jobs.note_irreproducible(job, "measured latency depends on the machine and its load")
-    if before and before.irreproducible:
-        jobs.note_irreproducible(job, before.irreproducible)
-    return True
+    return [definitions.add(tx, job, position, definition) for position, definition in enumerate(entrants)]
 
 
 def _take_over(tx: Transaction, source: DefinitionRow, row: DefinitionRow) -> None:

@@ -30,6 +30,7 @@ IMPORTANCE_SHARE_OF_TIME = 0.03
 
 _HANDOVER_SECONDS = 1.6  # from the deadline to the model on disk, its predictions aside
 _AFTER_REFIT_SECONDS = 0.8  # likewise, from the end of a refit
+_AFTER_CODE_SECONDS = 1.2  # likewise for a user's own code, which has nothing to pack
 _REFIT_SHARE = 0.3  # of the time, at most
 _FILTER_SHARE = 0.15
 _USUAL_JOINERS = 5
@@ -76,6 +77,8 @@ def _refit_seconds(context: SearchContext, leader: int | None, most: float) -> f
 
 def packing_seconds(context: SearchContext, leader: int | None) -> float:
     """What it would take to end now: the leader, or an ensemble's members, predict the test part."""
+    if context.plan.code:
+        return _AFTER_CODE_SECONDS
     row, parts = DefinitionRow, context.parts
     of_job = select(row.predict_seconds).where(row.job_id == context.job.id)
     of_leader = context.tx.scalar(of_job.where(row.position == leader)) or 0.0
@@ -131,6 +134,8 @@ def has_time_to_filter(context: SearchContext, screened: Sequence[CandidateRow])
 
 def next_generation(context: SearchContext, search: Search) -> Generation | None:
     """As many as can still run a race to its end, or failing that one with fewer epochs."""
+    if context.plan.code:  # its schedule is the user's, and must not shrink
+        return Generation(search, search.batch)
     ranked = sorted(filter(definitions.is_ranked, context.rows), key=lambda row: -row.best_merits[-1])
     wanted: Generation | None = Generation(search, search.batch)
     if search.family is None:

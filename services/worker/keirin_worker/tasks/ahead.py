@@ -25,6 +25,6 @@ def train_ahead(slot: Slot, task_id: str) -> None:
         if content is None:
             devices.exit_if_unusable(slot.device)
         key = lease.put(content) if content else None
-        with committing(lease, begun.factory, Outcome()) as (tx, _, _):
+        with committing(lease, Outcome()) as (tx, _, _):
             recordings.add(tx, task, epoch=epoch, content=key)
     devices.free_memory(slot.device)

@@ -23,5 +23,5 @@ def compute_features(slot: Slot, task_id: str) -> None:
                     outcome.predict_seconds = features.row_seconds()
         if outcome.ending:
             devices.exit_if_unusable(slot.device)
-        commit_features(lease, begun.factory, outcome, piece)
+        commit_features(lease, outcome, piece)
     devices.free_memory(slot.device)

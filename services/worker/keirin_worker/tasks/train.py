@@ -1,6 +1,5 @@
 """train_chunk: claims a chunk, restores the checkpoint, trains, validates and commits."""
 
-import math
 from collections.abc import Callable
 from functools import partial
 
@@ -9,6 +8,7 @@ from keirin.nets import devices
 from keirin.store.blobs import Blobs
 from keirin_worker.chunks.begin import Begun, begin_chunk
 from keirin_worker.chunks.commit import commit_epochs, commit_replica
+from keirin_worker.chunks.family_trainer import FamilyTrainer
 from keirin_worker.chunks.folds import FoldedLearner
 from keirin_worker.chunks.recording import ReplayedLearner
 from keirin_worker.chunks.run import Chunk, run_chunk
@@ -27,32 +27,22 @@ def train_chunk(slot: Slot, task_id: str) -> None:
             _train(slot.store.blobs, lease, begun)
         if begun.outcome.ending:
             devices.exit_if_unusable(slot.device)
-        (commit_replica if lease.task.shard else commit_epochs)(lease, begun.factory, begun.outcome)
+        (commit_replica if lease.task.shard else commit_epochs)(lease, begun.outcome)
     devices.free_memory(slot.device)
 
 
 def _train(blobs: Blobs, lease: Lease, begun: Begun) -> None:
-    task, row, setup, outcome = lease.task, begun.row, begun.factory.setup, begun.outcome
-    assert task.to_epoch
-    chunk = Chunk(
-        definition=row.spec,
-        from_epoch=row.epoch,
-        to_epoch=task.to_epoch,
-        decision_epoch=task.decision_epoch,
-        validate_every=setup.plan.race.validate_every,
-        best_epoch=row.best_epoch,
-        best_merit=row.best_merits[-1] if row.best_merits else -math.inf,
-        best_log_loss=begun.best_log_loss,
-        deadline=begun.deadline,
-    )
+    task, setup, outcome = lease.task, begun.factory.setup, begun.outcome
+    chunk = Chunk.of(task, begun.row, setup.plan, deadline=begun.deadline, best_log_loss=begun.best_log_loss)
     validator = None if task.shard else Validator(setup.plan, setup.data, setup.target)
     if replayed := _replayed(blobs, begun, chunk):
-        run_chunk(chunk, outcome, lambda: replayed, validator, should_wind_down=lambda: False)
+        run_chunk(chunk, outcome, lambda: FamilyTrainer(replayed, chunk, validator), should_wind_down=lambda: False)
         for epoch in outcome.epochs:
             epoch.seconds += replayed.total("seconds", epoch.number)
             epoch.validation_seconds += replayed.total("validation_seconds", epoch.number)
     else:
-        run_chunk(chunk, outcome, _restoring(blobs, begun, task.shard), validator, lease.should_wind_down)
+        restored = _restoring(blobs, begun, task.shard)
+        run_chunk(chunk, outcome, lambda: FamilyTrainer(restored(), chunk, validator), lease.should_wind_down)
         for epoch in outcome.epochs:
             epoch.seconds += sum(stored.seconds for stored in begun.replicas)
     if begun.factory.features:  # beside its backbone, a head costs nothing

@@ -12,11 +12,12 @@ from torch import Tensor, nn
 
 from keirin import tensorfile
 from keirin.learning.context import ChunkContext
+from keirin.learning.memory import is_out_of_memory
 from keirin.learning.observed import N_SCORED, Observed
 from keirin.learning.seeds import derive_seed
 from keirin.nets.debugging.graph import N_ROWS, graph_of
 from keirin.nets.debugging.watch import Watch
-from keirin.nets.devices import can_autocast, free_memory, is_out_of_memory
+from keirin.nets.devices import can_autocast, free_memory
 from keirin.nets.feeds import ImageFeed, MakeFeed
 from keirin.nets.inference import load_weights, run_net, to_arrays
 from keirin.nets.training.allreduce import Team

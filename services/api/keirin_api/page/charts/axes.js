@@ -13,7 +13,8 @@ export function padded([low, high], share = 0.06) {
   return [low - margin, high + margin];
 }
 
-// An axis has a `domain`, and maybe a `title`, `isLog`, `isWhole`, and a `format` and `steps` for its ticks.
+// An axis has a `domain`, and maybe a `title`, `isLog`, `isWhole`, and for its ticks a `format`, and
+// `steps` to choose from or their very `values`.
 export function drawAxes(context, width, height, { x, y, left }) {
   const top = y?.title ? 26 : 8;
   const bottom = height - (x.title ? 40 : 22);
@@ -54,7 +55,8 @@ function scale({ domain, isLog }, from, to) {
   return (value) => from + ((warp(value) - low) / (high - low || 1)) * (to - from);
 }
 
-function ticks({ domain: [low, high], isLog, isWhole, format, steps }, wanted) {
+function ticks({ domain: [low, high], isLog, isWhole, format, steps, values }, wanted) {
+  if (values) return values.map((value) => ({ value, text: format(value) }));
   if (isLog) return logTicks(low, high, wanted).map((value) => ({ value, text: (format ?? plain)(value, value) }));
   const rough = Math.max((high - low) / Math.max(wanted, 2), isWhole ? 1 : 0, Math.abs(high) * 1e-9) || 1;
   const unit = 10 ** Math.floor(Math.log10(rough));

@@ -22,6 +22,7 @@ export const count = (n) => (n == null ? NONE : grouped.format(n));
 export const counted = (n, one, many = `${one}s`) => `${count(n)} ${n === 1 ? one : many}`;
 export const roughly = (n) => (n == null ? NONE : compact.format(n));
 export const moment = (time) => dated.format(new Date(time));
+export const spelled = (value) => (typeof value === "string" ? value : JSON.stringify(value));
 export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
 // With `beside`, a value that is tiny against that one is not worth an exponent.

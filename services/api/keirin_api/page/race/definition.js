@@ -1,7 +1,18 @@
 // One definition: its curves, its classes, where its time went, and its settings.
 import { plot } from "../charts/plot.js";
+import { outputCard } from "../code/output.js";
 import { fill, h } from "../core/dom.js";
-import { bytes, capitalised, count, duration, figure, metricInProse, metricName, roughly } from "../core/format.js";
+import {
+  bytes,
+  capitalised,
+  count,
+  duration,
+  figure,
+  metricInProse,
+  metricName,
+  roughly,
+  spelled,
+} from "../core/format.js";
 import { href, path } from "../core/routes.js";
 import { series } from "../core/theme.js";
 import { oneAtATime, sleep } from "../core/waiting.js";
@@ -16,6 +27,7 @@ export function definitionTab(api, standings, name) {
   const [summary, figures] = [h("div.card"), h("div.cards")];
   const debug = api.isLive && standings.job.spec?.debug ? debugPanel(api, standings.job, name) : null;
   const progress = () => ["epoch", "status"].map((key) => standings.definitions.get(name)?.[key]).join();
+  const output = outputCard(standings, name);
   let shownAt = null;
 
   async function load() {
@@ -23,7 +35,7 @@ export function definitionTab(api, standings, name) {
     const [definition] = await Promise.all([api.get(at), debug?.load()]);
     fill(summary, summaryOf(definition, standings.job));
     fill(figures, figuresOf(definition, standings.job));
-    return [summary, debug?.fault, figures, debug?.cards, settingsOf(definition)];
+    return [summary, debug?.fault, output.element, figures, debug?.cards, settingsOf(definition)];
   }
 
   const refresh = oneAtATime(async () => {
@@ -35,7 +47,13 @@ export function definitionTab(api, standings, name) {
     h("div.subject", h("a", { href: href("jobs", standings.job.id, "race") }, "← All definitions"), h("h2", name)),
     api.has(at) ? loading(load) : emptyState("Not in this report", "It has the details of the best definitions."),
   ]);
-  return { element, update: () => api.isLive && progress() !== shownAt && refresh() };
+
+  function update() {
+    output.update();
+    if (api.isLive && progress() !== shownAt) refresh();
+  }
+
+  return { element, update };
 }
 
 function summaryOf(definition, job) {
@@ -47,7 +65,7 @@ function summaryOf(definition, job) {
   const [rowRate, byteRate] = [mean("rows_per_second"), mean("bytes_per_second")];
   const entries = [
     ["Status", badge(status)],
-    ["Family", definition.family],
+    definition.family && ["Family", definition.family],
     [`Best ${metricInProse(job.metric)}`, [figure(score), best_epoch && h("small", ` at epoch ${count(best_epoch)}`)]],
     ["Epochs", count(definition.epoch)],
     ["Time", duration(definition.seconds)],
@@ -61,7 +79,7 @@ function summaryOf(definition, job) {
   return [facts(entries), reason && h(status === "failed" ? "p.mistaken" : "p.muted", `${capitalised(reason)}.`)];
 }
 
-function figuresOf({ curve, best_epoch, reason }, { metric }) {
+function figuresOf({ curve, best_epoch, reason }, { metric, function: isOwnCode }) {
   if (!curve.length) return !reason && emptyState("No epoch has ended", "Its curves begin with the first.");
   const line = (name, index, valueOf) => ({
     name,
@@ -72,6 +90,11 @@ function figuresOf({ curve, best_epoch, reason }, { metric }) {
     const drawn = lines.filter(({ points }) => points.length);
     return card(title, {}, plot({ label: `${title} by epoch`, x: { title: "Epoch", isWhole: true }, series: drawn }));
   };
+  if (isOwnCode) {
+    const names = new Set([metric, ...curve.flatMap((at) => Object.keys(at.validation))]);
+    const lineOf = (name) => line(null, 0, (at) => (Object.hasOwn(at.validation, name) ? at.validation[name] : null));
+    return [[...names].map((name) => chart(metricName(name), lineOf(name))), timeCard(curve)];
+  }
   const byClass = curve.find((at) => at.epoch === best_epoch && at.classes) ?? curve.findLast((at) => at.classes);
   return [
     chart(
@@ -109,7 +132,6 @@ function timeCard(curve) {
 
 function settingsOf({ params, training, training_keys: obeyed, measures }) {
   if (obeyed) training = Object.fromEntries(obeyed.map((key) => [key, training[key]]));
-  const spelled = (value) => (typeof value === "string" ? value : JSON.stringify(value));
   const entries = (settings) => Object.entries(settings).filter(([, value]) => value != null);
   const group = (title, settings) =>
     entries(settings).length > 0 && [

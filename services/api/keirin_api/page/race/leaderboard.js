@@ -1,6 +1,6 @@
 // A sortable table of definitions. Only the rows in sight are in the document.
 import { arrange, fill, h, setText } from "../core/dom.js";
-import { capitalised, count, figure, metricName } from "../core/format.js";
+import { capitalised, count, figure, metricName, spelled } from "../core/format.js";
 import { href } from "../core/routes.js";
 
 const HEAD_HEIGHT = 30;
@@ -10,6 +10,10 @@ const SPARE_ROWS = 3;
 
 const alphabet = new Intl.Collator("en", { numeric: true });
 const spent = (seconds) => (seconds < 100 ? `${seconds.toFixed(1)} s` : `${count(seconds / 60)} min`);
+const inBrief = (params) =>
+  Object.entries(params)
+    .map(([name, value]) => `${name} ${spelled(value)}`)
+    .join(", ");
 
 const COLUMNS = [
   { key: "rank", title: "#", kind: "rank" },
@@ -93,7 +97,7 @@ export function leaderboard(standings, { onHover }) {
       line.classList.toggle("highlighted", name === highlighted);
       link.tabIndex = isTabStop ? 0 : -1;
       mark.style.setProperty("--colour", `var(--${standings.colourOf(definition)})`);
-      note.title = definition.reason ?? definition.family ?? "";
+      note.title = definition.reason ?? (definition.family || inBrief(definition.params ?? {}));
       setText(note, note.title);
       setText(rank, count(definition.rank));
       setText(badge, capitalised(definition.status));

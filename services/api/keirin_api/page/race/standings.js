@@ -2,6 +2,7 @@
 import { series } from "../core/theme.js";
 
 const LIVE = new Set(["waiting", "training"]);
+const MOST_OUTPUT = 100_000; // characters of a definition, the latest
 const UNENDED = new Set(["queued", "running", "paused"]);
 
 const isLive = (definition) => LIVE.has(definition.status);
@@ -37,6 +38,7 @@ export class Standings {
     if (event === "job.warning") this.warnings.push(data.message);
     else if (event === "definition.status") this.#applyStatus(this.#named(data.name), data);
     else if (event === "definition.epoch") this.#applyEpoch(this.#named(data.name), data);
+    else if (event === "definition.output") this.#applyOutput(this.#named(data.name), data);
     else if (event === "chunk.done") this.#applyChunk(this.#named(data.name), data);
   }
 
@@ -69,7 +71,7 @@ export class Standings {
   #named(name) {
     if (!this.definitions.has(name)) {
       const blank = { status: "waiting", reason: null, epoch: 0, listedEpoch: 0, score: null, seconds: 0 };
-      this.definitions.set(name, { name, position: this.definitions.size, curve: [], ...blank });
+      this.definitions.set(name, { name, position: this.definitions.size, curve: [], output: "", ...blank });
     }
     return this.definitions.get(name);
   }
@@ -85,6 +87,10 @@ export class Standings {
     while (curve.at(-1)?.epoch >= epoch) curve.pop(); // trained again, after a lost checkpoint
     curve.push({ epoch, train_loss, validation_loss, validation });
     if (epoch >= definition.epoch) Object.assign(definition, { epoch, score, merit });
+  }
+
+  #applyOutput(definition, { text }) {
+    definition.output = `${definition.output}${text}\n`.slice(-MOST_OUTPUT);
   }
 
   #applyChunk(definition, chunk) {

@@ -49,8 +49,9 @@ export function raceTab(standings) {
     for (const part of parts) part.update(ranked);
   }
 
+  const tools = !standings.job.function && segments("Measure", MEASURES, lines.show);
   const grid = h("div.race", [
-    card("Learning curves", { name: "curves", tools: segments("Measure", MEASURES, lines.show) }, lines.element, key),
+    card("Learning curves", { name: "curves", tools }, lines.element, key),
     card("Leaderboard", { name: "leaderboard", hint: tally }, board.element),
     card("Chunks by worker", { name: "timeline" }, lanes.element),
   ]);

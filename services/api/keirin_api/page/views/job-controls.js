@@ -26,6 +26,10 @@ export function jobControls(api, standings, { problems, onChange }) {
     api.save(path("models", standings.job.model, "download"), `${standings.job.model}.zip`),
   );
 
+  const state = button("button.primary", "Download state", () =>
+    api.save(`${at}/state.safetensors`, "state.safetensors"),
+  );
+
   const again = h("a.button", { href: href("datasets", standings.job.dataset) }, "Start another");
 
   function update() {
@@ -33,9 +37,10 @@ export function jobControls(api, standings, { problems, onChange }) {
     toggle.hidden = cancel.hidden = hasEnded(job);
     report.hidden = csv.hidden = !hasEnded(job) || !job.metric;
     model.hidden = !job.model;
+    state.hidden = !job.function || !job.winner;
     again.hidden = !hasEnded(job) || job.status === "succeeded" || !job.dataset;
     setText(toggle, isPaused() ? "Resume" : "Pause");
   }
 
-  return { element: h("div.tools", toggle, cancel, report, csv, model, again, dialog), update };
+  return { element: h("div.tools", toggle, cancel, report, csv, model, state, again, dialog), update };
 }

@@ -14,6 +14,7 @@ export function jobList(api, { load, empty, titleOf }) {
   const [rows, names] = [new Map(), new Map()];
 
   function nameOf(job) {
+    if (job.function) return job.function;
     if (!names.has(job.dataset)) names.set(job.dataset, datasetName(api, job));
     return names.get(job.dataset);
   }
@@ -24,7 +25,7 @@ export function jobList(api, { load, empty, titleOf }) {
       rows.set(job.id, { link, element: h("li", link), show: refilling(link, summary) });
     }
     const { link, element, show } = rows.get(job.id);
-    link.href = href("jobs", job.id, job.model ? "winner" : "race");
+    link.href = href("jobs", job.id, job.model || (job.function && job.winner) ? "winner" : "race");
     show(job, title);
     return element;
   }

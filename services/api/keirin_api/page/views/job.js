@@ -2,6 +2,8 @@
 import { fill, h, refilling } from "../core/dom.js";
 import { href, path } from "../core/routes.js";
 import { card, loading, notice } from "../core/widgets.js";
+import { parametersTab } from "../code/parameters.js";
+import { resultTab } from "../code/result.js";
 import { definitionTab } from "../race/definition.js";
 import { follow } from "../race/following.js";
 import { Standings } from "../race/standings.js";
@@ -10,18 +12,21 @@ import { winnerTab } from "../winner/tab.js";
 import { jobHeading } from "./job-heading.js";
 import { datasetName, jobList } from "./job-list.js";
 
+const BEFORE_A_WINNER = ["race", "parameters"];
 const RENDER_MS = 100; // events may come by the thousand, and the browser shares its machine with the training
 
 // Without a `tryTab`, the model cannot be tried. `omissions` are sentences on what a report leaves out.
 export function jobView(api, id, { tryTab, firstTab = "race", omissions = [] }) {
   const standings = new Standings();
   const [nav, panel] = [h("nav.tabs", { "aria-label": "Job" }), h("div.panel", { tabindex: -1 })];
-  const makers = { race: raceOrParts, winner: winnerTab, ...(tryTab && { try: tryTab }) };
+  const ofModels = { race: raceOrParts, winner: winnerTab, ...(tryTab && { try: tryTab }) };
+  const ofCode = { race: raceOrParts, parameters: parametersTab, winner: resultTab };
+  const makers = () => (standings.job.function ? ofCode : ofModels);
   const made = new Map();
   let [route, heading, shown, isOwed] = [[], null, null, false];
 
   const showTabs = refilling(nav, (names, hasParts) => {
-    const titles = { race: hasParts ? "Parts" : "Race", winner: "Winner", try: "Try it" };
+    const titles = { race: hasParts ? "Parts" : "Race", parameters: "Parameters", winner: "Winner", try: "Try it" };
     return names.map((name) => h("a", { href: href("jobs", id, name), "data-tab": name }, titles[name]));
   });
 
@@ -40,7 +45,7 @@ export function jobView(api, id, { tryTab, firstTab = "race", omissions = [] }) 
       return shown?.name === name ? shown : { tab: "race", name, ...definitionTab(api, standings, name) };
     }
     const tab = available.includes(asked) ? asked : "race";
-    if (!made.has(tab)) made.set(tab, { tab, ...makers[tab](api, standings) });
+    if (!made.has(tab)) made.set(tab, { tab, ...makers()[tab](api, standings) });
     return made.get(tab);
   }
 
@@ -48,7 +53,7 @@ export function jobView(api, id, { tryTab, firstTab = "race", omissions = [] }) 
     isOwed = false;
     if (!heading || api.signal.aborted) return;
     const { winner, children } = standings.job;
-    const available = winner ? Object.keys(makers) : ["race"];
+    const available = Object.keys(makers()).filter((tab) => winner || BEFORE_A_WINNER.includes(tab));
     const next = tabAt(route, available);
     showTabs(available, children.length > 0);
     nav.hidden = available.length === 1;
@@ -71,7 +76,7 @@ export function jobView(api, id, { tryTab, firstTab = "race", omissions = [] }) 
 
   async function load() {
     standings.job = await api.get(path("jobs", id));
-    const title = await datasetName(api, standings.job);
+    const title = standings.job.function ?? (await datasetName(api, standings.job));
     heading = jobHeading(api, standings, { title, onChange: () => refresh() });
     const { onConnection, onError } = heading;
     const refresh = await follow(api, standings, { onChange: renderSoon, onConnection, onError });

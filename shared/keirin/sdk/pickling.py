@@ -1,0 +1,39 @@
+"""Pickles a function that may have no file, as in a notebook, with all of its module that it refers to."""
+
+import hashlib
+import io
+import re
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import cloudpickle
+
+from keirin.errors import InputError
+
+
+def pickled(function: Callable[..., Any]) -> bytes:
+    try:
+        content: bytes = cloudpickle.dumps(function)
+    except Exception as error:  # any object that it refers to may refuse, in its own way
+        advice = "Make that object within the function, or give the function as FILE.py:FUNCTION."
+        raise InputError(f"The function refers to something that cannot be sent ({error}). {advice}") from None
+    return content
+
+
+def fingerprint(function: Callable[..., Any]) -> str:
+    """The same whenever the program is run again and nothing has changed, which its pickle is not."""
+    _Steady(file := io.BytesIO()).dump(function)
+    return hashlib.sha256(file.getbuffer()).hexdigest()
+
+
+class _Steady(cloudpickle.Pickler):  # type: ignore[misc]
+    def persistent_id(self, value: Any) -> Any:
+        if isinstance(value, str):  # cloudpickle gives each class a random id, and Jupyter each kernel's cells a folder
+            return "-" if re.fullmatch(r"[0-9a-f]{32}|.*/ipykernel_\d+/\d+\.py", value[:200]) else None
+        if isinstance(value, set | frozenset):
+            return sorted(map(repr, value))
+        if (torch := sys.modules.get("torch")) and isinstance(value, torch.storage.TypedStorage | torch.UntypedStorage):
+            raw = torch.empty(0, dtype=torch.uint8, device=value.device).set_(value.untyped())  # pickled by its address
+            return hashlib.sha256(raw.cpu().numpy()).digest()
+        return None

@@ -1,0 +1,54 @@
+"""What `fit` and `tune` share: a stack of their own or a server, and a job that Ctrl-C pauses."""
+
+import secrets
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from keirin.errors import InputError, KeirinError
+from keirin.runtime.stack import Stack, default_workers
+from keirin.sdk import run_folder
+from keirin.sdk.client import Client, Record
+from keirin.settings import Settings
+from keirin.spec.records import JobSpec
+
+
+def check_workers(workers: object) -> None:
+    if workers is not None and (not isinstance(workers, int) or workers < 1):
+        raise InputError(f"workers is {workers!r}. Give a whole number, at least 1.")
+
+
+@contextmanager
+def connected(place: Stack | str, home: Path, spec: JobSpec, *, workers: int | None, fresh: bool) -> Iterator[Client]:
+    """A client of the server at that URL, or of that stack, which is started in `home`."""
+    abandoned = run_folder.start_over(home) if fresh else None
+    if isinstance(place, str):
+        with Client(place) as client:
+            if abandoned:
+                with suppress(KeirinError):  # it may have ended, or be gone
+                    client.cancel(abandoned)
+            yield client
+        return
+    # A shared database would hand these workers other people's jobs, so the store is always the folder's own.
+    private = replace(Settings.from_environment(), home=home, database_url=None, blob_url=None)
+    private = replace(private, token=secrets.token_hex(32), token_scopes="code", allow_code=spec.code is not None)
+    n_workers = workers or min(default_workers(), (not spec.search and len(spec.definitions or ())) or 99)
+    queues: Sequence[str] = ("train", "schedule") if spec.code else ("train", "prepare", "schedule")
+    with (
+        place.running(private, n_workers=n_workers, queues=queues, is_for_code=private.allow_code),
+        Client(place.url, private.token) as client,
+    ):
+        client._api.check = place.check
+        yield client
+
+
+def race(client: Client, job: Record, follow: Callable[[Record], Record]) -> Record:
+    if job["status"] == "paused":
+        job = client.resume(job)
+    try:
+        return follow(job)
+    except KeyboardInterrupt:
+        with suppress(KeirinError):
+            client.pause(job)  # a server would otherwise race on with nobody waiting
+        raise
