@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from benchmarks.speed import breakdown, chunks, rounds, same_work, start_up, time_to_quality
+from benchmarks.speed import breakdown, chunks, own_code, rounds, same_work, start_up, time_to_quality
 
 QUICK = ["keirin", "floor", "optuna-expert"]
 
@@ -22,6 +22,7 @@ def main() -> None:
         same_work.main([*peers, "--races", "fashion-mnist", "--images", "5000", "--only", *QUICK])
     else:
         same_work.main(peers)
+    own_code.main([*peers, *once])
     breakdown.main(once)
     chunks.main(once)
     start_up.main([*tables, *(["--rounds", "3"] if options.short else [])])

@@ -18,7 +18,7 @@ import pytest
 import yaml
 
 import keirin
-from keirin import limits, plugins, registry, tensorfile
+from keirin import callbacks, limits, plugins, registry, tensorfile
 from keirin.data.cells import table
 from keirin.families import load_family
 from keirin.families.layers import schema as layers_schema
@@ -32,6 +32,7 @@ from keirin.spec.search_schemas import EvaluatorSchema, FromReportSchema, Limits
 from keirin.spec.training_schema import TrainingSchema
 from keirin.store.migrate import HEAD
 from keirin.store.models import INSIGHTS_VERSION
+from keirin.tuning import archive
 from keirin_api import records
 from keirin_api.resources import datasets, diagnostics, predictions, workers
 from keirin_cli.listing import LISTED
@@ -132,7 +133,7 @@ def test_the_curl_walk_through_uploads_races_predicts_and_downloads(server, clon
     assert sum(kind == "definition.epoch" for kind, _ in events) == job["epochs_trained"] > 10
     documented = rows(sections("docs/api.md")["Events"])
     assert {kind: set(data) for kind, data in events} == {
-        kind: spans(data) for kind, (data,) in documented.items() if kind != "job.warning"
+        kind: spans(data) for kind, (data,) in documented.items() if kind not in ("job.warning", "definition.output")
     }
 
     (of_row,) = read_json(clone / "prediction.json")["predictions"]
@@ -183,6 +184,29 @@ def test_the_python_examples_give_one_model_with_and_without_a_server(server, cl
         clone / "served-model/weights.safetensors"
     ).read_bytes()
     assert json.dumps(problems) in page("docs/python.md")
+
+
+@pytest.mark.slow
+def test_the_script_of_the_page_on_tuning_passes_its_check_and_races(clone):
+    script, loading = blocks("docs/tune.md", "python")
+    (clone / "train.py").write_text(script)
+    (clone / "spec.yaml").write_text(blocks("docs/tune.md", "yaml")[0])
+    assert re.search(r"equals an unbroken one.*accuracy 0\.9.*importance\n +lr ", run_bash("docs/tune.md", clone), re.S)
+    assert "'0.weight'" in run([sys.executable, "-c", f"{loading}print(weights)"], clone, {})
+
+
+@pytest.mark.slow
+def test_the_script_for_those_who_come_from_optuna_gives_back_its_best_net(clone):
+    own = """import keirin, torch
+X = torch.randn(300, 2); Y = (X[:, 0] > 0).long()
+make_net = lambda width: torch.nn.Sequential(torch.nn.Linear(2, width), torch.nn.Linear(width, 2))
+validate = lambda net: (net(X).argmax(1) == Y).float().mean().item()
+def train_one_epoch(net, optimizer):
+    optimizer.zero_grad(); torch.nn.functional.cross_entropy(net(X), Y).backward(); optimizer.step()
+"""
+    (script,) = blocks("docs/from-optuna-or-ray.md", "python")
+    printed = run([sys.executable, "-c", f"{own}{script}print(validate(net) == result.score > 0.9)"], clone, {})
+    assert printed.endswith("True\n")
 
 
 @pytest.mark.slow
@@ -398,7 +422,9 @@ def test_every_public_name_is_documented():
         return set(re.findall(r"\w+", " ".join(spans(FENCED.sub("", page(name))))))
 
     members = {name for kind in (keirin.Client, keirin.Model) for name in vars(kind) if not name.startswith("_")}
-    assert {*keirin.__all__, *members, *inspect.signature(keirin.fit).parameters} <= words("docs/python.md")
+    arguments = {name for function in (keirin.fit, keirin.tune) for name in inspect.signature(function).parameters}
+    assert {*keirin.__all__, *members, *arguments} <= words("docs/python.md")
+    assert {*callbacks.__all__, *(name for name in dir(keirin.Run()) if name[0] != "_")} <= words("docs/tune.md")
     assert set(plugins.__all__) <= words("docs/plugins.md")
 
 
@@ -410,6 +436,7 @@ def test_the_stored_formats_have_the_stated_versions():
         for what in names.split(", ")
     }
     actual = {"model": FORMAT_VERSION, "parsed table": table.VERSION, "database": HEAD, **tensorfile._VERSIONS}
+    actual["code"] = archive.VERSION
     actual["insights"] = INSIGHTS_VERSION
     actual["encoded dataset"] = actual.pop("dataset")
     assert stated == {what: str(version) for what, version in actual.items()}

@@ -12,9 +12,11 @@ pytestmark = pytest.mark.everyday
 
 NOT_FOR_THE_API = {
     "chardet",
+    "cloudpickle",
     "httpx",
     "lightgbm",
     "optuna",
+    "pathspec",
     "pillow",
     "pyarrow",
     "python-calamine",

@@ -25,6 +25,7 @@ def problem(response, status):
 def routes(api, job):
     """Every /v1 route, with the ids of a finished job filled in."""
     ids = {"job_id": job["id"], "dataset_id": job["dataset"], "model_id": job["model"], "name": "net-0"}
+    ids["digest"] = "0" * 64
     for rule in api.app.url_map.iter_rules():
         for method in rule.methods - {"HEAD", "OPTIONS"}:
             if rule.rule.startswith("/v1"):
@@ -46,7 +47,7 @@ def test_one_owner_sees_nothing_of_anothers(stack):
     job, other = stack.race(), stack.client_of("bob")
     for method, path, has_id in routes(stack, job):
         if has_id:
-            problem(other.open(path, method=method), 404)
+            problem(other.open(path, method=method), 403 if path.startswith("/v1/code") else 404)
         elif method == "GET":
             assert other.get(path).json == {"items": [], "next": None}
     assert "There is no dataset" in problem(other.post("/v1/jobs", json={"dataset": job["dataset"]}), 422)

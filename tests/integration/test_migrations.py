@@ -81,8 +81,10 @@ def upgrade(stack, settings):
                     del spec["last_epoch"]
                     tx.execute(rows.update().where(rows.c.job_id == job_id, rows.c[key] == place).values(spec=spec))
             tx.execute(text("UPDATE tasks SET name = 'train_chunk' WHERE name = 'compute_features'"))
-            for name in ("refits", "recordings"):
+            for name in ("refits", "recordings", "code"):
                 tx.execute(text(f"DROP TABLE {name}"))
+            for undone in ("DROP INDEX ix_jobs_code", "ALTER TABLE jobs DROP code", "ALTER TABLE tokens DROP scopes"):
+                tx.execute(text(undone))
             tx.execute(text("UPDATE alembic_version SET version_num = '0001'"))
         new = Inline(settings)
         stores.callback(new.store.close)

@@ -1,14 +1,13 @@
 """The rules of a race, through the API and the five tasks."""
 
 from dataclasses import replace
-from types import SimpleNamespace
 
 import pytest
 from sqlalchemy import update
 
 from keirin.runtime.broker import FINALIZE_JOB, TRAIN_CHUNK
 from keirin.store.tables import JobRow
-from keirin_worker.chunks import run
+from keirin_worker.chunks.family_trainer import FamilyTrainer
 from keirin_worker.runtime import sweeper
 from tests.support.samples import definition, frame, small_spec, varied_definitions
 
@@ -163,9 +162,8 @@ def test_jobs_take_turns_however_many_chunks_one_of_them_has(stack):
 
 
 def test_a_chunk_is_about_a_second_once_an_epoch_is_timed_and_ends_at_a_rung(stack, monkeypatch):
-    train = run._train
-    monkeypatch.setattr(run, "_train", lambda *arguments: replace(train(*arguments), seconds=0.25))
-    monkeypatch.setattr(run, "time", SimpleNamespace(monotonic=lambda: 0.0))
+    train = FamilyTrainer.train
+    monkeypatch.setattr(FamilyTrainer, "train", lambda *arguments: replace(train(*arguments), seconds=0.25))
     definitions = [definition(name) for name in ("a", "b")]
     job = stack.race({"definitions": definitions, "race": {"min_epochs": 5, "max_epochs": 14}})
     stops = [done["to_epoch"] for done in stack.events(job, "chunk.done")]

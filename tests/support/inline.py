@@ -31,9 +31,9 @@ class Inline:
     def new_slot(self, name):
         return Slot(self.store, SlotConfig(queue="train", index=0, name=name))
 
-    def client_of(self, owner):
+    def client_of(self, owner, scopes=()):
         with self.store.write() as tx:
-            token = tokens.create(tx, owner)
+            token = tokens.create(tx, owner, scopes)
         client = self.app.test_client()
         client.environ_base["HTTP_AUTHORIZATION"] = f"Bearer {token}"
         client.token = token

@@ -24,7 +24,8 @@ class Plan(JobSettings):
         return target_of(profile.task, profile.classes, self.positive)
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self) | {"precision": None if self.precision == AUTO else self.precision}
+        settings = {key: value for key, value in asdict(self).items() if key != "code" or value}
+        return settings | {"precision": None if self.precision == AUTO else self.precision}
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:

@@ -4,6 +4,7 @@ import hashlib
 import io
 import re
 import sys
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -34,6 +35,8 @@ class _Steady(cloudpickle.Pickler):  # type: ignore[misc]
         if isinstance(value, set | frozenset):
             return sorted(map(repr, value))
         if (torch := sys.modules.get("torch")) and isinstance(value, torch.storage.TypedStorage | torch.UntypedStorage):
-            raw = torch.empty(0, dtype=torch.uint8, device=value.device).set_(value.untyped())  # pickled by its address
+            with warnings.catch_warnings(action="ignore"):  # of TypedStorage, which torch itself hands to a pickler
+                storage = value.untyped()  # which it would pickle by its address
+            raw = torch.empty(0, dtype=torch.uint8, device=storage.device).set_(storage)
             return hashlib.sha256(raw.cpu().numpy()).digest()
         return None

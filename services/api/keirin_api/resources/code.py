@@ -23,7 +23,7 @@ from keirin_api.parsing import MULTIPART, Blueprint, a_file
 from keirin_api.records import JobSchema, accepted
 from keirin_api.resources import jobs
 
-blueprint = Blueprint("code", __name__, url_prefix="/v1/code/<digest>")
+blueprint = Blueprint("code", __name__, url_prefix="/v1/code/<string:digest>")
 blueprint.before_request(auth.require_code)
 
 

@@ -49,4 +49,6 @@ def next_chunk_here(tx: Transaction, job: JobRow, task: TaskRow, row: Definition
         return None
     if chunk_queue.turns_on_timing(plan):
         dispatch.enqueue_schedule(tx, job)
-    return chunk_queue.enqueue_code_chunk(tx, row, ChunkOrder(plan), until=until, decision_epoch=until)
+    following = chunk_queue.enqueue_code_chunk(tx, row, ChunkOrder(plan), until=until, decision_epoch=until)
+    following.sent_at = tx.now  # so that the sweeper sends it, should its slot die
+    return following
