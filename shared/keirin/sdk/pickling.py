@@ -6,6 +6,7 @@ import re
 import sys
 import warnings
 from collections.abc import Callable
+from types import CodeType
 from typing import Any
 
 import cloudpickle
@@ -15,11 +16,11 @@ from keirin.errors import InputError
 
 def pickled(function: Callable[..., Any]) -> bytes:
     try:
-        content: bytes = cloudpickle.dumps(function)
+        _WithFileNames(file := io.BytesIO()).dump(function)
     except Exception as error:  # any object that it refers to may refuse, in its own way
         advice = "Make that object within the function, or give the function as FILE.py:FUNCTION."
         raise InputError(f"The function refers to something that cannot be sent ({error}). {advice}") from None
-    return content
+    return file.getvalue()
 
 
 def fingerprint(function: Callable[..., Any]) -> str:
@@ -28,10 +29,20 @@ def fingerprint(function: Callable[..., Any]) -> str:
     return hashlib.sha256(file.getbuffer()).hexdigest()
 
 
+class _WithFileNames(cloudpickle.Pickler):  # type: ignore[misc]
+    """cloudpickle leaves them out, and a traceback would then not say where the user's line is."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if not isinstance(value, CodeType):
+            return super().reducer_override(value)
+        make, parts = self.dispatch_table[CodeType](value)
+        return make, tuple(value.co_filename if part == "<dynamic-code>" else part for part in parts)
+
+
 class _Steady(cloudpickle.Pickler):  # type: ignore[misc]
     def persistent_id(self, value: Any) -> Any:
-        if isinstance(value, str):  # cloudpickle gives each class a random id, and Jupyter each kernel's cells a folder
-            return "-" if re.fullmatch(r"[0-9a-f]{32}|.*/ipykernel_\d+/\d+\.py", value[:200]) else None
+        if isinstance(value, str):  # cloudpickle gives each class a random id
+            return "-" if re.fullmatch(r"[0-9a-f]{32}", value) else None
         if isinstance(value, set | frozenset):
             return sorted(map(repr, value))
         if (torch := sys.modules.get("torch")) and isinstance(value, torch.storage.TypedStorage | torch.UntypedStorage):

@@ -26,7 +26,11 @@ def is_users(file: str) -> bool:
 def users_line(frames: Iterable[tuple[str, int | None]]) -> str | None:
     """The first of these files and lines that is in no library. Generated code, as of a dataclass, comes last."""
     found = sorted((frame for frame in frames if is_users(frame[0])), key=lambda frame: frame[0] == "<string>")
-    return f"{Path(found[0][0]).name}, line {found[0][1]}" if found else None
+    if not found:
+        return None
+    file, line = found[0]
+    is_cell = re.match(r"<ipython-input|.*/ipykernel_\d+/", file)
+    return f"{'a cell' if is_cell else Path(file).name}, line {line}"
 
 
 def first_line(function: Any) -> str | None:
