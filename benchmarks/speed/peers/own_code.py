@@ -14,7 +14,7 @@ from pathlib import Path
 import torch
 import tune_pytorch
 
-from benchmarks.speed.peers.race import ETA, N_WORKERS, write_outcome
+from benchmarks.speed.peers.race import ETA, N_WORKERS
 
 
 class Run:
@@ -107,4 +107,4 @@ if __name__ == "__main__":
     torch.set_num_threads(1)
     definitions, max_epochs = json.loads(sys.argv[2]), int(sys.argv[3])
     score, n_epochs = {"optuna": with_optuna, "ray": with_ray}[sys.argv[1]]()
-    write_outcome(score=score, epochs=n_epochs)
+    Path("outcome.json").write_text(json.dumps({"epochs": n_epochs, "score": score}))

@@ -5,17 +5,18 @@ Sent through the broker, the chunk would go to whichever slot has been idle, and
 
 from dataclasses import dataclass
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 
+from keirin.planning.plan import Plan
 from keirin.runtime.broker import QUEUES
 from keirin.statuses import LIVE_DEFINITION, JobStatus, TaskStatus
 from keirin.store import dispatch
 from keirin.store.database import Transaction
 from keirin.store.tables import DefinitionRow, JobRow, TaskRow
-from keirin_worker.scheduler import chunk_queue
+from keirin_worker.scheduler import chunk_queue, time_budget
 from keirin_worker.scheduler.chunk_order import ChunkOrder
 
-_TURN_IN_SET_UPS = 5  # a run trains for this many times what starting it again would cost, before it gives way
+_TURN_IN_SET_UPS = 10  # a run trains for this many times what starting it again would cost, before it gives way
 _LONGEST_TURN = 60.0  # seconds, if another job waits
 
 _WAITING_JOBS = (
@@ -39,16 +40,23 @@ def next_chunk_here(tx: Transaction, job: JobRow, task: TaskRow, row: Definition
     plan, until = job.plan, task.decision_epoch or 0
     if plan is None or job.status != JobStatus.RUNNING or row.status not in LIVE_DEFINITION or row.epoch >= until:
         return None
-    waiting = set(tx.scalars(_WAITING_JOBS))
-    if waiting - {job.id}:
-        gives_way = turn.trained > min(_TURN_IN_SET_UPS * (turn.to_load + turn.to_set_up), _LONGEST_TURN)
-    else:  # a race that may end early needs results from all
-        may_end_early = plan.time is not None or plan.race.stop_at is not None
-        gives_way = bool(waiting) and may_end_early and turn.trained > _TURN_IN_SET_UPS * turn.to_set_up
-    if gives_way:
+    if _gives_way(tx, job, plan, turn):
         return None
     if chunk_queue.turns_on_timing(plan):
         dispatch.enqueue_schedule(tx, job)
     following = chunk_queue.enqueue_code_chunk(tx, row, ChunkOrder(plan), until=until, decision_epoch=until)
     following.sent_at = tx.now  # so that the sweeper sends it, should its slot die
     return following
+
+
+def _gives_way(tx: Transaction, job: JobRow, plan: Plan, turn: Turn) -> bool:
+    """To another job, in turn. To a rival, if the race may end early or would leave a slot idle at its end."""
+    waiting = set(tx.scalars(_WAITING_JOBS))
+    if waiting - {job.id}:
+        return turn.trained > min(_TURN_IN_SET_UPS * (turn.to_load + turn.to_set_up), _LONGEST_TURN)
+    if not waiting or turn.trained <= _TURN_IN_SET_UPS * turn.to_set_up:
+        return False
+    n_rivals = select(func.count()).where(TaskRow.job_id == job.id, TaskRow.status == TaskStatus.PENDING)
+    return (
+        plan.time is not None or plan.race.stop_at is not None or tx.scalars(n_rivals).one() < time_budget.n_slots(tx)
+    )
