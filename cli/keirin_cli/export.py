@@ -7,7 +7,7 @@ import click
 from keirin.errors import printable
 from keirin.model.bundle import Bundle
 from keirin.model.export import exportable, files
-from keirin.model.folder import REPORTS, is_model_id
+from keirin.model.folder import REPORTS, VALIDATION, is_model_id
 from keirin.sdk.client import Client
 from keirin_cli import options
 
@@ -24,7 +24,8 @@ def export(model: str, file: str, server: str | None) -> None:
     """
     bundle = Client(server)._bundle(model) if is_model_id(model) else Bundle.read(Path(model))
     exportable.check_bundle(bundle)
-    files.check_destination(Path(file), [Path(model), *(Path(model, name) for name in (*bundle.all_files(), *REPORTS))])
+    own = (*bundle.all_files(), *REPORTS, VALIDATION)
+    files.check_destination(Path(file), [Path(model), *(Path(model, name) for name in own)])
     from keirin.model.export import model_graph  # last, so that what is refused loads no torch
 
     files.write_files(Path(file), *model_graph.export(bundle))

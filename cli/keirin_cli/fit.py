@@ -8,16 +8,20 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from keirin.errors import quoted
+from keirin.errors import InputError, quoted
 from keirin.runtime import imports
 from keirin.runtime.stack import Stack
-from keirin_cli import options, texts
+from keirin_cli import options, summary, texts
 
 if TYPE_CHECKING:
     from keirin.sdk.client import Client, Record
+    from keirin.sdk.download import Winner
 
 _MOST_SKIPPED = 20
-_OF_THE_SPEC = ("time", "stop_at", "metric", "positive", "seed", "ensemble", "no_refit", "families", "start_from")
+_OF_THE_SPEC = (
+    *("time", "stop_at", "metric", "positive", "threshold", "increasing", "decreasing"),
+    *("seed", "ensemble", "no_refit", "families", "start_from"),
+)
 
 
 @click.command()
@@ -39,9 +43,12 @@ _OF_THE_SPEC = ("time", "stop_at", "metric", "positive", "seed", "ensemble", "no
 @click.option("--spec", metavar="FILE", help="A job spec, as YAML or JSON. Flags override it.")
 @click.option("--time", metavar="90s|5m", help="Search for this long, start-up and packing included.")
 @click.option("--stop-at", type=float, metavar="X", help="The first to reach this validation score wins.")
-@click.option("--metric", metavar="M", help="accuracy, auc, log_loss, f1, rmse, mae or r2.")
+@click.option("--metric", metavar="M", help="Such as auc, pr_auc, accuracy, f1, log_loss, rmse, mae, rmsle or mape.")
 @options.task
 @click.option("--positive", metavar="CLASS", help="A binary task's positive class.  [default: the rarer]")
+@click.option("--threshold", metavar="RULE", help="For two classes: 0.3, recall=0.8, precision=0.9 or costs=1:5.")
+@click.option("--increasing", metavar="COL", multiple=True, help="Predictions never fall as it rises. Repeatable.")
+@click.option("--decreasing", metavar="COL", multiple=True, help="Predictions never rise as it rises. Repeatable.")
 @click.option("--ensemble", is_flag=True, help="Pack a weighted mix of the best, not the winner alone.")
 @click.option("--no-refit", is_flag=True, help="Keep a table's model as it was scored: do not train on all rows.")
 @click.option("--family", "families", metavar="NAME", multiple=True, help="Race only this family. May be repeated.")
@@ -100,9 +107,16 @@ def fit(out: str, as_json: bool, **given: Any) -> None:
         job, winners = carry_out(order, follow)
     if as_json:
         click.echo(texts.as_json(job))
-        return
-    can_be_read_again = Path(order.data).is_file() or Path(order.data).is_dir()  # a pipe cannot
-    example = order.data if can_be_read_again else "DATA"
+    else:
+        _show(job, winners, order.data)
+    for winner in winners:  # the race is not lost, but a script must not take this model for what it asked for
+        if (threshold := winner.bundle.manifest.threshold) and threshold.shortfall:
+            raise InputError.at("threshold", f"{threshold.shortfall} It is in {winner.folder}.")
+
+
+def _show(job: "Record", winners: "list[Winner]", data: str) -> None:
+    can_be_read_again = Path(data).is_file() or Path(data).is_dir()  # a pipe cannot
+    example = data if can_be_read_again else "DATA"
     for winner in winners:
         heading = [] if winner.job is job else [f"For {quoted(winner.job['label'])}:"]
-        click.echo("\n".join([*heading, *texts.result(winner.job), *texts.saved(str(winner.folder), example)]))
+        click.echo("\n".join([*heading, *summary.result(winner.job), *texts.saved(str(winner.folder), example)]))

@@ -1,5 +1,6 @@
 """keirin inspect"""
 
+from pathlib import Path
 from typing import Any
 from zipfile import is_zipfile
 
@@ -12,7 +13,9 @@ from keirin.data.profiling.describe import describe
 from keirin.data.reading import read_table
 from keirin.data.uploads import as_file_or_folder
 from keirin.errors import printable
-from keirin_cli import options, texts
+from keirin.model.bundle import Bundle
+from keirin.model.folder import own_files
+from keirin_cli import options, summary, texts
 
 
 @click.command()
@@ -30,7 +33,14 @@ from keirin_cli import options, texts
 @options.channels
 @options.as_json
 def inspect(data: str, kinds: tuple[str, ...], as_json: bool, **given: Any) -> None:
-    """Show how DATA is read, without training."""
+    """Show how DATA is read, without training.
+
+    Given a model's folder, it says when and from what that was made, and how it scored.
+    """
+    if own_files(Path(data), "model"):
+        manifest = Bundle.read(Path(data)).manifest.to_json()
+        click.echo(texts.as_json(manifest) if as_json else "\n".join(summary.model(manifest)))
+        return
     asked = DatasetOptions.of(kinds=parse_kinds(kinds), **given)
     asked.check(has_test_file=False)
     profile = _described(data, asked)

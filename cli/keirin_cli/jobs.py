@@ -7,7 +7,7 @@ import click
 from keirin.errors import InputError, printable
 from keirin.sdk.client import Client
 from keirin.sdk.result import Result, best_first, importance
-from keirin_cli import options, texts
+from keirin_cli import options, summary, texts
 from keirin_cli.signals import sigterm_interrupts
 
 
@@ -44,7 +44,7 @@ def status(job: str, server: str | None, as_json: bool) -> None:
     rows = [["definition", "epoch", record["metric"] or "score", "status", "reason"]]
     for d in best_first(client.definitions(job)):
         rows.append([d["name"], d["epoch"], texts.figure(d["score"]), d["status"], d["reason"] or ""])
-    click.echo("\n".join(["", *texts.columns(rows), "", *(texts.result(record) if record["winner"] else ())]))
+    click.echo("\n".join(["", *texts.columns(rows), "", *(summary.result(record) if record["winner"] else ())]))
     if record["model"]:
         click.echo(f"Model: {record['model']}")
     elif record["winner"] and record.get("function"):
@@ -65,11 +65,11 @@ def watch(job: str, server: str | None) -> None:
     if record.get("function"):
         click.echo(
             "\n".join(
-                [*texts.result(record), *texts.parameters(record["winner"]["params"], importance(client, record))]
+                [*summary.result(record), *texts.parameters(record["winner"]["params"], importance(client, record))]
             )
         )
     elif record["winner"]:
-        click.echo("\n".join([*texts.result(record), f"Model: {record['model'] or 'deleted'}"]))
+        click.echo("\n".join([*summary.result(record), f"Model: {record['model'] or 'deleted'}"]))
     else:
         click.echo(f"Each of its parts has a winner: {', '.join(record['children'])}.")
 
@@ -88,8 +88,8 @@ def logs(job: str, follow: bool, server: str | None) -> None:
             click.echo(line)
 
 
-def _steering(action: str, summary: str) -> click.Command:
-    @click.command(action, help=summary)
+def _steering(action: str, help_text: str) -> click.Command:
+    @click.command(action, help=help_text)
     @click.argument("job")
     @options.server
     def steer(job: str, server: str | None) -> None:

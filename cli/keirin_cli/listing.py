@@ -11,6 +11,7 @@ LISTED = {
     "tune": ("tune", "Race your own training function and save the best parameters."),
     "predict": ("models", "Predict for each row or file of DATA, as CSV."),
     "evaluate": ("models", "Score MODEL, a folder or an id, on labelled DATA."),
+    "compare": ("models", "Tell whether one model is better than another, on labelled DATA."),
     "inspect": ("inspecting", "Show how DATA is read, without training."),
     "export": ("export", "Save MODEL as one ONNX graph, which predicts without Keirin."),
     "up": ("services", "Run the whole stack on 127.0.0.1, until Ctrl-C."),

@@ -1,8 +1,8 @@
-"""keirin predict and evaluate"""
+"""keirin predict, evaluate and compare"""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import chain
+from itertools import chain, starmap
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -13,14 +13,19 @@ from keirin.data.profile import Profile
 from keirin.data.uploads import as_file_or_folder
 from keirin.errors import InputError, warn_of
 from keirin.model.bundle import Bundle
+from keirin.model.csv_cells import as_text
 from keirin.model.folder import is_model_id
-from keirin_cli import options, texts
+from keirin.model.question import Question, check_comparable
+from keirin_cli import options, summary, texts
 from keirin_cli.csv_output import write_csv
 
 if TYPE_CHECKING:
     from keirin.data.cells.table import Table
     from keirin.data.files.batches import FileBatch
+    from keirin.model.evaluation import Evaluation
     from keirin.model.predictor import Predictor
+
+Record = dict[str, Any]
 
 
 @click.command()
@@ -28,10 +33,19 @@ if TYPE_CHECKING:
 @click.argument("data")
 @click.option("--out", metavar="FILE", help="Where to write the CSV.  [default: standard output]")
 @click.option("--keep", metavar="COL", multiple=True, help="A column to copy to the output. May be repeated.")
+@click.option("--explain", type=int, metavar="N", help="Add the N columns that weigh most in each prediction.")
+@click.option("--interval", type=float, metavar="0.8", help="Add two ends, between which this share of labels lie.")
+@click.option("--threshold", type=float, metavar="X", help="Choose the positive class above this probability.")
 @options.encoding
 @options.server
 def predict(
-    model: str, data: str, out: str | None, keep: tuple[str, ...], server: str | None, encoding: str | None
+    model: str,
+    data: str,
+    out: str | None,
+    keep: tuple[str, ...],
+    server: str | None,
+    encoding: str | None,
+    **given: Any,
 ) -> None:
     """Predict for each row or file of DATA, as CSV.
 
@@ -40,9 +54,14 @@ def predict(
     """
     if out and Path(out).resolve() == Path(data).resolve():
         raise InputError(f"{out}: --out would overwrite the data. Choose another file.")
-    ask = partial(_ask_server, server) if is_model_id(model) else _ask_folder
-    asked = ask(model, data, keep, encoding)
-    write_csv(out, [*asked.first, "prediction", *(f"probability_{name}" for name in asked.classes)], asked.rows)
+    ask, question = partial(_ask_server, server) if is_model_id(model) else _ask_folder, Question.of(given)
+    asked = ask(model, data, keep, encoding, question)
+    header = [*asked.first, "prediction", *(f"probability_{name}" for name in asked.classes)]
+    header += ["lower", "upper"] if question.interval else []
+    header += [
+        f"{key}_{n + 1}" for n in range(min(question.explain or 0, asked.n_columns)) for key in ("reason", "effect")
+    ]
+    write_csv(out, header, asked.rows)
 
 
 @click.command()
@@ -57,10 +76,10 @@ def evaluate(model: str, data: str, encoding: str | None, server: str | None, as
         from keirin.sdk.client import Client
 
         scores = Client(server).evaluate(model, data, encoding=encoding)
-    elif (predictor := _open(model)).profile.kind == "table":
-        scores = predictor.evaluate(_rows_for(predictor, data, encoding))
     else:
-        scores = predictor.evaluation(*predictor.scored_files(_files_for(predictor, data, labelled=True)))
+        bundle = Bundle.read(Path(model))
+        with as_file_or_folder(data) as path:
+            scores = _evaluation(bundle, path, data, encoding).to_json()
     if as_json:
         click.echo(texts.as_json(scores))
         return
@@ -71,17 +90,52 @@ def evaluate(model: str, data: str, encoding: str | None, server: str | None, as
     click.echo("\n".join(texts.columns([[name, texts.figure(value)] for name, value in scores["metrics"].items()])))
 
 
+@click.command()
+@click.argument("first", metavar="MODEL")
+@click.argument("second", metavar="MODEL")
+@click.argument("data")
+@options.encoding
+@options.server
+@options.as_json
+def compare(first: str, second: str, data: str, encoding: str | None, server: str | None, as_json: bool) -> None:
+    """Tell whether one model is better than another, on labelled DATA.
+
+    Each MODEL is a folder or an id. Neither should have trained on DATA.
+    """
+    from keirin.sdk.client import Client
+
+    if is_model_id(first) and is_model_id(second):
+        found = Client(server).compare(first, second, data, encoding=encoding)
+    else:
+        ours, theirs = (Client(server)._bundle(m) if is_model_id(m) else Bundle.read(Path(m)) for m in (first, second))
+        check_comparable(ours.manifest, theirs.manifest)
+        with as_file_or_folder(data) as path:
+            found = _evaluation(ours, path, data, encoding).compare(_evaluation(theirs, path, data, encoding))
+    click.echo(texts.as_json(found) if as_json else "\n".join(summary.comparison(found, first, second)))
+
+
 class _Answers(NamedTuple):
     classes: Sequence[str]
     first: Sequence[str]  # the names of the columns that come before the prediction
-    rows: Iterable[Sequence[Any]]  # their cells, the prediction and the probabilities
+    rows: Iterable[Sequence[Any]]  # their cells, and then those of the answer
+    n_columns: int = 0  # that the model reads
 
 
-def _open(model: str) -> "Predictor":
-    bundle = Bundle.read(Path(model))  # first, so that a wrong path is refused before torch is loaded
-    from keirin.model.predictor import Predictor
+def _open(bundle: Bundle) -> "Predictor":
+    from keirin.model.predictor import Predictor  # only now, so that a wrong path is refused before torch is loaded
 
     return Predictor(bundle)
+
+
+def _evaluation(bundle: Bundle, path: Path, source: str, encoding: str | None) -> "Evaluation":
+    from keirin.model.evaluation import Evaluation
+
+    if (predictor := _open(bundle)).profile.kind == "table":
+        evaluation = Evaluation.of_table(predictor, _rows_for(predictor, path, source, encoding))
+    else:
+        evaluation = Evaluation.of_files(predictor, _files_for(predictor, str(path), source, labelled=True))
+    warn_of(evaluation.warnings, stacklevel=1)
+    return evaluation
 
 
 def _read_rows(path: Path, source: str, encoding: str | None, *, like: Profile) -> "Table":
@@ -90,63 +144,76 @@ def _read_rows(path: Path, source: str, encoding: str | None, *, like: Profile) 
     return read_table(path, source=source, like=like, encoding=encoding)
 
 
-def _rows_for(predictor: "Predictor", data: str, encoding: str | None) -> "Table":
-    with as_file_or_folder(data) as path:
-        table = _read_rows(path, data, encoding, like=predictor.profile)
+def _rows_for(predictor: "Predictor", path: Path, source: str, encoding: str | None) -> "Table":
+    table = _read_rows(path, source, encoding, like=predictor.profile)
     warn_of(predictor.warnings(table), stacklevel=1)
     return table
 
 
-def _files_for(predictor: "Predictor", data: str, *, labelled: bool) -> Iterator["FileBatch"]:
+def _files_for(predictor: "Predictor", data: str, source: str, *, labelled: bool) -> Iterator["FileBatch"]:
     from keirin.data.files.batches import FileReader
 
     with as_file_or_folder(data) as path:
-        reader = FileReader([Source(path, data)], predictor.profile, labelled=labelled)
+        reader = FileReader([Source(path, source)], predictor.profile, labelled=labelled)
         yield from reader
     warn_of(reader.warnings, stacklevel=1)
 
 
-def _ask_folder(model: str, data: str, keep: Sequence[str], encoding: str | None) -> _Answers:
-    predictor = _open(model)
+def _ask_folder(model: str, data: str, keep: Sequence[str], encoding: str | None, question: Question) -> _Answers:
+    question.check((bundle := Bundle.read(Path(model))).manifest)
+    (predictor := _open(bundle)).check(question)
+    classes = predictor.classes
     if predictor.profile.kind != "table":
-        return _for_files(
-            predictor.classes, keep, lambda: predictor.answers_for_files(_files_for(predictor, data, labelled=False))
-        )
-    table = _rows_for(predictor, data, encoding)
+        batches = _files_for(predictor, data, data, labelled=False)
+        return _for_files(classes, keep, lambda: predictor.answers_for_files(batches, question))
+    with as_file_or_folder(data) as path:
+        table = _rows_for(predictor, path, data, encoding)
     blocks, kept = predictor.stream(table), [table.find(name) for name in keep]
-    rows = (zip(*map(block.text, kept), *predictor.columns(predicted), strict=True) for block, predicted in blocks)
-    return _Answers(predictor.classes, keep, chain.from_iterable(rows))
+
+    def rows(block: "Table", predicted: Any) -> Iterable[Sequence[Any]]:
+        if question.explain or question.interval:
+            return _rows_of(predictor.answers(block, question, predicted=predicted), map(block.text, kept), classes)
+        return zip(*map(block.text, kept), *predictor.columns(predicted, question), strict=True)
+
+    return _Answers(classes, keep, chain.from_iterable(starmap(rows, blocks)), len(bundle.manifest.columns))
 
 
-def _ask_server(server: str | None, model: str, data: str, keep: Sequence[str], encoding: str | None) -> _Answers:
+def _ask_server(
+    server: str | None, model: str, data: str, keep: Sequence[str], encoding: str | None, question: Question
+) -> _Answers:
     from keirin.sdk.client import Client
 
     client = Client(server)
     record = client._model(model)
     if record.get("kind", "table") != "table":
-        return _for_files(record["classes"], keep, lambda: client.predict(record, data))
+        return _for_files(record["classes"], keep, lambda: client.predict(record, data, **question.to_json()))
     with as_file_or_folder(data) as path:
         # Kept columns must be found as the worker finds them, which takes the training file's profile.
         table = _read_rows(path, data, encoding, like=client._bundle(record).profile()) if keep else None
-        answers = client.predict(record, path, encoding=encoding)
+        answers = client.predict(record, path, encoding=encoding, **question.to_json())
     classes, kept = record["classes"], [table.text(name) for name in keep] if table is not None else []
-    rows = ([*cells, *_cells(answer, classes)] for answer, *cells in zip(answers, *kept, strict=True))
-    return _Answers(classes, keep, rows)
+    return _Answers(classes, keep, _rows_of(answers, kept, classes), len(record["columns"]))
 
 
-def _for_files(classes: Sequence[str], keep: Sequence[str], ask: Callable[[], Iterable[dict[str, Any]]]) -> _Answers:
+def _for_files(classes: Sequence[str], keep: Sequence[str], ask: Callable[[], Iterable[Record]]) -> _Answers:
     if keep:
         raise InputError("--keep copies a table's columns, and this model takes files. Their names come first anyway.")
     answers = iter(ask())
     first = next(answers)  # so that what cannot be read is refused before --out is touched
-    rows = ([_as_text(answer["file"]), *_cells(answer, classes)] for answer in chain([first], answers))
+    rows = ([_as_path(answer["file"]), *_cells(answer, classes)] for answer in chain([first], answers))
     return _Answers(classes, ["file"], rows)
 
 
-def _cells(answer: dict[str, Any], classes: Sequence[str]) -> list[Any]:
-    return [answer["prediction"], *(answer["probabilities"][name] for name in classes)]
+def _rows_of(answers: Sequence[Record], kept: Iterable[list[str]], classes: Sequence[str]) -> Iterator[list[Any]]:
+    return ([*cells, *_cells(answer, classes)] for answer, *cells in zip(answers, *kept, strict=True))
 
 
-def _as_text(name: str) -> str:
+def _cells(answer: Record, classes: Sequence[str]) -> list[Any]:
+    ends = [answer[key] for key in ("lower", "upper") if key in answer]
+    reasons = [cell for one in answer.get("reasons", ()) for cell in (as_text(one["column"]), one["effect"])]
+    return [answer["prediction"], *(answer["probabilities"][name] for name in classes), *ends, *reasons]
+
+
+def _as_path(name: str) -> str:
     """The same path, in a form that a spreadsheet does not run as a formula."""
     return f"./{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name

@@ -137,49 +137,6 @@ def _classes(counts: Mapping[str, int]) -> str:
     return "".join(f", {quoted(name)} ({count:,})" for name, count in counts.items())
 
 
-def result(job: Record) -> Iterator[str]:
-    """The winner, and its scores beside those of a model that ignores its input."""
-    winner, metric = job["winner"], job["metric"]
-    spent = f"{counted(job['epochs_trained'], 'epoch')} in {job['seconds']:.1f} s"
-    if len(members := winner["members"]) == 1:
-        yield f"Winner: {printable(winner['name'])}, at epoch {members[0]['epoch']} (the race took {spent})."
-    else:
-        yield f"Winner: an ensemble of {len(members)} (the race took {spent})."
-        ranked = sorted(members, key=lambda member: -member["weight"])
-        rows = [[member["name"], member["epoch"], f"{member['weight']:.3f}"] for member in ranked]
-        yield from (f"  {line}" for line in columns([["member", "epoch", "weight"], *rows]))
-    if job.get("function"):
-        scores = sorted(winner["validation"].items(), key=lambda pair: pair[0] != metric)
-        yield from (printable(", ".join(f"{name} {figure(value)}" for name, value in scores)), "")
-        return
-    if job["spec"].get("smooth"):
-        yield f"It was chosen by the Brier score, which is steadier than {metric} on few rows."
-    if not winner["test"]:
-        score = _score(winner["validation"], metric)
-        yield f"Validation {metric}: {score} (likely too good: it chose the winner, and no test part was held back)"
-    else:
-        baseline = "always the mean" if job["task"] == "regression" else "always the commonest class"
-        ours, trivial = _score(winner["test"], metric), _score(winner["baseline"], metric)
-        yield f"Test {metric}: {ours} (baseline, {baseline}: {trivial})"
-    if n_rows := winner.get("refit_rows"):
-        when = "after" if winner["test"] and not winner["test_is_before_refit"] else "before"
-        yield f"That score is from {when} the model was trained again, on all {counted(n_rows, 'row')} of its table."
-    parts = [part for part in ("validation", "test", "baseline") if winner[part]]
-    names = sorted(winner["validation"], key=lambda name: name != metric)
-    yield ""
-    rows = [[name, *(_score(winner[part], name) for part in parts)] for name in names]
-    yield from (f"  {line}" for line in columns([["", *parts], *rows]))
-    if (positive := job["spec"]["positive"]) is not None:
-        yield f"  The positive class is {quoted(positive)}."
-    yield ""
-
-
-def _score(scores: Mapping[str, float], metric: str) -> str:
-    """A baseline's r2 is a hair below zero, which an exponent would make look meaningful."""
-    value = scores.get(metric)
-    return figure(0.0 if metric == "r2" and value and abs(value) < 1e-3 else value)
-
-
 def parameters(params: Record, importance: Mapping[str, float]) -> list[str]:
     """The winner's, each with how much it mattered, if that is known."""
     rows = [["parameter", "winner", "importance" if importance else ""]]

@@ -9,7 +9,7 @@ import click
 from keirin.errors import printable
 from keirin.runtime import imports
 from keirin.runtime.stack import Stack
-from keirin_cli import options, texts
+from keirin_cli import options, summary, texts
 from keirin_cli.signals import sigterm_interrupts
 
 if TYPE_CHECKING:
@@ -59,7 +59,7 @@ def tune(out: str, check: bool, as_json: bool, **given: Any) -> None:
         result = carry_out(order, follow)
     for line in failures(result.leaderboard):
         click.echo(f"Warning: {printable(line)}", err=True)
-    lines = [*texts.result(result.job), *texts.parameters(result.params, result.importance), texts.tuned(out)]
+    lines = [*summary.result(result.job), *texts.parameters(result.params, result.importance), texts.tuned(out)]
     click.echo(texts.as_json(result.job) if as_json else "\n".join(lines))
 
 

@@ -18,7 +18,7 @@ from keirin.errors import InputError
 from keirin.plugins.learner import Arrays
 
 _VERSIONS = {"dataset": 2, "checkpoint": 2}
-_VERSIONS |= dict.fromkeys(("files", "features", "recording", "weights", "backbone", "state"), 1)
+_VERSIONS |= dict.fromkeys(("files", "features", "recording", "weights", "backbone", "state", "intervals"), 1)
 _TYPES: dict[str, np.dtype[Any]] = {
     "U8": np.dtype("u1"),
     "I64": np.dtype("<i8"),

@@ -35,7 +35,8 @@ def test_with_no_options_it_says_how_it_read_the_file_who_won_and_how_to_predict
     manifest = json.loads((folder / "model/manifest.json").read_text())
     winner, test, *_, command = done.stdout.splitlines()
     assert winner.startswith("Winner: {name}, at epoch {epoch} ".format(**manifest["members"][0]))
-    assert test == f"Test auc: {manifest['test']['auc']:.4f} (baseline, always the commonest class: 0.5000)"
+    likely = "95% interval {:.4f} to {:.4f}".format(*manifest["intervals"]["auc"])
+    assert test == f"Test auc: {manifest['test']['auc']:.4f}, {likely} (baseline, always the commonest class: 0.5000)"
     assert manifest["test"]["auc"] > 0.9
     assert 'The positive class is "yes".' in done.stdout
 

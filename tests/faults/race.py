@@ -1,12 +1,14 @@
 """The race that faults strike, how a test paces it, and what must hold once it has ended."""
 
 import hashlib
+import io
 import threading
 from contextlib import suppress
 
 from keirin.errors import KeirinError
+from keirin.model.bundle import Bundle
 from tests.support import samples
-from tests.support.samples import timeless
+from tests.support.samples import timeless, undated
 from tests.support.waiting import until
 
 _STEPS_AT_A_TIME = 4  # half an epoch
@@ -99,8 +101,9 @@ class Race:
         assert job["epochs_trained"] == len(trained), f"{job['epochs_trained']} epochs counted, {len(trained)} trained"
         assert {task.status for task in self.tasks()} == {"done"}, "a task is left over"
         model = self.cluster.http.get(f"/v1/models/{job['model']}/download").raise_for_status().content
+        files = undated(Bundle.unzip(io.BytesIO(model), "the download").all_files())
         return {
             **{key: job[key] for key in ("winner", "epochs_trained", "reproducible")},
             "definitions": {name: timeless(definition) for name, definition in definitions.items()},
-            "model": hashlib.sha256(model).hexdigest(),
+            "model": {name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
         }

@@ -79,7 +79,7 @@ def test_the_same_pictures_give_the_same_model_however_they_are_packed(api, tmp_
     weights = []
     for path in (pictures.write_zip(tmp_path / "a.zip", plain), pictures.write_tar(tmp_path / "b", other, "gz")):
         job = api.race_on(api.dataset_of_files(path, folds=1), definitions=[small_net(epochs=1)])
-        weights.append(api.get(f"/v1/models/{job['model']}") | dict.fromkeys(["id", "job", "created_at"]))
+        weights.append(api.get(f"/v1/models/{job['model']}") | dict.fromkeys(["id", "job", "created_at", "made"]))
     assert weights[0] == weights[1]
 
 

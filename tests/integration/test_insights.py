@@ -10,9 +10,9 @@ from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
 from keirin.metrics.scoring import Scorer
+from keirin.metrics.uncertainty import Scored, intervals
 from keirin.targets import target_of
 from keirin_worker.packing.insights import charts
-from keirin_worker.packing.insights.intervals import intervals
 from tests.support import pictures
 from tests.support.samples import definition, frame, small_spec
 
@@ -58,6 +58,17 @@ def test_a_classifiers_figures_are_scikit_learns(api, task, options):
             "auc": np.mean(list(aucs.values())),
             "f1": metrics.f1_score(truth, chosen, **of_f1, **given),
             "log_loss": metrics.log_loss(truth, matrix, **given),
+            "balanced_accuracy": metrics.balanced_accuracy_score(truth, chosen, **given),
+            "mcc": metrics.matthews_corrcoef(truth, chosen, **given),
+            "pr_auc": np.mean(
+                [
+                    metrics.average_precision_score(truth == c, chances[c], **given)
+                    for c in names
+                    if task != "binary" or c == "yes"
+                ]
+            ),
+            "precision": metrics.precision_score(truth, chosen, **of_f1, **given),
+            "recall": metrics.recall_score(truth, chosen, **of_f1, **given),
         },
         rel=1e-5,
     )
@@ -101,6 +112,8 @@ def test_a_regressions_figures_are_scikit_learns_and_its_columns_rank_as_they_ma
     assert {name: figures["value"] for name, figures in found["metrics"].items()} == pytest.approx(
         {
             "mae": metrics.mean_absolute_error(truth, predicted),
+            "mape": metrics.mean_absolute_percentage_error(truth, predicted),
+            "rmsle": metrics.root_mean_squared_log_error(truth, predicted),
             "r2": metrics.r2_score(truth, predicted),
             "rmse": metrics.root_mean_squared_error(truth, predicted),
         },
@@ -156,7 +169,7 @@ def test_insights_stay_on_the_server_and_go_with_their_model(stack):
     assert stack.client_of("eve").get(f"/v1/models/{job['model']}/insights").status_code == 404
     before = stack.blobs()
     stack.http.delete(f"/v1/models/{job['model']}")
-    assert len(before - stack.blobs()) == 2
+    assert len(before - stack.blobs()) == 3  # the model, its insights and its validation predictions
 
 
 def test_many_classes_give_charts_of_a_bounded_size():
@@ -175,7 +188,7 @@ def test_about_95_in_100_intervals_hold_the_true_value(task):
     def sample(n):
         signal = random.normal(size=n)
         if task == "regression":
-            return Scorer(signal + random.normal(size=n), target_of(task)), signal
+            return Scorer(20 + signal + random.normal(size=n), target_of(task)), 20 + signal
         chance = 1 / (1 + np.exp(1 - 2 * signal))
         return Scorer(1.0 * (random.rand(n) < chance), target_of(task, "ab", "b")), np.stack(
             [1 - chance, chance], axis=1
@@ -185,7 +198,7 @@ def test_about_95_in_100_intervals_hold_the_true_value(task):
     scorer, predicted = sample(500_000)
     true = scorer.scores(predicted)
     # So many rows are judged by a sample of them, which must not widen the interval.
-    assert all(high - low < 0.01 for low, high in intervals(scorer, predicted, true, None).values())
-    found = [intervals(j, p, j.scores(p), None) for j, p in (sample(300) for _ in range(150))]
+    assert all(high - low < 0.01 for low, high in intervals(Scored(scorer, predicted)).values())
+    found = [intervals(Scored(*sample(300))) for _ in range(300)]
     for name, value in true.items():
         assert 0.9 <= np.mean([ends[name][0] <= value <= ends[name][1] for ends in found]) < 1, name

@@ -85,6 +85,12 @@ def upgrade(stack, settings):
                 tx.execute(text(f"DROP TABLE {name}"))
             for undone in ("DROP INDEX ix_jobs_code", "ALTER TABLE jobs DROP code", "ALTER TABLE tokens DROP scopes"):
                 tx.execute(text(undone))
+            for undone in (
+                "DROP INDEX ix_models_validation",
+                "ALTER TABLE models DROP validation",
+                "ALTER TABLE datasets DROP sha256",
+            ):
+                tx.execute(text(undone))
             tx.execute(text("UPDATE alembic_version SET version_num = '0001'"))
         new = Inline(settings)
         stores.callback(new.store.close)

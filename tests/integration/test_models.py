@@ -102,7 +102,10 @@ def test_a_tables_warnings_reach_the_caller_in_python_and_over_http(api, tmp_pat
 
 
 def test_categories_that_are_spelled_another_way_are_warned_of(api):
-    model, rows = api.race(small_spec(1))["model"], [{"height": 1, "width": 0, "colour": "RED"}] * 40
+    model, rows = (
+        api.race(small_spec(1))["model"],
+        frame(n_rows=40).dropna().assign(colour=lambda f: f.colour.str.upper()).to_dict("records"),
+    )
     stranger = {"height": 1, "width": 0, "colour": "rouge"}
     assert "warnings" not in predict(api, model, json={"rows": [*rows, stranger]}).json
     (warning,) = predict(api, model, json={"rows": [rows[0], stranger]}).json["warnings"]
@@ -204,6 +207,7 @@ def test_saving_replaces_an_earlier_model_and_keeps_the_users_files(folder):
         (folder / report).write_text("of the earlier model")
     keirin.load(folder).save(folder)
     assert sorted(path.name for path in folder.iterdir()) == [
+        "columns.json",
         "encoders.json",
         "manifest.json",
         "notes.txt",

@@ -49,8 +49,7 @@ def test_a_pipeline_searches_trains_the_best_for_longer_and_benchmarks_them(stac
 def test_a_stage_of_evaluators_changes_neither_the_model_nor_the_scores(api, chosen):
     job = api.race({"stages": [small_spec(max_epochs=1) | chosen, STAGES[2]]})
     trained, measured = children(api, job)
-    models = [api.http.get(f"/v1/models/{stage['model']}/download").data for stage in (trained, measured)]
-    assert job["winner"] == trained["winner"] and models[0] == models[1]
+    assert job["winner"] == trained["winner"] and api.files(trained) == api.files(measured)
     assert all(d["evaluations"][0]["score"] == pytest.approx(d["score"]) for d in api.definitions(job).values())
 
 

@@ -59,7 +59,9 @@ def test_features_are_computed_once_for_all_definitions_folds_and_slots_and_then
     assert stack.get(path)["status"] == "succeeded"
     assert {d["status"] for d in stack.definitions(path).values()} == {"completed"}
     assert sorted(pieces) == [1, 2, 3]
-    assert len(stack.blobs() - before) == 3  # the model, its insights, and the winner's weights
+    assert (
+        len(stack.blobs() - before) == 4
+    )  # the model, its insights and validation predictions, and the winner's weights
 
 
 def test_lost_features_and_a_pause_change_nothing(api, tmp_path, pieces):

@@ -144,7 +144,7 @@ def test_a_finished_job_keeps_only_its_model_and_its_best_weights(stack):
     of_dataset = stack.blobs()
     path = stack.http.post("/v1/jobs", json={"dataset": dataset, **small_spec(5), "keep": 2}).headers["Location"]
     stack.run()
-    assert len(stack.blobs() - of_dataset) == 2 + 2  # the model and its insights, and two weights
+    assert len(stack.blobs() - of_dataset) == 3 + 2  # the model, its insights and predictions, and two weights
     assert [d["kept"] for d in stack.definitions(path).values()] == [True, True, False, False, False]
     assert stack.http.post(f"{path}/models", json={"definition": "net-4"}).status_code == 409
     for resource in (f"/v1/models/{stack.get(path)['model']}", path, f"/v1/datasets/{dataset}"):

@@ -1,6 +1,5 @@
 """Once it is scored, a table's model trains again on all rows."""
 
-import io
 import itertools
 
 import numpy as np
@@ -9,7 +8,6 @@ import pytest
 from sqlalchemy import select
 
 from keirin.data.reading import read_table
-from keirin.model.bundle import Bundle
 from keirin.model.predictor import Predictor
 from keirin.runtime.broker import FINALIZE_JOB, REFIT_CHUNK
 from keirin.store.leases import MOST_CRASHES
@@ -25,13 +23,9 @@ TWO = {"definitions": [samples.definition("net"), samples.one_of_each_family()[-
 MIXED = TWO | {"ensemble": True, "race": {"max_epochs": 3, "policy": "none"}}
 
 
-def bundle_of(stack, job):
-    return Bundle.unzip(io.BytesIO(stack.http.get(f"/v1/models/{job['model']}/download").data), "the model")
-
-
 def share_known_by_heart(stack, job, rows, tmp_path):
     rows.to_csv(tmp_path / "rows.csv", index=False)
-    predicted = Predictor(bundle_of(stack, job)).predict(read_table(tmp_path / "rows.csv"))
+    predicted = Predictor(stack.bundle(job)).predict(read_table(tmp_path / "rows.csv"))
     return np.mean(np.abs(predicted - rows["label"]) < 0.05)
 
 
@@ -70,7 +64,7 @@ def test_neither_the_chunks_nor_their_order_nor_lost_blobs_change_the_model(stac
     dataset = stack.dataset(folds=2)
     plain = stack.race_on(dataset, **MIXED)
     assert len(plain["winner"]["members"]) == 2
-    assert len(bundle_of(stack, plain).encoders()) == 4
+    assert len(stack.bundle(plain).encoders()) == 4
 
     monkeypatch.setattr(refit, "_CHUNK_SECONDS", 1e-9)
     location = stack.start(dataset, **MIXED)
@@ -82,7 +76,7 @@ def test_neither_the_chunks_nor_their_order_nor_lost_blobs_change_the_model(stac
                 for row in tx.scalars(select(RefitRow)):
                     for key in filter(None, (row.checkpoint, row.weights)):
                         stack.store.blobs.delete(key)
-    assert bundle_of(stack, stack.get(location)) == bundle_of(stack, plain)
+    assert stack.files(stack.get(location)) == stack.files(plain)
 
 
 def test_it_pauses_and_resumes_and_the_model_is_not_served_meanwhile(stack):
@@ -123,7 +117,7 @@ def test_if_it_diverges_the_scored_model_wins_with_a_warning(stack, monkeypatch)
     monkeypatch.setattr(FoldedLearner, "_train", lambda learner, _: (np.nan, learner.observed))
     stack.deliver(REFIT_CHUNK, task_id)
     job = stack.get(location)
-    assert bundle_of(stack, job) == bundle_of(stack, scored)
+    assert stack.files(job) == stack.files(scored)
     assert stack.warnings(job) == [
         "The model was not trained again on all rows, since net-0 failed: it diverged in epoch 1."
     ]
@@ -140,7 +134,7 @@ def test_when_the_time_is_up_the_model_has_as_many_copies_as_every_member_has(st
     stack.deliver(REFIT_CHUNK, last)
     stack.deliver(FINALIZE_JOB, stack.take(FINALIZE_JOB))
     job = stack.get(location)
-    assert (len(bundle_of(stack, job).encoders()), job["winner"]["refit_rows"]) == (n_encoders, refit_rows)
+    assert (len(stack.bundle(job).encoders()), job["winner"]["refit_rows"]) == (n_encoders, refit_rows)
     assert any("the time did not suffice" in warning for warning in stack.warnings(job)) == (refit_rows is None)
 
 

@@ -15,6 +15,7 @@ from click.testing import CliRunner
 
 from keirin import Client
 from keirin_cli.main import main
+from tests.support.samples import undated
 
 KEIRIN = str(Path(sys.executable).with_name("keirin"))
 
@@ -79,4 +80,4 @@ def listening(processes):
 
 
 def contents(folder):
-    return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+    return undated({path.name: path.read_bytes() for path in Path(folder).iterdir()})

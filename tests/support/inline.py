@@ -7,6 +7,8 @@ from collections import defaultdict
 from importlib import import_module
 from pathlib import Path
 
+from keirin import Model
+from keirin.model.bundle import Bundle
 from keirin.runtime import broker
 from keirin.store import Store, tokens
 from keirin_api.app import create_app
@@ -139,8 +141,18 @@ class Inline:
             job["winner"],
             job["epochs_trained"],
             definitions,
-            self.http.get(f"/v1/models/{job['model']}/download").data,
+            self.files(job),
         )
+
+    def bundle(self, job):
+        assert job["model"], job["error"]
+        return Bundle.unzip(io.BytesIO(self.http.get(f"/v1/models/{job['model']}/download").data), "the download")
+
+    def files(self, job):
+        return samples.undated(self.bundle(job).all_files())
+
+    def model(self, job):
+        return Model(self.bundle(job))
 
     def blobs(self):
         return {path.name for path in (self.store.settings.home / "blobs").iterdir()}

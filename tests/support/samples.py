@@ -1,5 +1,6 @@
 """Small made-up tables with something to learn, and the real ones where they are at hand."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -92,3 +93,15 @@ def timeless(record):
     """A definition or a curve's point, less what follows the clock."""
     kept = {key: value for key, value in record.items() if key != "seconds" and not key.endswith("_per_second")}
     return kept | ({"curve": list(map(timeless, record["curve"]))} if "curve" in record else {})
+
+
+def undated(files):
+    """A model's files, less when and from which file it was made."""
+    return {
+        name: re.sub(rb'(?s)\n  "made": .*?\n  },', b"", text) if name == "manifest.json" else text
+        for name, text in files.items()
+    }
+
+
+def trees_spec(max_epochs=5, **params):
+    return {"definitions": [{"family": "trees", "params": {"leaves": 8, **params}}], "race": {"max_epochs": max_epochs}}

@@ -29,6 +29,6 @@ def test_a_plugin_keeps_its_name_when_a_release_builds_that_name_in(step, monkey
 def test_a_metric_that_raises_fails_only_those_who_need_it(monkeypatch):
     monkeypatch.setattr(Mae, "compute", lambda *_: 1 / 0)
     values = np.array([1.0, 2.0])
-    assert Scorer(values, Regression()).scores(values, needed="rmse") == {"r2": 1, "rmse": 0}
+    assert Scorer(values, Regression()).scores(values, needed="rmse") == {"mape": 0, "r2": 1, "rmse": 0, "rmsle": 0}
     with pytest.raises(ZeroDivisionError):
         Scorer(values, Regression()).scores(values, needed="mae")

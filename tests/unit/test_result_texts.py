@@ -1,11 +1,11 @@
-from keirin_cli import texts
+from keirin_cli import summary
 
 
 def result(members, **scores):
     winner = {"name": members[0][0], "validation": {"auc": 0.9}, "test": {}, "baseline": {}, **scores}
     winner["members"] = [{"name": name, "epoch": 3, "weight": weight} for name, weight in members]
     job = {"metric": "auc", "task": "binary", "epochs_trained": 9, "seconds": 2.0, "spec": {"positive": None}}
-    return list(texts.result({**job, "winner": winner}))
+    return list(summary.result({**job, "winner": winner}))
 
 
 def test_an_ensembles_members_are_listed_by_weight():

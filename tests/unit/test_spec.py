@@ -61,7 +61,7 @@ def planned(task="binary", validation_varies=True, **keys):
         ({"race": {"require_stop_at": True}}, "Needs stop_at"),
         ({"race": []}, "race: Expected keys with values"),
         ({"time": 0}, "time: 0.0 is out of range"),
-        ({"metric": "rmse"}, '"rmse" does not suit a binary task. Choose from accuracy, auc, f1, log_loss.'),
+        ({"metric": "rmse"}, '"rmse" does not suit a binary task. Choose from accuracy, auc, balanced_accuracy, f1,'),
         ({"positive": "yess"}, 'There is no class "yess". Did you mean "yes"?'),
         ({"race": {"stop_at": 95}}, "Scores are fractions, not percents."),
         (one(training={"loss": "mse"}), 'definitions[0].training.loss: "mse" does not suit a binary task.'),

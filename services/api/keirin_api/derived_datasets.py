@@ -31,5 +31,6 @@ def derived(parent: DatasetRow, given: dict[str, Any], *, has_new_test: bool) ->
     overruled |= {"group": None, "folds": None} if given.get("order_by") else {}
     overruled |= {"no_test": False} if has_new_test else {}
     options = replace(parent.options, **overruled | given)
-    shared = ["name", "upload", "table", *(() if given.get("no_test") else ("test_name", "test_upload", "test_table"))]
+    of_test = () if given.get("no_test") else ("test_name", "test_upload", "test_table")
+    shared = ["name", "sha256", "upload", "table", *of_test]
     return DatasetRow(options=options, **{column: getattr(parent, column) for column in shared})

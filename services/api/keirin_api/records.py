@@ -70,6 +70,7 @@ class DatasetSchema(_OwnedSchema):
     order_by = _text()
     parts = fields.Nested(PartsSchema, allow_none=True)
     warnings = fields.List(fields.String())
+    copies = fields.Integer(metadata={"description": "Rows that repeat an earlier one, and stay in its part."})
     skipped = fields.List(fields.Nested(SkippedSchema))
     duplicates = fields.List(fields.List(fields.String()), metadata={"description": "Sets of equal files."})
 
@@ -80,6 +81,14 @@ class MemberSchema(Schema):
     weight = fields.Float()
 
 
+class ThresholdSchema(Schema):
+    rule = fields.Raw(metadata={"type": ["number", "string"]})
+    probability = fields.Float(metadata={"description": "Of the positive class, above which it is chosen."})
+    precision = fields.Float(metadata={"description": "This and `recall` are on the validation rows."})
+    recall = fields.Float()
+    shortfall = _text("If the rule could not be met.")
+
+
 class _ScoredSchema(Schema):
     members = fields.List(fields.Nested(MemberSchema))
     validation = _scores()
@@ -87,6 +96,9 @@ class _ScoredSchema(Schema):
     baseline = _scores()
     refit_rows = fields.Integer(allow_none=True, metadata={"description": "That it was trained on again."})
     test_is_before_refit = fields.Boolean()
+    intervals = fields.Dict(keys=fields.String(), values=fields.List(fields.Float()))
+    beats_baseline = fields.Boolean(allow_none=True)
+    threshold = fields.Nested(ThresholdSchema, allow_none=True)
 
 
 class WinnerSchema(_ScoredSchema):
@@ -189,6 +201,9 @@ class ModelSchema(_ScoredSchema, _OwnedSchema):
     classes = fields.List(fields.String())
     positive = _text()
     metric = fields.String()
+    increasing = fields.List(fields.String())
+    decreasing = fields.List(fields.String())
+    made = fields.Dict(metadata={"description": "When, by which version, and on what data."})
     format_version = fields.Integer()
 
 

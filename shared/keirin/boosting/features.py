@@ -88,6 +88,15 @@ class Features:
     def matrix(self, inputs: Inputs) -> Matrix:
         return self._matrix(inputs, lambda place, keys: self.means[place].of(keys))
 
+    def for_own_columns(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Shapley values (n_rows, n_columns, n_margins), with each feature's halved between its two columns."""
+        n_own = n_own_columns(self.shape)
+        own, made = values[:, :n_own], np.repeat(self.recipe[:, 1:], widths(self.recipe, self.shape), axis=0)
+        for place, sources in enumerate(made.tolist(), start=n_own):
+            for source in sources:
+                own[:, source] += values[:, place] / 2
+        return own
+
     def _matrix(self, inputs: Inputs, encoded: Callable[[int, NDArray[np.int64]], Matrix]) -> Matrix:
         columns = own_columns(inputs, self.shape, n_spare=int(widths(self.recipe, self.shape).sum()))
         start = n_own_columns(self.shape)

@@ -108,7 +108,13 @@ class BoostingLearner(ABC, Generic[BinnedT]):
         chosen: dict[Hashable, Recipe] = fold.cache.setdefault("recipes", {})
         if (key := (wanted, self._training.class_weights)) not in chosen:
             chosen[key] = choose_recipe(wanted, fold.train, self._shape, fold.target, self._context.on_step)
-        return chosen[key]
+        # What is made of a column would let the prediction follow it the wrong way.
+        return chosen[key][~np.isin(chosen[key][:, 1:], list(self._context.directions)).any(axis=1)]
+
+    @property
+    def _directions(self) -> list[int]:
+        """For each column that is split."""
+        return [self._context.directions.get(place, 0) for place in range(self._rows.validation.shape[1])]
 
     @cached_property
     def _rows(self) -> Rows[BinnedT]:

@@ -52,3 +52,11 @@ class Link:
         outputs = np.zeros((len(margins), self.target.d_out), np.float32)
         outputs[:, -self.n_margins :] = margins
         return outputs
+
+    def shares_of_outputs(self, shares: NDArray[np.float64], margins: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Shares (n_rows, n_columns, n_margins) of the margins less their base, as such shares of the outputs."""
+        if self.is_log:
+            rise = shares.sum(axis=1)
+            slope = np.exp(np.minimum(margins, _LARGEST_LOG)) * -np.expm1(-rise) / np.where(rise, rise, 1)
+            shares = shares * (slope * self.target.mean / self.target.scale)[:, None]
+        return np.pad(shares, ((0, 0), (0, 0), (self.target.d_out - self.n_margins, 0)))

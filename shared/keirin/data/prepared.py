@@ -1,24 +1,29 @@
 """Turns a parsed table into a dataset: its profile, its three parts and its encoder."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from keirin.data.cells.table import Table
-from keirin.data.cells.values import feature_cells, label_values, split_keys
+from keirin.data.cells.values import feature_cells, label_values, no_known_class, split_keys
 from keirin.data.cells.weights import mean_of_one, row_weights, written_weights
 from keirin.data.encoding.dataset import EncodedDataset, EncodedFold
 from keirin.data.encoding.fit import fit_encoders
 from keirin.data.encoding.raw_inputs import Contents
+from keirin.data.encoding.summaries import summarise
 from keirin.data.encoding.transform import encode_parts
 from keirin.data.encoding.unknown_categories import unknown_categories
 from keirin.data.options import DatasetOptions
-from keirin.data.profile import Profile
+from keirin.data.profile import Profile, Summary
+from keirin.data.profiling.copies import originals, tested_copies_warnings
 from keirin.data.split_sizes import SplitSizes
 from keirin.data.splits import Split, split, split_by_group, split_by_time
 from keirin.errors import InputError, quoted
 from keirin.plugins import Part
+
+_FEWEST_SCORED = 10  # rows of the rarer of two classes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,14 +44,19 @@ def prepare(
     if test is not None:
         test, warnings = _labelled_test_rows(test, profile)
     warnings += _class_warnings(profile, labels, rows)
-    folds = _folds(table, profile, labels, rows)
+    encoded = _encoded(table, profile, labels, rows)
+    folds = encoded.folds
     if test is not None:
-        warnings += unknown_categories(test, profile, folds[0].encoder)
+        warnings += unknown_categories(test, profile, folds[0].encoder).values()
+        warnings += tested_copies_warnings(table, test, profile)
     elif len(rows.test):
         test = table.take(rows.test)
     if test is not None:
         row_weights(test, profile)  # bad ones are refused now, not after the race
     validated = np.concatenate([fold.validation.labels for fold in folds])
+    tested = validated[:0] if test is None else label_values(test, profile)
+    warnings += _too_few_warnings(profile, validated, tested)
+    quantities = np.concatenate([labels, tested]) if profile.target.is_regression else labels[:0]
     counted = np.concatenate([_with_weight(fold.validation) for fold in folds])
     parts = SplitSizes(
         train=min(len(fold.train.labels) for fold in folds),
@@ -56,6 +66,8 @@ def prepare(
         validation_varies=bool(np.ptp(counted)),
         n_inputs=sum(folds[0].train.inputs[name].shape[1] for name in ("numeric", "categorical")),
         label_skew=_label_skew(folds) if profile.target.is_regression else 0.0,
+        has_negative_label=bool((quantities < 0).any()),
+        has_zero_label=bool((quantities == 0).any()),
         mean_bytes=next(
             (float(c.lengths().mean()) for c in folds[0].train.inputs.values() if isinstance(c, Contents)), 0
         ),
@@ -63,7 +75,7 @@ def prepare(
     return PreparedDataset(
         profile=replace(profile, warnings=(*profile.warnings, *warnings)),
         parts=parts,
-        encoded=EncodedDataset(folds),
+        encoded=encoded,
         test=test,
     )
 
@@ -81,14 +93,14 @@ def _with_weight(part: Part) -> NDArray[np.float64]:
 def _split(
     table: Table, profile: Profile, labels: NDArray[np.float64], options: DatasetOptions, *, hold_out_test: bool
 ) -> Split:
-    keys = split_keys(table, profile, ~np.isnan(labels))
+    keys = groups_of(table, profile) if profile.copies else split_keys(table, profile, ~np.isnan(labels))
     is_regression = profile.target.is_regression
     if keys is None:
         rows = split(labels, options, is_regression=is_regression, hold_out_test=hold_out_test)
         lack = "rows per class"
-    elif profile.group:
+    elif not profile.order_by:
         rows = split_by_group(labels, keys, options, is_regression=is_regression, hold_out_test=hold_out_test)
-        lack = f"groups in column {quoted(profile.group)}"
+        lack = f"groups in column {quoted(profile.group)}" if profile.group else "different rows"
     else:
         rows = split_by_time(labels, keys, hold_out_test=hold_out_test)
         lack = f"different times in column {quoted(profile.order_by)}"
@@ -99,13 +111,35 @@ def _split(
     return rows
 
 
+def groups_of(table: Table, profile: Profile) -> NDArray[np.float64] | None:
+    """A number for each row, shared by rows that are no independent evidence. None if all are."""
+    if profile.copies:
+        return originals(table, profile).astype(np.float64)
+    has_groups = profile.group and profile.group in table.names
+    return split_keys(table, profile, np.zeros(len(table), bool)) if has_groups else None
+
+
+def _too_few_warnings(profile: Profile, validated: NDArray[np.float64], tested: NDArray[np.float64]) -> list[str]:
+    if profile.task != "binary":
+        return []
+    counts = np.bincount((tested if len(tested) else validated).astype(np.int64), minlength=2)[:2]
+    if (count := int(counts.min())) >= _FEWEST_SCORED:
+        return []
+    advice = " Until then, --no-test scores on all that there are." if len(tested) else ""
+    return [
+        f"The {'test' if len(tested) else 'validation'} part has only {count} row{'s' * (count != 1)} of class "
+        f"{quoted(list(profile.classes)[counts.argmin()])}, so its score is largely chance. Add rows of that class."
+        + advice
+    ]
+
+
 def _class_warnings(profile: Profile, labels: NDArray[np.float64], rows: Split) -> list[str]:
     if profile.target.is_regression:
         return []
     trained, validated = np.zeros((2, len(profile.classes)), bool)
     for train, validation in rows.folds:
         trained[labels[train].astype(np.int64)] = validated[labels[validation].astype(np.int64)] = True
-    subject = "A class of one row" if not (profile.group or profile.order_by) else "In this split, a class"
+    subject = "In this split, a class" if profile.group or profile.order_by or profile.copies else "A class of one row"
     warnings = []
     for fate, chosen in (("trained on but never validated", trained & ~validated), ("never trained on", ~trained)):
         if names := [quoted(name) for name, is_chosen in zip(profile.classes, chosen, strict=True) if is_chosen]:
@@ -113,16 +147,21 @@ def _class_warnings(profile: Profile, labels: NDArray[np.float64], rows: Split) 
     return warnings
 
 
-def _folds(table: Table, profile: Profile, labels: NDArray[np.float64], rows: Split) -> tuple[EncodedFold, ...]:
-    weights = _weights(table, profile, rows)
-    cells = feature_cells(table, profile)
-    encoders = fit_encoders(cells, labels, [train for train, _ in rows.folds], target=profile.target)
+def _encoded(table: Table, profile: Profile, labels: NDArray[np.float64], rows: Split) -> EncodedDataset:
+    weights, learnt = _weights(table, profile, rows), np.concatenate(rows.folds[0])
+    cells, summaries = feature_cells(table, profile), dict[str, Summary]()
+
+    def note(name: str, column: Any) -> None:
+        summaries[name] = summarise(column.take(learnt))
+
+    encoders = fit_encoders(cells, labels, [train for train, _ in rows.folds], target=profile.target, on_column=note)
     wanted = [(encoder, part) for encoder, fold in zip(encoders, rows.folds, strict=True) for part in fold]
     parts = [
         Part(inputs, labels[part], weighted)
         for inputs, (_, part), weighted in zip(encode_parts(wanted, cells), wanted, weights, strict=True)
     ]
-    return tuple(map(EncodedFold, encoders, parts[::2], parts[1::2]))
+    folds = tuple(map(EncodedFold, encoders, parts[::2], parts[1::2]))
+    return EncodedDataset(folds, summaries=summaries, rows=np.concatenate([validated for _, validated in rows.folds]))
 
 
 def _weights(table: Table, profile: Profile, rows: Split) -> list[NDArray[np.float64] | None]:
@@ -155,9 +194,7 @@ def _labelled_test_rows(test: Table, profile: Profile) -> tuple[Table, list[str]
         warnings.append(f"{test.source}: rows with no label are not scored: {n_unlabelled:,}.")
     if not profile.target.is_regression and (n_unseen := int(np.sum(labels == len(profile.classes)))):
         if n_unseen == len(labelled):
-            known = ", ".join(quoted(name) for name in list(profile.classes)[:5])
-            found = quoted(test.text(profile.label)[labelled[0]])
-            raise InputError(f"{test.source}: no label is a class of the training file. It has {found}, not {known}.")
+            raise no_known_class(test, profile, int(labelled[0]))
         warnings.append(f"{test.source}: rows of a class unseen in training count as mistakes: {n_unseen:,}.")
     return test.take(labelled), warnings
 
@@ -167,4 +204,4 @@ def all_rows(table: Table, profile: Profile) -> EncodedDataset:
     labels, weights = label_values(table, profile), written_weights(table, profile)
     rows = np.flatnonzero(~np.isnan(labels))
     one = rows[[0 if weights is None else int(weights[rows].argmax())]]
-    return EncodedDataset(_folds(table, profile, labels, Split(((rows, one),), test=rows[:0])))
+    return _encoded(table, profile, labels, Split(((rows, one),), test=rows[:0]))

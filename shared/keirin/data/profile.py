@@ -1,6 +1,6 @@
 """How a table or a set of files was understood. Plain records: the API and the scheduler use them without a parser."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, get_args
 
 from keirin.plugins import ImageShape
@@ -22,6 +22,15 @@ class Column:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Summary:
+    """What a column held in training."""
+
+    gap_share: float
+    quantiles: list[float] = field(default_factory=list)  # of its numbers, or of its dates as seconds
+    shares: dict[str, float] = field(default_factory=dict)  # of its commonest categories, among the filled cells
+
+
+@dataclass(frozen=True, kw_only=True)
 class Profile:
     """What `keirin inspect` prints, and all that is needed to read another file the same way."""
 
@@ -37,6 +46,7 @@ class Profile:
     weight: str | None = None  # the column that says how much each row counts
     group: str | None = None  # the column whose equal rows stay in one part
     order_by: str | None = None  # the column whose latest rows are held back
+    copies: int = 0  # rows that repeat an earlier one, and stay in its part
     skipped: tuple[dict[str, str], ...] = ()  # the first files that were left out, each a `file` and a `reason`
     duplicates: tuple[list[str], ...] = ()  # the first sets of equal files that stand in two parts or classes
 

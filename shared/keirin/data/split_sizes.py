@@ -13,6 +13,8 @@ class SplitSizes:
     mean_bytes: float = 0.0  # of a training file, or of a cell of the first text column, up to the cap
     n_inputs: int = 0  # a table's columns, once they are encoded
     label_skew: float = 0.0  # of a quantity of one sign: above 0 if its long tail points away from 0. Otherwise 0
+    has_negative_label: bool = False  # these two are of a quantity, in any part
+    has_zero_label: bool = False
 
     @property
     def n_learnt(self) -> int:

@@ -1,7 +1,7 @@
 """All that Keirin asks of a family, and what holds for one that does not say. `keirin.plugins` has the public part."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, runtime_checkable
 
 from marshmallow import Schema, ValidationError
 
@@ -9,8 +9,11 @@ from keirin.errors import InputError
 from keirin.learning.context import ChunkContext, MemberContext
 from keirin.plugins import Definition, Fold, Learner
 from keirin.plugins.definition import DefinitionSpec, Params, TrainingSpec
-from keirin.plugins.learner import Arrays, Predict
+from keirin.plugins.learner import Arrays, Inputs, Predict
 from keirin.targets import TASKS
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 
 class UnavailableError(InputError):
@@ -28,6 +31,20 @@ class Featurizer(Protocol):
         """Each is a task. It follows the data alone, since a row's last bits may differ from batch to batch."""
 
     def open(self, context: ChunkContext) -> Predict: ...
+
+
+@runtime_checkable
+class Explains(Protocol):
+    """What a family's `open` returns may be this too. Any other model's Shapley values are sampled."""
+
+    @property
+    def has_shapley_values(self) -> bool: ...
+
+    def shapley_values(self, inputs: Inputs) -> "NDArray[Any]":
+        """(n_rows, n_inputs, d_out), for the numeric inputs and then the categorical ones that are no gap flags.
+
+        They add up to the outputs, less a base that is the same for every row.
+        """
 
 
 class BackboneFile(NamedTuple):
@@ -77,6 +94,10 @@ class BaseFamily:
     def under_training(self, params: Params, training: TrainingSpec) -> Params:
         """The params, less what these training settings rule out."""
         return params
+
+    def keeps_directions(self, params: Params, loss: str | None) -> bool:
+        """Whether its learner obeys the context's `directions`. Params that are left out have their defaults."""
+        return False
 
     def for_more_rows(self, definition: Definition, n_raced: int, n_rows: int) -> Definition:
         """What a refit trains on `n_rows`, given that `last_epoch` was the best on `n_raced`."""

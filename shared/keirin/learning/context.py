@@ -12,6 +12,7 @@ class ChunkContext(TrainingContext):
     job_seed: int = 0
     precision: str = "fp32"
     debug: bool = False
+    directions: Mapping[int, int] = field(default_factory=dict)  # by numeric input: 1 if the last output may only rise
     shard: int = 0  # counted from 1, it trains on its own share of the rows
     rank: int | None = None  # of a process that shares each batch with others, under `devices`
     # An earlier model's weights to start from, and each class's index there by its index here.

@@ -1,32 +1,57 @@
-"""Tunes which class is chosen. With a rare class, the likeliest one is not the best choice for F1."""
+"""Tunes which class is chosen. With a rare class or unequal costs, the likeliest one is not the best choice."""
 
 import numpy as np
 
+from keirin.metrics.classification import Counts, by_threshold
 from keirin.metrics.scoring import Scorer, Values
+from keirin.metrics.thresholds import ThresholdRule, decision_weights_of
+
+TUNABLE = ("f1", "balanced_accuracy", "mcc")
 
 _POWERS = (0.0, 0.25, 0.5, 0.75, 1.0, -0.25, -0.5)
+_FEWEST_CHOSEN = 10  # rows on which a precision is believed
 
 
-def best_decision_weights(scorer: Scorer, predicted: Values) -> list[float]:
-    """A factor for each class's probability. For two classes, the positive one's is 1 less the threshold."""
-    weights = scorer.row_weights
-    if scorer.target.positive is not None:
-        threshold = _best_threshold(
-            scorer.truth == scorer.target.positive, predicted[:, scorer.target.positive], weights
-        )
-        return [1 - threshold if index == scorer.target.positive else threshold for index in range(2)]
+def best_decision_weights(scorer: Scorer, predicted: Values, metric: str = "f1") -> list[float]:
+    """A factor for each class's probability. They raise the metric if it is `TUNABLE`, and otherwise F1."""
+    metric = metric if metric in TUNABLE else "f1"
+    if (positive := scorer.target.positive) is not None:
+        thresholds, counts = _choices(scorer, predicted)
+        best = float(thresholds[np.argmax(_values(metric, counts))]) if counts.actual[0] else 0.5
+        return decision_weights_of(best, positive)
     # One number is tuned, not one for each class, since rare classes have too few rows to tune their own.
-    totals = np.bincount(scorer.truth.astype(np.int64), weights, predicted.shape[1]) + 1
+    totals = np.bincount(scorer.truth.astype(np.int64), scorer.row_weights, predicted.shape[1]) + 1
     options: list[list[float]] = [((totals / totals.max()) ** -power).tolist() for power in _POWERS]
-    return max(options, key=lambda decision_weights: scorer.value("f1", predicted, decision_weights))
+    return max(options, key=lambda decision_weights: scorer.value(metric, predicted, decision_weights))
 
 
-def _best_threshold(is_positive: Values, chances: Values, weights: Values) -> float:
-    """Midway between the two values at which F1 peaks."""
-    levels, level_of = np.unique(chances, return_inverse=True)
-    hits = np.bincount(level_of, weights * is_positive)[::-1].cumsum()
-    chosen = np.bincount(level_of, weights)[::-1].cumsum()
-    if not hits[-1]:
-        return 0.5
-    lowest_chosen = len(levels) - 1 - int(np.argmax(hits / (chosen + hits[-1])))
-    return float(levels[lowest_chosen] + (levels[lowest_chosen - 1] if lowest_chosen else 0)) / 2
+def threshold_for(rule: ThresholdRule, scorer: Scorer, predicted: Values) -> float:
+    """If a precision cannot be reached, it is the threshold that comes nearest."""
+    if rule.kind == "probability":
+        return rule.value
+    thresholds, counts = _choices(scorer, predicted)
+    if rule.kind == "recall":
+        return float(thresholds[np.argmax(counts.recall >= rule.value - 1e-12)])
+    if rule.kind == "precision":
+        precisions = counts.precision * (counts.chosen >= min(_FEWEST_CHOSEN, counts.actual[0]))
+        return float(thresholds[precisions >= min(rule.value, precisions.max())][-1])
+    savings = (1 - rule.value) * counts.hits - rule.value * (counts.chosen - counts.hits)
+    # If no threshold saves anything, none of these rows is chosen. Likelier ones are, once they are worth the risk.
+    highest = float(predicted[:, scorer.target.positive].max())
+    return float(thresholds[savings.argmax()]) if savings.max() > 0 else max(rule.value, (1 + highest) / 2)
+
+
+def _choices(scorer: Scorer, predicted: Values) -> tuple[Values, Counts]:
+    positive = scorer.target.positive
+    return by_threshold(scorer.truth == positive, predicted[:, positive], scorer.row_weights)
+
+
+def _values(metric: str, counts: Counts) -> Values:
+    """At each threshold, and up to a factor that is the same for all."""
+    if metric == "f1":
+        return counts.f1
+    total = counts.chosen[-1]
+    beyond_chance: Values = counts.hits - counts.actual * counts.chosen / total
+    if metric == "balanced_accuracy":
+        return beyond_chance
+    return np.asarray(beyond_chance / np.sqrt(np.maximum(counts.chosen * (total - counts.chosen), 1e-6)))

@@ -3,8 +3,9 @@
 import logging
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +15,8 @@ from keirin.targets import Target
 
 Values = NDArray[np.float64]
 
-_OF_DECISIONS = ("accuracy", "f1")  # these score the class that is chosen, and the others the probabilities
+# These score the class that is chosen, and the others the probabilities.
+_OF_DECISIONS = ("accuracy", "balanced_accuracy", "f1", "mcc", "precision", "recall")
 
 log = logging.getLogger(__name__)
 
@@ -65,6 +67,9 @@ class Scorer:
         if not len(rows):
             return math.nan
         return float(metric.compute(self.truth[rows], predicted[rows], self.target.positive, self.weights[rows]))
+
+    def take(self, rows: NDArray[np.int64]) -> Self:
+        return replace(self, truth=self.truth[rows], weights=None if self.weights is None else self.weights[rows])
 
     def brier(self, predicted: Values) -> float:
         """The mean squared distance of the probabilities from the truth. It is a smooth kin of accuracy."""

@@ -14,7 +14,7 @@ from typing import IO, TYPE_CHECKING, Any, Self
 from msgspec import convert
 
 from keirin import limits
-from keirin.data.profile import Profile
+from keirin.data.profile import Profile, Summary
 from keirin.errors import InputError, quoted
 from keirin.model.manifest import Manifest, load_manifest
 
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 MANIFEST = "manifest.json"
 ENCODERS = "encoders.json"
+COLUMNS = "columns.json"
+INTERVALS = "intervals.safetensors"
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,10 @@ class Bundle:
         from keirin.data.encoding.encoder import Encoder
 
         return convert(json.loads(self.files[ENCODERS])["encoders"], list[Encoder])
+
+    def summaries(self) -> dict[str, Summary]:
+        """Of a table's columns in training. A model of the first release has none."""
+        return convert(json.loads(self.files.get(COLUMNS, b"{}")), dict[str, Summary])
 
     def all_files(self) -> dict[str, bytes]:
         return {MANIFEST: json.dumps(self.manifest.to_json(), indent=2).encode() + b"\n", **self.files}

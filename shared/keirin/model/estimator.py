@@ -14,11 +14,13 @@ from keirin.errors import InputError, warn_of
 from keirin.model.bundle import Bundle
 from keirin.model.folder import write_folder
 from keirin.model.manifest import load_manifest
+from keirin.model.question import Question, check_comparable
 from keirin.targets import choices
 
 if TYPE_CHECKING:
     from keirin.data.cells.table import Table
     from keirin.data.files.batches import FileBatch
+    from keirin.model.evaluation import Evaluation
     from keirin.model.predictor import Predictor
 
 
@@ -58,12 +60,14 @@ class Model:
             raise AttributeError("A regression has no classes, and so no probabilities.")
         return np.array(manifest.classes, object) if manifest.text_classes else _typed(manifest.classes)
 
-    def predict(self, data: Any, *, encoding: str | None = None) -> NDArray[Any]:
-        """A class or a quantity for each row: (n_rows,)."""
-        predicted, manifest = self._predict(data, encoding), self._bundle.manifest
+    def predict(self, data: Any, *, encoding: str | None = None, threshold: float | None = None) -> NDArray[Any]:
+        """A class or a quantity for each row: (n_rows,). `threshold` takes the place of a binary model's own."""
+        question, manifest = Question(threshold=threshold), self._bundle.manifest
+        question.check(manifest)
+        predicted = self._predict(data, encoding)
         if manifest.target.is_regression:
             return predicted
-        return self.classes_.take(choices(predicted, manifest.decision_weights))
+        return self.classes_.take(choices(predicted, question.decision_weights(manifest)))
 
     def predict_proba(self, data: Any, *, encoding: str | None = None) -> NDArray[np.float64]:
         """Each class's probability for each row: (n_rows, n_classes)."""
@@ -72,14 +76,27 @@ class Model:
 
     def evaluate(self, data: Any, *, encoding: str | None = None) -> dict[str, float]:
         """Each metric's value on the labelled rows of `data`."""
-        predictor = self._predictor
-        scored = (
-            predictor.scored(self._table(data, encoding))
-            if self._is_of_table
-            else predictor.scored_files(self._files(data, labelled=True))
-        )
-        metrics: dict[str, float] = predictor.evaluation(*scored)["metrics"]
-        return metrics
+        return self._evaluation(data, encoding).scored.scores
+
+    def compare(self, other: "Model", data: Any, *, encoding: str | None = None) -> dict[str, Any]:
+        """This model as the first and `other` as the second, on the labelled rows of `data`, with a `verdict`."""
+        check_comparable(self._bundle.manifest, other._bundle.manifest)
+        return self._evaluation(data, encoding).compare(other._evaluation(data, encoding))
+
+    def predict_interval(self, data: Any, coverage: float = 0.8, *, encoding: str | None = None) -> NDArray[np.float64]:
+        """For each row, a lower and an upper end, between which that share of the labels lie: (n_rows, 2)."""
+        self._predictor.check(question := Question(interval=coverage or 0.0))
+        answers = self._predictor.answers(self._table(data, encoding), question)
+        return np.array([(answer["lower"], answer["upper"]) for answer in answers]).reshape(-1, 2)
+
+    def explain(self, data: Any, n_reasons: int | None = None, *, encoding: str | None = None) -> list[dict[str, Any]]:
+        """For each row: its `prediction`, `probabilities`, `base` and `reasons`, each a `column` and its `effect`.
+
+        The largest comes first. All of them add up to the quantity, or the class's probability, less the base.
+        """
+        question = Question(explain=max(len(self._bundle.manifest.columns), 1) if n_reasons is None else n_reasons)
+        question.check(self._bundle.manifest)
+        return self._predictor.answers(self._table(data, encoding), question)
 
     def predict_files(self, data: Any) -> list[dict[str, Any]]:
         """For each file that can be read: its name as `file`, its `prediction` and its `probabilities`."""
@@ -104,6 +121,18 @@ class Model:
         if self._is_of_table:
             return self._predictor.predict(self._table(data, encoding, stacklevel=4))
         return np.concatenate([self._predictor.predict_files(batch) for batch in self._files(data, labelled=False)])
+
+    def _evaluation(self, data: Any, encoding: str | None) -> "Evaluation":
+        from keirin.model.evaluation import Evaluation
+
+        if self._is_of_table:
+            evaluation = Evaluation.of_table(self._predictor, self._table(data, encoding, stacklevel=4))
+        else:
+            evaluation = Evaluation.of_files(self._predictor, self._files(data, labelled=True))
+        n_unseen = evaluation.to_json()["unseen"]
+        unseen = [f"Rows of a class unseen in training count as mistakes: {n_unseen:,}."] if n_unseen else []
+        warn_of([*evaluation.warnings, *unseen], stacklevel=3)
+        return evaluation
 
     def _files(self, data: Any, *, labelled: bool) -> Iterator["FileBatch"]:
         from keirin.data.files.batches import FileReader

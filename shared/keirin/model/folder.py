@@ -14,6 +14,7 @@ from keirin.model.bundle import MANIFEST
 from keirin.model.manifest import is_manifest
 
 REPORTS = ("report.csv", "report.html")
+VALIDATION = "validation.csv"
 PARAMS, STATE = "params.json", "state.safetensors"
 
 Kind = Literal["model", "result"]
@@ -79,7 +80,12 @@ def own_files(folder: Path, kind: Kind) -> set[str] | None:
         manifest = json.loads((folder / MANIFEST).read_bytes())
     except (OSError, ValueError):
         return None
-    return {MANIFEST, *REPORTS, *manifest.get("files", ())} if is_manifest(manifest) else None
+    return {MANIFEST, *REPORTS, *_validation(manifest), *manifest.get("files", ())} if is_manifest(manifest) else None
+
+
+def _validation(manifest: Mapping[str, object]) -> list[str]:
+    """Beside a model of the first release, a file of that name is the user's."""
+    return [VALIDATION] if "made" in manifest else []
 
 
 def is_model_id(text: str) -> bool:

@@ -14,6 +14,8 @@ from keirin.targets import Target, Task, target_of
 
 FORMAT = "keirin-model"
 FORMAT_VERSION = 2
+NO_BETTER = "The model is not clearly better than the baseline, which ignores its input. Do not rely on it."
+_LATER_KEYS = ("intervals", "beats_baseline", "threshold", "increasing", "decreasing", "importance", "made")
 
 Scores = dict[str, float]
 Side = Annotated[int, Meta(ge=1, le=LARGEST_SIDE)]
@@ -56,6 +58,29 @@ class Calibration:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Threshold:
+    rule: float | str  # as the spec has it
+    probability: float  # of the positive class, above which it is chosen
+    precision: float  # these two are on the validation rows
+    recall: float
+    shortfall: str | None = None  # a sentence, if the rule could not be met
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingData:
+    name: str
+    sha256: str | None  # of the file as it was sent. None if there were several, or the first release read it
+    rows: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Origin:
+    at: str  # ISO 8601, in UTC
+    version: str  # of Keirin
+    data: TrainingData
+
+
+@dataclass(frozen=True, kw_only=True)
 class Manifest:
     format: str = FORMAT
     format_version: int = FORMAT_VERSION
@@ -77,6 +102,13 @@ class Manifest:
     baseline: Scores = field(default_factory=dict)
     refit_rows: int | None = None  # that it was trained on again, after it had been validated
     test_is_before_refit: bool = False  # as it is unless the user gave the test rows
+    intervals: dict[str, list[float]] = field(default_factory=dict)  # of `test`, or without one of `validation`
+    beats_baseline: bool | None = None  # there, in `metric` and beyond chance
+    threshold: Threshold | None = None
+    increasing: list[str] = field(default_factory=list)
+    decreasing: list[str] = field(default_factory=list)
+    importance: dict[str, float] = field(default_factory=dict)  # how much `metric` worsens if a column is shuffled
+    made: Origin | None = None
     files: dict[FileName, str] = field(default_factory=dict)  # the SHA-256 of each
 
     @property
@@ -87,7 +119,8 @@ class Manifest:
         """What a job says of it."""
         members = [{"name": member.name, "epoch": member.epoch, "weight": member.weight} for member in self.members]
         keys = ("validation", "test", "baseline", "refit_rows", "test_is_before_refit")
-        scores = {key: getattr(self, key) for key in keys}
+        scores = {key: getattr(self, key) for key in (*keys, "intervals", "beats_baseline")}
+        scores["threshold"] = self.threshold and asdict(self.threshold)
         return {"name": self.members[0].name if len(members) == 1 else "ensemble", "members": members, **scores}
 
     def to_json(self) -> dict[str, Any]:
@@ -95,7 +128,8 @@ class Manifest:
         members = [{key: value for key, value in m.items() if value is not None} for m in stored["members"]]
         if self.refit_rows is None:
             del stored["refit_rows"], stored["test_is_before_refit"]
-        return stored | {"members": members}
+        left_out = {key for key in _LATER_KEYS if stored[key] in (None, [], {})}
+        return {key: value for key, value in stored.items() if key not in left_out} | {"members": members}
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:

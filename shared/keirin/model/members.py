@@ -1,6 +1,7 @@
 """Opens a model's members through their families: for each fold, a function from encoded rows to predictions."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -18,6 +19,18 @@ from keirin.targets import Target
 PREDICTED = "keirin.predicted"  # beside a racing definition's weights, but never a model's: its validation predictions
 
 
+@dataclass(frozen=True, eq=False)
+class Run:
+    """One fold of one member."""
+
+    outputs: Predict
+    target: Target
+
+    def __call__(self, inputs: Inputs) -> NDArray[Any]:
+        n_rows = len(next(iter(inputs.values())))
+        return self.target.predictions(checked_outputs(self.outputs(inputs), n_rows, self.target))
+
+
 class Opener:
     """`files` are the model's, and hold its members' weights and backbones."""
 
@@ -33,17 +46,13 @@ class Opener:
         self._files, self._encoders, self._target = files, encoders, target
         self._new_context = partial(MemberContext, device=device, on_step=on_step, cache={})
 
-    def open(self, member: Member) -> Iterator[Predict]:
+    def open(self, member: Member) -> Iterator[Run]:
         family, backbone = load_family(member.family), self._files.get(member.backbone or "")
         params = family.schema().load(member.params)
         for encoder, weights in zip(self._encoders, weights_by_fold(self._files[member.weights]), strict=True):
             target = encoder.scaled(self._target)
             context = self._new_context(shape=encoder.shape_for(family.takes), target=target, backbone=backbone)
-            yield partial(predicted, family.open(params, weights, context), target)
-
-
-def predicted(run: Predict, target: Target, inputs: Inputs) -> NDArray[Any]:
-    return target.predictions(checked_outputs(run(inputs), len(next(iter(inputs.values()))), target))
+            yield Run(family.open(params, weights, context), target)
 
 
 def checked_outputs(outputs: NDArray[Any], n_rows: int, target: Target) -> NDArray[Any]:

@@ -1,42 +1,51 @@
 """Predicts from a parsed table or decoded files with a bundle's members. The commands, Python and HTTP all end here."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import reduce
+from functools import cached_property, reduce
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from keirin.data.cells.table import Table
-from keirin.data.cells.values import feature_cells, label_values, refuse_bad_cells
-from keirin.data.cells.weights import row_weights
+from keirin.data.cells.values import feature_cells, refuse_bad_cells
+from keirin.data.encoding.drift import drift
 from keirin.data.encoding.transform import Cells, encode_parts
 from keirin.data.encoding.unknown_categories import unknown_categories
-from keirin.errors import InputError, quoted
+from keirin.errors import InputError
 from keirin.families import load_family
-from keirin.metrics.scoring import Scorer, Values
-from keirin.model.bundle import Bundle
+from keirin.metrics.scoring import Values
+from keirin.model.bundle import INTERVALS, Bundle
 from keirin.model.calibration import calibrated
+from keirin.model.intervals import Intervals
 from keirin.model.members import Opener
 from keirin.model.prefetch import map_ahead
+from keirin.model.question import Question
+from keirin.model.reasons import Explainer
 from keirin.plugins.learner import Inputs
+from keirin.targets import choices
 
 if TYPE_CHECKING:
     from keirin.data.files.batches import FileBatch
+
+Record = dict[str, Any]
 
 # A block is a whole number of a net's batches, since a result's last bit can follow the batch that it is in.
 # A net that reads a text column's bytes batches rows of like length, so there the last digits can still differ.
 BLOCK_ROWS = 2048
 _MOST_BATCHES = 8
 _CELLS_PER_BLOCK = 2_000_000
+_MOST_WARNED_COLUMNS = 10
+_PLAIN = Question()
 
 
 class Predictor:
     def __init__(self, bundle: Bundle, *, device: str = "cpu", on_step: Callable[[], None] = lambda: None) -> None:
         self.manifest = manifest = bundle.manifest
-        self.classes = manifest.classes
+        self.classes, self._files = manifest.classes, bundle.files
         try:
-            self.profile, self._encoders, self._target = bundle.profile(), bundle.encoders(), manifest.target
-            opener = Opener(bundle.files, self._encoders, self._target, device=device, on_step=on_step)
+            self.profile, self._encoders, self.target = bundle.profile(), bundle.encoders(), manifest.target
+            self._summaries = bundle.summaries()
+            opener = Opener(bundle.files, self._encoders, self.target, device=device, on_step=on_step)
             self._members = [(member.weight, list(opener.open(member))) for member in manifest.members]
         except Exception as error:  # a bundle may come from anywhere, and a family's code from any package
             raise InputError(f"The model cannot be loaded: {error}") from error
@@ -47,7 +56,21 @@ class Predictor:
         return sum(len(runs) for _, runs in self._members)
 
     def warnings(self, table: Table) -> list[str]:
-        return [*table.warnings, *unknown_categories(table, self.profile, self._encoders[0])]
+        """Of how the table was read, and then of columns that are not as in training, the most important first."""
+        found = unknown_categories(table, self.profile, self._encoders[0])
+        try:
+            found = drift(table, self.profile, self._summaries) | found
+        except InputError:  # predicting refuses the first bad cell, and this may have met a later one
+            return list(table.warnings)
+        names = sorted(found, key=lambda name: -self.manifest.importance.get(name, 0))
+        n_more = len(names) - _MOST_WARNED_COLUMNS
+        more = [f"{table.source}: {n_more:,} less important columns differ from training too."] * (n_more > 1)
+        return [*table.warnings, *map(found.__getitem__, names[: _MOST_WARNED_COLUMNS if more else None]), *more]
+
+    def check(self, question: Question) -> None:
+        question.check(self.manifest)
+        if question.interval:
+            self._intervals.ranks(question.interval)
 
     def predict(self, table: Table) -> Values:
         """Probabilities (n_rows, n_classes) or quantities (n_rows,)."""
@@ -77,42 +100,38 @@ class Predictor:
     def predict_files(self, batch: "FileBatch") -> Values:
         return self._mean([dict(batch.inputs)] * len(self._encoders))
 
-    def columns(self, predicted: Values) -> list[list[Any]]:
-        return self._target.columns(predicted, self.manifest.decision_weights)
+    def columns(self, predicted: Values, question: Question = _PLAIN) -> list[list[Any]]:
+        return self.target.columns(predicted, question.decision_weights(self.manifest))
 
-    def answers(self, table: Table) -> list[dict[str, Any]]:
-        """One record per row, as the HTTP API returns them."""
-        return self._records(self.predict(table))
+    def answers(
+        self,
+        table: Table,
+        question: Question = _PLAIN,
+        *,
+        predicted: Values | None = None,
+        on_step: Callable[[], None] = lambda: None,
+    ) -> list[Record]:
+        """One record per row, as the HTTP API returns them. `predicted` spares predicting them again."""
+        self.check(question)
+        cells = feature_cells(table, self.profile)
+        cells = dict(cells) if question.explain else cells
+        predicted = self.predict_cells(cells) if predicted is None else predicted
+        records = self._records(predicted, question)
+        if question.interval:
+            ends = self._intervals.around(predicted, cells, question.interval).tolist()
+            records = [
+                record | {"lower": low, "upper": high} for record, (low, high) in zip(records, ends, strict=True)
+            ]
+        if question.explain and records:
+            reasons = self._reasons(cells, predicted, question, on_step)
+            records = [record | of_row for record, of_row in zip(records, reasons, strict=True)]
+        return records
 
-    def answers_for_files(self, batches: Iterable["FileBatch"]) -> Iterator[dict[str, Any]]:
+    def answers_for_files(self, batches: Iterable["FileBatch"], question: Question = _PLAIN) -> Iterator[Record]:
+        self.check(question)
         for batch in batches:
-            for name, record in zip(batch.names, self._records(self.predict_files(batch)), strict=True):
+            for name, record in zip(batch.names, self._records(self.predict_files(batch), question), strict=True):
                 yield {"file": name, **record}
-
-    def scored(self, table: Table) -> tuple[Scorer, Values]:
-        """The scorer of the table's labelled rows, and the predictions for them."""
-        truth, weights = label_values(table, self.profile), row_weights(table, self.profile)
-        labelled = ~np.isnan(truth)
-        if not labelled.any():
-            raise InputError(f"{table.source}: no row has a label in column {quoted(self.profile.label)}.")
-        weights = None if weights is None else weights[labelled]
-        return Scorer(truth[labelled], self._target, weights), self.predict(table)[labelled]
-
-    def scored_files(self, batches: Iterable["FileBatch"]) -> tuple[Scorer, Values]:
-        truth, predicted = zip(*((batch.labels, self.predict_files(batch)) for batch in batches), strict=True)
-        return Scorer(np.concatenate(truth), self._target), np.concatenate(predicted)
-
-    def evaluate(self, table: Table) -> dict[str, Any]:
-        evaluation = self.evaluation(*self.scored(table))
-        return evaluation | {"unlabelled": len(table) - evaluation["rows"]}
-
-    def evaluation(self, scorer: Scorer, predicted: Values) -> dict[str, Any]:
-        return {
-            "rows": len(predicted),
-            "unlabelled": 0,
-            "unseen": 0 if self._target.is_regression else int(np.sum(scorer.truth == len(self.classes))),
-            "metrics": scorer.scores(predicted, decision_weights=self.manifest.decision_weights),
-        }
 
     def _encoded(self, cells: Cells) -> list[Inputs]:
         return encode_parts([(encoder, None) for encoder in self._encoders], cells)
@@ -126,8 +145,32 @@ class Predictor:
         )
         return calibrated(reduce(np.add, shares), self.manifest.calibration)
 
-    def _records(self, predicted: Values) -> list[dict[str, Any]]:
+    def _records(self, predicted: Values, question: Question) -> list[Record]:
         return [
             {"prediction": prediction, "probabilities": dict(zip(self.classes, chances, strict=True)) or None}
-            for prediction, *chances in zip(*self.columns(predicted), strict=True)
+            for prediction, *chances in zip(*self.columns(predicted, question), strict=True)
         ]
+
+    def _reasons(
+        self, cells: Cells, predicted: Values, asked: Question, on_step: Callable[[], None]
+    ) -> Iterator[Record]:
+        """Of two classes, the positive one's probability is explained. Of more, it is that of the class chosen."""
+        answers, classes = predicted, np.full(len(predicted), self.target.positive or 0)
+        if self.target.task == "multiclass":
+            classes = choices(predicted, self.manifest.decision_weights)
+        if self.classes:
+            answers = predicted[np.arange(len(predicted)), classes]
+        effects, bases = self._explainer.explain(cells, answers, classes, on_step)
+        names, orders = list(cells), np.argsort(-np.abs(effects), axis=1, kind="stable")[:, : asked.explain]
+        largest = np.take_along_axis(effects, orders, axis=1)
+        for base, order, of_row in zip(bases.tolist(), orders.tolist(), largest.tolist(), strict=True):
+            reasons = [{"column": names[place], "effect": effect} for place, effect in zip(order, of_row, strict=True)]
+            yield {"base": base, "reasons": reasons}
+
+    @cached_property
+    def _intervals(self) -> Intervals:
+        return Intervals.loads(self._files[INTERVALS])
+
+    @cached_property
+    def _explainer(self) -> Explainer:
+        return Explainer(self._members, self._encoders, self.profile, self._summaries, self.manifest.calibration)

@@ -7,13 +7,17 @@ from typing import Any
 
 from keirin import registry
 from keirin.data.cells.column_names import folded
+from keirin.data.cells.missing_and_boolean import BOOLEANS
 from keirin.data.profile import Profile
 from keirin.data.split_sizes import SplitSizes
 from keirin.errors import InputError, quoted, suggest
 from keirin.families import load_family
+from keirin.metrics import thresholds
+from keirin.metrics.decisions import TUNABLE
+from keirin.metrics.names import is_macro_average, own_name
 from keirin.metrics.scoring import names_for
 from keirin.model.manifest import Manifest
-from keirin.planning import compatibility, warm_start
+from keirin.planning import compatibility, monotone, warm_start
 from keirin.planning.plan import AUTO, Plan
 from keirin.planning.search import settled_search
 from keirin.plugins.definition import Definition, DefinitionSpec, Training
@@ -40,8 +44,12 @@ def plan_job(
     metric = _metric(spec.metric, profile, parts)
     if spec.tune_threshold and profile.target.is_regression:
         raise InputError.at("tune_threshold", "A regression has no threshold.")
+    if spec.threshold:
+        thresholds.check_task(profile.task)
+    is_worth_tuning = metric in TUNABLE and _favours_rare(metric, profile) and not spec.threshold
     settled: dict[str, Any] = {
-        "tune_threshold": _favours_rare(metric, profile) if spec.tune_threshold is None else spec.tune_threshold,
+        **monotone.settled_directions(spec, profile),
+        "tune_threshold": is_worth_tuning if spec.tune_threshold is None else spec.tune_threshold,
         "smooth": _is_smooth(spec, metric, profile, parts),
         "metric": metric,
         "positive": _positive(spec.positive, profile),
@@ -52,6 +60,7 @@ def plan_job(
     plan = Plan(**{key: getattr(spec, key) for key in Plan.__dataclass_fields__} | settled)
     fit = partial(fitted, plan, profile, parts)
     entrants = _entrants(spec, profile, parts, start, warn)
+    entrants = monotone.keepers(entrants, warn) if spec.directions else entrants
     definitions = [fit(definition, f"definitions[{place}]") for place, definition in enumerate(entrants)]
     return replace(plan, search=settled_search(spec, profile, fit)), definitions
 
@@ -59,6 +68,8 @@ def plan_job(
 def fitted(plan: Plan, profile: Profile, parts: SplitSizes, given: DefinitionSpec, field: str) -> Definition:
     """The definition with all that the job and its dataset settle. `field` is what errors call it."""
     compatibility.check_family(given.family, profile, f"{field}.family")
+    if plan.directions:
+        monotone.check(given, field)
     family, training, target = load_family(given.family), given.training, profile.target
     params = compatibility.settled_params(given.family, given.params, profile, f"{field}.params")
     if training.min_lr > training.lr:
@@ -107,6 +118,7 @@ def _entrants(
         compatibility.check_family(family, profile, "families")
     effort, is_paced = Effort.of(parts, spec.race.max_epochs, spec.time), awaits_pace(spec, profile)
     choose = partial(portfolio, profile, effort, wanted=spec.families or (), ensemble=spec.ensemble, debug=spec.debug)
+    choose = partial(choose, is_monotone=bool(spec.directions))
     if is_paced:
         choose()  # to refuse bad `families` now
     return [] if is_paced else choose(earlier=earlier, warn=warn)
@@ -130,13 +142,18 @@ def _best_of(asked: FromReport, warn: Callable[[str], None]) -> Iterator[Definit
 
 
 def _metric(asked: str | None, profile: Profile, parts: SplitSizes) -> str:
-    name = asked or profile.target.default_metric
+    name = own_name(asked or profile.target.default_metric)
+    if asked and is_macro_average(asked) and profile.task == "binary":
+        raise InputError.at("metric", f"For two classes there is only {name}, which is that of the positive class.")
     if profile.task not in registry.metrics.create(name).tasks:
         message = (
             f"{quoted(name)} does not suit a {profile.task} task. Choose from {', '.join(names_for(profile.task))}."
         )
         raise InputError.at("metric", message)
-    if name in ("auc", "r2") and not parts.validation_varies:
+    if (name == "rmsle" and parts.has_negative_label) or (name == "mape" and parts.has_zero_label):
+        values = "negative values, which have no logarithm" if name == "rmsle" else "zeros, which it would divide by"
+        raise InputError.at("metric", f"{name} is undefined: the label {quoted(profile.label)} has {values}. Use mae.")
+    if name in ("auc", "pr_auc", "r2") and not parts.validation_varies:
         if asked:
             raise InputError.at("metric", f"{quoted(name)} is undefined: all validation rows have the same label.")
         return "log_loss"
@@ -150,12 +167,12 @@ def _is_smooth(spec: JobSpec, metric: str, profile: Profile, parts: SplitSizes) 
     if spec.smooth is not None:
         return spec.smooth
     is_left_to_keirin = not (spec.definitions or spec.from_report or spec.objectives or spec.evaluators)
-    is_left_to_keirin &= not (spec.search and spec.search.family) and not in_units_of_metric
+    is_left_to_keirin &= not spec.threshold and not (spec.search and spec.search.family) and not in_units_of_metric
     return is_left_to_keirin and metric == "accuracy" and profile.kind == "table" and parts.validation < _SMOOTH_BELOW
 
 
 def _favours_rare(metric: str, profile: Profile) -> bool:
-    return metric == "f1" and 2 * min(profile.classes.values()) < max(profile.classes.values())
+    return metric in (*TUNABLE, "recall") and 2 * min(profile.classes.values()) < max(profile.classes.values())
 
 
 def _positive(asked: str | None, profile: Profile) -> str | None:
@@ -165,8 +182,9 @@ def _positive(asked: str | None, profile: Profile) -> str | None:
         return None
     if asked is None:
         return min(reversed(profile.classes), key=profile.classes.__getitem__)
+    are_truths = sorted(BOOLEANS.get(folded(name), -1) for name in profile.classes) == [0, 1]
     for name in profile.classes:
-        if folded(name) == folded(asked):
+        if folded(name) == folded(asked) or (are_truths and BOOLEANS[folded(name)] == BOOLEANS.get(folded(asked))):
             return name
     raise InputError.at("positive", f"There is no class {quoted(asked)}. {suggest(asked, profile.classes)}")
 

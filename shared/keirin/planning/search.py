@@ -12,7 +12,7 @@ from keirin.families import load_family
 from keirin.planning import compatibility
 from keirin.plugins.definition import NO_FAMILY, DefinitionSpec
 from keirin.plugins.sampler import Range
-from keirin.portfolios import DEFAULT_FAMILY
+from keirin.portfolios import searched_family
 from keirin.spec.definition_schema import load_definition
 from keirin.spec.dimensions import Dimension
 from keirin.spec.points import at_random, every_point
@@ -34,7 +34,7 @@ def settled_search(
         return Search() if spec.fills_time else None
     if spec.search.count == 0:
         return Search(count=0)
-    family = spec.search.family or DEFAULT_FAMILY[profile.kind]
+    family = spec.search.family or searched_family(profile.kind, is_monotone=bool(spec.directions))
     compatibility.check_family(family, profile, "search.family")
     written = (load_family(family).space or None) if spec.search.space is None else spec.search.space
     if written is None:

@@ -20,6 +20,7 @@ def portfolio(
     wanted: Sequence[str] = (),
     ensemble: bool = False,
     debug: bool = False,
+    is_monotone: bool = False,
     earlier: Sequence[DefinitionSpec] = (),
     warn: Callable[[str], None] = lambda _: None,
 ) -> list[DefinitionSpec]:
@@ -31,10 +32,10 @@ def portfolio(
     elif profile.kind == "files":
         listed = raw_bytes.portfolio(effort)
     else:
-        size = TableSize.of(profile, effort.parts)
+        size = TableSize.of(profile, effort.parts, is_monotone=is_monotone)
         listed = tables.portfolio(size, wanted, ensemble=ensemble, time=effort.time, needs_net=debug)
         # A net of bytes reads one column, so beside others it would be at a loss.
-        if profile.text_columns and (wanted or len(profile.features) == 1):
+        if profile.text_columns and not is_monotone and (wanted or len(profile.features) == 1):
             listed += raw_bytes.portfolio(effort)
     if not wanted:
         return listed

@@ -16,6 +16,7 @@ from keirin.data.uploads import as_file, as_paths
 from keirin.errors import InputError, JobError, quoted, warn_of
 from keirin.model.bundle import Bundle
 from keirin.model.folder import check_destination, write_folder
+from keirin.model.question import Question
 from keirin.sdk.connection import Connection
 from keirin.settings import DEFAULT_PORT
 
@@ -171,17 +172,31 @@ class Client:
         body = {} if definition is None else {"definition": definition}
         return self._once_ready(self._api.json("POST", _path("jobs", job, "models"), json=body))
 
-    def predict(self, model: Subject, data: Any, *, encoding: str | None = None) -> list[Record]:
+    def predict(
+        self,
+        model: Subject,
+        data: Any,
+        *,
+        encoding: str | None = None,
+        explain: int | None = None,
+        interval: float | None = None,
+        threshold: float | None = None,
+    ) -> list[Record]:
         """For each row of a file, a DataFrame or a list of dicts: `prediction` and `probabilities`.
 
         A model of images or files takes a file, an archive, a folder or a list of them, and also gives `file`.
         """
-        predictions: list[Record] = self._ask(model, "predict", data, encoding)["predictions"]
+        question = Question(explain=explain, interval=interval, threshold=threshold).to_json()
+        predictions: list[Record] = self._ask(model, "predict", data, encoding, **question)["predictions"]
         return predictions
 
     def evaluate(self, model: Subject, data: Any, *, encoding: str | None = None) -> Record:
         """Score the model on labelled rows: `rows`, `unlabelled`, `unseen` and `metrics`."""
         return self._ask(model, "evaluate", data, encoding)
+
+    def compare(self, first: Subject, second: Subject, data: Any, *, encoding: str | None = None) -> Record:
+        """Two models on the same labelled rows: `rows`, `metric`, `better`, `verdict` and `metrics`."""
+        return self._ask(first, "compare", data, encoding, other=self._model_id(second))
 
     def import_model(self, path: str | os.PathLike[str], *, idempotency_key: str | None = None) -> Record:
         """Put a model's folder, or a zip of it, on the server."""
@@ -206,6 +221,9 @@ class Client:
     def _report(self, job: Subject, name: str) -> bytes:
         return self._api.request("GET", _path("jobs", job, name)).content
 
+    def _validation(self, model: Subject) -> bytes:
+        return self._api.request("GET", _path("models", self._model_id(model), "validation.csv")).content
+
     def _bundle(self, model: Subject) -> Bundle:
         archive = self._api.request("GET", _path("models", self._model_id(model), "download")).content
         return Bundle.unzip(io.BytesIO(archive), "the download")
@@ -223,16 +241,16 @@ class Client:
             raise InputError(f"Job {job['id']} has no model; its status is {job['status']}.")
         return str(job["model"])
 
-    def _ask(self, model: Subject, action: str, data: Any, encoding: str | None) -> Record:
+    def _ask(self, model: Subject, action: str, data: Any, encoding: str | None, **fields: Any) -> Record:
         path = _path("models", self._model_id(model), action)
         paths = as_paths(data)
         if paths is None and isinstance(data, list | tuple | Mapping):
             rows = [data] if isinstance(data, Mapping) else data
-            answer = self._api.json("POST", path, content=_encoded({"rows": rows}), headers=_JSON)
+            answer = self._api.json("POST", path, content=_encoded({"rows": rows, **fields}), headers=_JSON)
         else:
             with ExitStack() as opened:
                 files = _parts(opened, paths) if paths else {"file": _part(opened, data)}
-                answer = self._api.json("POST", path, data={"encoding": encoding} if encoding else {}, files=files)
+                answer = self._api.json("POST", path, data=_form({"encoding": encoding, **fields}), files=files)
         warn_of(answer.pop("warnings", ()), stacklevel=3)
         return answer
 

@@ -3,12 +3,14 @@
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from keirin.errors import ServerError
 from keirin.model.bundle import Bundle
-from keirin.model.folder import REPORTS, write_folder
+from keirin.model.folder import REPORTS, VALIDATION, write_folder
 from keirin.sdk.client import Client, Record
 
 
@@ -31,6 +33,8 @@ def download_models(client: Client, job: Record, data: Any, out: Path | None) ->
         winners.append(Winner(one, _keeping_text_classes(client._bundle(one), data), folder))
         if folder is not None:
             reports = {report: client._report(one, report) for report in REPORTS}
+            with suppress(ServerError):  # a run that an older Keirin began has none
+                reports[VALIDATION] = client._validation(one)
             write_folder(folder, winners[-1].bundle.all_files() | reports)
     return winners
 

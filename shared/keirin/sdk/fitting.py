@@ -16,7 +16,7 @@ from keirin.data.uploads import as_file
 from keirin.errors import InputError, JobError, warn_of
 from keirin.model.bundle import Bundle
 from keirin.model.folder import check_destination, is_model_id
-from keirin.model.manifest import Manifest
+from keirin.model.manifest import NO_BETTER, Manifest
 from keirin.runtime.stack import Stack
 from keirin.sdk import racing, run_folder
 from keirin.sdk.client import Client, Record
@@ -68,6 +68,9 @@ def fit(
     stop_at: float | None = None,
     metric: str | None = None,
     positive: object = None,
+    threshold: float | str | None = None,
+    increasing: Sequence[str] = (),
+    decreasing: Sequence[str] = (),
     ensemble: bool = False,
     no_refit: bool = False,
     families: Sequence[str] = (),
@@ -89,13 +92,16 @@ def fit(
     columns = {"label": label, "weight": weight, "group": group, "order_by": order_by}
     of_files = {"read_as": read_as, "image_size": image_size, "channels": channels}
     settings = {"metric": metric, "seed": seed, "ensemble": ensemble, "families": families, "start_from": start_from}
+    promises = {"threshold": threshold, "increasing": increasing, "decreasing": decreasing}
     order = FitOrder(
         data=data,
         test=test,
         options=DatasetOptions.of(
             task=task, drop=drop, kinds=kinds, folds=folds, no_test=no_test, encoding=encoding, **columns, **of_files
         ),
-        spec=compose_spec(spec, time=time, stop_at=stop_at, no_refit=no_refit, positive=positive, **settings),
+        spec=compose_spec(
+            spec, time=time, stop_at=stop_at, no_refit=no_refit, positive=positive, **settings, **promises
+        ),
         out=None if out is None else Path(out),
         workers=workers,
         fresh=fresh,
@@ -114,7 +120,9 @@ def fit(
 
     if order.spec.get("labels") or order.spec.get("datasets"):
         raise InputError("This returns one model. For several labels or datasets, use the command or a Client.")
-    return Model(carry_out(order, follow)[1][0].bundle)
+    bundle = carry_out(order, follow)[1][0].bundle
+    warn_of([NO_BETTER] if bundle.manifest.beats_baseline is False else [], stacklevel=2)
+    return Model(bundle)
 
 
 def carry_out(order: FitOrder, follow: Follow) -> tuple[Record, list[Winner]]:

@@ -24,9 +24,9 @@ def compose_spec(
     keys |= {"time": time, "positive": None if keys.get("positive") is None else str(keys["positive"])}
     keys["ensemble"] = True if keys.get("ensemble") else None  # a flag left off does not overrule the spec
     keys["refit"] = False if no_refit else None
-    families, start_from = keys.get("families"), keys.get("start_from")
-    keys["families"] = [families] if isinstance(families, str) else list(families or ()) or None
-    keys["start_from"] = start_from and os.fspath(start_from)
+    for key in ("families", "increasing", "decreasing"):
+        keys[key] = [keys[key]] if isinstance(keys.get(key), str) else list(keys.get(key) or ()) or None
+    keys["start_from"] = keys.get("start_from") and os.fspath(keys["start_from"])
     composed |= {key: value for key, value in keys.items() if value is not None}
     composed = dict(_as_the_api_takes_it(composed))
     if stop_at is not None and isinstance(composed.get("race", {}), Mapping):

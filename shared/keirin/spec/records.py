@@ -10,8 +10,15 @@ from keirin.plugins.definition import DefinitionSpec
 
 MEASURES = ("parameters", "size", "flops", "latency")
 # The keys without which two stages' scores would not compare.
-OF_THE_SCORES = ("metric", "positive", "tune_threshold", "smooth", "objectives", "seed", "precision", "threads")
-_UNSAID = (("refit", True), ("smooth", None), ("code", None))  # defaults that a spec's hash does not cover
+OF_THE_SCORES = (
+    *("metric", "positive", "threshold", "tune_threshold", "smooth", "increasing", "decreasing"),
+    *("objectives", "seed", "precision", "threads"),
+)
+# Defaults that a spec's hash does not cover.
+_UNSAID = (
+    *(("refit", True), ("smooth", None), ("code", None)),
+    *(("threshold", None), ("increasing", ()), ("decreasing", ())),
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,12 +101,19 @@ class JobSettings:
     time: float | None = None
     ensemble: bool = False
     refit: bool = True
+    threshold: float | str | None = None  # as `ThresholdRule` parses it
+    increasing: tuple[str, ...] = ()  # columns with which the prediction may only rise
+    decreasing: tuple[str, ...] = ()
     tune_threshold: bool | None = None  # left out, it follows the metric and the classes
     smooth: bool | None = None  # left out, it follows the metric, the rows and who chose the definitions
     keep: int = 5
     debug: bool = False
     threads: int = 1
     precision: str | None = None  # left out, it follows the device that takes the first chunk
+
+    @property
+    def directions(self) -> dict[str, int]:
+        return dict.fromkeys(self.increasing, 1) | dict.fromkeys(self.decreasing, -1)
 
     @property
     def measures(self) -> list[str]:

@@ -9,6 +9,9 @@ from marshmallow import ValidationError, fields, post_load, pre_load, validate
 from keirin import limits as stated
 from keirin import registry
 from keirin.checks import StrictSchema, choice, input_error, number, plain_text, registered, whole
+from keirin.errors import InputError
+from keirin.metrics.names import own_name
+from keirin.metrics.thresholds import ThresholdRule
 from keirin.spec.definition_schema import DefinitionSchema, named, with_defaults
 from keirin.spec.records import MEASURES, OF_THE_SCORES, JobSpec, Race
 from keirin.spec.search_schemas import EvaluatorSchema, FromReportSchema, LimitsSchema, SearchSchema
@@ -16,6 +19,7 @@ from keirin.spec.search_schemas import EvaluatorSchema, FromReportSchema, Limits
 # What a stage takes from the spec that lists it, unless it says otherwise. Every other key belongs in a stage.
 _INHERITED = (*OF_THE_SCORES, "limits", "race", "ensemble", "refit", "keep", "debug")
 _OF_THE_WHOLE = ("dataset", "stages", "labels", "datasets")
+_SETS = ("objectives", "evaluators", "labels", "datasets", "increasing", "decreasing")
 
 
 class RaceSchema(StrictSchema):
@@ -43,17 +47,34 @@ class RaceSchema(StrictSchema):
         return race
 
 
-class _ClassName(fields.String):
-    """YAML and JSON turn a class spelled 1 or true into a number or a boolean."""
+class _Name(fields.String):
+    """YAML and JSON turn a class or column spelled 1 or true into a number or a boolean."""
 
     def _deserialize(self, value: Any, *arguments: Any, **options: Any) -> str:
         return super()._deserialize(str(value) if isinstance(value, int | float) else value, *arguments, **options)
 
 
+class _Threshold(fields.Raw):
+    def _deserialize(self, value: Any, *_: Any, **__: Any) -> float | str:
+        try:
+            rule = ThresholdRule.parse(value)
+        except InputError as error:
+            raise ValidationError(error.fields["threshold"]) from None
+        return rule.value if rule.kind == "probability" else "".join(value.lower().split())
+
+
+def _columns(doc: str) -> fields.List:  # type: ignore[type-arg]
+    return fields.List(_Name(validate=plain_text), validate=validate.Length(max=1000), metadata={"description": doc})
+
+
+def _known_metric(name: str) -> None:
+    registered(registry.metrics)(own_name(name))
+
+
 class JobSpecSchema(StrictSchema):
     dataset = fields.String(required=True, validate=plain_text)
-    metric = fields.String(validate=registered(registry.metrics), allow_none=True)
-    positive = _ClassName(validate=plain_text, allow_none=True)
+    metric = fields.String(validate=_known_metric, allow_none=True)
+    positive = _Name(validate=plain_text, allow_none=True)
     seed = whole(0, 2**63 - 1)
     definitions = fields.List(
         fields.Nested(DefinitionSchema),
@@ -84,6 +105,12 @@ class JobSpecSchema(StrictSchema):
     time = number(above=0, most=1e9, allow_none=True, doc="Seconds until the best so far is packed.")
     ensemble = fields.Boolean(metadata={"description": "Pack a weighted mix of the best definitions."})
     refit = fields.Boolean(metadata={"description": "Train a table's model again on all rows, once it is scored."})
+    threshold = _Threshold(
+        allow_none=True,
+        metadata={"type": ["number", "string"], "description": "0.3, recall=0.8, precision=0.9 or costs=1:5."},
+    )
+    increasing = _columns("The prediction never falls as one of these columns rises.")
+    decreasing = _columns("It never rises as one of these does.")
     tune_threshold = fields.Boolean(allow_none=True, metadata={"description": "Choose classes so as to raise F1."})
     smooth = fields.Boolean(allow_none=True, metadata={"description": "Choose by the Brier score, not the metric."})
     keep = whole(1, stated.DEFINITIONS, doc="How many definitions keep their weights after the race.")
@@ -113,9 +140,9 @@ class JobSpecSchema(StrictSchema):
                 for definition, written in zip(given["definitions"], original["definitions"], strict=True)
             )
         given["race"] = race_for_search(given, original)
-        given |= {
-            key: tuple(dict.fromkeys(given.get(key, ()))) for key in ("objectives", "evaluators", "labels", "datasets")
-        }
+        if given.get("threshold") and given.get("tune_threshold"):
+            raise ValidationError("Give threshold or tune_threshold, not both.", "threshold")
+        given |= {key: tuple(dict.fromkeys(given.get(key, ()))) for key in _SETS}
         given["stages"] = tuple(self._stages(original))
         spec = JobSpec(**given)
         n_jobs = max(len(spec.stages), 1) * max(len(spec.labels), 1) * (len(spec.datasets) + 1)

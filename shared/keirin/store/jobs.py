@@ -101,6 +101,8 @@ def publish(tx: Transaction, job: JobRow, model: ModelRow, *, why_no_refit: str 
     models.release_members(tx, model)
     if why_no_refit:
         events.warn(tx, job, f"The model was not trained again on all rows, since {why_no_refit}.")
+    if model.manifest.threshold and model.manifest.threshold.shortfall:
+        events.warn(tx, job, model.manifest.threshold.shortfall)
     if holders := [member.name for member in model.manifest.members if load_family(member.family).holds_rows]:
         events.warn(tx, job, f"Whoever gets the model can read its training rows, held by {', '.join(holders)}.")
     if job.model_id == model.id:

@@ -32,7 +32,7 @@ def order(tx: Transaction, job: JobRow, *contenders: DefinitionRow) -> ModelRow:
 
 def copy(tx: Transaction, job: JobRow, source: ModelRow) -> ModelRow:
     """A packed model as this job's own. The two share their blobs."""
-    content = {column: getattr(source, column) for column in ("status", "manifest", "bundle", "insights")}
+    content = {key: getattr(source, key) for key in ("status", "manifest", "bundle", "insights", "validation")}
     tx.add(model := ModelRow(id=new_id("mdl"), owner=job.owner, created_at=tx.now, job_id=job.id, **content))
     tx.flush()
     return model
@@ -60,5 +60,5 @@ def release_members(tx: Transaction, model: ModelRow) -> None:
 def remove(tx: Transaction, model: ModelRow) -> None:
     release_members(tx, model)
     uploads = tx.scalars(select(PredictionRow.upload).where(PredictionRow.model_id == model.id))
-    tx.release(model.bundle, model.insights, *uploads)
+    tx.release(model.bundle, model.insights, model.validation, *uploads)
     tx.delete(model)

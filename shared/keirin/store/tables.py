@@ -126,6 +126,7 @@ class DatasetRow(OwnedRow):
     __tablename__ = "datasets"
     status: Mapped[DatasetStatus]
     name: Mapped[str]
+    sha256: Mapped[str | None]  # of `upload`, once that has been read
     test_name: Mapped[str | None]
     options: Mapped[DatasetOptions]
     profile: Mapped[Profile | None]
@@ -306,6 +307,7 @@ class ModelRow(OwnedRow):
     manifest: Mapped[Manifest | None]
     bundle: Mapped[BlobKey]  # during a refit, the model as it was scored
     insights: Mapped[BlobKey]  # JSON. It quotes test rows, and so is no part of the bundle
+    validation: Mapped[BlobKey]  # CSV: the out-of-fold predictions. It quotes labels, likewise
 
 
 class MemberRow(Row):

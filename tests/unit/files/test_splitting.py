@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from safetensors.numpy import load_file
 
 from keirin.data.files.labelling.splitting import Rows, split
 from keirin.data.files.listing.layout import NO_PART, TEST, TRAIN
@@ -54,7 +55,8 @@ def test_every_class_is_spread_over_the_parts_and_folds(prepare, texts):
 def test_neither_a_wrapper_nor_the_format_changes_the_dataset_but_the_seed_does(prepare):
     first = prepare(pictures.images(8))
     other = prepare(pictures.images(8, under="wrapper/train/", form="BMP"))
-    assert other.files.encoded.read_bytes() == first.files.encoded.read_bytes()
+    arrays = [load_file(one.files.encoded) for one in (first, other)]
+    assert [name for name, array in arrays[0].items() if not np.array_equal(array, arrays[1][name])] == ["names"]
     assert other.test == first.test != prepare(pictures.images(8), seed=1).test
 
 

@@ -7,7 +7,7 @@ from flask_smorest.fields import Upload
 from marshmallow import fields
 
 from keirin.checks import StrictSchema
-from keirin.errors import ConflictError, InputError, quoted, suggest
+from keirin.errors import ConflictError, InputError, NotFoundError, quoted, suggest
 from keirin.model.bundle import Bundle
 from keirin.statuses import ENDED_JOB, ModelStatus
 from keirin.store import definitions, jobs, models
@@ -109,6 +109,19 @@ def download_model(model_id: str) -> Response:
         key = ready_bundle(owned(tx, ModelRow, model_id))
     file = current_store().blobs.open(key)
     return send_file(file, "application/zip", as_attachment=True, download_name=f"{model_id}.zip")
+
+
+@blueprint.get("/models/<id:model_id>/validation.csv")
+@blueprint.response(200, {"type": "string"}, content_type="text/csv")
+def get_validation(model_id: str) -> Response:
+    """Each validation row's number, label and out-of-fold prediction."""
+    with current_store().read() as tx:
+        ready_bundle(model := owned(tx, ModelRow, model_id))
+    if model.validation is None:
+        raise NotFoundError(
+            f"Model {model_id} has none: it was imported, or it or its dataset is from an older Keirin."
+        )
+    return send_file(current_store().blobs.open(model.validation), "text/csv", download_name="validation.csv")
 
 
 def ready_bundle(model: ModelRow) -> str:

@@ -1,21 +1,25 @@
-"""/v1/models/{id}/predict and /evaluate: the request waits in the tables for a predict worker's answer.
+"""/v1/models/{id}/predict, /evaluate and /compare: the request waits in the tables for a predict worker's answer.
 
 So the API needs no torch, and Celery no result backend.
 """
 
 import json
+from collections.abc import Mapping
 from typing import Any
 
 from flask import Response, request
 from marshmallow import Schema, ValidationError, fields
 from sqlalchemy import bindparam, delete, insert, select
 from sqlalchemy.exc import IntegrityError
+from werkzeug.datastructures import FileStorage
 from werkzeug.exceptions import RequestEntityTooLarge, ServiceUnavailable, default_exceptions
 
 from keirin import limits
-from keirin.checks import StrictSchema, input_error
+from keirin.checks import StrictSchema, input_error, plain_text, whole
 from keirin.data.options import parse_encoding
 from keirin.errors import InputError, NotFoundError
+from keirin.model.manifest import Manifest
+from keirin.model.question import Question, check_comparable
 from keirin.runtime.broker import PREDICT
 from keirin.store.ids import new_id
 from keirin.store.tables import ModelRow, PredictionRow
@@ -46,10 +50,37 @@ class RowsSchema(StrictSchema):
     rows = fields.Raw(required=True, validate=_are_rows, metadata={"type": "array", "items": {"type": "object"}})
 
 
+class _QuestionSchema(StrictSchema):
+    explain = whole(1, strict=False, allow_none=True, doc="How many reasons to give for each row.")
+    interval = fields.Float(allow_none=True, metadata={"description": "The share that a regression's is to cover."})
+    threshold = fields.Float(allow_none=True, metadata={"description": "In place of a binary model's own."})
+
+
+class _RivalSchema(StrictSchema):
+    other = fields.String(required=True, validate=plain_text, metadata={"description": "The second model's id."})
+
+
+class AskedRowsSchema(RowsSchema, _QuestionSchema):
+    pass
+
+
+class ComparedRowsSchema(RowsSchema, _RivalSchema):
+    pass
+
+
+class ReasonSchema(Schema):
+    column = fields.String()
+    effect = fields.Float()
+
+
 class PredictionSchema(Schema):
     file = fields.String(metadata={"description": "Only from a model of images or files."})
     prediction = fields.Raw(metadata={"type": ["string", "number"]})
     probabilities = fields.Dict(keys=fields.String(), values=fields.Float(), allow_none=True)
+    lower = fields.Float(metadata={"description": "This and `upper` come with `interval`."})
+    upper = fields.Float()
+    base = fields.Float(metadata={"description": "This and `reasons` come with `explain`."})
+    reasons = fields.List(fields.Nested(ReasonSchema))
 
 
 class _AnswerSchema(Schema):
@@ -67,42 +98,79 @@ class EvaluationSchema(_AnswerSchema):
     metrics = fields.Dict(keys=fields.String(), values=fields.Float())
 
 
-_ROWS = RowsSchema()
-_FILE = {
-    "type": "object",
-    "required": ["file"],
-    "properties": {
-        "file": {"type": "array", "items": {"type": "string", "format": "binary"}},
-        "encoding": {"type": "string"},
-    },
-}
-_BODY = {"required": True, "content": {"application/json": {"schema": RowsSchema}, MULTIPART: {"schema": _FILE}}}
+class ComparisonSchema(_AnswerSchema):
+    rows = fields.Integer()
+    metric = fields.String(metadata={"description": "That the verdict goes by."})
+    better = fields.String(allow_none=True, metadata={"enum": ["first", "second", None]})
+    verdict = fields.String()
+    metrics = fields.Dict(keys=fields.String(), values=fields.Dict())
+
+
+_BODIES = {"predict": AskedRowsSchema(), "evaluate": RowsSchema(), "compare": ComparedRowsSchema()}
+_FORMS = {"predict": _QuestionSchema(), "evaluate": StrictSchema(), "compare": _RivalSchema()}
+
+
+def _body(action: str) -> dict[str, Any]:
+    files = {"file": {"type": "array", "items": {"type": "string", "format": "binary"}}}
+    texts = {name: {"type": "string"} for name in ("encoding", *_FORMS[action].fields)}
+    form = {"type": "object", "required": ["file"], "properties": files | texts}
+    content = {"application/json": {"schema": type(_BODIES[action])}, MULTIPART: {"schema": form}}
+    return {"required": True, "content": content}
 
 
 @blueprint.post("/predict")
-@blueprint.doc(requestBody=_BODY)
+@blueprint.doc(requestBody=_body("predict"))
 @blueprint.response(200, PredictionsSchema)
 def predict(model_id: str) -> Response:
     """Predict from raw rows, sent as JSON or as a file; or from images or files, sent one by one or as an archive."""
-    return _ask(model_id, evaluates=False)
+    manifest = _manifest(model_id)
+    Question.of(given := _fields("predict", manifest)).check(manifest)
+    return _ask(model_id, manifest, given, evaluates=False)
 
 
 @blueprint.post("/evaluate")
-@blueprint.doc(requestBody=_BODY)
+@blueprint.doc(requestBody=_body("evaluate"))
 @blueprint.response(200, EvaluationSchema)
 def evaluate(model_id: str) -> Response:
     """Score the model on labelled rows, sent as JSON or as a file, or on an archive with a folder for each class."""
-    return _ask(model_id, evaluates=True)
+    manifest = _manifest(model_id)
+    return _ask(model_id, manifest, _fields("evaluate", manifest), evaluates=True)
 
 
-def _ask(model_id: str, *, evaluates: bool) -> Response:
-    store = current_store()
-    with store.read() as tx:
-        model = owned(tx, ModelRow, model_id)
-        ready_bundle(model)
+@blueprint.post("/compare")
+@blueprint.doc(requestBody=_body("compare"))
+@blueprint.response(200, ComparisonSchema)
+def compare(model_id: str) -> Response:
+    """Compare the model with an `other` one, on labelled data that is sent as for an evaluation."""
+    manifest = _manifest(model_id)
+    given = _fields("compare", manifest)
+    check_comparable(manifest, _manifest(given["other"], field="other"))
+    return _ask(model_id, manifest, given, evaluates=True)
+
+
+def _manifest(model_id: str, field: str | None = None) -> Manifest:
+    with current_store().read() as tx:
+        ready_bundle(model := owned(tx, ModelRow, model_id, field=field))
         assert model.manifest is not None
-        kind = model.manifest.kind
-    question = _rows() if kind == "table" else _files(kind)
+        return model.manifest
+
+
+def _fields(action: str, manifest: Manifest) -> dict[str, Any]:
+    """Of the JSON body, or of the form beside its files."""
+    if manifest.kind != "table" and not (request.mimetype == MULTIPART and request.files.getlist("file")):
+        advice = "Send them as `curl -F file=@one -F file=@two` does."
+        raise InputError.at("file", f"This model takes {manifest.kind}. {advice}")
+    try:
+        if request.mimetype != MULTIPART:
+            return dict(_BODIES[action].load(json_body(request)))
+        given = _FORMS[action].load({key: request.form[key] for key in _FORMS[action].fields if request.form.get(key)})
+    except ValidationError as error:
+        raise input_error(error.messages) from None
+    return {**given, "encoding": parse_encoding(request.form.get("encoding"))}
+
+
+def _ask(model_id: str, manifest: Manifest, given: Mapping[str, Any], *, evaluates: bool) -> Response:
+    store, question = current_store(), _rows(given) if manifest.kind == "table" else _files(given)
     asked = {"id": new_id("pred"), "model_id": model_id, "evaluates": evaluates, **question}
     try:
         with store.write(durable=False) as tx:  # the request would not outlast a power cut either
@@ -120,30 +188,26 @@ def _ask(model_id: str, *, evaluates: bool) -> Response:
     return Response(answer + b"\n", mimetype="application/json")
 
 
-def _files(kind: str) -> dict[str, Any]:
-    files = request.files.getlist("file") if request.mimetype == MULTIPART else []
-    if not files:
-        raise InputError.at("file", f"This model takes {kind}. Send them as `curl -F file=@one -F file=@two` does.")
+def _files(given: Mapping[str, Any]) -> dict[str, Any]:
+    files = request.files.getlist("file")
     with packed(files) as upload:
-        name = upload_name(files[0] if len(files) == 1 else upload)
-        return {"upload": current_store().blobs.put(upload.stream), "upload_name": name}
+        return _upload(upload, upload_name(files[0] if len(files) == 1 else upload), given)
 
 
-def _rows() -> dict[str, Any]:
+def _rows(given: Mapping[str, Any]) -> dict[str, Any]:
     if request.mimetype == MULTIPART:
-        files = request.files.getlist("file")
-        if len(files) != 1:
+        if len(files := request.files.getlist("file")) != 1:
             raise InputError.at("file", "Send one table, as `curl -F file=@rows.csv` does.")
-        form = json.dumps({"encoding": parse_encoding(request.form.get("encoding"))}).encode()
-        upload = current_store().blobs.put(files[0].stream)
-        return {"rows": form, "upload": upload, "upload_name": upload_name(files[0])}
-    try:
-        rows = _ROWS.load(json_body(request))["rows"]
-    except ValidationError as error:
-        raise input_error(error.messages) from None
-    if len(rows) > limits.PREDICTION_ROWS:
-        raise RequestEntityTooLarge(f"rows: {len(rows):,} were sent, and one request takes {limits.PREDICTION_ROWS:,}.")
-    return {"rows": request.get_data()}
+        return _upload(files[0], upload_name(files[0]), given)
+    most = limits.EXPLAINED_ROWS if given.get("explain") else limits.PREDICTION_ROWS
+    if (n_rows := len(given["rows"])) > most:
+        raise RequestEntityTooLarge(f"rows: {n_rows:,} were sent, and one request takes {most:,}.")
+    # The body as it came is quicker, but its other fields might be spelled in ways that only the schema reads.
+    return {"rows": request.get_data() if len(given) == 1 else json.dumps(given).encode()}
+
+
+def _upload(file: FileStorage, name: str, given: Mapping[str, Any]) -> dict[str, Any]:
+    return {"rows": json.dumps(given).encode(), "upload": current_store().blobs.put(file.stream), "upload_name": name}
 
 
 def _await_answer(prediction_id: str) -> tuple[int, bytes]:

@@ -59,9 +59,15 @@ class Setup:
             job_seed=plan.seed,
             precision=plan.precision,
             debug=plan.debug,
+            directions=self._directions(fold),
             train_score=partial(self._train_score, fold),
         )
         return replace(context, **changes)
+
+    def _directions(self, fold: int) -> dict[int, int]:
+        wanted, sign = self.plan.directions, -1 if self.target.positive == 0 else 1
+        columns = self.data.folds[fold].encoder.numeric if wanted else []
+        return {place: sign * wanted[column.name] for place, column in enumerate(columns) if column.name in wanted}
 
     def _train_score(self, number: int, rows: Any, outputs: NDArray[np.float32]) -> float | None:
         if not np.isfinite(outputs).all():

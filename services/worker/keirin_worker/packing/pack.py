@@ -4,19 +4,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
+import msgspec
 import numpy as np
 
 from keirin import tensorfile
+from keirin.data.encoding.dataset import EncodedDataset
 from keirin.data.profile import Profile
-from keirin.metrics.scoring import Scorer, Values
-from keirin.model.bundle import ENCODERS, Bundle, dump_encoders
+from keirin.metrics.scoring import Values
+from keirin.metrics.uncertainty import Scored
+from keirin.model.bundle import COLUMNS, ENCODERS, INTERVALS, Bundle, dump_encoders
 from keirin.model.calibration import calibrated, fit_calibration
-from keirin.model.manifest import Feature, ImageSize, Manifest, Member
+from keirin.model.manifest import Feature, ImageSize, Manifest, Member, Origin
 from keirin.model.members import PREDICTED, Opener, by_fold, dump_folds
 from keirin_worker.chunks.learner_factory import LearnerFactory
 from keirin_worker.chunks.setup import Setup
 from keirin_worker.chunks.validator import Validator
-from keirin_worker.packing import ensembles
+from keirin_worker.packing import ensembles, validation
 
 
 @dataclass(frozen=True)
@@ -41,8 +44,8 @@ class Contender:
         return cls(member, files, predicted)
 
 
-def pack(contenders: Sequence[Contender], setup: Setup, profile: Profile) -> tuple[Bundle, Scorer, Values]:
-    """The bundle, which has no test scores yet, and the scorer of its validation predictions, and those."""
+def pack(contenders: Sequence[Contender], setup: Setup, profile: Profile, origin: Origin) -> tuple[Bundle, Scored]:
+    """The bundle, which has no test scores yet, and its validation predictions."""
     plan, data = setup.plan, setup.data
     validator = Validator(plan, data, setup.target)
 
@@ -62,7 +65,8 @@ def pack(contenders: Sequence[Contender], setup: Setup, profile: Profile) -> tup
             decision_weights = np.exp(-np.array(calibration.offsets)).tolist()
     mixed = calibrated(mixed, calibration)
     decision_weights = validator.decision_weights(mixed) or decision_weights
-    files, members = {ENCODERS: dump_encoders(profile, (fold.encoder for fold in data.folds))}, []
+    validated = Scored(validator.scorer, mixed, decision_weights)
+    files, members = _files_of_data(data, validated, profile), []
     for place, (one, share) in enumerate(zip(chosen, shares.values(), strict=True), start=1):
         name = "weights.safetensors" if place == 1 else f"weights-{place}.safetensors"
         files[name] = one.files[one.member.weights]
@@ -84,8 +88,21 @@ def pack(contenders: Sequence[Contender], setup: Setup, profile: Profile) -> tup
         calibration=calibration,
         decision_weights=decision_weights,
         validation=validator.scorer.scores(mixed, needed=plan.metric, decision_weights=decision_weights),
+        threshold=validation.threshold(plan.threshold, validated) if plan.threshold else None,
+        increasing=list(plan.increasing),
+        decreasing=list(plan.decreasing),
+        made=origin,
     )
-    return Bundle.create(manifest, files), validator.scorer, mixed
+    return Bundle.create(manifest, files), validated
+
+
+def _files_of_data(data: EncodedDataset, validated: Scored, profile: Profile) -> dict[str, bytes]:
+    files = {ENCODERS: dump_encoders(profile, (fold.encoder for fold in data.folds))}
+    if data.summaries:
+        files[COLUMNS] = msgspec.json.encode(data.summaries)
+    if profile.target.is_regression and data.rows is not None:
+        files[INTERVALS] = validation.intervals(data, validated, profile)
+    return files
 
 
 def _files(contenders: Sequence[Contender]) -> dict[str, bytes]:

@@ -21,6 +21,9 @@ def declare_winner(tx: Transaction, job: JobRow, plan: Plan, standings: Standing
         jobs.end(tx, job, JobStatus.FAILED, error=_why_all_failed(rows, plan))
         return
     winner, stop_at = rows[ruling.winner], plan.race.stop_at
+    if ruling.is_cut_short and not (job.search and job.search.was_late) and (sign := _starvation(rows, winner)):
+        advice = "Give it more time or workers, or a machine that is less busy."
+        events.warn(tx, job, f"The race was starved of time: {sign}. A better model is likely. {advice}")
     if winner.status in LIVE_DEFINITION:
         definitions.set_status(tx, job, winner, DefinitionStatus.COMPLETED, "the time was up")
     jobs.stop_training(tx, job, "the time was up" if ruling.is_cut_short else f"{winner.name} reached stop_at first")
@@ -45,6 +48,15 @@ def declare_winner(tx: Transaction, job: JobRow, plan: Plan, standings: Standing
         job.model_id = models.order(tx, job, *entered).id
     if plan.evaluators:
         evaluations.enqueue(tx, job, dict.fromkeys([winner, *definitions.finalists(tx, job)]))
+
+
+def _starvation(rows: Sequence[DefinitionRow], winner: DefinitionRow) -> str | None:
+    """A race that fills its time always ends with a few late entrants untrained, which is no sign."""
+    n_untrained = sum(row.status in LIVE_DEFINITION and not row.epoch and not row.generation for row in rows)
+    is_early = winner.status in LIVE_DEFINITION and winner.best_epoch == winner.epoch < winner.spec.last_epoch / 3
+    untrained = f"{n_untrained:,} of {len(rows):,} definitions never trained"
+    early = f"the winner was still getting better, at epoch {winner.epoch:,} of {winner.spec.last_epoch:,}"
+    return ", and ".join([untrained] * (3 * n_untrained >= len(rows)) + [early] * is_early) or None
 
 
 def _as_winner(tx: Transaction, row: DefinitionRow) -> dict[str, Any]:

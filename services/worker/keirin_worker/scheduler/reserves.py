@@ -12,7 +12,8 @@ _SHARE_OF_TIME_LEFT = 0.2  # for those that enter together
 
 def enter(context: SearchContext) -> bool:
     """False if none is left that could finish. Their cost is judged by how this race's recipes kept to theirs."""
-    plan, size = context.plan, TableSize.of(context.profile, context.parts)
+    plan = context.plan
+    size = TableSize.of(context.profile, context.parts, is_monotone=bool(plan.directions))
     line = tables.line_up(size, plan.families or ())
     done = [row for row in context.rows if row.name in line and row.status == DefinitionStatus.COMPLETED]
     slowness = sum(row.seconds for row in done) / sum(line[row.name].seconds(size) for row in done) if done else 1

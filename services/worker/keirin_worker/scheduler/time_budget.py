@@ -13,7 +13,7 @@ from statistics import fmean, median
 from sqlalchemy import func, select
 
 from keirin.families import load_family
-from keirin.portfolios import DEFAULT_FAMILY, pacing
+from keirin.portfolios import pacing, searched_family
 from keirin.portfolios.effort import Effort
 from keirin.portfolios.selection import portfolio
 from keirin.spec.records import Search
@@ -29,6 +29,7 @@ IMPORTANCE_ROWS = 20_000  # each counted once for every fold of every member tha
 IMPORTANCE_SHARE_OF_TIME = 0.03
 
 _HANDOVER_SECONDS = 1.6  # from the deadline to the model on disk, its predictions aside
+_INTERVALS_SECONDS = 0.3  # to learn how wide a regression's are
 _AFTER_REFIT_SECONDS = 0.8  # likewise, from the end of a refit
 _AFTER_CODE_SECONDS = 1.2  # likewise for a user's own code, which has nothing to pack
 _REFIT_SHARE = 0.3  # of the time, at most
@@ -93,7 +94,7 @@ def packing_seconds(context: SearchContext, leader: int | None) -> float:
         seconds += to_weigh + _of_those_that_join(rivals) * parts.folds * parts.test
     if context.profile.kind == "table" and parts.test:
         seconds += min(of_leader * IMPORTANCE_ROWS, IMPORTANCE_SHARE_OF_TIME * (context.plan.time or 0))
-    return _HANDOVER_SECONDS + seconds
+    return _HANDOVER_SECONDS + seconds + _INTERVALS_SECONDS * context.profile.target.is_regression
 
 
 def _of_those_that_join(costs: Sequence[float]) -> float:
@@ -157,7 +158,8 @@ def next_generation(context: SearchContext, search: Search) -> Generation | None
 
 def _within_limits(context: SearchContext, search: Search, ranked: Sequence[DefinitionRow]) -> Generation | None:
     """If all of the usual family were over a limit, something smaller may not be."""
-    family = (context.plan.families or [DEFAULT_FAMILY[context.profile.kind]])[0]
+    usual = searched_family(context.profile.kind, is_monotone=bool(context.plan.directions))
+    family = (context.plan.families or [usual])[0]
     if any(row.spec.family == family for row in ranked):
         return None
     if not context.plan.limits or context.progress.generation > 1 or not (space := load_family(family).space):

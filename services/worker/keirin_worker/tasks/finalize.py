@@ -6,14 +6,18 @@ After a refit this task comes a second time, and packs the new weights.
 import math
 import time
 from dataclasses import replace
+from datetime import UTC, datetime
 
 import torch
 
+import keirin
+from keirin.model.manifest import Origin, TrainingData
 from keirin.nets import devices
 from keirin.store import jobs, models
 from keirin.store.leases import MOST_CRASHES
 from keirin.store.tables import DatasetRow, DefinitionRow, JobRow, MemberRow, ModelRow
 from keirin_worker.chunks.learner_factory import LearnerFactory
+from keirin_worker.packing import validation
 from keirin_worker.packing.pack import Contender, pack
 from keirin_worker.packing.refit import put_all_rows, refitted
 from keirin_worker.packing.scoring import scored
@@ -50,24 +54,31 @@ def _after_race(slot: Slot, lease: Lease, dataset: DatasetRow, model: ModelRow, 
         factory = LearnerFactory(slot, job.plan, row.spec, job=job, dataset=dataset, on_step=lease.check)
         cost = refit.n_copies * refit.seconds(row) / room if refit else 0.0
         contenders[row] = replace(_contender(slot, factory, rows[row]), cost=cost)
-    bundle, scorer, predicted = pack(list(contenders.values()), factory.setup, dataset.profile)
+    bundle, validated = pack(list(contenders.values()), factory.setup, dataset.profile, _origin(dataset))
+    as_csv = validation.as_csv(factory.setup.data, validated)
 
     started = time.monotonic()
-    bundle, insights = scored(slot, lease, dataset, bundle, (scorer, predicted))
+    bundle, insights = scored(slot, lease, dataset, bundle, validated)
     to_score_again = time.monotonic() - started if dataset.test_name else 0.0
     chosen = [row for row in contenders if any(member.name == row.name for member in bundle.manifest.members)]
     why_not = _why_no_refit(lease, sum(contenders[row].cost for row in chosen)) if refit else None
     data = put_all_rows(slot, lease, dataset) if refit and not why_not else None
-    keys = lease.put(bundle.zip()), lease.put(insights)
+    keys = lease.put(bundle.zip()), lease.put(insights), lease.put(as_csv) if as_csv else None
     with lease.commit() as (tx, held):
         assert held.job is not None
         model = tx.get_one(ModelRow, model.id)
-        model.manifest, (model.bundle, model.insights) = bundle.manifest, keys
+        model.manifest, (model.bundle, model.insights, model.validation) = bundle.manifest, keys
         if refit and data:
             held.job.time_limit = time_budget.refit_limit(job, to_score_again)
             refit.start(tx, held.job, chosen, data)
         else:
             jobs.publish(tx, held.job, model, why_no_refit=why_not)
+
+
+def _origin(dataset: DatasetRow) -> Origin:
+    assert dataset.profile is not None
+    data = TrainingData(name=dataset.name, sha256=dataset.sha256, rows=dataset.profile.rows)
+    return Origin(at=datetime.now(UTC).isoformat(timespec="seconds"), version=keirin.__version__, data=data)
 
 
 def _why_no_refit(lease: Lease, cost: float) -> str | None:

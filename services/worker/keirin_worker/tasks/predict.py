@@ -8,7 +8,7 @@ import logging
 import sys
 import time
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -17,12 +17,15 @@ from sqlalchemy import Executable, Row, bindparam, select, update
 from keirin import limits
 from keirin.errors import InputError
 from keirin.model.bundle import Bundle
+from keirin.model.question import Question
 from keirin.store import Store
 from keirin.store.tables import ModelRow, PredictionRow
 from keirin_worker.runtime.slot import Slot
 
 if TYPE_CHECKING:
+    from keirin.data.cells.table import Table
     from keirin.data.files.batches import FileBatch
+    from keirin.model.evaluation import Evaluation
     from keirin.model.predictor import Predictor
 
 _SECONDS_BETWEEN_LOOKS = 0.5
@@ -48,7 +51,7 @@ class _AbandonedError(BaseException):
 
 
 class _Watch:
-    """Called at every batch of files, which may take minutes in all."""
+    """Called at every batch of files or reasons, which may take minutes in all."""
 
     def __init__(self, slot: Slot, prediction_id: str) -> None:
         self._slot, self._id, self._looked_at = slot, prediction_id, time.monotonic()
@@ -98,23 +101,77 @@ def _predictor(store: Store, key: str) -> "Predictor":
 
 
 def _answer(slot: Slot, request: Row[Any], predictor: "Predictor") -> dict[str, Any]:
-    if predictor.profile.kind == "table":
-        return _answer_for_rows(slot.store, request, predictor)
-    from keirin.data.files.batches import FileReader
-    from keirin.data.files.listing.sources import Source
+    asked, warnings = json.loads(request.rows or b"{}"), list[str]()
+    reading = _Reading(slot, request, asked, _Watch(slot, request.id), warnings)
+    if not request.evaluates:
+        answer: dict[str, Any] = {"predictions": reading.answers(predictor, Question.of(asked))}
+    elif "other" in asked:
+        other = _predictor(slot.store, _bundle_of(slot.store, asked["other"]))
+        answer = reading.evaluation(predictor).compare(reading.evaluation(other))
+    else:
+        answer = reading.evaluation(predictor).to_json()
+    return answer | ({"warnings": list(dict.fromkeys(warnings))} if warnings else {})
 
-    assert request.upload and request.upload_name
-    watch = _Watch(slot, request.id)
-    with slot.store.blobs.local(request.upload) as path:
-        sent = [Source(path, request.upload_name, is_loose=True)]
-        reader = FileReader(sent, predictor.profile, labelled=request.evaluates, on_step=watch)
-        batches = (batch for whole in reader for batch in _watched(whole, watch))
-        if request.evaluates:
-            answer = predictor.evaluation(*predictor.scored_files(batches))
+
+def _bundle_of(store: Store, model_id: str) -> str:
+    with store.read() as tx:
+        if (model := tx.get(ModelRow, model_id)) is None or model.bundle is None:
+            raise InputError(f"Model {model_id} was deleted.")
+        return model.bundle
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """A request's rows or files, as a model reads them. What there is to say of them is added to `warnings`."""
+
+    slot: Slot
+    request: Row[Any]
+    asked: dict[str, Any]
+    watch: _Watch
+    warnings: list[str]
+
+    def answers(self, predictor: "Predictor", question: Question) -> list[dict[str, Any]]:
+        if predictor.profile.kind != "table":
+            return list(predictor.answers_for_files(self._files(predictor), question))
+        table = self._table(predictor)
+        most = limits.EXPLAINED_ROWS if question.explain else limits.PREDICTION_ROWS
+        _refuse_if_too_many(len(table), most, table.source, "rows")
+        return predictor.answers(table, question, on_step=self.watch)
+
+    def evaluation(self, predictor: "Predictor") -> "Evaluation":
+        from keirin.model.evaluation import Evaluation
+
+        if predictor.profile.kind == "table":
+            evaluation = Evaluation.of_table(predictor, self._table(predictor))
         else:
-            _refuse_if_too_many(reader.n_files, request.upload_name, "files")
-            answer = {"predictions": list(predictor.answers_for_files(batches))}
-    return answer | ({"warnings": reader.warnings} if reader.warnings else {})
+            evaluation = Evaluation.of_files(predictor, self._files(predictor))
+        self.warnings.extend(evaluation.warnings)
+        return evaluation
+
+    def _table(self, predictor: "Predictor") -> "Table":
+        from keirin.data.reading import read_table, table_from_records
+
+        request, like = self.request, predictor.profile
+        if request.upload:
+            with self.slot.store.blobs.local(request.upload) as path:
+                table = read_table(path, source=request.upload_name, like=like, encoding=self.asked.get("encoding"))
+        else:
+            table = table_from_records(self.asked["rows"], like=like)
+        self.warnings.extend(predictor.warnings(table))
+        return table
+
+    def _files(self, predictor: "Predictor") -> Iterator["FileBatch"]:
+        from keirin.data.files.batches import FileReader
+        from keirin.data.files.listing.sources import Source
+
+        request = self.request
+        with self.slot.store.blobs.local(request.upload) as path:
+            sent = [Source(path, request.upload_name, is_loose=True)]
+            reader = FileReader(sent, predictor.profile, labelled=request.evaluates, on_step=self.watch)
+            if not request.evaluates:
+                _refuse_if_too_many(reader.n_files, limits.PREDICTION_ROWS, request.upload_name, "files")
+            yield from (batch for whole in reader for batch in _watched(whole, self.watch))
+        self.warnings.extend(reader.warnings)
 
 
 def _watched(batch: "FileBatch", watch: _Watch) -> Iterator["FileBatch"]:
@@ -128,25 +185,9 @@ def _watched(batch: "FileBatch", watch: _Watch) -> Iterator["FileBatch"]:
         )
 
 
-def _answer_for_rows(store: Store, request: Row[Any], predictor: "Predictor") -> dict[str, Any]:
-    from keirin.data.reading import read_table, table_from_records
-
-    asked = json.loads(request.rows or b"{}")
-    if request.upload:
-        with store.blobs.local(request.upload) as path:
-            table = read_table(path, source=request.upload_name, like=predictor.profile, encoding=asked.get("encoding"))
-    else:
-        table = table_from_records(asked["rows"], like=predictor.profile)
-    remarks = {"warnings": warnings} if (warnings := predictor.warnings(table)) else {}
-    if request.evaluates:
-        return predictor.evaluate(table) | remarks
-    _refuse_if_too_many(len(table), table.source, "rows")
-    return {"predictions": predictor.answers(table), **remarks}
-
-
-def _refuse_if_too_many(count: int, source: str, noun: str) -> None:
-    if count > limits.PREDICTION_ROWS:
+def _refuse_if_too_many(count: int, most: int, source: str, noun: str) -> None:
+    if count > most:
         raise _TooManyRowsError(
-            f"{source} has {count:,} {noun}, and one request takes {limits.PREDICTION_ROWS:,}. "
+            f"{source} has {count:,} {noun}, and one request takes {most:,}. "
             "Send it in parts, or download the model and predict offline."
         )

@@ -1,6 +1,7 @@
 """prepare_dataset: reads, checks and splits an upload."""
 
 import errno
+import hashlib
 import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -56,6 +57,7 @@ def _prepare(store: Store, lease: Lease) -> None:
             return opened.enter_context(store.blobs.local(key))
 
         sources = [Source(local(row.upload), row.name)] if row.upload else []
+        digest = None if added else row.sha256 or next((_sha256(source.path) for source in sources), None)
         if row.table or (
             sources and not holds_files(sources[0].path) and not (options.read_as and is_zipfile(sources[0].path))
         ):
@@ -71,7 +73,12 @@ def _prepare(store: Store, lease: Lease) -> None:
         tx.release(row.upload, row.test_upload)
         for column, value in outcome.items():
             setattr(row, column, value)
-        row.status, row.options = DatasetStatus.READY, options
+        row.status, row.options, row.sha256 = DatasetStatus.READY, options, digest
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _from_files(store: Store, lease: Lease, sources: Sequence[Source], options: DatasetOptions) -> dict[str, Any]:

@@ -63,23 +63,23 @@ def _hashed(texts: list[str], by_script: bool) -> tuple[NDArray[np.int64], NDArr
         opens |= alone | np.roll(alone, 1)
     starts = np.flatnonzero(opens)
     places = (np.arange(len(letters)) - starts[np.cumsum(opens) - 1]).astype(np.uint64)
-    words = np.add.reduceat(_mixed(points[letters] | places << np.uint64(21)), starts)
+    words = np.add.reduceat(mixed(points[letters] | places << np.uint64(21)), starts)
     word_rows = rows[letters[starts]]
     paired = word_rows[1:] == word_rows[:-1]
-    pairs = (_mixed(words[:-1]) + words[1:])[paired]
+    pairs = (mixed(words[:-1]) + words[1:])[paired]
 
     points[np.strings.isdigit(characters)] = ord("0")  # so that runs show a number's shape
     inside = rows[2:] == rows[:-2]
     runs = (points[:-2] << np.uint64(42) | points[1:-1] << np.uint64(21) | points[2:])[inside]
 
     buckets = [
-        (_mixed(hashes) >> np.uint64(64 - _BITS)).astype(np.int64) + (sort << _BITS)
+        (mixed(hashes) >> np.uint64(64 - _BITS)).astype(np.int64) + (sort << _BITS)
         for sort, hashes in enumerate((words, pairs, runs))
     ]
     return np.concatenate([word_rows, word_rows[1:][paired], rows[2:][inside]]), np.concatenate(buckets)
 
 
-def _mixed(values: NDArray[np.uint64]) -> NDArray[np.uint64]:
+def mixed(values: NDArray[np.uint64]) -> NDArray[np.uint64]:
     """SplitMix64's finaliser (Steele, Lea and Flood, 2014)."""
     values = (values ^ values >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
     values = (values ^ values >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)

@@ -67,6 +67,13 @@ class Table:
         for start, block in zip(range(0, len(self), n_rows), blocks_of_rows(cells, n_rows), strict=True):
             yield replace(self, cells=block, row_numbers=self.row_numbers[start : start + n_rows], whole=self)
 
+    def sample(self, n_rows: int) -> Self:
+        """At most so many rows, evenly spaced, and held in memory. It is read as a block is."""
+        if len(self) <= n_rows:
+            return self
+        taken = self.take(np.linspace(0, len(self) - 1, n_rows).astype(np.int64))
+        return replace(taken, cells=next(blocks_of_rows(taken.cells, n_rows)), whole=self)
+
     def across(self, name: str, measure: Measure[T]) -> list[T]:
         """A measure of the column: for a block, one in each part of the whole, taken once.
 

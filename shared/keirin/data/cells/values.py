@@ -48,15 +48,17 @@ class _Unheld(Mapping[str, Any]):
         return len(self._columns)
 
 
-def feature_cells(table: Table, profile: Profile, *, only: Container[str] | None = None) -> Mapping[str, Any]:
+def feature_cells(
+    table: Table, profile: Profile, *, only: Container[str] | None = None, is_lazy: bool = False
+) -> Mapping[str, Any]:
     """Each feature, in order: floats with NaN for gaps, Moments, Texts, or Arrow categories with null for gaps.
 
-    A large table's columns are read, and their bad cells refused, only as they are looked up.
+    If the table is large or it `is_lazy`, columns are read, and their bad cells refused, only as they are looked up.
     """
     found = _find_columns(table, profile, [column.name for column in profile.features])
     wanted = {c.name: (found[c.name], c) for c in profile.features if only is None or c.name in only}
     cells = _Unheld(table, profile, wanted)
-    return dict(cells) if len(table) * len(wanted) <= _MOST_CELLS_HELD else cells
+    return cells if is_lazy or len(table) * len(wanted) > _MOST_CELLS_HELD else dict(cells)
 
 
 def features_in_blocks(table: Table, profile: Profile, *, only: Container[str]) -> Iterator[tuple[str, Iterator[Any]]]:
@@ -88,14 +90,22 @@ def label_values(table: Table, profile: Profile) -> NDArray[np.float64]:
     indices = {
         category(spelling, mark, keeps_zeros=keeps_zeros): index for index, spelling in enumerate(profile.classes)
     }
+    if sorted(BOOLEANS.get(word, -1) for word in indices) == [0, 1]:  # programs turn 1 into True, and yes into 1
+        by_truth = {BOOLEANS[word]: index for word, index in indices.items()}
+        indices = {word: by_truth[truth] for word, truth in BOOLEANS.items()} | indices
     kind = next(column.kind for column in profile.columns if column.role == "label")
     gaps = {"numeric": MISSING_NUMBER, "boolean": MISSING_BOOLEAN}.get(kind, MISSING | {"na"})
     distinct = replace(DistinctValues.of(table, name), keeps_zeros=keeps_zeros)
-    values = [indices.get(word, np.nan if word in gaps else len(indices)) for word in distinct.categories]
+    values = [indices.get(word, np.nan if word in gaps else len(profile.classes)) for word in distinct.categories]
     labels = np.array(values, dtype=np.float64)
     if kind == "numeric":
         labels[np.isinf(distinct.numbers)] = np.nan
     return labels[distinct.rows]
+
+
+def no_known_class(table: Table, profile: Profile, row: int) -> InputError:
+    known, found = ", ".join(map(quoted, list(profile.classes)[:5])), quoted(table.text(profile.label)[row])
+    return InputError(f"{table.source}: no label is a class of the training file. It has {found}, not {known}.")
 
 
 def _find_columns(table: Table, profile: Profile, needed: list[str]) -> dict[str, str]:

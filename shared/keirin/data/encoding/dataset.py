@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from keirin import tensorfile
 from keirin.data.encoding.encoder import Encoder
 from keirin.data.encoding.raw_inputs import Contents, Images
+from keirin.data.profile import Summary
 from keirin.plugins import Part
 from keirin.tensorfile import Streamed
 
@@ -34,6 +35,10 @@ class EncodedDataset:
 
     folds: tuple[EncodedFold, ...]
     features: dict[tuple[str, str], NDArray[np.float32]] = field(default_factory=dict, compare=False)  # by job and key
+    # Datasets of the first release have none of these three.
+    summaries: dict[str, Summary] = field(default_factory=dict)  # of a table's columns
+    rows: NDArray[np.int64] | None = None  # in the table, from 0: those of `validation`
+    names: NDArray[np.uint8] | None = None  # likewise, of files: their names, with a NUL between them
 
     @cached_property
     def validation(self) -> Part:
@@ -44,7 +49,8 @@ class EncodedDataset:
 
     def save(self, path: Path, *, streamed: Mapping[str, Streamed] | None = None) -> None:
         """`streamed` gives, by an input's name, what to write in place of its `pixels` or `data`."""
-        arrays: dict[str, NDArray[Any] | Streamed] = {}
+        origins = {"rows": self.rows, "names": self.names}
+        arrays: dict[str, NDArray[Any] | Streamed] = {key: one for key, one in origins.items() if one is not None}
         for number, fold in enumerate(self.folds):
             for name, part in ((f"{number}.train", fold.train), (f"{number}.validation", fold.validation)):
                 arrays[f"{name}.labels"] = part.labels
@@ -56,7 +62,8 @@ class EncodedDataset:
                     elif isinstance(given, Contents):
                         arrays[f"data.{key}"] = (streamed or {}).get(key, given.data)
                         arrays[f"offsets.{key}"] = given.offsets
-        tensorfile.dump(path, "dataset", arrays, encoders=[to_builtins(fold.encoder) for fold in self.folds])
+        encoders = [to_builtins(fold.encoder) for fold in self.folds]
+        tensorfile.dump(path, "dataset", arrays, encoders=encoders, summaries=to_builtins(self.summaries))
 
     @classmethod
     def open(cls, file: IO[bytes]) -> Self:
@@ -74,9 +81,9 @@ class EncodedDataset:
             inputs = {key: given(key, array) for key, array in tensorfile.under(f"{name}.inputs.", arrays).items()}
             return Part(inputs, arrays[f"{name}.labels"], arrays.get(f"{name}.weights"))
 
-        return cls(
-            tuple(
-                EncodedFold(convert(encoder, Encoder), part(f"{number}.train"), part(f"{number}.validation"))
-                for number, encoder in enumerate(header["encoders"])
-            )
+        folds = tuple(
+            EncodedFold(convert(encoder, Encoder), part(f"{number}.train"), part(f"{number}.validation"))
+            for number, encoder in enumerate(header["encoders"])
         )
+        summaries = convert(header.get("summaries", {}), dict[str, Summary])
+        return cls(folds, summaries=summaries, rows=arrays.get("rows"), names=arrays.get("names"))

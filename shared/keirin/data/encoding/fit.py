@@ -1,6 +1,6 @@
 """Fits encoders on training rows, a column at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,15 +24,22 @@ _MOST_ROWS_FOR_BINS = 200_000
 _LARGEST = 1e150  # squares of anything larger overflow
 
 
-def fit_encoders(cells: Cells, labels: NDArray[np.float64], folds: Sequence[Rows], *, target: Target) -> list[Encoder]:
-    """One for each fold's training rows, in one pass over the columns."""
+def fit_encoders(
+    cells: Cells,
+    labels: NDArray[np.float64],
+    folds: Sequence[Rows],
+    *,
+    target: Target,
+    on_column: Callable[[str, Any], None] = lambda name, column: None,
+) -> list[Encoder]:
+    """One for each fold's training rows, in one pass over the columns, which `on_column` may share."""
     encoders = []
     for rows in folds:
         mean, scale = _mean_and_scale(labels[rows]) if target.is_regression else (0.0, 1.0)
         sign = sign_of(labels[rows]) if target.is_regression else 0
         encoders.append(Encoder(n_classes=len(target.classes), label_mean=mean, label_scale=scale, label_sign=sign))
     for name in cells:
-        column = cells[name]
+        on_column(name, column := cells[name])
         for encoder, rows in zip(encoders, folds, strict=True):
             _add_column(encoder, name, column.take(rows), labels[rows], is_regression=target.is_regression)
     return encoders

@@ -14,11 +14,11 @@ _MOST_CATEGORIES = 64
 _SMALLEST_SHARE = 0.05
 
 
-def unknown_categories(table: Table, profile: Profile, encoder: Encoder) -> list[str]:
+def unknown_categories(table: Table, profile: Profile, encoder: Encoder) -> dict[str, str]:
     """A warning for each column in which they are common."""
     settled = (c for c in encoder.categorical if c.rare_share < _SMALLEST_SHARE / 2)
     known = {c.name: c for c in settled if len(c.categories) <= _MOST_CATEGORIES}
-    warnings = []
+    warnings = {}
     for name, blocks in features_in_blocks(table, profile, only=known):
         count, first = 0, ""
         for cells in blocks:
@@ -26,7 +26,7 @@ def unknown_categories(table: Table, profile: Profile, encoder: Encoder) -> list
             if len(uncoded) and len(strangers := cells.take(uncoded).drop_null()):
                 count, first = count + len(strangers), first if count else strangers[0].as_py()
         if count > _SMALLEST_SHARE * len(table):
-            warnings.append(
+            warnings[name] = (
                 f"{table.source}, column {quoted(name)}: {count:,} of {len(table):,} rows have a value that "
                 f"the model does not know, such as {quoted(first)}. They count as missing."
             )

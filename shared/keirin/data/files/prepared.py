@@ -71,7 +71,8 @@ def prepare_files(
         file.flush()
         spool = Spool(file, read.lengths, read.size, on_step)
         files, labels, tested = read.labelled.files, read.labelled.rows.labels, read.split.test
-        spool.write_encoded(encoded := folder / "encoded", files, labels, read.split, len(read.profile.classes))
+        encoded = folder / "encoded"
+        spool.write_encoded(encoded, files, labels, read.split, len(read.profile.classes), catalogue.name)
         if test := folder / "test" if len(tested) else None:
             spool.write_test(test, files[tested], labels[tested], map(catalogue.name, map(int, files[tested])))
     train_labels = labels[read.split.folds[0][0]].astype(np.float64)

@@ -1,7 +1,7 @@
 """Decoded files on disk: spooled as they come, then written out in their parts' order. Nothing here is held whole."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
@@ -31,9 +31,16 @@ class Spool:
         self._offsets = np.cumsum(lengths, dtype=np.int64) - lengths
 
     def write_encoded(
-        self, path: Path, files: Indices, labels: NDArray[np.int32], split: Split, n_classes: int
+        self,
+        path: Path,
+        files: Indices,
+        labels: NDArray[np.int32],
+        split: Split,
+        n_classes: int,
+        name_of: Callable[[int], str],
     ) -> None:
         """`files` and `labels` are by the split's row."""
+        names = "\0".join(name_of(file) for _, validation in split.folds for file in files[validation].tolist())
         rows = np.sort(np.concatenate(split.folds[0]))
         files, classes = files[rows], labels[rows].astype(np.float64)
         folds = [[np.searchsorted(rows, part) for part in fold] for fold in split.folds]
@@ -49,7 +56,8 @@ class Spool:
             tuple(
                 EncodedFold(Encoder(n_classes=n_classes, image=shape), part(train), part(validation))
                 for shape, (train, validation) in zip(shapes, folds, strict=True)
-            )
+            ),
+            names=np.frombuffer(names.encode(), np.uint8),
         )
         dataset.save(path, streamed={key: self._streamed(files)})
 

@@ -5,16 +5,19 @@ from collections.abc import Container, Mapping
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from keirin.data.cells.table import Table
 from keirin.data.cells.values import label_values, split_keys
 from keirin.data.cells.weights import row_weights
 from keirin.data.options import DatasetOptions, column_kind
 from keirin.data.profile import Column, Profile, Role
+from keirin.data.profiling.copies import copies_warning, count_copies, originals
 from keirin.data.profiling.finding import Finding, spellings
 from keirin.data.profiling.kinds import find_kind
 from keirin.data.profiling.labels import read_label
 from keirin.data.profiling.leaks import leak_warnings
+from keirin.data.profiling.related_rows import related_rows_warnings
 from keirin.errors import InputError, printable, quoted, suggest
 from keirin.targets import TASKS
 
@@ -84,7 +87,19 @@ def describe(table: Table, options: DatasetOptions = DatasetOptions()) -> Profil
     labels = label_values(table, profile)
     row_weights(table, profile)  # these two refuse a bad cell
     split_keys(table, profile, ~np.isnan(labels))
-    return replace(profile, warnings=(*profile.warnings, *leak_warnings(table, profile, labels)))
+    return _with_cautions(table, profile, labels)
+
+
+def _with_cautions(table: Table, profile: Profile, labels: NDArray[np.float64]) -> Profile:
+    """Of what would make a score too good."""
+    warnings, is_own = list(profile.warnings), ~np.isnan(labels)
+    n_copies = 0 if profile.group or profile.order_by else count_copies(table, profile)
+    if n_copies:
+        warnings.append(copies_warning(n_copies, profile))
+        is_own &= originals(table, profile) == np.arange(len(table))
+    warnings += leak_warnings(table, profile, np.where(is_own, labels, np.nan))
+    warnings += related_rows_warnings(table, profile, labels, np.flatnonzero(is_own))
+    return replace(profile, warnings=tuple(warnings), copies=n_copies)
 
 
 def _check_label(source: str, label: str, uses: Mapping[str, Container[str | None]], *, has_kind: bool) -> None:

@@ -34,7 +34,7 @@ _NUMBERED = (
     "account|case|client|cust|customer|employee|item|member|order|passenger|patient|person|product|record|row|"
     "sample|session|student|subject|transaction|user"
 )
-_ID_NAME = re.compile(
+ID_NAME = re.compile(
     rf"(?i:(?:^|[\W_])(?:id|uid|key)$|^id[\W_]|^(?:index|unnamed: 0)$|(?:{_NUMBERED})id$)|[a-z](?:Id|ID)$"
 )
 _DATE_NAME = re.compile(r"(?i:(?:^|[\W_])(?:date|datetime|timestamp|dob)(?:$|[\W_]))|[a-z]Date")
@@ -128,7 +128,7 @@ def _numeric(table: Table, name: str, distinct: DistinctValues) -> Finding | Non
 
 def _numbers_the_rows(name: str, numbers: NDArray[np.float64]) -> bool:
     """Distinct whole numbers are often a real quantity, so it takes a telling name or a plain count."""
-    if _ID_NAME.search(name):
+    if ID_NAME.search(name):
         return bool((numbers == np.floor(numbers)).all())
     return numbers[0] in (0, 1) and np.array_equal(numbers, numbers[0] + np.arange(len(numbers)))
 

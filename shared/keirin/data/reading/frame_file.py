@@ -14,13 +14,15 @@ from keirin.data.reading.body import parse_strictly
 from keirin.data.reading.lines import Dialect
 from keirin.data.reading.objects import (
     frame_names,
+    holds_nested,
     is_frame,
     is_unordered_category,
+    nested_warnings,
     series_values,
     text_column,
     typed_table,
 )
-from keirin.errors import InputError
+from keirin.errors import InputError, warn_of
 
 FRAME_MARKER = b"# keirin frame "
 _FIRST_LINE = re.compile(FRAME_MARKER + rb"[12], columns: (\d{1,8})(?:, categories:((?: \d{1,8})+))?\r?\n")
@@ -34,6 +36,8 @@ def write_frame(frame: Any, path: Path) -> None:
         name: text_column(series_values(series), name=name, mark=".", source="The DataFrame")[0]
         for name, (_, series) in zip(frame_names(frame), frame.items(), strict=True)
     }
+    nested = [name for name, (_, series) in zip(columns, frame.items(), strict=True) if holds_nested(series)]
+    warn_of(nested_warnings(nested, "The DataFrame"), stacklevel=2)
     coded = "".join(f" {i}" for i, (_, series) in enumerate(frame.items()) if is_unordered_category(series))
     about = f"2, columns: {len(columns)}, categories:{coded}" if coded else f"1, columns: {len(columns)}"
     with path.open("wb") as file:

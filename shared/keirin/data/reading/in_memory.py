@@ -11,7 +11,7 @@ from keirin.data.cells.column_names import PADDING, folded, match_names, positio
 from keirin.data.cells.table import Table
 from keirin.data.profile import Profile
 from keirin.data.reading.decimals import decimal_record, trained_marks
-from keirin.data.reading.objects import frame_names, is_frame, series_values, text_column
+from keirin.data.reading.objects import frame_names, is_frame, series_values, text_column, unnested
 from keirin.errors import InputError, quoted
 
 SOURCE = "The input"
@@ -24,7 +24,8 @@ def table_from_records(records: Any, *, like: Profile) -> Table:
     columns = _columns(records, like)
     trained = trained_marks(like, list(columns))
     cells, marks = {}, {}
-    for name, values in columns.items():
+    for name, given in columns.items():
+        values = given if name in trained or isinstance(given, np.ndarray) else unnested(given)
         cells[name], marks[name] = text_column(values, name=name, mark=trained.get(name, "."), source=SOURCE)
     return Table(
         source=SOURCE,

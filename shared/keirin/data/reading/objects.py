@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -40,7 +40,16 @@ def series_values(series: Any) -> NDArray[Any] | list[Any]:
         return np.asarray(series)
     values = series.to_numpy(dtype=object, copy=True)
     values[series.isna().to_numpy()] = None
-    return list(values)
+    return unnested(values)
+
+
+def unnested(values: Iterable[Any]) -> list[Any]:
+    """Lists and objects become text, as they do in a Parquet or JSON file."""
+    return [nested_text(value) if isinstance(value, _NESTED) else value for value in values]
+
+
+def holds_nested(series: Any) -> bool:
+    return series.dtype == object and any(isinstance(value, _NESTED) for value in series)
 
 
 def text_column(
@@ -76,7 +85,12 @@ def text_column(
 
 
 def nested_text(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, default=str)
+    def plain(inner: Any) -> Any:
+        if isinstance(inner, set):
+            return sorted(inner, key=str)
+        return inner.tolist() if isinstance(inner, np.ndarray | np.generic) else str(inner)
+
+    return json.dumps(value, ensure_ascii=False, default=plain, skipkeys=True)
 
 
 def nested_warnings(names: list[str], source: str) -> list[str]:

@@ -41,6 +41,9 @@ class CatBoost(BoostedFamily):
         "arithmetic_features": [0, 16],
     }
 
+    def keeps_directions(self, params: Params, loss: str | None) -> bool:
+        return True
+
     def learner(self, definition: Definition, fold: Fold, context: ChunkContext) -> Learner:
         if not is_installed():
             raise UnavailableError("The family catboost needs its library: pip install 'keirin[catboost]'.")

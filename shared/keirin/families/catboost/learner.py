@@ -22,6 +22,7 @@ with imports.gc_frozen(), imports.hiding("IPython", "ipywidgets", "polars"):  # 
     import catboost
 
 _MOST_CLASSES_FOR_NEWTON = 64  # its cost grows as their square
+_MOST_SAMPLED_ROWS = 4096
 
 
 class Binned(NamedTuple):
@@ -30,6 +31,7 @@ class Binned(NamedTuple):
     pool: catboost.Pool | None  # None if there is nothing to learn, which CatBoost would refuse
     edges: list[NDArray[np.float32]]  # for each column. A value's bin is the number of edges below it
     learnt: NDArray[np.int64]  # of the margins. CatBoost knows only the classes that it has rows of
+    sample: Matrix  # rows to count in each leaf, which CatBoost does not tell of many classes
 
 
 class CatBoostLearner(BoostingLearner[Binned]):
@@ -46,21 +48,22 @@ class CatBoostLearner(BoostingLearner[Binned]):
 
     def _bin(self, columns: Matrix) -> Binned:
         edges, threads = [], self._context.threads
+        sample = columns[:: -(-len(columns) // _MOST_SAMPLED_ROWS)].copy()
         for column in columns.T:
             self._context.on_step()
             edges.append(bin_edges(column, self._params["max_bins"]))
             column[:] = np.where(np.isnan(column), 0, np.searchsorted(edges[-1], column))
         labels, learnt = self._link.labels(self._fold.train), np.zeros(1, np.int64)
         if not np.ptp(labels) or not np.ptp(columns, axis=0).any():
-            return Binned(None, edges, learnt)
+            return Binned(None, edges, learnt, sample)
         if self._link.n_margins > 1:
             learnt, labels = np.unique(labels, return_inverse=True)
         pool = catboost.Pool(columns, labels.astype(np.float32), weight=self._fold.train.weights, thread_count=threads)
         pool.quantize(border_count=254)
-        return Binned(pool, edges, learnt)
+        return Binned(pool, edges, learnt, sample)
 
     def _grow(self, epoch: int) -> tuple[Margins, Callable[[Matrix], Margins]]:
-        (pool, _, learnt), margins = self._rows.train, self._margins["train"].copy()
+        (pool, _, learnt, _), margins = self._rows.train, self._margins["train"].copy()
         if pool is None:
             self._trees = SymmetricTrees.blank(1, self._params["depth"], self._link.n_margins)
             return margins, self._trees.margins
@@ -79,7 +82,12 @@ class CatBoostLearner(BoostingLearner[Binned]):
         params, d_out = self._params, self._shape.d_out
         loss = "RMSE" if d_out == 1 else "Logloss" if d_out == 2 else "MultiClass"
         sampling = {"bootstrap_type": "Bernoulli" if d_out > 2 else "MVS", "subsample": params["row_share"]}
-        return sampling | {
+        monotone = (
+            {"monotone_constraints": self._directions, "model_shrink_rate": 0} if self._context.directions else {}
+        )
+        return {
+            **sampling,
+            **monotone,
             "loss_function": f"Tweedie:variance_power={params['tweedie_power']}" if self._link.is_log else loss,
             "iterations": params["rounds_per_epoch"],
             "learning_rate": params["learning_rate"],
@@ -100,7 +108,7 @@ class CatBoostLearner(BoostingLearner[Binned]):
         }
 
     def _trees_of(self, model: catboost.CatBoost) -> SymmetricTrees:
-        _, edges, learnt = self._rows.train
+        _, edges, learnt, sample = self._rows.train
         trees = SymmetricTrees.blank(model.tree_count_, self._params["depth"], self._link.n_margins)
         values = np.split(model.get_leaf_values().reshape(-1, len(learnt)), model.get_tree_leaf_counts().cumsum()[:-1])
         for tree, leaves in enumerate(values):
@@ -109,6 +117,7 @@ class CatBoostLearner(BoostingLearner[Binned]):
                 column, border = split.split(", bin=")
                 trees.columns[tree, level] = int(column)
                 trees.thresholds[tree, level] = edges[int(column)][int(float(border))]
+        trees.covers[:] = [np.bincount(row, minlength=trees.covers.shape[1]) for row in trees.leaf_numbers(sample)]
         return trees
 
 

@@ -62,6 +62,10 @@ class Trees(BoostedFamily):
         if definition.params.get("linear_leaves") and definition.training.loss == "mae":
             raise ValidationError({"params": {"linear_leaves": ["They cannot go with the loss mae."]}})
 
+    def keeps_directions(self, params: Params, loss: str | None) -> bool:
+        """LightGBM would go past the bounds that it sets its leaves, to fit a line or a median."""
+        return not params.get("linear_leaves") and loss != "mae"
+
     def learner(self, definition: Definition, fold: Fold, context: ChunkContext) -> Learner:
         imports.lightgbm_alone()
         from keirin.families.trees.learner import TreeLearner

@@ -12,11 +12,11 @@ from keirin.plugins import TableShape
 from keirin.plugins.learner import Arrays, Inputs
 
 _END = "end of trees\n"
-_UNUSED_LINES = re.compile(r"\n(?:split_gain|leaf_weight|leaf_count|internal_\w+|tree_sizes)=.*")
+_UNUSED_LINES = re.compile(r"\n(?:split_gain|leaf_weight|internal_value|internal_weight|tree_sizes)=.*")
 
 
 def joined(earlier: str, booster: "lightgbm.Booster") -> str:
-    """One model of the earlier trees and then the booster's, without the statistics that prediction never reads."""
+    """One model of the earlier trees and then the booster's, without the statistics that are never read."""
     text = _UNUSED_LINES.sub("", booster.model_to_string().partition(_END)[0])
     # Without `tree_sizes`, they are read on one thread and in the order in which they stand.
     return earlier + _without_header(text) if earlier else text
@@ -48,9 +48,19 @@ def _without_header(text: str) -> str:
 class Forest:
     def __init__(self, arrays: Arrays, shape: TableShape, link: Link) -> None:
         self._features, self._link, self._start = Features.from_arrays(arrays, shape), link, arrays["start"]
-        self._booster = lightgbm.Booster(model_str=text_of(arrays) + _END)
+        self._booster = lightgbm.Booster(model_str=(text := text_of(arrays)) + _END)
+        # LightGBM needs each node's rows, which the first release left out, and has no method for linear leaves.
+        self.has_shapley_values = text.count("\nleaf_count=") == text.count("\nTree=") and "is_linear=1" not in text
 
     def __call__(self, inputs: Inputs) -> NDArray[np.float32]:
         columns = self._features.matrix(inputs)
         summed = margins(self._booster, columns) if len(columns) else np.zeros((0, len(self._start)))
         return self._link.outputs(self._start + summed)
+
+    def shapley_values(self, inputs: Inputs) -> NDArray[np.float64]:
+        """By TreeSHAP (Lundberg et al., 2020)."""
+        columns = self._features.matrix(inputs)
+        flat = self._booster.predict(columns, pred_contrib=True, num_threads=1)
+        values = np.reshape(flat, (len(columns), len(self._start), -1)).transpose(0, 2, 1)  # the base comes last
+        summed = self._start + values.sum(axis=1)
+        return self._link.shares_of_outputs(self._features.for_own_columns(values[:, :-1]), summed)

@@ -75,6 +75,7 @@ class TreeLearner(BoostingLearner[lightgbm.Dataset]):
             "feature_fraction_bynode": params["split_column_share"],
             "linear_lambda": params["l2"] + 1,
             "extra_trees": params["extra_trees"],
+            **({"monotone_constraints": self._directions} if self._context.directions else {}),
             # The leaf of a rare class, or of any class under little penalty, may otherwise leap without bound.
             "max_delta_step": 5 if d_out > 2 or (d_out == 2 and params["l2"] < 1) else 0,
         }

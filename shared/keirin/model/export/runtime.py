@@ -12,7 +12,7 @@ from keirin.data.encoding.encoder import Encoder
 from keirin.families.net import NetFamily
 from keirin.model.export.exportable import check_installed, check_member
 from keirin.model.manifest import Member
-from keirin.model.members import predicted
+from keirin.model.members import Run
 from keirin.nets.feeds import CPU, ArrayFeed
 from keirin.plugins.definition import Params
 from keirin.plugins.learner import Inputs, Predict
@@ -31,7 +31,7 @@ def open_in_onnx_runtime(member: Member, weights: bytes, encoders: Sequence[Enco
     family = family_of(member)
     run = _run_on_table if family.takes == "table" else partial(_run_on_feed, family, params_of(member))
     folds = zip(traced_folds(member, weights, encoders), encoders, strict=True)
-    return [partial(predicted, partial(run, traced.session), encoder.scaled(target)) for traced, encoder in folds]
+    return [Run(partial(run, traced.session), encoder.scaled(target)) for traced, encoder in folds]
 
 
 def _run_on_table(session: "Session", inputs: Inputs) -> NDArray[np.float32]:

@@ -5,11 +5,18 @@ export const NONE = "–";
 const METRICS = new Map([
   ["accuracy", "Accuracy"],
   ["auc", "AUC"],
+  ["balanced_accuracy", "Balanced accuracy"],
   ["f1", "F1"],
   ["log_loss", "Log loss"],
   ["mae", "MAE"],
+  ["mape", "MAPE"],
+  ["mcc", "MCC"],
+  ["pr_auc", "PR AUC"],
+  ["precision", "Precision"],
   ["r2", "R²"],
+  ["recall", "Recall"],
   ["rmse", "RMSE"],
+  ["rmsle", "RMSLE"],
 ]);
 
 const grouped = new Intl.NumberFormat("en", { maximumFractionDigits: 1 });

@@ -35,6 +35,9 @@ function setup(api, uploaded) {
   const task = h("select", { onchange: () => reread({ task: task.value }) }, options(TASKS, capitalised));
   const time = h("input", { type: "number", min: 0.01, step: "any", placeholder: "None", "aria-label": "Time budget" });
   const unit = h("select", { "aria-label": "Unit of the time budget" }, options(Object.keys(UNITS)));
+  const directions = new Map();
+  const threshold = h("input", { placeholder: "The likelier class", autocomplete: "off" });
+  const thresholdField = field("Threshold", threshold, "Such as 0.3, recall=0.8, precision=0.9 or costs=1:5");
   const startButton = h("button.primary", "Start the race");
   let [dataset, rereading] = [uploaded, Promise.resolve()];
 
@@ -42,7 +45,8 @@ function setup(api, uploaded) {
     label.value = dataset.label;
     task.value = dataset.task === "regression" ? "regression" : "classification";
     startButton.disabled = dataset.parts === null;
-    fill(reading, readingOf(dataset, dropped));
+    thresholdField.hidden = dataset.task !== "binary";
+    fill(reading, readingOf(dataset, dropped, directions));
   }
 
   // A dataset never changes, so each choice derives another. One that this view made and replaced is deleted.
@@ -71,6 +75,13 @@ function setup(api, uploaded) {
     });
   }
 
+  function promises() {
+    const features = dataset.task === "multiclass" ? [] : dataset.columns.filter(({ role }) => role === "feature");
+    const going = (way) => features.map(({ name }) => name).filter((name) => directions.get(name) === way);
+    const rule = (!thresholdField.hidden && threshold.value.trim()) || null;
+    return { threshold: rule, increasing: going("increasing"), decreasing: going("decreasing") };
+  }
+
   async function start({ target: { elements } }) {
     const asked = [label.value, task.value];
     await rereading;
@@ -81,7 +92,7 @@ function setup(api, uploaded) {
     const hasChanged = wasDropped.length !== dropped.size || wasDropped.some((name) => !dropped.has(name));
     if (isTable && (hasChanged || ensemble)) await derive(ensemble ? { folds_below: FOLDS_BELOW_FOR_ENSEMBLES } : {});
     const budget = time.value ? { time: time.valueAsNumber * UNITS[unit.value] } : {};
-    const job = await api.post("jobs", { dataset: dataset.id, ensemble, refit, debug, ...budget });
+    const job = await api.post("jobs", { dataset: dataset.id, ensemble, refit, debug, ...budget, ...promises() });
     location.assign(href("jobs", job.id, "race"));
   }
 
@@ -89,6 +100,7 @@ function setup(api, uploaded) {
   const form = h("form.stack", { onsubmit: attempt(problems, start) }, [
     isTable && [field("Label", label, "The column to predict"), field("Task", task), rereadState],
     field("Time budget", h("div.joined", time, unit), budgetHint),
+    thresholdField,
     checkbox("Ensemble", "Pack a mix of the best, which is often better but slower", { name: "ensemble" }),
     isTable && checkbox("Refit", "Once it is scored, train it again on all rows", { name: "refit", checked: true }),
     checkbox("Debug", "Record each batch's loss and each layer's weights, and watch for NaN", { name: "debug" }),

@@ -26,6 +26,9 @@ export function jobControls(api, standings, { problems, onChange }) {
     api.save(path("models", standings.job.model, "download"), `${standings.job.model}.zip`),
   );
 
+  const validation = button("button", "validation.csv", () =>
+    api.save(path("models", standings.job.model, "validation.csv"), "validation.csv"),
+  );
   const state = button("button.primary", "Download state", () =>
     api.save(`${at}/state.safetensors`, "state.safetensors"),
   );
@@ -36,11 +39,11 @@ export function jobControls(api, standings, { problems, onChange }) {
     const { job } = standings;
     toggle.hidden = cancel.hidden = hasEnded(job);
     report.hidden = csv.hidden = !hasEnded(job) || !job.metric;
-    model.hidden = !job.model;
+    model.hidden = validation.hidden = !job.model;
     state.hidden = !job.function || !job.winner;
     again.hidden = !hasEnded(job) || job.status === "succeeded" || !job.dataset;
     setText(toggle, isPaused() ? "Resume" : "Pause");
   }
 
-  return { element: h("div.tools", toggle, cancel, report, csv, model, state, again, dialog), update };
+  return { element: h("div.tools", toggle, cancel, report, csv, validation, model, state, again, dialog), update };
 }

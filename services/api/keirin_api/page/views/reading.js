@@ -4,16 +4,18 @@ import { capitalised, count, counted } from "../core/format.js";
 import { bar, card, facts, notice, table } from "../core/widgets.js";
 
 const MOST_CLASSES = 200;
+const ORDERED_KINDS = ["numeric", "boolean", "duration"];
+const DIRECTIONS = { "": "Any", increasing: "Never lower", decreasing: "Never higher" };
 const SEPARATORS = { ",": "Comma", ";": "Semicolon", "\t": "Tab", " ": "Space" };
 
-// The checkboxes of the columns change `dropped`.
-export function readingOf(dataset, dropped) {
+// The checkboxes of the columns change `dropped`, and their menus `directions`.
+export function readingOf(dataset, dropped, directions) {
   const { warnings, classes, columns, skipped, duplicates } = dataset;
   return [
     warnings.map((warning) => notice("warning", warning)),
     card("How it was read", {}, facts(factsOf(dataset))),
     Object.keys(classes).length > 0 && classCard(Object.entries(classes)),
-    dataset.kind === "table" && columnCard(columns, dropped),
+    dataset.kind === "table" && columnCard(columns, dropped, dataset.task === "multiclass" ? null : directions),
     skipped.length > 0 && skippedCard(dataset),
     duplicates.length > 0 &&
       card("Identical files", {}, [
@@ -47,7 +49,16 @@ function classCard(classes) {
   return card("Classes", { hint }, table("Classes", columns, largest));
 }
 
-function columnCard(columns, dropped) {
+function directionMenu({ name, kind, role }, directions) {
+  if (role !== "feature" || !ORDERED_KINDS.includes(kind)) return null;
+  const options = Object.entries(DIRECTIONS).map(([value, text]) => h("option", { value }, text));
+  const onchange = () => directions.set(name, menu.value);
+  const menu = h("select", { "aria-label": `As ${name} rises, the prediction`, onchange }, options);
+  menu.value = directions.get(name) ?? "";
+  return menu;
+}
+
+function columnCard(columns, dropped, directions) {
   const use = ({ name, role }) => {
     if (role !== "feature" && role !== "dropped") return h("span.badge", { "data-status": role }, capitalised(role));
     const onchange = ({ target }) => (target.checked ? dropped.delete(name) : dropped.add(name));
@@ -57,10 +68,11 @@ function columnCard(columns, dropped) {
     { title: "Column", kind: "name", cell: ({ name }) => name },
     { title: "Kind", cell: ({ kind }) => h("span.muted", kind) },
     { title: "Missing", kind: "number", cell: ({ missing }) => count(missing || null) },
+    directions && { title: "As it rises", kind: "optional", cell: (column) => directionMenu(column, directions) },
     { title: "Use", kind: "number", cell: use },
   ];
   const hint = "Untick what will not be known when you predict.";
-  return card("Columns", { hint, name: "columns" }, table("Columns", shown, columns));
+  return card("Columns", { hint, name: "columns" }, table("Columns", shown.filter(Boolean), columns));
 }
 
 function skippedCard({ skipped, format }) {

@@ -1,4 +1,4 @@
-// The winner's charts: ROC, calibration, residuals and the Pareto front.
+// The winner's charts: ROC, precision and recall, calibration, residuals and the Pareto front.
 import { extent, padded } from "../charts/axes.js";
 import { plot } from "../charts/plot.js";
 import { h } from "../core/dom.js";
@@ -23,6 +23,22 @@ export function rocCard(curves) {
     y: { title: "True positive rate", domain: UNIT },
     series: [diagonal(UNIT), ...lines],
     describe: ([x, y], { name }) => ({ title: name, lines: [`${figure(y)} true, ${figure(x)} false positives`] }),
+  });
+}
+
+export function precisionRecallCard({ name, threshold, points }) {
+  const own = points.findLast((point) => point[2] >= threshold) ?? points[0];
+  return chartCard("Precision and recall", `Of “${name}”. The dot is nearest the model's threshold, ${figure(threshold)}.`, {
+    x: { title: "Recall", domain: UNIT },
+    y: { title: "Precision", domain: UNIT },
+    series: [
+      { colour: series(0), points },
+      { mark: "dots", colour: "ink", points: [own] },
+    ],
+    describe: ([recall, precision, at]) => ({
+      title: `Threshold ${figure(at)}`,
+      lines: [`Precision ${figure(precision)}, recall ${figure(recall)}`],
+    }),
   });
 }
 

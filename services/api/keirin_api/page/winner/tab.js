@@ -2,10 +2,12 @@
 import { h } from "../core/dom.js";
 import { count, counted, figure, metricInProse, metricName } from "../core/format.js";
 import { href, path } from "../core/routes.js";
-import { bar, card, emptyState, facts, loading, table } from "../core/widgets.js";
+import { bar, card, emptyState, facts, loading, notice, table } from "../core/widgets.js";
 import { classCard, confusionCard } from "./classes.js";
-import { calibrationCard, paretoCard, residualCards, rocCard } from "./curves.js";
+import { calibrationCard, paretoCard, precisionRecallCard, residualCards, rocCard } from "./curves.js";
 import { mistakesCard } from "./mistakes.js";
+
+const NO_BETTER = "The model is not clearly better than the baseline, which ignores its input. Do not rely on it.";
 
 export function winnerTab(api, standings) {
   const { job } = standings;
@@ -19,12 +21,14 @@ export function winnerTab(api, standings) {
     const { classes, confusion, roc, calibration, residuals, importance, mistakes } = insights;
     const standsAlone = importance && classes?.length <= 5; // then the cards after it pair up
     return [
+      insights.beats_baseline === false && notice("warning", NO_BETTER),
       h("div.cards", [
         verdictCard(job, insights),
         metricsCard(job, insights),
         classes && classCard(classes, { name: standsAlone ? "wide" : null }),
         confusion && confusionCard(confusion),
         roc && rocCard(roc),
+        insights.precision_recall && precisionRecallCard(insights.precision_recall),
         calibration && calibrationCard(calibration),
         residuals && residualCards(residuals),
         importance && importanceCard(importance),
@@ -54,6 +58,7 @@ function verdictCard(job, { part, rows, metrics }) {
     facts([
       ["95% interval", interval(scored)],
       scored.baseline != null && ["Baseline", baselineOf(scored)],
+      job.winner.threshold && ["Threshold", figure(job.winner.threshold.probability)],
       members.length === 1 && ["Weights of epoch", count(members[0].epoch)],
       job.winner.refit_rows && [refit, `all ${counted(job.winner.refit_rows, "row")}`],
     ]),

@@ -1,12 +1,13 @@
 // Predicts with the winner, from a form or from dropped files.
 import { fill, h } from "../core/dom.js";
 import { dropzone } from "../core/dropzone.js";
-import { count, counted, figure } from "../core/format.js";
+import { count, counted, figure, moment } from "../core/format.js";
 import { path } from "../core/routes.js";
 import { attempt, bar, card, emptyState, field, loading, notice, spinner, table } from "../core/widgets.js";
 import { snippetCard } from "./snippets.js";
 
 const MOST_CLASSES = 6;
+const MOST_REASONS = 8;
 const MOST_ROWS = 200;
 const MOST_FIELDS = 200;
 const SOME_FILE = { table: "rows.csv", images: "image.jpg", files: "file" };
@@ -27,6 +28,16 @@ function bench(api, model, { examples }) {
   const snippets = snippetCard(api, model);
   const encoding = h("input", { placeholder: "detected", autocomplete: "off" });
 
+  const number = (placeholder) => h("input", { type: "number", min: 0, max: 1, step: "any", placeholder });
+  const [threshold, interval] = [number("The model's own"), number("None")];
+  const isRecent = Boolean(model.made); // an older model has neither reasons nor intervals
+  if (model.task === "regression" && isRecent) interval.value = 0.8;
+
+  function question() {
+    const given = Object.entries({ threshold, interval }).filter(([, input]) => input.value);
+    return Object.fromEntries(given.map(([key, input]) => [key, input.valueAsNumber]));
+  }
+
   async function predict(ask, preview) {
     fill(result, spinner("Predicting…"));
     resultCard.scrollIntoView({ block: "nearest" });
@@ -43,7 +54,7 @@ function bench(api, model, { examples }) {
     attempt(result, () => {
       const form = new FormData();
       for (const file of files) form.append("file", file);
-      if (encoding.value) form.append("encoding", encoding.value);
+      for (const [key, value] of Object.entries({ encoding: encoding.value, ...question() })) form.append(key, value);
       snippets.show({ file: files[0].name });
       return predict(() => api.upload(at, form), model.kind === "images" && previewOf(files[0]));
     })();
@@ -62,12 +73,22 @@ function bench(api, model, { examples }) {
     hasForm &&
     rowForm(model.columns, new Map(Object.entries(examples)), {
       onChange: (row) => snippets.show({ row }),
-      onSubmit: (readRow) => attempt(result, () => predict(() => api.post(at, { rows: [readRow()] }))),
+      onSubmit: (readRow) =>
+        attempt(result, () =>
+          predict(() => api.post(at, { rows: [readRow()], explain: isRecent ? MOST_REASONS : null, ...question() })),
+        ),
     });
   if (!hasForm) snippets.show({ file: SOME_FILE[model.kind] });
-  const options = isTable && field("Encoding", encoding, "Of the table that you drop, such as cp1250.");
-  return h("div.cards", card("Input", {}, form, zone, options), resultCard, snippets.element);
+  const options = h("div.fields", [
+    isTable && field("Encoding", encoding, "Of the table that you drop, such as cp1250."),
+    model.task === "binary" && field("Threshold", threshold, `Above this probability, it says “${model.positive}”.`),
+    model.task === "regression" && isRecent && field("Interval", interval, "The share of labels that it is to cover."),
+  ]);
+  return h("div.cards", card("Input", { hint: originOf(model) }, form, zone, options), resultCard, snippets.element);
 }
+
+const originOf = ({ made }) =>
+  made && `The model is from ${moment(made.at)}, and learnt from ${made.data.name} (${counted(made.data.rows, "row")}).`;
 
 function rowForm(columns, examples, { onChange, onSubmit }) {
   const inputs = columns.map(({ name, kind }, i) => {
@@ -109,7 +130,22 @@ function previewOf(file) {
 
 const spelled = (prediction) => (typeof prediction === "number" ? figure(prediction) : prediction);
 
-function single({ prediction, probabilities, file }, model, preview) {
+const span = ({ lower, upper }) => `${figure(lower)} to ${figure(upper)}`;
+
+function reasonsTable({ prediction, base, reasons }, model) {
+  const largest = Math.abs(reasons[0].effect) || 1;
+  const signed = (effect) => (effect > 0 ? "+" : "") + figure(effect, { beside: largest });
+  const columns = [
+    { title: "Reason", kind: "name", cell: ({ column }) => column },
+    { title: "", kind: "bar", cell: ({ effect }) => bar(Math.abs(effect) / largest, effect > 0 ? "accent" : "faded") },
+    { title: "Effect", kind: "number", cell: ({ effect }) => signed(effect) },
+  ];
+  const what = model.task === "regression" ? "prediction" : `probability of “${model.positive ?? prediction}”`;
+  return [h("p.muted", `What moves the ${what} from its usual ${figure(base)}`), table("Reasons", columns, reasons)];
+}
+
+function single(answer, model, preview) {
+  const { prediction, probabilities, file } = answer;
   const likeliest = Object.entries(probabilities ?? {}).sort((a, b) => b[1] - a[1]);
   const columns = [
     { title: "Class", kind: "name", cell: ([name]) => name },
@@ -118,7 +154,9 @@ function single({ prediction, probabilities, file }, model, preview) {
   ];
   return [
     h("div.answer", preview, h("div", h("p.muted", file ?? model.label), h("strong", spelled(prediction)))),
+    answer.lower != null && h("p.muted", `Likely ${span(answer)}`),
     probabilities && table("Probabilities", columns, likeliest.slice(0, MOST_CLASSES)),
+    answer.reasons && reasonsTable(answer, model),
   ];
 }
 
@@ -127,6 +165,7 @@ function several(predictions) {
   const columns = [
     { title: rows[0]?.file ? "File" : "Row", kind: "name", cell: ({ file, row }) => file ?? count(row) },
     { title: "Prediction", kind: "name", cell: ({ prediction }) => spelled(prediction) },
+    rows[0]?.lower != null && { title: "Interval", kind: "number", cell: span },
     rows[0]?.probabilities && {
       title: "Its probability",
       kind: "number",

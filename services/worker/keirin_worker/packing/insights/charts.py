@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from keirin.metrics.classification import by_threshold
 from keirin.metrics.scoring import Scorer, Values
 from keirin.targets import choices
 
@@ -38,6 +39,20 @@ def roc(scorer: Scorer, predicted: Values) -> list[Json]:
             points = np.stack([false[kept], true[kept]], axis=1).round(5).tolist()
             curves.append({"name": target.classes[index], "auc": float(np.trapezoid(true, false)), "points": points})
     return curves
+
+
+def precision_recall(scorer: Scorer, predicted: Values, decision_weights: Sequence[float] | None) -> Json | None:
+    """Of a binary task. `threshold` is the model's own."""
+    if (positive := scorer.target.positive) is None:
+        return None
+    thresholds, counts = by_threshold(scorer.truth == positive, predicted[:, positive], scorer.row_weights)
+    if not counts.actual[0]:
+        return None
+    progress = counts.recall + counts.chosen / counts.chosen[-1]
+    kept = np.unique(np.searchsorted(progress, np.linspace(0, 2, _MOST_ROC_POINTS)).clip(max=len(progress) - 1))
+    points = np.stack([counts.recall[kept], counts.precision[kept], thresholds[kept]], axis=1)
+    own = decision_weights[1 - positive] / sum(decision_weights) if decision_weights else 0.5
+    return {"name": scorer.target.classes[positive], "threshold": own, "points": points.round(6).tolist()}
 
 
 def calibration(scorer: Scorer, predicted: Values) -> Json:

@@ -10,7 +10,6 @@ from keirin.data.cells.table import Table
 from keirin.data.cells.values import feature_cells
 from keirin.metrics.scoring import Scorer, Values
 from keirin.model.predictor import Predictor
-from keirin_worker.packing.insights.intervals import of_rows
 
 _MOST_COLUMNS = 200
 _FEWEST_ROWS = 100
@@ -35,7 +34,7 @@ def importance(
         return None
     random, n_each = np.random.default_rng(0), max(n_each, fewest)
     rows = np.sort(random.permutation(len(table))[:n_each])
-    scorer, n_rows, n_shuffles = of_rows(scorer, rows), len(rows), min(n_each // len(rows), _MOST_SHUFFLES)
+    scorer, n_rows, n_shuffles = scorer.take(rows), len(rows), min(n_each // len(rows), _MOST_SHUFFLES)
     shuffled = np.concatenate([random.permutation(n_rows) for _ in range(n_shuffles)])
     unmoved = np.tile(np.arange(n_rows), n_shuffles)
     on_step()

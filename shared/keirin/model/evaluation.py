@@ -1,0 +1,80 @@
+"""Scores a model on labelled rows or files, alone or beside another."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from keirin import registry
+from keirin.data.cells.table import Table
+from keirin.data.cells.values import label_values, no_known_class
+from keirin.data.cells.weights import row_weights
+from keirin.data.prepared import groups_of
+from keirin.errors import InputError, quoted
+from keirin.metrics import comparison
+from keirin.metrics.scoring import Scorer
+from keirin.metrics.uncertainty import Scored
+from keirin.model.manifest import Manifest
+from keirin.model.predictor import Predictor
+
+if TYPE_CHECKING:
+    from keirin.data.files.batches import FileBatch
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    manifest: Manifest
+    scored: Scored
+    is_labelled: NDArray[np.bool_]  # for each row that was given
+    names: Sequence[str] = ()  # of the files
+
+    @classmethod
+    def of_table(cls, predictor: Predictor, table: Table) -> Self:
+        profile, manifest = predictor.profile, predictor.manifest
+        truth, weights = label_values(table, profile), row_weights(table, profile)
+        labelled = ~np.isnan(truth)
+        if not labelled.any():
+            raise InputError(f"{table.source}: no row has a label in column {quoted(profile.label)}.")
+        if manifest.classes and (truth[labelled] == len(manifest.classes)).all():
+            raise no_known_class(table, profile, int(labelled.argmax()))
+        scorer = Scorer(truth, predictor.target, weights).take(np.flatnonzero(labelled))
+        predicted, groups = predictor.predict(table)[labelled], groups_of(table, profile)
+        scored = Scored(scorer, predicted, manifest.decision_weights, None if groups is None else groups[labelled])
+        return cls(manifest, scored, labelled)
+
+    @classmethod
+    def of_files(cls, predictor: Predictor, batches: Iterable["FileBatch"]) -> Self:
+        names, truth, predicted = zip(*((b.names, b.labels, predictor.predict_files(b)) for b in batches), strict=True)
+        scorer, manifest = Scorer(np.concatenate(truth), predictor.target), predictor.manifest
+        scored = Scored(scorer, np.concatenate(predicted), manifest.decision_weights)
+        return cls(manifest, scored, np.ones(len(scorer.truth), bool), [name for some in names for name in some])
+
+    @property
+    def warnings(self) -> list[str]:
+        if (metric := self.manifest.metric) in registry.metrics.names():
+            return []
+        return [f"The metric {quoted(metric)}, which chose this model, is left out: its plugin is not installed."]
+
+    def to_json(self) -> dict[str, Any]:
+        truth, n_classes = self.scored.scorer.truth, len(self.manifest.classes)
+        return {
+            "rows": len(truth),
+            "unlabelled": len(self.is_labelled) - len(truth),
+            "unseen": int(np.sum(truth == n_classes)) if n_classes else 0,
+            "metrics": self.scored.scores,
+        }
+
+    def compare(self, other: Self) -> dict[str, Any]:
+        """For models that `check_comparable` has passed. This one is the first, and its metric and weights count."""
+        if self.names != other.names or not np.array_equal(self.is_labelled, other.is_labelled):
+            raise InputError("The two models do not find the same labelled rows. Remove those that have no label.")
+        ours, theirs = self.scored.scorer, other.scored.scorer
+        target = theirs.target
+        if (positive := ours.target.positive) is not None:  # whatever the other model calls that class
+            alike = theirs.truth[ours.truth == positive]
+            target = replace(target, positive=int(alike[0])) if len(alike) and alike[0] < 2 else target
+        second = replace(other.scored, scorer=Scorer(theirs.truth, target, ours.weights))
+        groups = other.scored.groups if self.scored.groups is None else self.scored.groups
+        return comparison.compare(replace(self.scored, groups=groups), second, self.manifest.metric)
