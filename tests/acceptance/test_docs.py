@@ -171,7 +171,8 @@ def test_the_command_examples_run(server, clone):
     assert {path.name for path in (clone / "model").iterdir()} == named - {
         "weights-2.safetensors",
         "backbone-….safetensors",
-    } | {"report.csv", "report.html"}
+        "intervals.safetensors",
+    } | {"report.csv", "report.html", "validation.csv"}
 
 
 def test_the_python_examples_give_one_model_with_and_without_a_server(server, clone):

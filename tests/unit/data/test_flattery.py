@@ -1,9 +1,13 @@
 """What would make a score too good is noticed, and ordinary tables raise no alarm."""
 
+from pathlib import Path
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
 
+from benchmarks.quality.tables import FOR_TUNING, SET_ASIDE, Table
 from keirin.data.options import DatasetOptions
 from keirin.data.prepared import prepare
 from keirin.data.profiling.describe import describe
@@ -114,35 +118,21 @@ def test_too_few_of_a_class_to_score_are_counted(prepared):
     assert "validation part has only 5 rows" in alarms(prepared(frame, no_test=True))["few"]
 
 
-# Their sources say so of wine and parkinsons. The two others are hourly counts, and the messages were sent many times.
-TRUE_ALARMS = {
-    "wine.csv": {"copies"},
-    "sms-spam.tsv": {"copies"},
-    "parkinsons.csv": {"group"},
-    "bikeshare.csv": {"time"},
-}
-LABELS = {
-    "adult.csv": "income",
-    "letter.csv": "lettr",
-    "titanic.csv": "Survived",
-    "california.csv": "median_house_value",
-    "salaries.csv": "current_annual_salary",
-    "energy.csv": "Heating Load",
-    "juice.csv": "Purchase",
-    "parkinsons.csv": "total_UPDRS",
-    "midwest.csv": "Census_Region",
-    "open-payments.csv.gz": "status",
-    "traffic.csv": "traffic_volume",
-    "wine.csv": "quality",
-}
+def test_rows_that_crowd_round_a_few_shapes_are_no_copies(prepared):
+    random = np.random.RandomState(0)
+    shapes, labels = random.randint(16, size=(40, 16)), random.randint(40, size=6000)
+    frame = pd.DataFrame(shapes[labels] + (random.rand(6000, 16) < 0.2) * random.randint(-3, 4, (6000, 16)))
+    frame = frame.add_prefix("x").assign(label=[f"shape {label}" for label in labels])
+    assert frame.duplicated().mean() > 0.05 and not alarms(prepared(frame))
 
 
 @pytest.mark.slow
 def test_public_tables_raise_only_true_alarms():
-    found = {}
-    for path in [*samples.shared_data("tables").iterdir(), *samples.shared_data("text").glob("[bs]*")]:
-        table = read_table(path)
-        label = table.names[0] if path.suffix in (".tsv", ".libsvm") else LABELS.get(path.name)
-        options = DatasetOptions(label=label, folds=1)
-        found[path.name] = set(alarms(prepare(table, describe(table, options), options)))
-    assert {name: some for name, some in found.items() if some} == TRUE_ALARMS
+    found, folder = {}, samples.shared_data("tables")
+    texts = [Table("../text/sms-spam.tsv", "binary", "column_1"), Table("../text/banking77-train.csv", "multiclass")]
+    for table in (*FOR_TUNING, *SET_ASIDE, *texts):
+        profile = describe(read_table(folder / table.file), DatasetOptions(label=table.label, drop=table.leaks))
+        found[Path(table.file).stem] = set(alarms(SimpleNamespace(profile=profile)))
+    # Its source says so of wine and of parkinsons. Bikes are counted by the hour, and spam is sent many times.
+    expected = {"wine": {"copies"}, "parkinsons": {"group"}, "bikeshare": {"time"}, "sms-spam": {"copies"}}
+    assert {name: some for name, some in found.items() if some} == expected

@@ -68,14 +68,15 @@ def _count(tables: Sequence[Table], profile: Profile, *, among: NDArray[np.bool_
     rest = whole != values[counts.argmax()]
     if n_copies - counts.max() < fewest / 2 or not rest.any():
         return 0
-    n_equal, by_chance = _n_pairs(whole[rest]), 0.0
-    # Free text does not repeat by chance.
+    n_equal, by_chance, n_near = _n_pairs(whole[rest]), 0.0, [0.0]
     for kind, column in zip(("label", *(c.kind for c in profile.features)), _hashes(tables, profile), strict=True):
         agreeing = _n_pairs(column[rest]) / _n_pairs(np.zeros(rest.sum(), np.uint64))
-        if kind != "text" and agreeing < 1:
-            by_chance = max(by_chance, (_n_pairs((whole - column)[rest]) - n_equal) * agreeing / (1 - agreeing))
+        if kind != "text" and agreeing < 1:  # free text does not repeat by chance
+            n_near.append(_n_pairs((whole - column)[rest]) - n_equal)
+            by_chance = max(by_chance, n_near[-1] * agreeing / (1 - agreeing))
+    is_crowded = sum(n_near) - max(n_near) > n_equal  # rows lie close together in many directions
     is_lone_column = len(profile.features) == 1 and not profile.text_columns
-    return n_copies if n_equal > _TIMES_CHANCE * by_chance and not is_lone_column else 0
+    return n_copies if n_equal > _TIMES_CHANCE * by_chance and not (is_crowded or is_lone_column) else 0
 
 
 def _first_of(hashes: Hashes) -> NDArray[np.int64]:

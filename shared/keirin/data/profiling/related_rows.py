@@ -35,7 +35,7 @@ _ENTITY_NAME = re.compile(
     r"household|device|machine|session)[\W_]*(?:no|nr|number|name|code)?\W*$"
 )
 _TIME_NAME = re.compile(r"(?i)^(?:t|(?:.*[\W_])?(?:time|timestamp|step|tick|period|day|week|month|quarter|year))$")
-_BIRTH_NAME = re.compile(r"(?i)birth|born|(?:^|[\W_])dob(?:$|[\W_])")
+_AGE_NAME = re.compile(r"(?i)birth|born|hire|founded|built|since|(?:^|[\W_])dob(?:$|[\W_])")  # a date that tells one
 _TWO_YEARS = 2 * 365 * 86_400
 
 
@@ -114,7 +114,7 @@ def _entity(spread: Floats, codes: Mapping[str, Rows], shuffled: Rows) -> str | 
 
 def _times(sample: Table, profile: Profile) -> Iterator[tuple[str, Floats, list[Floats]]]:
     """Each column that may say when a row was made, its values, and the parts of the calendar that come again."""
-    dates = [c.name for c in profile.features if c.kind == "date" and not _BIRTH_NAME.search(c.name)]
+    dates = [c.name for c in profile.features if c.kind == "date" and not _AGE_NAME.search(c.name)]
     for name, moments in feature_cells(sample, profile, only=dates).items():
         times = calendar_part(moments, TIME)
         has_years = np.ptp(times[~np.isnan(times)]) >= _TWO_YEARS if np.isfinite(times).any() else False
@@ -133,11 +133,12 @@ def _follows_time(spread: Floats, times: Floats, cycles: list[Floats], series: l
     for cycle in cycles:
         spread = _within(spread, np.unique(cycle, return_inverse=True)[1])
     in_time = shuffled[np.argsort(times[shuffled], kind="stable")][: np.isfinite(times).sum()]
-    return any(
-        _likeness(_within(spread, keys), *_neighbours(in_time[np.argsort(keys[in_time], kind="stable")], keys))
-        > _LEAST_LIKENESS
-        for keys in (np.zeros(len(times), np.int64), *series)
-    )
+    for keys in (np.zeros(len(times), np.int64), *series):
+        first, second = _neighbours(in_time[np.argsort(keys[in_time], kind="stable")], keys)
+        is_later = times[first] < times[second]  # rows of one moment, such as one day's hires, may be alike anyway
+        if _likeness(_within(spread, keys), first[is_later], second[is_later]) > _LEAST_LIKENESS:
+            return True
+    return False
 
 
 def _within(spread: Floats, keys: Rows) -> Floats:
