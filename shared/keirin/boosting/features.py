@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cached_property
+from itertools import accumulate, count
 from typing import Self
 
 import numpy as np
@@ -26,6 +28,9 @@ class Operation(IntEnum):
     LABEL_MEAN = 4  # over the rows with the same values in both columns, which may be one. It may be several wide
 
 
+_FEW_ROWS = 8  # for which a dict is quicker than a search in each feature's keys
+_BLOCK_ROWS = 1 << 14
+
 ARITHMETIC: dict[int, np.ufunc] = {
     Operation.SUM: np.add,
     Operation.DIFFERENCE: np.subtract,
@@ -44,8 +49,9 @@ def own_columns(inputs: Inputs, shape: TableShape, n_spare: int = 0) -> Matrix:
     columns = np.empty((len(inputs["numeric"]), n_own + n_spare), np.float32)
     columns[:, : shape.n_numeric] = inputs["numeric"]
     columns[:, shape.n_numeric : n_own] = inputs["categorical"][:, : n_own - shape.n_numeric]
-    for column, flag in shape.gap_flags:
-        columns[inputs["categorical"][:, flag] == 1, column] = np.nan
+    if shape.gap_flags and np.count_nonzero(inputs["categorical"][:, n_own - shape.n_numeric :]):
+        for column, flag in shape.gap_flags:
+            columns[inputs["categorical"][:, flag] == 1, column] = np.nan
     return columns
 
 
@@ -86,7 +92,11 @@ class Features:
         return arrays
 
     def matrix(self, inputs: Inputs) -> Matrix:
-        return self._matrix(inputs, lambda place, keys: self.means[place].of(keys))
+        if not self.means or not 0 < len(inputs["numeric"]) <= _FEW_ROWS:
+            return self._matrix(inputs, lambda place, keys: self.means[place].of(keys))
+        columns = self._with_arithmetic(inputs)
+        self._lookup.write(columns)
+        return columns
 
     def for_own_columns(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
         """Shapley values (n_rows, n_columns, n_margins), with each feature's halved between its two columns."""
@@ -98,26 +108,74 @@ class Features:
         return own
 
     def _matrix(self, inputs: Inputs, encoded: Callable[[int, NDArray[np.int64]], Matrix]) -> Matrix:
-        columns = own_columns(inputs, self.shape, n_spare=int(widths(self.recipe, self.shape).sum()))
-        start = n_own_columns(self.shape)
-        with np.errstate(all="ignore"):  # a ratio to 0 is a gap
-            for place, (operation, first, second) in enumerate(self.recipe.tolist()):
-                if operation == Operation.LABEL_MEAN:
-                    made = encoded(place, keys_of(columns[:, first], columns[:, second]))
-                else:
-                    made = self._calculated(columns, operation, first, second)
-                columns[:, start : start + made.shape[1]] = made
-                start += made.shape[1]
+        columns, starts = self._with_arithmetic(inputs), self._starts
+        for place, (operation, first, second) in enumerate(self.recipe.tolist()):
+            if operation == Operation.LABEL_MEAN:
+                keys = keys_of(columns[:, first], columns[:, second])
+                columns[:, starts[place] : starts[place + 1]] = encoded(place, keys)
         return columns
 
-    def _calculated(self, columns: Matrix, operation: int, first: int, second: int) -> Matrix:
-        """From the values before they were standardised, but both in one unit that keeps the result within float32."""
-        means, scales = self.shape.means, self.shape.scales
+    def _with_arithmetic(self, inputs: Inputs) -> Matrix:
+        columns = own_columns(inputs, self.shape, n_spare=self._starts[-1] - self._starts[0])
+        for arithmetic in self._arithmetic:
+            for start in range(0, len(columns), _BLOCK_ROWS):
+                arithmetic.write(columns[start : start + _BLOCK_ROWS])
+        return columns
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        """Each feature's first column, and then the number of columns."""
+        return list(accumulate(widths(self.recipe, self.shape).tolist(), initial=n_own_columns(self.shape)))
+
+    @cached_property
+    def _arithmetic(self) -> "list[_Arithmetic]":
+        places = {operation: np.flatnonzero(self.recipe[:, 0] == operation) for operation in ARITHMETIC}
+        return [
+            _Arithmetic(operation, self.recipe[chosen, 1:].T, np.take(self._starts, chosen), self.shape)
+            for operation, chosen in places.items()
+            if len(chosen)
+        ]
+
+    @cached_property
+    def _lookup(self) -> "_Lookup":
+        targets = [column for place in self.means for column in range(self._starts[place], self._starts[place + 1])]
+        return _Lookup(list(self.means.values()), self.recipe[list(self.means), 1:], np.array(targets))
+
+
+class _Arithmetic:
+    """All features of one operation. `sources` are (2, n_features), and `targets` are the columns that they fill."""
+
+    def __init__(self, operation: int, sources: NDArray[np.int64], targets: NDArray[np.int64], shape: TableShape):
+        self._operation, self._sources, self._targets = ARITHMETIC[operation], sources, targets
+        means, scales = np.take(shape.means, sources), np.take(shape.scales, sources)
         # A cell of 0 comes back as exactly 0, since its input was rounded as this offset is.
-        a, b = (columns[:, n, None] - np.float32(-means[n] / scales[n]) for n in (first, second))
-        if operation in (Operation.SUM, Operation.DIFFERENCE):
-            unit = scales[first] + scales[second]
-            a, b = a * (scales[first] / unit), b * (scales[second] / unit)
-        # No split is changed by this, and a linear leaf is spared the far tails of a ratio.
-        tamed = np.arcsinh(ARITHMETIC[operation](a, b))
-        return np.where(np.isinf(tamed), np.float32(np.nan), tamed)
+        self._offsets = (-means / scales).astype(np.float32)[..., None]
+        is_in_one_unit = operation in (Operation.SUM, Operation.DIFFERENCE)
+        self._factors = (scales / scales.sum(axis=0)).astype(np.float32)[..., None] if is_in_one_unit else None
+
+    def write(self, columns: Matrix) -> None:
+        """From the values before they were standardised, but both in one unit that keeps the result within float32."""
+        with np.errstate(all="ignore"):  # a ratio to 0 is a gap
+            values = columns.T[self._sources] - self._offsets
+            if self._factors is not None:
+                values *= self._factors
+            # No split is changed by this, and a linear leaf is spared the far tails of a ratio.
+            tamed = np.arcsinh(self._operation(values[0], values[1]))
+        tamed[np.isinf(tamed)] = np.nan
+        columns.T[self._targets] = tamed
+
+
+class _Lookup:
+    """All label means of a few rows at once. `sources` are (n_features, 2)."""
+
+    def __init__(self, means: list[LabelMeans], sources: NDArray[np.int64], targets: NDArray[np.int64]) -> None:
+        self._firsts, self._seconds, self._targets = sources[:, 0], sources[:, 1], targets
+        of_unknown_keys = np.zeros((1, means[0].values.shape[1]), np.float32)
+        self._values = np.concatenate([of_unknown_keys, *(one.values for one in means)])
+        rows = count(1)
+        self._rows = [dict(zip(one.keys.tolist(), rows, strict=False)) for one in means]
+
+    def write(self, columns: Matrix) -> None:
+        keys = keys_of(columns.take(self._firsts, axis=1), columns.take(self._seconds, axis=1))
+        rows = [[rows.get(key, 0) for rows, key in zip(self._rows, of_row, strict=True)] for of_row in keys.tolist()]
+        columns[:, self._targets] = self._values.take(rows, axis=0).reshape(len(columns), -1)

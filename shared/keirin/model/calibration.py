@@ -9,6 +9,7 @@ from keirin.targets import softmax
 _LOWEST, _HIGHEST = 0.25, 4.0  # so that a few rows, all of them right, cannot make a model certain
 _MOST_CELLS = 2_000_000
 _N_STEPS = 12
+_TINY = np.finfo(np.float64).tiny
 
 
 def calibrated(predicted: Values, calibration: Calibration | None) -> Values:
@@ -36,4 +37,4 @@ def fit_calibration(scorer: Scorer, predicted: Values, *, with_offsets: bool) ->
 
 
 def _logs(predicted: Values) -> Values:
-    return np.log(np.maximum(predicted, np.finfo(np.float64).tiny))
+    return np.log(np.maximum(predicted, _TINY))

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from keirin.data.cells.few_rows import FeatureReader
 from keirin.data.cells.table import Table
-from keirin.data.cells.values import feature_cells, refuse_bad_cells
-from keirin.data.encoding.drift import drift
-from keirin.data.encoding.transform import Cells, encode_parts
-from keirin.data.encoding.unknown_categories import unknown_categories
+from keirin.data.cells.values import refuse_bad_cells
+from keirin.data.encoding.drift import Drift
+from keirin.data.encoding.transform import Cells, Layout, encode_parts
+from keirin.data.encoding.unknown_categories import UnknownCategories
 from keirin.errors import InputError
 from keirin.families import load_family
 from keirin.metrics.scoring import Values
@@ -35,6 +36,7 @@ BLOCK_ROWS = 2048
 _MOST_BATCHES = 8
 _CELLS_PER_BLOCK = 2_000_000
 _MOST_WARNED_COLUMNS = 10
+_SAMPLE_ROWS = 2000  # that warnings go by, evenly spaced
 _PLAIN = Question()
 
 
@@ -47,6 +49,11 @@ class Predictor:
             self._summaries = bundle.summaries()
             opener = Opener(bundle.files, self._encoders, self.target, device=device, on_step=on_step)
             self._members = [(member.weight, list(opener.open(member))) for member in manifest.members]
+            self.is_thread_safe = all(load_family(member.family).is_thread_safe for member in manifest.members)
+            self._read = FeatureReader(self.profile)
+            self._parts = [(Layout(encoder), None) for encoder in self._encoders]
+            self._drift = Drift(self.profile, self._summaries)
+            self._unknown = UnknownCategories(self.profile, self._encoders[0])
         except Exception as error:  # a bundle may come from anywhere, and a family's code from any package
             raise InputError(f"The model cannot be loaded: {error}") from error
 
@@ -57,10 +64,13 @@ class Predictor:
 
     def warnings(self, table: Table) -> list[str]:
         """Of how the table was read, and then of columns that are not as in training, the most important first."""
-        found = unknown_categories(table, self.profile, self._encoders[0])
+        sample = table.sample(_SAMPLE_ROWS)
         try:
-            found = drift(table, self.profile, self._summaries) | found
+            cells, n_rows = self._cells(sample), len(sample)
+            found = self._drift.warnings(cells, n_rows, table.source) | self._unknown.warnings(table, cells, n_rows)
         except InputError:  # predicting refuses the first bad cell, and this may have met a later one
+            found = {}
+        if not found:
             return list(table.warnings)
         names = sorted(found, key=lambda name: -self.manifest.importance.get(name, 0))
         n_more = len(names) - _MOST_WARNED_COLUMNS
@@ -74,7 +84,13 @@ class Predictor:
 
     def predict(self, table: Table) -> Values:
         """Probabilities (n_rows, n_classes) or quantities (n_rows,)."""
-        return self.predict_cells(feature_cells(table, self.profile))
+        if len(table) <= BLOCK_ROWS * _MOST_BATCHES or not self.is_thread_safe:
+            return self.predict_cells(self._cells(table))
+        try:
+            return np.concatenate([predicted for _, predicted in self._in_blocks(table)])
+        except InputError:
+            refuse_bad_cells(table, self.profile)  # so that the cell which is named does not follow the blocks
+            raise
 
     def stream(self, table: Table) -> Iterator[tuple[Table, Values]]:
         """Each block of rows and what `predict` gives for it. A bad cell anywhere is refused by this call itself.
@@ -82,17 +98,7 @@ class Predictor:
         Any cell may settle its column's decimal mark, date order or scale, so earlier passes settle those first.
         """
         refuse_bad_cells(table, self.profile)
-        n_inputs = sum(len(e.shape.bin_edges) + len(e.shape.cardinalities) for e in self._encoders)
-        n_batches = _CELLS_PER_BLOCK // (BLOCK_ROWS * (len(table.names) + n_inputs + len(self.classes)))
-        blocks = table.blocks(BLOCK_ROWS * min(max(n_batches, 1), _MOST_BATCHES))
-        encoded = ((block, self._encoded(feature_cells(block, self.profile))) for block in blocks)
-
-        def run(given: tuple[Table, list[Inputs]]) -> tuple[Table, Values]:
-            block, by_fold = given
-            return block, self._mean(by_fold)
-
-        is_thread_safe = all(load_family(member.family).is_thread_safe for member in self.manifest.members)
-        return (map_ahead if is_thread_safe else map)(run, encoded)
+        return self._in_blocks(table)
 
     def predict_cells(self, cells: Cells) -> Values:
         return self._mean(self._encoded(cells))
@@ -113,7 +119,7 @@ class Predictor:
     ) -> list[Record]:
         """One record per row, as the HTTP API returns them. `predicted` spares predicting them again."""
         self.check(question)
-        cells = feature_cells(table, self.profile)
+        cells = self._cells(table)
         cells = dict(cells) if question.explain else cells
         predicted = self.predict_cells(cells) if predicted is None else predicted
         records = self._records(predicted, question)
@@ -133,8 +139,24 @@ class Predictor:
             for name, record in zip(batch.names, self._records(self.predict_files(batch), question), strict=True):
                 yield {"file": name, **record}
 
+    def _cells(self, table: Table) -> Cells:
+        """A table that is its own sample is read once, for its warnings and its predictions."""
+        return table.once(self._read) if len(table) <= _SAMPLE_ROWS else self._read(table)
+
+    def _in_blocks(self, table: Table) -> Iterator[tuple[Table, Values]]:
+        n_inputs = sum(len(e.shape.bin_edges) + len(e.shape.cardinalities) for e in self._encoders)
+        n_batches = _CELLS_PER_BLOCK // (BLOCK_ROWS * (len(table.names) + n_inputs + len(self.classes)))
+        blocks = table.blocks(BLOCK_ROWS * min(max(n_batches, 1), _MOST_BATCHES))
+        encoded = ((block, self._encoded(self._cells(block))) for block in blocks)
+
+        def run(given: tuple[Table, list[Inputs]]) -> tuple[Table, Values]:
+            block, by_fold = given
+            return block, self._mean(by_fold)
+
+        return (map_ahead if self.is_thread_safe else map)(run, encoded)
+
     def _encoded(self, cells: Cells) -> list[Inputs]:
-        return encode_parts([(encoder, None) for encoder in self._encoders], cells)
+        return encode_parts(self._parts, cells)
 
     def _mean(self, by_fold: Sequence[Inputs]) -> Values:
         """Over the members and their folds."""

@@ -10,6 +10,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from keirin.data.cells.listed import ListedCells
+
 MOST_IN_MEMORY = 32 << 20  # bytes
 BATCH_ROWS = 1 << 14
 
@@ -85,7 +87,7 @@ class StoredCells:
         return group.rename_columns(self.column_names)
 
 
-Cells: TypeAlias = "pa.Table | StoredCells"
+Cells: TypeAlias = "pa.Table | StoredCells | ListedCells"
 
 
 def _within(rows: NDArray[np.int64], start: int, stop: int) -> NDArray[np.int64]:
@@ -96,7 +98,7 @@ def _within(rows: NDArray[np.int64], start: int, stop: int) -> NDArray[np.int64]
 def blocks_of_rows(cells: Cells, n_rows: int) -> Iterator[pa.Table]:
     """Each has exactly `n_rows`, but for the last."""
     rest = None
-    for batch in cells.batches() if isinstance(cells, StoredCells) else [cells]:
+    for batch in cells.batches() if isinstance(cells, StoredCells) else [cells.slice()]:
         rest = batch if rest is None else pa.concat_tables([rest, batch])
         while len(rest) >= n_rows:
             yield rest[:n_rows]

@@ -33,7 +33,7 @@ class Table:
     format: dict[str, Any]
     warnings: tuple[str, ...] = ()
     whole: "Table | None" = None  # the table that this is one of several blocks of
-    _measures: dict[tuple[str, object], list[Any]] = field(default_factory=dict, init=False, repr=False)
+    _measures: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.row_numbers)
@@ -83,7 +83,15 @@ class Table:
             return [measure(self, name)]
         if (name, measure) not in whole._measures:
             whole._measures[name, measure] = [measure(part, name) for part in whole.blocks(stored.BATCH_ROWS, [name])]
-        return whole._measures[name, measure]
+        measures: list[T] = whole._measures[name, measure]
+        return measures
+
+    def once(self, read: Callable[["Table"], T]) -> T:
+        """What `read` gives for this table. It is kept as long as the table is."""
+        if read not in self._measures:
+            self._measures[read] = read(self)
+        kept: T = self._measures[read]
+        return kept
 
     def text(self, name: str) -> list[str]:
         cells: list[str] = self.column(name).to_pylist()

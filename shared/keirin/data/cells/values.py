@@ -39,7 +39,7 @@ class _Unheld(Mapping[str, Any]):
         self._table, self._profile, self._columns = table, profile, columns
 
     def __getitem__(self, name: str) -> Any:
-        return _feature(self._table, *self._columns[name], self._profile)
+        return feature(self._table, *self._columns[name], self._profile)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._columns)
@@ -66,7 +66,7 @@ def features_in_blocks(table: Table, profile: Profile, *, only: Container[str]) 
     found = _find_columns(table, profile, [column.name for column in profile.features])
 
     def blocks(name: str, column: Column) -> Iterator[Any]:
-        return (_feature(block, name, column, profile) for block in table.blocks(stored.BATCH_ROWS, [name]))
+        return (feature(block, name, column, profile) for block in table.blocks(stored.BATCH_ROWS, [name]))
 
     return ((c.name, blocks(found[c.name], c)) for c in profile.features if c.name in only)
 
@@ -121,7 +121,13 @@ def _find_columns(table: Table, profile: Profile, needed: list[str]) -> dict[str
     raise InputError(f"{table.source} lacks the {what} {listed}, which the training data has. {advice}")
 
 
-def _feature(table: Table, name: str, column: Column, profile: Profile) -> Any:
+def missing_categories(column: Column, profile: Profile) -> frozenset[str]:
+    return MISSING if column.name in profile.format.get("na_is_a_value", ()) else MISSING | {"na"}
+
+
+def feature(table: Table, name: str, column: Column, profile: Profile) -> Any:
+    """The table's column `name`, read as the training file's `column` was."""
+
     def is_flagged(key: str) -> bool:
         return column.name in profile.format.get(key, ())
 
@@ -140,7 +146,7 @@ def _feature(table: Table, name: str, column: Column, profile: Profile) -> Any:
         return _moments(table, name, trained_order=order or PLAIN, zone=noted("zones"))
     if column.kind == "text":
         return Texts.of(table.column(name), by_script=is_flagged("by_script"))
-    missing = MISSING if is_flagged("na_is_a_value") else MISSING | {"na"}
+    missing = missing_categories(column, profile)
     mark, keeps_zeros = table.decimal_mark(name), is_flagged("keeps_zeros")
     if len(table) <= FEW and column.kind != "boolean" and not order:
         few = (category(cell, mark, keeps_zeros=keeps_zeros) for cell in table.text(name))
@@ -277,12 +283,12 @@ def split_keys(table: Table, profile: Profile, labelled: NDArray[np.bool_]) -> N
         return None
     column = next(column for column in profile.columns if column.name == name)
     if profile.group:
-        groups = _feature(table, name, replace(column, kind="categorical"), profile)
+        groups = feature(table, name, replace(column, kind="categorical"), profile)
         keys = groups.indices.cast(pa.float64()).to_numpy(zero_copy_only=False)
     elif column.kind == "date":
-        keys = calendar_part(_feature(table, name, column, profile), TIME)
+        keys = calendar_part(feature(table, name, column, profile), TIME)
     elif column.kind == "duration":
-        keys = _feature(table, name, column, profile)
+        keys = feature(table, name, column, profile)
     elif DistinctValues.of(table, name).holds_numbers():
         keys = _numbers(table, name)
     else:

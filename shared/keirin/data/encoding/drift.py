@@ -1,52 +1,72 @@
 """Notices columns that are not as they were in training: gone blank, on another scale, shifted or far out of range."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
-from keirin.data.cells.table import Table
-from keirin.data.cells.values import feature_cells
 from keirin.data.encoding.summaries import QUANTILES, category_counts, gaps_in
-from keirin.data.profile import Profile, Summary
+from keirin.data.encoding.transform import Cells
+from keirin.data.profile import Column, Profile, Summary
 from keirin.errors import quoted
 
 Floats = NDArray[np.float64]
 
-_MOST_ROWS = 2000  # that are looked at, evenly spaced
 _LEAST_RISE_IN_GAPS = 0.2
 _LEAST_SHIFT = 0.25  # the share of the rows that would have to move, beyond what chance explains
 _FAR_SHARE = 0.01
 _LEAST_FACTOR = 2
-_FEWEST_FOR_GAPS = 5  # rows. Fewer may be a form that was filled in by half
+_FEWEST_FOR_SHARES = 5  # rows. Fewer may be a form that was filled in by half, and chance explains any shift in them
+_NEVER_CHANGED = ("text", "date")  # later dates are to be expected
 _SHIFTED = "If that is no mistake, check the model on recent labelled rows."
 
 
-def drift(table: Table, profile: Profile, summaries: Mapping[str, Summary]) -> dict[str, str]:
-    """A warning for each such column."""
-    if not summaries or not len(table):
-        return {}
-    cells, warnings = feature_cells(table.sample(_MOST_ROWS), profile), {}
-    for column in profile.features:
-        values, summary = cells[column.name], summaries[column.name]
+class Drift:
+    def __init__(self, profile: Profile, summaries: Mapping[str, Summary]) -> None:
+        self._n_trained = profile.rows - profile.unlabelled
+        self._columns = [(column, summaries[column.name]) for column in profile.features if summaries]
+        self._reaches = [
+            (column, summary, *_reach(summary.quantiles))
+            for column, summary in self._columns
+            if summary.quantiles and column.kind not in _NEVER_CHANGED
+        ]
+
+    def warnings(self, sample: Cells, n_rows: int, source: str) -> dict[str, str]:
+        """One for each such column, going by a `sample` of that many rows."""
+        warnings = {}
+        for column, summary in self._columns if n_rows >= _FEWEST_FOR_SHARES else self._with_far_numbers(sample):
+            values = sample[column.name]
+            if isinstance(values, list):
+                values = pa.array(values, pa.string()) if column.kind == "categorical" else np.array(values)
+            if finding := self._finding(column.kind, values, summary):
+                warnings[column.name] = f"{source}, column {quoted(column.name)} {finding}"
+        return warnings
+
+    def _with_far_numbers(self, sample: Cells) -> Iterator[tuple[Column, Summary]]:
+        """Nothing else can show in so few rows."""
+        for column, summary, low, high in self._reaches:
+            for number in sample[column.name]:
+                if number < low or number > high:
+                    yield column, summary
+                    break
+
+    def _finding(self, kind: str, values: Any, summary: Summary) -> str | None:
         is_gap = gaps_in(values)
-        finding = _gone_blank(is_gap, summary)
-        if not finding and not is_gap.all():
-            n_trained = (profile.rows - profile.unlabelled) * (1 - summary.gap_share)
-            # Two samples of one population differ by more than this in about one case in ten thousand.
-            allowed = _LEAST_SHIFT + 2 * math.sqrt(1 / np.sum(~is_gap) + 1 / max(n_trained, 1))
-            finding = _changed(column.kind, values, is_gap, summary, allowed)
-        if finding:
-            warnings[column.name] = f"{table.source}, column {quoted(column.name)} {finding}"
-    return warnings
+        if (blank := _gone_blank(is_gap, summary)) or is_gap.all():
+            return blank
+        n_filled = max(self._n_trained * (1 - summary.gap_share), 1)
+        # Two samples of one population differ by more than this in about one case in ten thousand.
+        allowed = _LEAST_SHIFT + 2 * math.sqrt(1 / np.sum(~is_gap) + 1 / n_filled)
+        return _changed(kind, values, is_gap, summary, allowed)
 
 
 def _gone_blank(is_gap: NDArray[np.bool_], summary: Summary) -> str | None:
     now, before = float(is_gap.mean()), max(summary.gap_share, 0.02)
     by_chance = 8 * math.sqrt(before * (1 - before) / len(is_gap))
-    if len(is_gap) < _FEWEST_FOR_GAPS or now - summary.gap_share < max(_LEAST_RISE_IN_GAPS, by_chance):
+    if len(is_gap) < _FEWEST_FOR_SHARES or now - summary.gap_share < max(_LEAST_RISE_IN_GAPS, by_chance):
         return None
     advice = "Check that it was filled in and read properly."
     if "none" in summary.shares:
@@ -57,7 +77,7 @@ def _gone_blank(is_gap: NDArray[np.bool_], summary: Summary) -> str | None:
 def _changed(kind: str, values: Any, is_gap: NDArray[np.bool_], summary: Summary, allowed: float) -> str | None:
     if kind == "categorical":
         return _other_categories(values, summary.shares, allowed)
-    if kind in ("text", "date") or not summary.quantiles:  # later dates are to be expected
+    if kind in _NEVER_CHANGED or not summary.quantiles:
         return None
     numbers, trained = np.sort(values[~is_gap]), np.array(summary.quantiles)
     if (distance := _distance(numbers, trained)) <= allowed:
@@ -82,10 +102,16 @@ def _size(quantiles: Floats) -> float:
     return float(np.mean(np.abs(quantiles[1:-1]) / len(quantiles)))
 
 
+def _reach(quantiles: Sequence[float]) -> tuple[float, float]:
+    """The training range, and its width again on either side."""
+    lowest, highest = quantiles[0], quantiles[-1]
+    return lowest - (highest - lowest), highest + (highest - lowest)
+
+
 def _far_out(rising: Floats, trained: Floats) -> str | None:
-    """Beyond the training range by more than its width."""
     lowest, highest = float(trained[0]), float(trained[-1])
-    far = rising[(rising < lowest - (highest - lowest)) | (rising > highest + (highest - lowest))]
+    low, high = _reach([lowest, highest])
+    far = rising[(rising < low) | (rising > high)]
     if len(far) <= _FAR_SHARE * len(rising) or lowest == highest:
         return None
     example = _shown(far[np.abs(far).argmax()])

@@ -17,27 +17,47 @@ from keirin.data.encoding.raw_inputs import BYTES, Contents
 from keirin.data.encoding.text_bytes import contents_of
 from keirin.plugins.learner import Inputs
 
-# Per column: float64 with NaN for gaps, datetime64 with NaT, Texts, or Arrow categories with nulls.
-# Looking a column up may parse it, so each is looked up once and let go before the next.
+# Per column: float64 with NaN for gaps, datetime64 with NaT, Texts, or Arrow categories with nulls. The numbers and
+# categories of a few rows may be lists. Looking a column up may parse it, so each is looked up once and let go soon.
 Cells = Mapping[str, Any]
 Rows = NDArray[np.int64]
 
 
-def encode_parts(parts: Sequence[tuple[Encoder, Rows | None]], cells: Cells) -> list[Inputs]:
+class Layout:
+    """Where an encoder puts each column, as `Encoder.shape` says. Whoever encodes again and again keeps one."""
+
+    def __init__(self, encoder: Encoder) -> None:
+        self.numeric: dict[str, list[tuple[int, NumericColumn]]] = {}
+        for place, column in enumerate(encoder.numeric):
+            self.numeric.setdefault(column.name, []).append((place, column))
+        self.categorical = {column.name: (place, column) for place, column in enumerate(encoder.categorical)}
+        self.texts: dict[str, tuple[int, TextColumn]] = {}
+        self.d_numeric = len(encoder.numeric)
+        for text in encoder.texts:
+            self.texts[text.name] = (self.d_numeric, text)
+            self.d_numeric += len(text.buckets)
+        self.flags = dict(encoder.gap_flags)
+        self.d_categorical = len(encoder.categorical) + len(self.flags)
+        self.scaling = np.array([(c.lowest, c.highest, c.mean, c.scale) for c in encoder.numeric]).T[..., None]
+
+
+def encode_parts(parts: Sequence[tuple[Encoder | Layout, Rows | None]], cells: Cells) -> list[Inputs]:
     """For each encoder the given rows, or all of them, in one pass over the columns."""
     writers: list[_Writer] = []
     contents: dict[str, list[Contents]] = {}
-    for name in cells:
-        column = cells[name]
-        writers = writers or [_Writer(encoder, len(column if rows is None else rows)) for encoder, rows in parts]
-        for writer, (_, rows) in zip(writers, parts, strict=True):
-            writer.write(name, column if rows is None else column.take(rows))
+    listed = {}
+    for name, column in cells.items():
+        writers = writers or [_Writer(encoder, rows, len(column)) for encoder, rows in parts]
+        if type(column) is list:
+            listed[name] = column
+            continue
+        for writer in writers:
+            writer.write(name, column)
         if isinstance(column, Texts):
             contents[BYTES + name] = _contents(column, [rows for _, rows in parts])
-    return [
-        {"numeric": writer.numeric, "categorical": writer.categorical, **{key: c[i] for key, c in contents.items()}}
-        for i, writer in enumerate(writers)
-    ]
+    for writer in writers:
+        writer.write_lists(listed)
+    return [writer.inputs | {key: c[i] for key, c in contents.items()} for i, writer in enumerate(writers)]
 
 
 def _contents(texts: Texts, parts: Sequence[Rows | None]) -> list[Contents]:
@@ -65,44 +85,58 @@ def codes_of(cells: pa.Array, column: CategoricalColumn) -> NDArray[np.int32]:
 
 
 class _Writer:
-    """One part's arrays, laid out as `Encoder.shape` says."""
+    """One part's arrays."""
 
-    def __init__(self, encoder: Encoder, n_rows: int) -> None:
-        self._places: dict[str, list[tuple[int, NumericColumn | CategoricalColumn | TextColumn]]] = {}
-        for place, column in enumerate(encoder.numeric):
-            self._places.setdefault(column.name, []).append((place, column))
-        for place, coded in enumerate(encoder.categorical):
-            self._places[coded.name] = [(place, coded)]
-        width = len(encoder.numeric)
-        for text in encoder.texts:
-            self._places[text.name].append((width, text))
-            width += len(text.buckets)
-        self._flags = dict(encoder.gap_flags)
-        self.numeric = np.zeros((n_rows, width), np.float32)
-        self.categorical = np.zeros((n_rows, len(encoder.categorical) + len(self._flags)), np.int64)
+    def __init__(self, encoder: Encoder | Layout, rows: Rows | None, n_in_all: int) -> None:
+        self._layout = layout = encoder if isinstance(encoder, Layout) else Layout(encoder)
+        self._rows, n_rows = rows, n_in_all if rows is None else len(rows)
+        self._numeric = np.zeros((n_rows, layout.d_numeric), np.float32)
+        self._categorical = np.zeros((n_rows, layout.d_categorical), np.int64)
+        self.inputs: Inputs = {"numeric": self._numeric, "categorical": self._categorical}
 
     def write(self, name: str, cells: Any) -> None:
-        for place, column in self._places[name]:
-            if isinstance(column, NumericColumn):
-                self._write_numbers(place, column, numbers_in(cells, column.part))
-            elif isinstance(column, CategoricalColumn):
-                self.categorical[:, place] = codes_of(cells, column)
-            elif column.buckets:
-                self._write_grams(place, column, cells)
+        layout, cells = self._layout, cells if self._rows is None else cells.take(self._rows)
+        if name in layout.categorical:
+            place, coded = layout.categorical[name]
+            self._categorical[:, place] = codes_of(cells, coded)
+        for place, column in layout.numeric.get(name, ()):
+            self._write_numbers([place], [on_log_scale(numbers_in(cells, column.part), column.log_scale)])
+        if name in layout.texts and layout.texts[name][1].buckets:
+            self._write_grams(*layout.texts[name], cells)
 
-    def _write_numbers(self, place: int, column: NumericColumn, numbers: NDArray[np.float64]) -> None:
-        values = on_log_scale(numbers, column.log_scale).clip(column.lowest, column.highest)
-        values -= column.mean
-        values /= column.scale
-        gaps = np.isnan(values)
-        values[gaps] = 0
-        self.numeric[:, place] = values
-        if column.flags_gaps:
-            self.categorical[:, self._flags[place]] = gaps
+    def write_lists(self, columns: Mapping[str, list[Any]]) -> None:
+        """All numbers at once, since for a few rows the number of NumPy's calls is the whole cost."""
+        layout, places, numbers = self._layout, [], []
+        for name, cells in columns.items():
+            if self._rows is not None:
+                cells = [cells[row] for row in self._rows]
+            if name in layout.categorical:
+                place, coded = layout.categorical[name]
+                for row, cell in enumerate(cells):
+                    self._categorical[row, place] = coded.codes.get(cell, 0)
+            else:
+                ((place, column),) = layout.numeric[name]
+                places.append(place)
+                numbers.append(on_log_scale(np.array(cells), column.log_scale) if column.log_scale else cells)
+        if places:
+            self._write_numbers(places, numbers)
+
+    def _write_numbers(self, places: list[int], numbers: Sequence[Any]) -> None:
+        values, scaling = np.array(numbers, np.float64), self._layout.scaling.take(places, axis=1)
+        np.maximum(values, scaling[0], out=values)
+        np.minimum(values, scaling[1], out=values)
+        values -= scaling[2]
+        values /= scaling[3]
+        if np.count_nonzero(gaps := np.isnan(values)):
+            values[gaps] = 0
+            for place, of_column in zip(places, gaps, strict=True):
+                if place in self._layout.flags:
+                    self._categorical[:, self._layout.flags[place]] = of_column
+        self._numeric.T[places] = values
 
     def _write_grams(self, place: int, column: TextColumn, texts: Texts) -> None:
         ranks = np.zeros(N_BUCKETS, np.int16)
         ranks[column.buckets] = np.arange(1, len(column.buckets) + 1)
         for rows, buckets in texts.grams():
             found = ranks[buckets]
-            self.numeric[rows[found > 0], found[found > 0].astype(np.int64) + place - 1] = 1
+            self._numeric[rows[found > 0], found[found > 0].astype(np.int64) + place - 1] = 1

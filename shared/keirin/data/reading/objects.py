@@ -11,14 +11,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from keirin.data.cells.column_names import PADDING, unique_names
+from keirin.data.cells.categories import FEW
+from keirin.data.cells.column_names import PADDING, folded, unique_names
+from keirin.data.cells.listed import ListedCells
 from keirin.data.cells.stored import Cells
 from keirin.data.cells.table import Table
 from keirin.data.profile import Profile
-from keirin.data.reading.decimals import own_mark, settle_marks
+from keirin.data.reading.decimals import decimal_record, own_mark, settle_marks, trained_marks
 from keirin.errors import InputError, quoted
 
-_FRACTIONS = (float, np.floating, Decimal)
+_FLOATS = (float, np.floating)
+_FRACTIONS = (*_FLOATS, Decimal)
 _NESTED = (list, tuple, set, Mapping, np.ndarray)
 
 
@@ -84,6 +87,44 @@ def text_column(
     return column, mark
 
 
+def listed_table(records: Any, like: Profile, source: str) -> Table | None:
+    """A few dicts with the same keys, as a table that costs no call of Arrow. None if they take more care than that."""
+    if type(records) is not list or not 0 < len(records) <= FEW or type(first := records[0]) is not dict:
+        return None
+    names, rows = list(first), []
+    try:
+        for row in records:
+            if type(row) is not dict or len(row) != len(names):
+                return None
+            rows.append([value.strip(PADDING) if type(value := row[name]) is str else _text(value) for name in names])
+        written = "".join(map("".join, rows)).encode()
+    except (KeyError, ValueError):
+        return None
+    if not names or not _are_plain_names(names, like):
+        return None
+    columns: dict[str, Sequence[str]] = dict(zip(names, zip(*rows, strict=True), strict=True))
+    marks = {}
+    if b"," in written or like.format.get("decimal") == "," or "decimal_exceptions" in like.format:
+        for name, mark in (dict.fromkeys(names, ".") | trained_marks(like, names)).items():
+            if mark == "," or "," in "".join(columns[name]):
+                column, marks[name] = text_column([row[name] for row in records], name=name, mark=mark, source=source)
+                columns[name] = column.to_pylist()
+    return Table(
+        source=source,
+        cells=ListedCells(columns),
+        row_numbers=np.arange(1, len(records) + 1, dtype=np.int64),
+        format={"encoding": "utf-8", "separator": ",", "header": True, **decimal_record(".", marks)},
+    )
+
+
+def _are_plain_names(names: Iterable[Any], like: Profile) -> bool:
+    """Whether each is spelled as in training, or else is a mere word that cannot be taken for a column of it."""
+    if not (others := set(names).difference(like.names)):
+        return True
+    taken = set(map(folded, like.names))
+    return all(type(name) is str and name.isidentifier() and folded(name) not in taken for name in others)
+
+
 def nested_text(value: Any) -> str:
     def plain(inner: Any) -> Any:
         if isinstance(inner, set):
@@ -124,10 +165,10 @@ def typed_table(
 def _text(value: Any) -> str:
     if value is None:
         return ""
-    if isinstance(value, float | np.floating):
-        return "" if math.isnan(value) else repr(float(value)).removesuffix(".0")
     if isinstance(value, int):
         return str(value)
+    if isinstance(value, _FLOATS):
+        return "" if math.isnan(value) else repr(float(value)).removesuffix(".0")
     if isinstance(value, _NESTED):
         raise ValueError
     if isinstance(value, bytes):

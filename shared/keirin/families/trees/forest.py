@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from keirin.boosting.features import Features, Matrix
 from keirin.boosting.lightgbm_library import lightgbm, safe_threads
 from keirin.boosting.link import Link
+from keirin.families.trees.single_row import SingleRowPredictor
 from keirin.plugins import TableShape
 from keirin.plugins.learner import Arrays, Inputs
 
@@ -49,12 +50,16 @@ class Forest:
     def __init__(self, arrays: Arrays, shape: TableShape, link: Link) -> None:
         self._features, self._link, self._start = Features.from_arrays(arrays, shape), link, arrays["start"]
         self._booster = lightgbm.Booster(model_str=(text := text_of(arrays)) + _END)
+        self._single_row = SingleRowPredictor(self._booster)
         # LightGBM needs each node's rows, which the first release left out, and has no method for linear leaves.
         self.has_shapley_values = text.count("\nleaf_count=") == text.count("\nTree=") and "is_linear=1" not in text
 
     def __call__(self, inputs: Inputs) -> NDArray[np.float32]:
         columns = self._features.matrix(inputs)
-        summed = margins(self._booster, columns) if len(columns) else np.zeros((0, len(self._start)))
+        if self._single_row.takes(columns):
+            summed = self._single_row.margins(columns)
+        else:
+            summed = margins(self._booster, columns) if len(columns) else np.zeros((0, len(self._start)))
         return self._link.outputs(self._start + summed)
 
     def shapley_values(self, inputs: Inputs) -> NDArray[np.float64]:
