@@ -6,7 +6,7 @@ import click
 
 from keirin.errors import printable
 from keirin.model.bundle import Bundle
-from keirin.model.export import exportable, files
+from keirin.model.export import exportable, files, mlflow_folder
 from keirin.model.folder import REPORTS, VALIDATION, is_model_id
 from keirin.sdk.client import Client
 from keirin_cli import options
@@ -14,19 +14,31 @@ from keirin_cli import options
 
 @click.command()
 @click.argument("model")
-@click.option("--onnx", "file", metavar="FILE", required=True, help="Where to write the graph.")
+@click.option("--onnx", "file", metavar="FILE", help="Write one ONNX graph, which predicts without Keirin.")
+@click.option("--mlflow", "folder", metavar="DIR", help="Write a new folder that MLflow loads and serves.")
 @options.server
-def export(model: str, file: str, server: str | None) -> None:
-    """Save MODEL as one ONNX graph, which predicts without Keirin.
+def export(model: str, file: str | None, folder: str | None, server: str | None) -> None:
+    """Save MODEL as an ONNX graph, or for MLflow.
 
     MODEL is a folder or a zip, which needs no server, or the id of a model or job on one. FILE.json is written too,
     and describes the graph's inputs.
     """
+    if file is None and folder is None:
+        raise click.UsageError("Give --onnx FILE, --mlflow DIR, or both.")
     bundle = Client(server)._bundle(model) if is_model_id(model) else Bundle.read(Path(model))
-    exportable.check_bundle(bundle)
-    own = (*bundle.all_files(), *REPORTS, VALIDATION)
-    files.check_destination(Path(file), [Path(model), *(Path(model, name) for name in own)])
-    from keirin.model.export import model_graph  # last, so that what is refused loads no torch
+    if folder is not None:
+        mlflow_folder.check_destination(Path(folder))
+    if file is not None:
+        exportable.check_bundle(bundle)
+        own = (*bundle.all_files(), *REPORTS, VALIDATION)
+        files.check_destination(Path(file), [Path(model), *(Path(model, name) for name in own)])
+        from keirin.model.export import model_graph  # last, so that what is refused loads no torch
 
-    files.write_files(Path(file), *model_graph.export(bundle))
-    click.echo(printable(f"The graph is in {file}, and {files.description_path(Path(file))} describes its inputs."))
+        exported = model_graph.export(bundle)
+    if folder is not None:  # first, since the graph may go into it
+        mlflow_folder.write_mlflow_folder(Path(folder), bundle)
+        click.echo(printable(f"The model for MLflow is in {folder}."))
+    if file is not None:
+        files.write_files(Path(file), *exported)
+        described = files.description_path(Path(file))
+        click.echo(printable(f"The graph is in {file}, and {described} describes its inputs."))

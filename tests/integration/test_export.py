@@ -1,9 +1,7 @@
-"""`keirin export`. Every graph is fed by the manual's own code, which knows nothing of Keirin."""
+"""`keirin export --onnx`: nets, every sort of input, and the files that it writes."""
 
-import io
 import json
 import os
-import re
 import sys
 from dataclasses import replace
 from importlib.metadata import EntryPoint
@@ -13,7 +11,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from click.testing import CliRunner
 from marshmallow import Schema
 from torch import nn
 from werkzeug.serving import make_server
@@ -27,30 +24,34 @@ from keirin.data.encoding.transform import encode_parts
 from keirin.data.reading import table_from_records
 from keirin.errors import InputError
 from keirin.families import load_family
+from keirin.learning.onnx_graph import Graph
 from keirin.model.bundle import ENCODERS, Bundle
 from keirin.model.export import exportable
 from keirin.model.export.date_parts import DateParts
-from keirin.model.export.graph import Graph
 from keirin.model.export.image_inputs import ImageInputs
 from keirin.model.export.runtime import open_in_onnx_runtime
 from keirin.model.manifest import Calibration
-from keirin.model.members import Opener
 from keirin.nets.feeds import CPU, ImageFeed
 from keirin.nets.inference import to_arrays
 from keirin.plugins import ImageShape
 from keirin.settings import Settings
-from keirin_cli.main import main
 from tests.support import pictures
+from tests.support.backbones import TINY, write_backbone
+from tests.support.exporting import (
+    MANUAL,
+    assert_agrees,
+    assert_runtime_agrees,
+    columns,
+    export,
+    mixed,
+    odd_rows,
+    onnx,
+    zipped,
+)
 from tests.support.inline import Inline
-from tests.support.samples import ROOT, definition, frame, small_spec
-
-pytest.importorskip("onnxruntime", reason="it needs the onnx extra")
-onnx = pytest.importorskip("onnx")
+from tests.support.samples import definition, frame, small_spec
 
 pytestmark = pytest.mark.filterwarnings("ignore::keirin.errors.InputWarning")
-
-MANUAL = {}  # run after the imports above, which switch off the telemetry of ONNX Runtime
-exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/export.md").read_text(), re.DOTALL)[1], MANUAL)
 
 TABLE_NETS = [
     ("mlp", {"widths": [8], "batch_norm": True, "dropout": 0.1}),
@@ -61,6 +62,8 @@ TABLE_NETS = [
     ("tabm", {"widths": [8], "members": 3}),
     ("resnet_mlp", {"width": 8, "hidden_width": 8, "blocks": 1}),
     ("field_mlp", {"widths": [8], "embedding": 3}),
+    ("realmlp", {"widths": [8]}),
+    ("linear", {}),
 ]
 LAYERS = [
     {"type": "conv", "channels": 8, "kernel": 4},
@@ -86,39 +89,6 @@ BYTE_NETS = [
 BRIEF = {"epochs": 1, "steps_per_epoch": 2}
 
 
-def mixed(n_rows, seed):
-    """Every kind of column, with gaps, and with categories in several spellings."""
-    random, table = np.random.RandomState(seed), frame("multiclass", n_rows, seed)
-    seconds = random.randint(1_500_000_000, 1_700_000_000, n_rows)
-    words = ["call", "Now", "FREE", "café", "it’s", "lunch", "at", "12:30", "win_big"]
-    extra = {
-        "prediction": 1e9 + random.rand(n_rows),
-        "shop": [f"Shop  {i}" for i in random.randint(80, size=n_rows)],
-        "code": random.choice(["03", "3.0", "1,200", "2.50", "Straße.", "x"], n_rows),
-        "member": random.rand(n_rows) < 0.5,
-        "when": pd.Series(seconds.astype("M8[s]").astype(str)).where(random.rand(n_rows) > 0.1),
-        "note": [" ".join([*random.choice(words, random.randint(4, 9)), label]) for label in table["label"]],
-    }
-    return pd.concat([pd.DataFrame(extra), table], axis=1)
-
-
-def odd_rows():
-    rows = mixed(30, seed=1)
-    rows.loc[0, ["height", "width", "colour", "note"]] = [1e300, -np.inf, "purple", None]
-    rows.loc[1, ["height", "colour", "when", "note"]] = [np.nan, " RED ", "1931-02-28T23:59:59", "N/A"]
-    rows.loc[2, "note"] = " Cafe\u0301\r\nat\u00a0１２ " * 30
-    return rows
-
-
-def columns(rows):
-    return rows.astype(object).where(rows.notna(), None).to_dict("list")
-
-
-def downloaded(api, job):
-    assert job["status"] == "succeeded", job["error"]
-    return Bundle.unzip(io.BytesIO(api.http.get(f"/v1/models/{job['model']}/download").data), "the download")
-
-
 def with_nets(bundle, nets, **changes):
     """An even mix of untrained nets. Their weights are shaken, since some start at 0 or 1 and would hide a fault."""
     torch.manual_seed(0)
@@ -137,43 +107,6 @@ def with_nets(bundle, nets, **changes):
     return Bundle.create(replace(bundle.manifest, members=members, **changes), files)
 
 
-def export(model, file, *options, code=0):
-    result = CliRunner().invoke(main, ["export", str(model), "--onnx", str(file), *options], catch_exceptions=False)
-    assert result.exit_code == code, result.output
-    return result
-
-
-def zipped(bundle, folder):
-    (folder / "model.zip").write_bytes(bundle.zip())
-    return folder / "model.zip"
-
-
-def assert_agrees(bundle, folder, *batches):
-    """Each batch is a DataFrame or a list of paths. Returns the description."""
-    file, model = folder / "model.onnx", keirin.Model(bundle)
-    assert export(zipped(bundle, folder), file).stderr == ""
-    onnx.checker.check_model(file, full_check=True)
-    for data in batches:
-        found = MANUAL["predict"](file, data if isinstance(data, list) else columns(data))
-        if bundle.manifest.classes:
-            np.testing.assert_allclose(found["probabilities"], model.predict_proba(data), rtol=0, atol=1e-5)
-            assert model.classes_[found["prediction"]].tolist() == model.predict(data).tolist()
-        else:
-            within = 1e-5 * bundle.encoders()[0].label_scale
-            np.testing.assert_allclose(found.pop("prediction"), model.predict(data), rtol=0, atol=within)
-            assert not found
-    return json.loads((folder / "model.onnx.json").read_text())
-
-
-def assert_runtime_agrees(bundle, inputs):
-    encoders, (member,) = bundle.encoders(), bundle.manifest.members
-    target = bundle.manifest.target
-    exported = open_in_onnx_runtime(member, bundle.files[member.weights], encoders, target)
-    runs = zip(exported, Opener(bundle.files, encoders, target).open(member), strict=True)
-    for (in_onnx, in_torch), of_fold in zip(runs, inputs, strict=True):
-        np.testing.assert_allclose(np.log(in_onnx(of_fold)), np.log(in_torch(of_fold)), rtol=0, atol=1e-4, strict=True)
-
-
 @pytest.fixture(scope="module")
 def lab(tmp_path_factory):
     inline = Inline(Settings(home=tmp_path_factory.mktemp("home")))
@@ -184,17 +117,17 @@ def lab(tmp_path_factory):
 @pytest.fixture(scope="module")
 def of_table(lab):
     spec = {"definitions": [definition("net", **BRIEF)]}
-    return downloaded(lab, lab.race(spec, mixed(700, seed=0), folds=2, kind="code=categorical"))
+    return lab.bundle(lab.race(spec, mixed(700, seed=0), folds=2, kind="code=categorical"))
 
 
 @pytest.fixture(scope="module")
 def of_plain_table(lab):
-    return downloaded(lab, lab.race(small_spec(1, max_epochs=1)))
+    return lab.bundle(lab.race(small_spec(1, max_epochs=1)))
 
 
 def of_files(lab, folder, files, net):
     dataset = lab.dataset_of_files(pictures.write_zip(folder / "set.zip", files), folds=1)
-    return downloaded(lab, lab.race_on(dataset, definitions=[net | {"training": BRIEF}]))
+    return lab.bundle(lab.race_on(dataset, definitions=[net | {"training": BRIEF}]))
 
 
 def paths_of(folder, files):
@@ -205,7 +138,7 @@ def paths_of(folder, files):
 def test_the_graph_and_the_model_keep_the_labels_sign(lab, tmp_path, sign):
     rows = frame("regression").assign(label=lambda rows: sign * (rows.height.clip(0) * 10))
     spec = {"definitions": [definition("line", widths=[], lr=0.1)], "race": {"max_epochs": 3}}
-    bundle = downloaded(lab, lab.race(spec, rows, folds=2))
+    bundle = lab.bundle(lab.race(spec, rows, folds=2))
     assert_agrees(bundle, tmp_path, rows)
     assert (sign * keirin.Model(bundle).predict(rows)).min() == 0
 
@@ -225,7 +158,9 @@ def test_every_net_for_tables_answers_from_raw_columns_as_keirin_does(of_table, 
         "note:ngrams": "text_ngrams",
     }
     assert json.loads(onnx.load(tmp_path / "model.onnx").metadata_props[0].value) == about
-    assert capfd.readouterr() == ("", "")
+    assert [given["name"] for given in about["optional_inputs"]] == ["member:words"]
+    printed = capfd.readouterr()
+    assert not [line for line in (printed.out + printed.err).splitlines() if "member:words" not in line]
 
 
 def test_the_graph_reads_fill_values_far_out_numbers_zones_codes_and_scripts_as_keirin_does(lab, tmp_path):
@@ -242,7 +177,7 @@ def test_the_graph_reads_fill_values_far_out_numbers_zones_codes_and_scripts_as_
     )
     spec = {"definitions": [definition("net", **BRIEF)]}
     bundle = with_nets(
-        downloaded(lab, lab.race(spec, rows[[*rows.columns.drop("label"), "label"]], folds=2)), TABLE_NETS[:2]
+        lab.bundle(lab.race(spec, rows[[*rows.columns.drop("label"), "label"]], folds=2)), TABLE_NETS[:2]
     )
     rows["when"] = moments.tz_convert("Asia/Tokyo").astype(str)
     rows.loc[1:3, "far"] = [np.nan, -np.inf, 1e300]
@@ -258,12 +193,12 @@ def test_a_trained_ensemble_of_folds_is_exported_whole(lab, tmp_path, task):
     weighted = {"class_weights": "balanced"} if task == "binary" else {}
     nets = [definition(f, **weighted) | {"family": f} for f in ("mlp", "tabm")]
     spec = {"definitions": nets, "race": {"policy": "none", "max_epochs": 2}, "ensemble": True}
-    assert_agrees(downloaded(lab, lab.race(spec, frame(task), folds=2)), tmp_path, frame(task, 200, seed=1))
+    assert_agrees(lab.bundle(lab.race(spec, frame(task), folds=2)), tmp_path, frame(task, 200, seed=1))
 
 
 @pytest.mark.parametrize("kept", ["height", "colour"])
 def test_a_table_needs_no_numeric_or_no_categorical_column(lab, tmp_path, kept):
-    bundle = downloaded(lab, lab.race(small_spec(1, max_epochs=1), frame()[[kept, "label"]]))
+    bundle = lab.bundle(lab.race(small_spec(1, max_epochs=1), frame()[[kept, "label"]]))
     assert_agrees(with_nets(bundle, TABLE_NETS[1:]), tmp_path, frame(n_rows=20, seed=1))
 
 
@@ -271,7 +206,7 @@ def test_the_fields_of_a_libsvm_file_keep_their_values(lab, tmp_path):
     random = np.random.RandomState(0)
     lines = [f"{i % 2} {1 + i % 3}:{random.rand():.3f} {5 + i % 4}:1 9:{random.rand():.3f}" for i in range(120)]
     dataset = lab.dataset_of_files(("fields.libsvm", "\n".join(lines).encode()), folds=1)
-    bundle = downloaded(lab, lab.race_on(dataset, definitions=[{"family": "field_mlp", "training": BRIEF}]))
+    bundle = lab.bundle(lab.race_on(dataset, definitions=[{"family": "field_mlp", "training": BRIEF}]))
     assert bundle.encoders()[0].shape.field_values
     rows = {"field_1": ["1", "3"], "field_1:value": [0.2, 0.9], "field_2": ["5", "70"], "field_3:value": [0.5, 0.1]}
     assert_agrees(bundle, tmp_path, pd.DataFrame(rows))
@@ -288,6 +223,18 @@ def test_every_net_for_images_answers_as_keirin_does(lab, tmp_path):
     assert about["inputs"] == [{"name": "images", "type": "uint8", "shape": ["n_rows", 15, 21, 3], "holds": "pixels"}]
     pixels = np.random.RandomState(0).randint(256, size=(1100, 15, 21, 3), dtype=np.uint8)
     assert_runtime_agrees(with_nets(bundle, IMAGE_NETS[1:2]), [{IMAGES: Images.of(pixels)}])
+
+
+@pytest.mark.parametrize("kind", TINY)
+def test_every_kind_of_backbone_is_exported(lab, tmp_path, monkeypatch, kind):
+    pytest.importorskip("transformers")
+    monkeypatch.setenv("KEIRIN_BACKBONES", write_backbone(tmp_path / "backbone", kind))
+    place = list(TINY).index(kind)  # each of these ways meets several kinds
+    params = {"frozen": place % 2 == 0, "resolution": 28 if place % 3 else 64}
+    bundle = of_files(lab, tmp_path, pictures.images(8, size=(50, 33)), {"family": "pretrained", "params": params})
+    assert_agrees(bundle, tmp_path, paths_of(tmp_path, pictures.images(1, start=99)))
+    with pytest.raises(InputError, match="only the runtime torch"):
+        open_in_onnx_runtime(bundle.manifest.members[0], b"", [], bundle.manifest.target)
 
 
 def test_both_nets_for_bytes_take_files_of_any_length(lab, tmp_path):
@@ -350,6 +297,17 @@ class Plugin:
         return PluginNet(2, 2)
 
 
+class OwnLearner:
+    schema = Schema
+    learner = open = None
+
+
+def install(monkeypatch, name):
+    monkeypatch.setitem(sys.modules, "a_plugin", sys.modules[__name__])
+    families = [*registry._installed()["keirin.families"], EntryPoint("own", f"a_plugin:{name}", "")]
+    monkeypatch.setitem(registry._installed(), "keirin.families", families)
+
+
 @pytest.mark.parametrize(
     ("finish", "reason"),
     [
@@ -359,9 +317,7 @@ class Plugin:
     ],
 )
 def test_a_plugins_net_is_exported_only_if_its_trace_is_true(of_plain_table, tmp_path, monkeypatch, finish, reason):
-    monkeypatch.setitem(sys.modules, "a_plugin", sys.modules[__name__])
-    families = [*registry._installed()["keirin.families"], EntryPoint("own", "a_plugin:Plugin", "")]
-    monkeypatch.setitem(registry._installed(), "keirin.families", families)
+    install(monkeypatch, "Plugin")
     monkeypatch.setattr(PluginNet, "finish", staticmethod(finish), raising=False)
     bundle = with_nets(of_plain_table, [("own", {})])
     if reason is None:
@@ -372,15 +328,13 @@ def test_a_plugins_net_is_exported_only_if_its_trace_is_true(of_plain_table, tmp
         assert not list(tmp_path.glob("*.onnx*"))
 
 
-@pytest.mark.parametrize(
-    ("family", "kind", "remedy"), [("trees", "table", "--family mlp"), ("pretrained", "images", "--family convnet")]
-)
-def test_trees_and_backbones_are_refused_by_name(of_plain_table, tmp_path, family, kind, remedy):
+def test_a_plugin_with_a_learner_of_its_own_is_refused_by_name(of_plain_table, tmp_path, monkeypatch):
+    install(monkeypatch, "OwnLearner")
     (net,) = of_plain_table.manifest.members
-    unfit = replace(net, name="second", family=family)
-    bundle = Bundle.create(replace(of_plain_table.manifest, kind=kind, members=[net, unfit]), of_plain_table.files)
+    unfit = replace(net, name="second", family="own")
+    bundle = Bundle.create(replace(of_plain_table.manifest, members=[net, unfit]), of_plain_table.files)
     message = export(zipped(bundle, tmp_path), tmp_path / "model.onnx", code=2).stderr
-    assert 'The member "second"' in message and remedy in message
+    assert 'The member "second" predicts with code of its own' in message and "--family mlp" in message
     with pytest.raises(InputError, match=r"cannot export to ONNX\.$"):
         open_in_onnx_runtime(unfit, b"", [], of_plain_table.manifest.target)
 
@@ -403,7 +357,7 @@ def server(lab, monkeypatch):
 
 def test_a_folder_a_zip_and_an_id_give_the_same_bytes(lab, server, tmp_path):
     job = lab.race(small_spec(1, max_epochs=1))
-    bundle, graphs = downloaded(lab, job), set()
+    bundle, graphs = lab.bundle(job), set()
     keirin.Model(bundle).save(tmp_path / "model")
     for model in (tmp_path / "model", zipped(bundle, tmp_path), job["id"], job["model"]):
         export(model, tmp_path / "new/model.onnx", "--server", server)

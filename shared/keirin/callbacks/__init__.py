@@ -1,4 +1,4 @@
-"""Callbacks that let Keirin pause and resume a framework's own training loop. Each needs its framework installed."""
+"""Callbacks that pause and resume a framework's own loop, or log a race. Each needs its framework installed."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from keirin.callbacks.hugging_face import HuggingFaceCallback
     from keirin.callbacks.lightning import LightningCallback
+    from keirin.callbacks.mlflow import MlflowCallback
 
-__all__ = ["HuggingFaceCallback", "LightningCallback"]
+__all__ = ["HuggingFaceCallback", "LightningCallback", "MlflowCallback"]
 
-_HOMES = {"HuggingFaceCallback": "hugging_face", "LightningCallback": "lightning"}
+_HOMES = {"HuggingFaceCallback": "hugging_face", "LightningCallback": "lightning", "MlflowCallback": "mlflow"}
 
 
 def __getattr__(name: str) -> Any:

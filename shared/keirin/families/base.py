@@ -15,6 +15,8 @@ from keirin.targets import TASKS
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+    from keirin.learning.onnx_graph import Graph
+
 
 class UnavailableError(InputError):
     """A backbone or a library cannot be had on this machine, for now."""
@@ -69,7 +71,7 @@ class BaseFamily:
     later_params: Mapping[
         str, Any
     ] = {}  # the defaults of those that a release lacked, so its stored definitions do too
-    why_no_onnx: str | None = "predicts with code of its own"
+    why_no_onnx: str | None = "predicts with code of its own"  # None if it has `to_onnx`
 
     def training(self, params: Params) -> dict[str, Any]:
         return {}
@@ -116,6 +118,12 @@ class BaseFamily:
         raise NotImplementedError
 
     def open(self, params: Params, weights: Arrays, context: MemberContext) -> Predict:
+        raise NotImplementedError
+
+    def to_onnx(
+        self, params: Params, weights: Arrays, context: MemberContext, graph: "Graph", inputs: Mapping[str, str]
+    ) -> str:
+        """The twin of `open`: adds nodes from the encoded inputs to the outputs, float32 (n_rows, d_out)."""
         raise NotImplementedError
 
     def measure(self, name: str, definition: Definition, folds: Sequence[Fold], context: ChunkContext) -> float:

@@ -1,17 +1,21 @@
 """A family whose model holds its training rows, and predicts from those that lie near a row."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pkgutil import resolve_name
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from keirin.checks import StrictSchema, choice, number, whole
 from keirin.families.base import BaseFamily
 from keirin.families.net import NetFamily
-from keirin.learning.context import ChunkContext
+from keirin.learning.context import ChunkContext, MemberContext
 from keirin.nets.blocks.column_layout import FIXED_ENCODINGS
 from keirin.plugins import Definition, Fold
 from keirin.plugins.definition import Params
+from keirin.plugins.learner import Arrays
+
+if TYPE_CHECKING:
+    from keirin.learning.onnx_graph import Graph
 
 INSTANCE_SPACE = {
     "numeric_encoding": list(FIXED_ENCODINGS),
@@ -30,17 +34,30 @@ class InstanceSchema(StrictSchema):
 
 class InstanceFamily(NetFamily):
     learner_class: str  # named as `net` is
+    onnx_answer: str  # likewise: the net's `answer` as nodes
     is_net = False
     training_keys: Sequence[str] = BaseFamily.training_keys
     losses = BaseFamily.losses
     holds_rows = True
-    why_no_onnx = "looks up its training rows"
 
     def training(self, params: Params) -> dict[str, Any]:
         return {"epochs": 1, "patience": 1}
 
     def learner(self, definition: Definition, fold: Fold, context: ChunkContext, **options: Any) -> Any:
         return resolve_name(self.learner_class)(self.build(definition.params, fold.shape), definition, fold, context)
+
+    def to_onnx(
+        self, params: Params, weights: Arrays, context: MemberContext, graph: "Graph", inputs: Mapping[str, str]
+    ) -> str:
+        """Only the encoding is traced. A trace would fix which cells answer."""
+        from keirin.nets.instances import onnx_nodes
+        from keirin.nets.probes import probe
+        from keirin.nets.tracing import loaded_net
+
+        net: Any = loaded_net(partial(self.build, params, context.shape), weights)
+        made_up = partial(probe, partial(self.feed, params), params, context.shape)
+        points = onnx_nodes.points_of(graph, net.space, inputs, made_up)
+        return onnx_nodes.by_cell(graph, net, points, partial(resolve_name(self.onnx_answer), graph, net))
 
     def measure(self, name: str, definition: Definition, folds: Sequence[Fold], context: ChunkContext) -> float:
         """Every number that it holds counts as a parameter. Learning the scales changes none of the measures."""

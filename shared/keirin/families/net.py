@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from torch import Tensor, device
     from torch.nn import Module
 
+    from keirin.learning.onnx_graph import Graph
     from keirin.nets.feeds import Feed
 
 AUGMENTED = {"crop": 0.06, "flip": True, "cutout": 0.25}
@@ -99,6 +100,15 @@ class NetFamily(BaseFamily):
         from keirin.nets.inference import open_net
 
         return open_net(partial(self.new_net, params, context.shape), weights, partial(self.feed, params), context)
+
+    def to_onnx(
+        self, params: Params, weights: Arrays, context: MemberContext, graph: "Graph", inputs: Mapping[str, str]
+    ) -> str:
+        from keirin.nets.probes import probe
+        from keirin.nets.tracing import loaded_net, traced
+
+        net = loaded_net(partial(self.new_net, params, context.shape), weights)
+        return graph.call(traced(net, partial(probe, partial(self.feed, params), params, context.shape)), inputs)
 
     def measure(self, name: str, definition: Definition, folds: Sequence[Fold], context: ChunkContext) -> float:
         from keirin.nets.untrained import measure_net

@@ -31,6 +31,7 @@ class CatBoostSchema(BoostingSchema):
 
 class CatBoost(BoostedFamily):
     schema = CatBoostSchema
+    onnx_forest = "keirin.families.catboost.onnx_nodes:OnnxSymmetricTrees"
     space: Mapping[str, Any] = {
         "learning_rate": {"float": [0.04, 0.2], "log": True},
         "depth": {"integer": [4, 8]},

@@ -18,4 +18,5 @@ class GaussianProcess(InstanceFamily):
     schema = GaussianProcessSchema
     net = "keirin.families.gaussian_process.net:GaussianProcessNet"
     learner_class = "keirin.families.gaussian_process.learner:GaussianProcessLearner"
+    onnx_answer = "keirin.families.gaussian_process.onnx_nodes:answer"
     space: Mapping[str, Any] = {**INSTANCE_SPACE, "batch_rows": [128, 256, 512], "cell_rows": [768, 1536]}

@@ -16,4 +16,5 @@ class Neighbours(InstanceFamily):
     schema = NeighboursSchema
     net = "keirin.families.neighbours.net:NeighboursNet"
     learner_class = "keirin.families.neighbours.learner:NeighboursLearner"
+    onnx_answer = "keirin.families.neighbours.onnx_nodes:answer"
     space: Mapping[str, Any] = {**INSTANCE_SPACE, "max_neighbours": [16, 64, 256]}

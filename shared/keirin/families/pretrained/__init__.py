@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from torch import device
     from torch.nn import Module
 
+    from keirin.learning.onnx_graph import Graph
     from keirin.nets.feeds import Feed
 
 RESOLUTIONS = (16, 518)
@@ -103,7 +104,6 @@ class Pretrained(NetFamily):
         "weight_decay": {"float": [0.01, 2], "log": True},
     }
     takes = "images"
-    why_no_onnx = "has a pretrained backbone"
 
     def training(self, params: Params) -> dict[str, Any]:
         return dict(_FROZEN if params["frozen"] else _FINE_TUNED)
@@ -163,3 +163,13 @@ class Pretrained(NetFamily):
         if frozen := self.featurizer(params):
             return open_head(params, weights, context, frozen.key)
         return open_fine_tuned(params, weights, context, partial(self.feed, params))
+
+    def to_onnx(
+        self, params: Params, weights: Arrays, context: MemberContext, graph: "Graph", inputs: Mapping[str, str]
+    ) -> str:
+        check_installed()
+        from keirin.families.pretrained import onnx_nodes
+
+        if frozen := self.featurizer(params):
+            return onnx_nodes.frozen(params, weights, context, graph, inputs, frozen.key)
+        return onnx_nodes.fine_tuned(params, weights, context, graph, inputs)

@@ -33,6 +33,7 @@ class TreesSchema(BoostingSchema):
 
 class Trees(BoostedFamily):
     schema = TreesSchema
+    onnx_forest = "keirin.families.trees.onnx_nodes:OnnxTrees"
     losses = ("mse", "mae", "huber", "cross_entropy")
     later_params: Mapping[str, Any] = {
         "target_encoding_from": None,

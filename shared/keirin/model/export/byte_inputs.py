@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from keirin.model.export.graph import N_ROWS, Graph
+from keirin.learning.onnx_graph import N_ROWS, Graph
 
 
 class ByteInputs:

@@ -5,7 +5,7 @@ import calendar
 import numpy as np
 
 from keirin.data.cells.calendar_parts import TIME, calendar_part
-from keirin.model.export.graph import Graph
+from keirin.learning.onnx_graph import Graph
 
 _DAY = 86_400
 _DAYS_PER_ERA = 146_097  # 400 years, after which the calendar repeats

@@ -5,7 +5,7 @@ from typing import Any
 from keirin.data.cells.column_names import PADDING
 from keirin.data.cells.missing_and_boolean import MISSING
 from keirin.data.cells.scripts import UNSPACED
-from keirin.model.export.graph import Graph
+from keirin.learning.onnx_graph import Graph
 from keirin.model.manifest import Manifest
 
 FORMAT = "keirin-onnx"
@@ -18,14 +18,19 @@ _FOLDED = (
 )
 _TEXT = "A cell's text is the first 10,000 code points of the folded cell, or empty if that is one of `missing_words`."
 _CATEGORY = (
-    "The folded cell, less a pair of single quotes around it and the spaces inside them, and less a last full stop "
-    "that follows a letter or digit. A number is spelled one way, with a point as its decimal mark and no thousands "
+    "The cell as the training file spells it. Any spelling is safe in this form: the folded cell, less a pair of "
+    "single quotes around it and the spaces inside them, and less a last full stop that follows a letter or digit. "
+    "A number is spelled one way, with a point as its decimal mark and no thousands "
     "marks: a whole one as its digits (3 for 3.0, 03 and +3), and any other as Python's repr of the float. Any string "
-    "that is not in `categories`, such as the empty one, counts as missing."
+    "that spells none of `categories`, such as the empty one, counts as missing."
 )
 _RULES = {
     "number": ["The number as the training file had it, so 12 for 12%. NaN for a gap."],
     "boolean": ["1 for yes or true, 0 for no or false, and NaN for a gap."],
+    "boolean_words": [
+        "The cell itself: yes, y, true, t or 1, or no, n, false, f or 0, in any letter case. Anything else is a gap. "
+        "It counts in the rows where the column's other input is NaN."
+    ],
     "date": ["Whole seconds since 1970-01-01 00:00 on the date's own clock, whatever its zone. NaN for a gap."],
     "zoned_date": [
         "Whole seconds since 1970-01-01 00:00 on the clock of the input's `zone`, which is an offset from UTC or an "
@@ -71,7 +76,7 @@ _RULES["script_ngrams"] = [
 
 
 def describe(manifest: Manifest, graph: Graph) -> dict[str, Any]:
-    held = dict.fromkeys(given["holds"] for given in graph.inputs)
+    held = dict.fromkeys(given["holds"] for given in (*graph.inputs, *graph.optional_inputs))
     return {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
@@ -81,4 +86,5 @@ def describe(manifest: Manifest, graph: Graph) -> dict[str, Any]:
         "rules": {holds: _RULES[holds] for holds in held},
         **({"padding": PADDING, "missing_words": sorted(MISSING | {"na"})} if manifest.kind == "table" else {}),
         "inputs": graph.inputs,
+        "optional_inputs": graph.optional_inputs,
     }

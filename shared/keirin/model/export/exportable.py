@@ -1,4 +1,4 @@
-"""What cannot become ONNX, found out before torch is loaded."""
+"""What cannot be exported, found out before torch is loaded."""
 
 from collections.abc import Sequence
 from importlib.util import find_spec
@@ -10,13 +10,13 @@ from keirin.model.bundle import Bundle
 from keirin.model.manifest import Member
 from keirin.portfolios import DEFAULT_FAMILY
 
-_PACKAGES = ("onnx", "onnxruntime")
+_EXTRAS = {"ONNX": ("onnx", "onnxruntime"), "MLflow": ("mlflow", "pandas")}
 _LARGEST_WEIGHTS = 2**31 - 2**26  # a protobuf message ends at 2 GiB, and the graph needs some of that
 
 
-def check_installed() -> None:
-    if missing := [name for name in _PACKAGES if find_spec(name) is None]:
-        raise InputError(f"ONNX needs {' and '.join(missing)}: pip install 'keirin[onnx]'.")
+def check_installed(form: str = "ONNX") -> None:
+    if missing := [name for name in _EXTRAS[form] if find_spec(name) is None]:
+        raise InputError(f"{form} needs {' and '.join(missing)}: pip install 'keirin[{form.lower()}]'.")
 
 
 def check_member(member: Member, remedy: str = "") -> None:
@@ -38,8 +38,10 @@ def title(member: Member) -> str:
 
 def check_bundle(bundle: Bundle) -> None:
     members = bundle.manifest.members
-    remedy = f" Fit again with --family {DEFAULT_FAMILY[bundle.manifest.kind]}, or pack another net of the same job."
+    remedy = (
+        f" Fit again with --family {DEFAULT_FAMILY[bundle.manifest.kind]}, or pack another definition of the same job."
+    )
     for member in members:
         check_member(member, remedy)
-    _check_size([bundle.files[member.weights] for member in members])
+    _check_size([bundle.files[name] for name in {name for m in members for name in (m.weights, m.backbone) if name}])
     check_installed()

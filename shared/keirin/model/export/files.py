@@ -23,7 +23,7 @@ def check_destination(file: Path, of_model: Iterable[Path]) -> None:
             if any(map(path.samefile, kept)):
                 raise InputError(f"{path}: --onnx would overwrite the model. Choose another file.")
     except OSError as error:
-        raise _unwritable(file, error) from None
+        raise unwritable(file, error) from None
 
 
 def write_files(file: Path, graph: bytes, description: str) -> None:
@@ -41,13 +41,13 @@ def write_files(file: Path, graph: bytes, description: str) -> None:
         for target, whole in staged.items():
             whole.replace(target)
     except OSError as error:
-        raise _unwritable(file, error) from None
+        raise unwritable(file, error) from None
     finally:
         for leftover in staged.values():
             with suppress(OSError):
                 leftover.unlink()
 
 
-def _unwritable(file: Path, error: OSError) -> InputError:
+def unwritable(file: Path, error: OSError) -> InputError:
     cause = f"{error.filename} is not a folder" if isinstance(error, FileExistsError) else error.strerror
     return InputError(f"{file}: cannot write it: {cause}.")

@@ -5,7 +5,7 @@ import torch
 from numpy.typing import NDArray
 from torch.nn.functional import interpolate
 
-from keirin.model.export.graph import N_ROWS, Graph
+from keirin.learning.onnx_graph import N_ROWS, Graph
 from keirin.plugins import ImageShape
 
 _MOST_BITS = 22

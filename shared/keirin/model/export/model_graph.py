@@ -1,22 +1,26 @@
 """The whole model as one graph: the twin of `Predictor`."""
 
 import json
-from dataclasses import replace
 from functools import cached_property, reduce
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from keirin.errors import InputError
+from keirin.families import load_family
+from keirin.families.net import NetFamily
+from keirin.learning.onnx_graph import N_ROWS, PREDICTION, PROBABILITIES, Graph
 from keirin.model.bundle import Bundle
 from keirin.model.export.byte_inputs import ByteInputs
 from keirin.model.export.description import describe
-from keirin.model.export.graph import N_ROWS, PREDICTION, PROBABILITIES, Graph
-from keirin.model.export.image_inputs import ImageInputs
+from keirin.model.export.member_nodes import add_fold, settled
 from keirin.model.export.table_inputs import TableInputs
-from keirin.model.export.tracing import family_of, params_of, traced_folds
 from keirin.model.manifest import Manifest, Member
+from keirin.model.members import weights_by_fold
 from keirin.targets import Target
+
+if TYPE_CHECKING:
+    from keirin.model.export.image_inputs import ImageInputs
 
 METADATA_KEY = "keirin"
 
@@ -31,13 +35,15 @@ def export(bundle: Bundle) -> Exported:
     graph, manifest = Graph(), bundle.manifest
     try:
         feeds = _Feeds(graph, bundle)
+        weights = [weights_by_fold(bundle.files[member.weights]) for member in feeds.members]
     except Exception as error:  # a bundle may come from anywhere, and a family's code from any package
         raise InputError(f"The model cannot be loaded: {error}") from error
-    shares = []
-    for member in feeds.members:
-        for fold, traced in enumerate(traced_folds(member, bundle.files[member.weights], feeds.encoders)):
-            outputs = graph.call(traced.graph, feeds.arguments(member, fold))
-            predicted = _predictions(graph, outputs, feeds.encoders[fold].scaled(manifest.target))
+    shares, cache = [], dict[Any, Any]()
+    for member, folds in zip(feeds.members, weights, strict=True):
+        told = {"backbone": bundle.files.get(member.backbone or ""), "cache": cache}
+        for fold, (encoder, arrays) in enumerate(zip(feeds.encoders, folds, strict=True)):
+            outputs = add_fold(graph, member, arrays, encoder, feeds.arguments(member, fold), manifest.target, **told)
+            predicted = _predictions(graph, outputs, encoder.scaled(manifest.target))
             shares.append(graph.op("Mul", predicted, member.weight / len(feeds.encoders)))
     _finish(graph, reduce(lambda total, share: graph.op("Add", total, share), shares), manifest)
     description = json.dumps(describe(manifest, graph), indent=2) + "\n"
@@ -45,18 +51,19 @@ def export(bundle: Bundle) -> Exported:
 
 
 class _Feeds:
-    """Gives each net its arguments. The graph gets only the inputs that some member reads."""
+    """Gives each member its arguments. The graph gets only the inputs that some member reads."""
 
     def __init__(self, graph: Graph, bundle: Bundle) -> None:
         self._graph, self._profile = graph, bundle.profile()
         self.encoders = bundle.encoders()
-        self.members = [replace(member, params=params_of(member)) for member in bundle.manifest.members]
+        self.members = list(map(settled, bundle.manifest.members))
 
     def arguments(self, member: Member, fold: int) -> dict[str, str]:
-        family, params = family_of(member), member.params
+        family, params = load_family(member.family), member.params
         if family.takes == "bytes":
             return self._bytes[params["column"]].arguments(params["max_bytes"])
         if image := self.encoders[fold].image:
+            assert isinstance(family, NetFamily)
             return self._images.arguments(family.size_seen(params, image.height, image.width))
         return self._table.arguments(fold)
 
@@ -65,13 +72,15 @@ class _Feeds:
         return TableInputs(self._graph, self._profile, self.encoders)
 
     @cached_property
-    def _images(self) -> ImageInputs:
+    def _images(self) -> "ImageInputs":
+        from keirin.model.export.image_inputs import ImageInputs  # it needs torch, as a model of trees does not
+
         assert self.encoders[0].image is not None
         return ImageInputs(self._graph, self.encoders[0].image)
 
     @cached_property
     def _bytes(self) -> dict[str | None, ByteInputs]:
-        readers = [member.params for member in self.members if family_of(member).takes == "bytes"]
+        readers = [member.params for member in self.members if load_family(member.family).takes == "bytes"]
         most = {params["column"]: params["max_bytes"] for params in sorted(readers, key=lambda p: p["max_bytes"])}
         return {column: ByteInputs(self._graph, column, max_bytes) for column, max_bytes in most.items()}
 

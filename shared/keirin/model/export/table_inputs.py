@@ -6,22 +6,28 @@ from typing import Any
 import numpy as np
 
 from keirin.data.cells.fill_values import LEAST_SHARE
-from keirin.data.encoding.encoder import Encoder, LogScale, NumericColumn
+from keirin.data.encoding.encoder import CategoricalColumn, Encoder, LogScale, NumericColumn
 from keirin.data.profile import Column, Profile
+from keirin.learning.onnx_graph import N_ROWS, Graph
+from keirin.model.export import spellings
 from keirin.model.export.date_parts import DateParts
-from keirin.model.export.graph import N_ROWS, Graph
 
 
 class TableInputs:
     def __init__(self, graph: Graph, profile: Profile, encoders: Sequence[Encoder]) -> None:
         self._graph, self._encoders = graph, encoders
-        self._cells: dict[str, str] = {}  # (n_rows,) for each column; of a text, its length
+        self._cells: dict[str, str] = {}  # (n_rows,) for each column: of a text its length, of a category its place
+        self._categories: dict[str, list[str]] = {}
         self._dates: dict[str, DateParts] = {}
         self._grams: dict[str, tuple[str, list[int]]] = {}  # the input, and its buckets
         self._stacks: dict[tuple[tuple[str, str, LogScale | None], ...], str] = {}
         self._folds: dict[int, dict[str, str]] = {}
         for column in profile.features:
             self._declare(column, profile.format)
+        for name in (column.name for column in profile.features if column.kind == "boolean"):
+            words = graph.optional_strings(f"{name}:words", holds="boolean_words", column=name)
+            numbers = self._cells[name]
+            self._cells[name] = graph.op("Where", graph.op("IsNaN", numbers), spellings.truths(graph, words), numbers)
 
     def arguments(self, fold: int) -> dict[str, str]:
         if fold not in self._folds:
@@ -34,7 +40,9 @@ class TableInputs:
             known = {word for e in self._encoders for c in e.categorical if c.name == name for word in c.categories}
             holds = "padded_category" if name in noted.get("keeps_zeros", ()) else "category"
             holds = "date_category" if name in noted.get("dates", ()) else holds
-            self._cells[name] = graph.input(name, object, [N_ROWS], holds=holds, column=name, categories=sorted(known))
+            self._categories[name] = categories = sorted(known)
+            cells = graph.input(name, object, [N_ROWS], holds=holds, column=name, categories=categories)
+            self._cells[name] = spellings.places_among(graph, cells, categories)
         elif column.kind == "text":
             length = graph.input(f"{name}:length", np.int64, [N_ROWS], holds="text_length", column=name)
             self._cells[name] = graph.op("Log", graph.op("Add", graph.cast(length, np.float64), 1.0))
@@ -58,11 +66,7 @@ class TableInputs:
 
     def _encoded(self, encoder: Encoder) -> dict[str, str]:
         graph, numeric, categorical = self._graph, [], []
-        codes = [
-            graph.look_up(self._cells[column.name], {word: code for code, word in enumerate(column.categories, 1)})
-            for column in encoder.categorical
-        ]
-        if codes:
+        if codes := list(map(self._codes, encoder.categorical)):
             categorical.append(graph.stack(codes))
         if encoder.numeric:
             values, is_known = self._standardised(encoder)
@@ -74,6 +78,10 @@ class TableInputs:
                 flags, buckets = self._grams[text.name]
                 numeric.append(graph.op("Gather", flags, np.searchsorted(buckets, text.buckets), axis=1))
         return {"numeric": self._joined(numeric, np.float32), "categorical": self._joined(categorical, np.int64)}
+
+    def _codes(self, column: CategoricalColumn) -> str:
+        by_place = [0, *(column.codes.get(word, 0) for word in self._categories[column.name])]
+        return self._graph.op("Gather", by_place, self._cells[column.name])
 
     def _standardised(self, encoder: Encoder) -> tuple[str, str]:
         """The values, float32 (n_rows, n_columns), and which of them are no gaps."""

@@ -15,7 +15,7 @@ from keirin.plugins.definition import Params
 
 _OVERLAP = 2  # the cells that a row is in, on average
 _K_MEANS_STEPS = 4
-_MOST_PAIRS = 2**19  # whose distances are worked out at once
+MOST_PAIRS = 2**19  # whose distances are worked out at once
 
 
 class InstanceNet(nn.Module):
@@ -53,7 +53,7 @@ class InstanceNet(nn.Module):
         """A cell, and the places of some of the points that it answers for."""
         nearest = squared_distances(points.double(), self.centres.double()).argmin(1)
         for cell in nearest.unique().tolist():
-            for places in (nearest == cell).nonzero()[:, 0].split(max(_MOST_PAIRS // self.members.shape[1], 1)):
+            for places in (nearest == cell).nonzero()[:, 0].split(max(MOST_PAIRS // self.members.shape[1], 1)):
                 yield cell, places
 
     def forward(self, numeric: Tensor, categorical: Tensor) -> Tensor:

@@ -8,8 +8,7 @@ import torch
 from torch import Tensor
 
 from keirin.data.encoding.raw_inputs import BYTES, IMAGES, Contents, Images
-from keirin.families.net import NetFamily
-from keirin.nets.feeds import CPU
+from keirin.nets.feeds import CPU, MakeFeed
 from keirin.plugins import ImageShape, TableShape
 from keirin.plugins.learner import Inputs
 from keirin.plugins.shapes import Shape
@@ -17,8 +16,8 @@ from keirin.plugins.shapes import Shape
 _BYTES_PER_ROW = 37  # so that another number of rows also has another length
 
 
-def probe(family: NetFamily, params: Mapping[str, Any], shape: Shape, n_rows: int) -> dict[str, Tensor]:
-    return family.feed(params, _inputs(params, shape, n_rows), CPU).take(torch.arange(n_rows))
+def probe(feed: MakeFeed, params: Mapping[str, Any], shape: Shape, n_rows: int) -> dict[str, Tensor]:
+    return feed(_inputs(params, shape, n_rows), CPU).take(torch.arange(n_rows))
 
 
 def _inputs(params: Mapping[str, Any], shape: Shape, n_rows: int) -> Inputs:

@@ -1,4 +1,4 @@
-"""Turns a member's nets into graphs, and checks that each does what its net does.
+"""Turns a net into an ONNX graph, and checks that the graph does what the net does.
 
 This is torch's tracing exporter. The one built on `torch.export` is about ten times slower, and needs onnxscript.
 """
@@ -6,25 +6,17 @@ This is torch's tracing exporter. The one built on `torch.export` is about ten t
 import io
 import sys
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
 import torch
 from torch import Tensor, nn
 
-from keirin.data.encoding.encoder import Encoder
 from keirin.errors import InputError
-from keirin.families import load_family
-from keirin.families.net import NetFamily
-from keirin.model.export.exportable import title
-from keirin.model.export.graph import OPSET
-from keirin.model.export.probes import probe
-from keirin.model.export.sessions import Session
-from keirin.model.manifest import Member
-from keirin.model.members import weights_by_fold
+from keirin.learning.onnx_graph import OPSET
+from keirin.learning.onnx_session import Session
 from keirin.nets.inference import load_weights
 from keirin.plugins.learner import Arrays
 
@@ -32,51 +24,28 @@ _N_ROWS_TRACED, _N_ROWS_CHECKED = 3, (1, 5)
 _TOLERANCE = 1e-3  # of the largest output. It tells a wrong trace from rounding, on rows unlike any real one
 
 
-class Traced(NamedTuple):
-    graph: onnx.ModelProto  # from the net's own arguments to its outputs (n_rows, d_out)
-    session: Session
+def loaded_net(build: Callable[[], nn.Module], weights: Arrays) -> nn.Module:
+    with torch.random.fork_rng(devices=[]):  # building draws weights; the caller's stream must not move
+        net = build()
+    load_weights(net, weights)
+    return net
 
 
-def family_of(member: Member) -> NetFamily:
-    family = load_family(member.family)
-    assert isinstance(family, NetFamily)  # no other passes `check_member`
-    return family
-
-
-def params_of(member: Member) -> dict[str, Any]:
-    return dict(load_family(member.family).schema().load(member.params))
-
-
-def traced_folds(member: Member, weights: bytes, encoders: Sequence[Encoder]) -> Iterator[Traced]:
-    try:
-        params = params_of(member)
-        for encoder, arrays in zip(encoders, weights_by_fold(weights), strict=True):
-            # Building draws weights; the caller's stream must not move.
-            with torch.random.fork_rng(devices=[]), torch.no_grad(), warnings.catch_warnings(action="ignore"):
-                traced = _checked(family_of(member), params, encoder, arrays)
-            yield traced
-    except Exception as error:  # a family's code may come from any package
-        reason = (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(". ")
-        raise InputError(
-            f"{title(member)} cannot be exported to ONNX: {reason}. Use a net of another family than "
-            f"{member.family}, or have that family mended."
-        ) from error
-
-
-def _checked(family: NetFamily, params: Mapping[str, Any], encoder: Encoder, arrays: Arrays) -> Traced:
-    shape = encoder.shape_for(family.takes)
-    net = family.new_net(params, shape).eval()
-    load_weights(net, arrays)
-    graph = _trace(net, probe(family, params, shape, _N_ROWS_TRACED))
-    session = Session(graph)
-    for n_rows in _N_ROWS_CHECKED:
-        arguments = probe(family, params, shape, n_rows)
-        found = session({name: tensor.numpy() for name, tensor in arguments.items()})
-        expected = net(**arguments).numpy()
-        within = _TOLERANCE * np.abs(expected).max(initial=1)
-        if found.shape != expected.shape or not np.allclose(found, expected, rtol=0, atol=within):
-            raise InputError("its graph answers otherwise than its net, as happens if `forward` branches on its input")
-    return Traced(graph, session)
+@torch.no_grad()
+def traced(net: nn.Module, probe: Callable[[int], Mapping[str, Tensor]]) -> onnx.ModelProto:
+    """From the net's own arguments to its outputs. `probe` makes up the arguments for a number of rows."""
+    with warnings.catch_warnings(action="ignore"):
+        graph = _trace(net.eval(), probe(_N_ROWS_TRACED))
+        session = Session(graph.SerializeToString())
+        for arguments in map(probe, _N_ROWS_CHECKED):
+            found = session({name: tensor.numpy() for name, tensor in arguments.items()})
+            expected = net(**arguments).numpy()
+            within = _TOLERANCE * np.abs(expected).max(initial=1)
+            if found.shape != expected.shape or not np.allclose(found, expected, rtol=0, atol=within):
+                raise InputError(
+                    "its graph answers otherwise than its net, as happens if `forward` branches on its input"
+                )
+    return graph
 
 
 def _trace(net: nn.Module, arguments: Mapping[str, Tensor]) -> onnx.ModelProto:
