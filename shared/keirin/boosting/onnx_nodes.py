@@ -29,7 +29,7 @@ class OnnxForest(Protocol):
         """Those of all splits on a column. A value that equals one goes the way of the smaller values."""
 
     def margins(self, graph: Graph, matrix: str) -> str:
-        """The sum of the trees: float64 (n_rows, n_margins)."""
+        """The sum of each row's leaves: float64 (n_rows, n_margins)."""
 
 
 def matrix(graph: Graph, features: Features, inputs: Mapping[str, str], forest: OnnxForest) -> str:

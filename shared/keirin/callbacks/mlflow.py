@@ -35,7 +35,7 @@ class MlflowCallback:
         self.run_id: str | None = None
         self._client, self._run_name = mlflow.MlflowClient(), run_name
         if experiment is None:
-            self._experiment = mlflow.tracking.fluent._get_experiment_id()
+            self._experiment = str(mlflow.tracking.fluent._get_experiment_id())  # it has no public twin
         elif found := self._client.get_experiment_by_name(experiment):
             self._experiment = found.experiment_id
         else:
@@ -61,16 +61,16 @@ class MlflowCallback:
         self._end_all()
         self.run_id, self._children, self._n_warnings, self._has_failed = None, {}, 0, False
         outer = mlflow.active_run()
-        self.run_id = self._start(self._run_name, outer and outer.info.run_id)
+        self.run_id = self._start(self._run_name, outer.info.run_id if outer else None)
 
     def _log(self, kind: str, data: Mapping[str, Any]) -> None:
         assert self.run_id is not None
         match kind:
+            case "job.winner":
+                scores = _prefixed(data, "validation") | _prefixed(data, "test")
+                self._write(self.run_id, metrics=scores, params=data.get("params"), tags={"winner": data["name"]})
             case "job.status":
-                winner = data.get("winner") or {}
-                scores = _prefixed(winner, "validation") | _prefixed(winner, "test")
-                tags = {"status": data["status"], "error": data["error"], "winner": winner.get("name")}
-                self._write(self.run_id, metrics=scores, params=winner.get("params"), tags=tags)
+                self._write(self.run_id, tags={"status": data["status"], "error": data["error"]})
                 if data["status"] in _ENDINGS:
                     self._end(self.run_id, _ENDINGS[data["status"]])
                     self._end_all()

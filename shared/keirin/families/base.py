@@ -71,6 +71,7 @@ class BaseFamily:
     later_params: Mapping[
         str, Any
     ] = {}  # the defaults of those that a release lacked, so its stored definitions do too
+    extra_to_predict: str | None = None  # of the distribution, that its models need
     why_no_onnx: str | None = "predicts with code of its own"  # None if it has `to_onnx`
 
     def training(self, params: Params) -> dict[str, Any]:

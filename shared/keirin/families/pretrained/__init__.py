@@ -104,6 +104,7 @@ class Pretrained(NetFamily):
         "weight_decay": {"float": [0.01, 2], "log": True},
     }
     takes = "images"
+    extra_to_predict = "pretrained"
 
     def training(self, params: Params) -> dict[str, Any]:
         return dict(_FROZEN if params["frozen"] else _FINE_TUNED)

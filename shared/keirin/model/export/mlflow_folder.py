@@ -6,6 +6,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from keirin.errors import InputError
+from keirin.families import load_family
 from keirin.model.bundle import Bundle
 from keirin.model.export.exportable import check_installed
 from keirin.model.export.files import unwritable
@@ -30,7 +31,8 @@ def write_mlflow_folder(folder: Path, bundle: Bundle) -> None:
     from keirin.model.export import pyfunc
 
     target = folder.resolve()
-    extras = "mlflow,pretrained" if any(member.backbone for member in bundle.manifest.members) else "mlflow"
+    needed = {load_family(member.family).extra_to_predict for member in bundle.manifest.members}
+    extras = ",".join(["mlflow", *sorted(filter(None, needed))])
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=f".{target.name}.", dir=target.parent) as staging:

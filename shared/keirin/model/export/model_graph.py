@@ -73,7 +73,7 @@ class _Feeds:
 
     @cached_property
     def _images(self) -> "ImageInputs":
-        from keirin.model.export.image_inputs import ImageInputs  # it needs torch, as a model of trees does not
+        from keirin.model.export.image_inputs import ImageInputs  # it needs torch, which a forest does not
 
         assert self.encoders[0].image is not None
         return ImageInputs(self._graph, self.encoders[0].image)

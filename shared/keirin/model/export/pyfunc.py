@@ -29,7 +29,8 @@ class Pyfunc:
     def signature(self) -> ModelSignature:
         """Keirin checks the cells itself. MLflow would refuse pandas' whole numbers as doubles, and 12% as anything."""
         manifest = self._manifest
-        inputs = [ColSpec(AnyType(), column.name) for column in manifest.columns] or [ColSpec("binary", _FILE)]
+        any_cell = AnyType()  # type: ignore[no-untyped-call]
+        inputs = [ColSpec(any_cell, column.name) for column in manifest.columns] or [ColSpec("binary", _FILE)]
         kind = _TYPES.get(self._model.classes_.dtype.kind, "string") if manifest.classes else "double"
         outputs = [ColSpec(kind, "prediction"), *(ColSpec("double", name) for name in self._chances)]
         return ModelSignature(Schema([*inputs]), Schema([*outputs]))

@@ -35,7 +35,7 @@ def open_in_onnx_runtime(member: Member, weights: bytes, encoders: Sequence[Enco
     """For each fold, a function from encoded rows to predictions, on one thread."""
     check_member(member)
     if member.backbone:
-        raise InputError(f"{title(member)} has a pretrained backbone, which only the runtime torch evaluates.")
+        raise InputError(f"{title(member)} has a backbone, which only the runtime torch evaluates.")
     check_installed()
     from keirin.model.export.member_nodes import settled
 
