@@ -2,6 +2,7 @@
 
 import json
 import re
+import runpy
 
 import numpy as np
 import pandas as pd
@@ -17,10 +18,8 @@ from tests.support.samples import ROOT, frame
 pytest.importorskip("onnxruntime", reason="it needs the onnx extra")
 onnx = pytest.importorskip("onnx")
 
-MANUAL = {}
-for code in re.findall(r"```python\n(.*?)```", (ROOT / "docs/export.md").read_text(), re.DOTALL):
-    if "onnxruntime" in code:
-        exec(code, MANUAL)
+MANUAL = runpy.run_path(ROOT / "examples/predict_onnx.py")
+exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/export.md").read_text(), re.DOTALL)[1], MANUAL)
 
 
 def mixed(n_rows, seed):
