@@ -7,6 +7,7 @@ import json
 import re
 import unicodedata
 from datetime import datetime
+from itertools import pairwise
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -96,9 +97,9 @@ def words_of(plain, holds):
 
 def buckets(plain, holds):
     words = [sum(mix(ord(c) | i << 21) for i, c in enumerate(word)) for word in words_of(plain, holds)]
-    pairs = [mix(first) + second for first, second in zip(words, words[1:])]
+    pairs = [mix(first) + second for first, second in pairwise(words)]
     points = [ord("0" if c.isdigit() else c) for c in f" {plain} "]
-    runs = [a << 42 | b << 21 | c for a, b, c in zip(points, points[1:], points[2:])]
+    runs = [a << 42 | b << 21 | c for a, b, c in zip(points, points[1:], points[2:], strict=False)]
     return [(mix(x) >> 44) + (sort << 20) for sort, hashes in enumerate([words, pairs, runs]) for x in hashes]
 
 
