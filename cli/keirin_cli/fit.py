@@ -69,8 +69,9 @@ def fit(out: str, as_json: bool, **given: Any) -> None:
     with imports.gc_frozen(), imports.hiding("httpx._main"):  # its own command line, which imports rich
         from keirin.data.options import DatasetOptions, parse_kinds
         from keirin.sdk.fitting import FitOrder, carry_out, follow_tree
+        from keirin.sdk.progress import busy
         from keirin.sdk.specs import compose_spec
-        from keirin_cli.progress import announce, busy, follow_job, following
+        from keirin_cli.progress import announce, follow_job, following
 
     settings = {key: given.pop(key) for key in _OF_THE_SPEC}  # first, as --seed is the spec's and not the split's
     asked = {field.name: given.pop(field.name) for field in fields(DatasetOptions) if field.name in given}

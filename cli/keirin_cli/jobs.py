@@ -6,6 +6,7 @@ import click
 
 from keirin.errors import InputError, printable
 from keirin.sdk.client import Client
+from keirin.sdk.event_lines import event_line
 from keirin.sdk.result import Result, best_first, importance
 from keirin_cli import options, summary, texts
 from keirin_cli.signals import sigterm_interrupts
@@ -84,7 +85,7 @@ def logs(job: str, follow: bool, server: str | None) -> None:
     metric = client._job(job)["metric"]
     for event in client.events(job, follow=follow):
         metric = metric or client._job(job)["metric"]
-        if line := texts.event(event, metric):
+        if line := event_line(event, metric):
             click.echo(line)
 
 

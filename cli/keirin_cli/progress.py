@@ -1,26 +1,16 @@
 """Follows a job on stderr: a live leaderboard on a terminal, and plain lines anywhere else."""
 
-import os
-import sys
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 
 import click
 
-from keirin.errors import JobError, printable
+from keirin.errors import JobError
 from keirin.sdk.client import Client, Record
+from keirin.sdk.event_lines import event_line
+from keirin.sdk.progress import on_terminal
 from keirin_cli import texts
 from keirin_cli.signals import sigterm_interrupts
-
-
-def busy(doing: str) -> AbstractContextManager[object]:
-    """A spinner that leaves no trace, and only on a terminal."""
-    if not _on_terminal():
-        return nullcontext()
-    from rich.console import Console
-    from rich.text import Text
-
-    return Console(stderr=True).status(Text(printable(doing), "dim"))
 
 
 @contextmanager
@@ -47,15 +37,12 @@ def announce(job: Record, server: str | None, workers: int | None) -> None:
 
 
 def follow_job(client: Client, job: Record) -> Record:
-    if _on_terminal():
-        from keirin_cli.leaderboard import follow_live
+    if on_terminal():
+        from keirin.sdk.board import in_terminal
 
-        return follow_live(client, job)
+        with in_terminal(client, job) as board:
+            return client.wait(job, board.note)
     return client.wait(job, _Lines(client, job))
-
-
-def _on_terminal() -> bool:
-    return sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
 
 
 class _Lines:
@@ -74,7 +61,7 @@ class _Lines:
             return
         if event["event"] == "definition.epoch" and self._job["metric"] is None:
             self._job = self._client.get(self._job)
-        if line := texts.event(event, self._job["metric"]):
+        if line := event_line(event, self._job["metric"]):
             click.echo(line, err=True)
 
     def _note(self, event: Record) -> bool:

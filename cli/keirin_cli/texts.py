@@ -7,6 +7,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from keirin.errors import printable, quoted
+from keirin.formatting import columns as columns
+from keirin.formatting import counted as counted
+from keirin.formatting import figure as figure
 
 Record = Mapping[str, Any]
 
@@ -17,24 +20,6 @@ _MOST_CLASSES = 6
 
 def as_json(document: Any) -> str:
     return json.dumps(document, indent=2)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def figure(value: float | None) -> str:
-    if value is None:
-        return "-"
-    if value and not 1e-3 <= abs(value) < 1e12:
-        return f"{value:.4g}"
-    return f"{value:.4f}" if abs(value) < 1000 else f"{value:,.1f}"
-
-
-def columns(rows: Sequence[Sequence[object]]) -> list[str]:
-    cells = [[printable(str(cell)) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in cells]
 
 
 def reading(profile: Record, *, source: str, label_was_given: bool) -> Iterator[str]:
@@ -154,26 +139,3 @@ def tuned(folder: str) -> str:
 def saved(folder: str, data: str = "DATA") -> Iterator[str]:
     yield f"The model is in {printable(folder)}. To predict:"
     yield f"  {printable(shlex.join(['keirin', 'predict', folder, data]))}"
-
-
-def event(item: Record, metric: str | None) -> str | None:
-    """One line for an event, or for each line that was printed; None for a kind that this release does not know."""
-    data = item["data"]
-    match item["event"]:
-        case "definition.epoch":
-            score = f", {metric} {figure(data['validation'].get(metric))}" if data["validation"] else ""
-            loss = "" if data["train_loss"] is None else f", loss {figure(data['train_loss'])}"
-            line = f"{data['name']}: epoch {data['epoch']}{loss}{score}"
-        case "definition.output":
-            return "\n".join(printable(f"{data['name']} | {line.expandtabs()}") for line in data["text"].split("\n"))
-        case "definition.status":
-            line = f"{data['name']}: {data['status']}" + (f", {data['reason']}" if data["reason"] else "")
-        case "job.status":
-            line = f"Job {data['status']}." + (f" {data['error']}" if data["error"] else "")
-        case "job.warning":
-            line = f"Warning: {data['message']}"
-        case "job.refit":
-            line = f"The model is scored, and trains again on all {counted(data['rows'], 'row')}."
-        case _:
-            return None
-    return printable(line)

@@ -1,6 +1,6 @@
 """Keirin: labelled data in, best model out.
 
-The names in `__all__`, `keirin.plugins` and `keirin.callbacks` are public. Every other module may change.
+The names in `__all__`, `keirin.plugins`, `keirin.callbacks` and `keirin.sklearn` are public. All else may change.
 """
 
 from importlib import import_module

@@ -2,6 +2,7 @@ import pytest
 
 from keirin.settings import Settings
 from tests.support.inline import Inline
+from tests.support.inline_server import inline_server
 
 
 @pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.slow)])
@@ -23,3 +24,10 @@ def api(home):
     inline = Inline(Settings(home=home))
     yield inline
     inline.store.close()
+
+
+@pytest.fixture(scope="module")
+def url(tmp_path_factory):
+    """Of a server within this process, for `fit` and the client."""
+    with inline_server(tmp_path_factory.mktemp("server")) as url:
+        yield url

@@ -209,6 +209,7 @@ def test_saving_replaces_an_earlier_model_and_keeps_the_users_files(folder):
     assert sorted(path.name for path in folder.iterdir()) == [
         "columns.json",
         "encoders.json",
+        "leaderboard.json",
         "manifest.json",
         "notes.txt",
         "weights.safetensors",

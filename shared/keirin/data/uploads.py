@@ -6,18 +6,19 @@ import tempfile
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from keirin.data.files.listing.write_tar import pack_folder
 from keirin.errors import InputError
 
+if TYPE_CHECKING:
+    from keirin.data.reading.frames import Frame
+
 
 @contextmanager
 def as_file(data: Any, *, name: str = "DataFrame") -> Iterator[Path]:
-    """`data` is a path, perhaps of a pipe, or a DataFrame. A folder is packed into an archive of the same name."""
+    """`data` is a path, perhaps of a pipe, or a table in memory. A folder becomes an archive of the same name."""
     named = is_path(data)
-    if not named and not hasattr(data, "columns"):
-        raise InputError(f"Expected a file's path or a DataFrame, not {type(data).__name__}.")
     if named and Path(data).is_file():
         yield _usable(Path(data), shown=data)
         return
@@ -33,8 +34,17 @@ def as_file(data: Any, *, name: str = "DataFrame") -> Iterator[Path]:
         else:
             from keirin.data.reading import write_frame
 
-            write_frame(data, copy)
+            write_frame(as_frame(data), copy)
         yield _usable(copy, shown=data if named else name)
+
+
+def as_frame(data: Any) -> "Frame":
+    from keirin.data.reading.frames import frame_of
+
+    if (frame := frame_of(data)) is None:
+        shape = f" of shape {tuple(data.shape)}" if hasattr(data, "shape") else ""
+        raise InputError(f"Expected a file's path, a DataFrame or a 2-D array, not {type(data).__name__}{shape}.")
+    return frame
 
 
 def as_file_or_folder(path: str) -> AbstractContextManager[Path]:
@@ -66,6 +76,6 @@ def is_path(data: Any) -> bool:
 def as_paths(data: Any) -> list[Path] | None:
     """None unless `data` is a path, or several."""
     listed = [data] if is_path(data) else data
-    if isinstance(listed, Mapping) or hasattr(listed, "columns") or not isinstance(listed, Collection):
+    if not isinstance(listed, Collection) or isinstance(listed, Mapping) or len(getattr(listed, "shape", ())) > 1:
         return None
     return [Path(item) for item in listed] if len(listed) and all(map(is_path, listed)) else None

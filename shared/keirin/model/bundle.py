@@ -11,11 +11,12 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, Self
 
-from msgspec import convert
+from msgspec import DecodeError, convert
+from msgspec.json import decode
 
 from keirin import limits
 from keirin.data.profile import Profile, Summary
-from keirin.errors import InputError, quoted
+from keirin.errors import InputError, printable, quoted
 from keirin.model.manifest import Manifest, load_manifest
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ MANIFEST = "manifest.json"
 ENCODERS = "encoders.json"
 COLUMNS = "columns.json"
 INTERVALS = "intervals.safetensors"
+LEADERBOARD = "leaderboard.json"
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,13 @@ class Bundle:
     def summaries(self) -> dict[str, Summary]:
         """Of a table's columns in training. A model of the first release has none."""
         return convert(json.loads(self.files.get(COLUMNS, b"{}")), dict[str, Summary])
+
+    def leaderboard(self) -> list[dict[str, Any]]:
+        """Of the race that the model won. A model of the first release has none."""
+        try:
+            return decode(self.files.get(LEADERBOARD, b"[]"), type=list[dict[str, Any]])
+        except DecodeError as error:
+            raise InputError(f"{LEADERBOARD} is damaged: {printable(str(error))}.") from None
 
     def all_files(self) -> dict[str, bytes]:
         return {MANIFEST: json.dumps(self.manifest.to_json(), indent=2).encode() + b"\n", **self.files}

@@ -27,9 +27,9 @@ if TYPE_CHECKING:
 class Model:
     """Made by `keirin.fit` and `keirin.load`.
 
-    `data` is a file's path, a DataFrame, a list of dicts, one dict, or a 2-D array of the training file's
-    columns in their order. For a model of images or files it is a path, or a list of paths, of files, folders
-    and archives. `encoding` names the text encoding of a table's file.
+    `data` is a file's path, a table of pandas, Polars or Arrow, a list of dicts, one dict, or a 2-D array of the
+    training file's columns in their order. For a model of images or files it is a path, or a list of paths, of files,
+    folders and archives. `encoding` names the text encoding of a table's file.
     """
 
     def __init__(self, bundle: Bundle) -> None:
@@ -39,6 +39,11 @@ class Model:
         manifest = self._bundle.manifest
         names = ", ".join(member.name for member in manifest.members)
         return f"<keirin.Model {names}: {manifest.task}, label {manifest.label!r}>"
+
+    def _repr_html_(self) -> str:
+        from keirin.model.notebook import as_html
+
+        return as_html(self.manifest, self.importance, self.leaderboard)
 
     def __getstate__(self) -> dict[str, Any]:
         return {"manifest": self.manifest, "files": self._bundle.files}
@@ -51,6 +56,16 @@ class Model:
     def manifest(self) -> dict[str, Any]:
         """The task, label, classes, members and scores, as in manifest.json."""
         return self._bundle.manifest.to_json()
+
+    @property
+    def leaderboard(self) -> list[dict[str, Any]]:
+        """The best definitions of the race that this model won, best first."""
+        return self._bundle.leaderboard()
+
+    @property
+    def importance(self) -> dict[str, float]:
+        """For each column, how much the metric worsens on the test rows if it is shuffled. The largest comes first."""
+        return dict(sorted(self._bundle.manifest.importance.items(), key=lambda pair: -pair[1]))
 
     @property
     def classes_(self) -> NDArray[Any]:

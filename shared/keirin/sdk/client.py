@@ -69,7 +69,7 @@ class Client:
         seed: int | None = None,
         idempotency_key: str | None = None,
     ) -> Record:
-        """Make a dataset of a file, a folder or a DataFrame, and return it once it is ready."""
+        """Make a dataset of a file, a folder, a DataFrame or an array, and return it once it is ready."""
         columns = {"label": label, "weight": weight, "group": group, "order_by": order_by}
         options = DatasetOptions.of(drop=drop, kinds=kinds)
         single = {**columns, "task": task, "no_test": "true" if no_test else None, "seed": seed, "encoding": encoding}
@@ -182,7 +182,7 @@ class Client:
         interval: float | None = None,
         threshold: float | None = None,
     ) -> list[Record]:
-        """For each row of a file, a DataFrame or a list of dicts: `prediction` and `probabilities`.
+        """For each row of a file, a DataFrame, an array or a list of dicts: `prediction` and `probabilities`.
 
         A model of images or files takes a file, an archive, a folder or a list of them, and also gives `file`.
         """

@@ -1,6 +1,5 @@
 """Downloads a finished job's models: one, or one for each label or dataset."""
 
-import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -8,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from keirin.data.uploads import is_path
 from keirin.errors import ServerError
 from keirin.model.bundle import Bundle
 from keirin.model.folder import REPORTS, VALIDATION, write_folder
@@ -49,9 +49,9 @@ def _with_models(client: Client, job: Record) -> Iterator[Record]:
 
 def _keeping_text_classes(bundle: Bundle, data: Any) -> Bundle:
     """A file cannot tell the text "1" from the number, but a DataFrame can, and should get back what it gave."""
-    if isinstance(data, str | os.PathLike):
+    if is_path(data):
         return bundle
-    for name in data.columns:
-        if str(name).strip() == bundle.manifest.label and any(isinstance(value, str) for value in data[name]):
+    for column in data.columns:
+        if column.name == bundle.manifest.label and any(isinstance(value, str) for value in column.values):
             return replace(bundle, manifest=replace(bundle.manifest, text_classes=True))
     return bundle

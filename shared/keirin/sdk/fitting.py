@@ -21,6 +21,7 @@ from keirin.runtime.stack import Stack
 from keirin.sdk import racing, run_folder
 from keirin.sdk.client import Client, Record
 from keirin.sdk.download import Winner, download_models
+from keirin.sdk.progress import busy, watch
 from keirin.sdk.specs import compose_spec
 from keirin.settings import Settings
 from keirin.spec.hashing import for_hashing
@@ -34,7 +35,7 @@ Follow = Callable[[Client, Record, Record], Record]  # gets the dataset and the 
 
 @dataclass(frozen=True, kw_only=True)
 class FitOrder:
-    data: Any
+    data: Any  # this and the next are paths or Frames
     test: Any = None
     options: DatasetOptions
     spec: Mapping[str, Any]
@@ -48,7 +49,7 @@ class FitOrder:
 
 def fit(
     data: Any,
-    label: str | None = None,
+    label: Any = None,
     *,
     test: Any = None,
     drop: Sequence[str] = (),
@@ -81,14 +82,19 @@ def fit(
     fresh: bool = False,
     server: str | None = None,
     on_event: Callable[[Record], object] | None = None,
+    progress: bool = True,
 ) -> "Model":
-    """Race on a file, a folder or a DataFrame, and return the winner. The arguments are those of `keirin fit`.
+    """Race on a file, a folder, a DataFrame or an array, and return the winner. The arguments are the command's.
+
+    `label` is a column's name, or the labels themselves, as in `fit(X, y)`. `test` may then be such a pair too.
 
     Bad input raises InputError before any training; a job that fails raises JobError. What the command prints as
     a warning, such as a column left out, is a Python warning here.
     """
     from keirin.model.estimator import Model
+    from keirin.sdk.labelling import labelled
 
+    data, label, test = labelled(data, label, test)
     columns = {"label": label, "weight": weight, "group": group, "order_by": order_by}
     of_files = {"read_as": read_as, "image_size": image_size, "channels": channels}
     settings = {"metric": metric, "seed": seed, "ensemble": ensemble, "families": families, "start_from": start_from}
@@ -108,19 +114,24 @@ def fit(
         server=server,
     )
 
+    spinner = ExitStack()
+
     def follow(client: Client, dataset: Record, job: Record) -> Record:
+        spinner.close()
         warn_of(dataset["warnings"], stacklevel=5)
-        return follow_tree(client, job, lambda one: client.wait(one, note))
+        return follow_tree(client, job, lambda one: watch(client, one, note, is_wanted=progress))
 
     def note(event: Record) -> None:
         if event["event"] == "job.warning":
-            warn_of([event["data"]["message"]], stacklevel=9)
+            warn_of([event["data"]["message"]], stacklevel=11)
         if on_event:
             on_event(event)
 
     if order.spec.get("labels") or order.spec.get("datasets"):
         raise InputError("This returns one model. For several labels or datasets, use the command or a Client.")
-    bundle = carry_out(order, follow)[1][0].bundle
+    with spinner:
+        spinner.enter_context(busy("Reading the data…", is_wanted=progress))
+        bundle = carry_out(order, follow)[1][0].bundle
     warn_of([NO_BETTER] if bundle.manifest.beats_baseline is False else [], stacklevel=2)
     return Model(bundle)
 

@@ -25,7 +25,8 @@ def compose_spec(
     keys["ensemble"] = True if keys.get("ensemble") else None  # a flag left off does not overrule the spec
     keys["refit"] = False if no_refit else None
     for key in ("families", "increasing", "decreasing"):
-        keys[key] = [keys[key]] if isinstance(keys.get(key), str) else list(keys.get(key) or ()) or None
+        listed = [keys[key]] if isinstance(keys.get(key), str) else list(keys.get(key) or ())
+        keys[key] = list(map(str, listed)) or None  # an array's columns go by their numbers
     keys["start_from"] = keys.get("start_from") and os.fspath(keys["start_from"])
     composed |= {key: value for key, value in keys.items() if value is not None}
     composed = dict(_as_the_api_takes_it(composed))

@@ -16,6 +16,7 @@ from keirin.runtime.stack import Stack
 from keirin.sdk import racing, run_folder
 from keirin.sdk.client import Client, Record
 from keirin.sdk.packed_code import Function, PackedCode, packed
+from keirin.sdk.progress import watch
 from keirin.sdk.result import Result
 from keirin.sdk.specs import compose_spec
 from keirin.settings import Settings
@@ -55,6 +56,7 @@ def tune(
     fresh: bool = False,
     server: str | None = None,
     on_event: Callable[[Record], object] | None = None,
+    progress: bool = True,
 ) -> Result:
     """Race `function(run)` over a search space, and return the result. The arguments are those of `keirin tune`.
 
@@ -90,7 +92,7 @@ def tune(
             on_event(event)
 
     try:
-        result = carry_out(order, lambda client, job: client.wait(job, note))
+        result = carry_out(order, lambda client, job: watch(client, job, note, is_wanted=progress))
     except JobError as error:
         for text in tracebacks:
             error.add_note(f"In the worker:\n{text}")

@@ -18,6 +18,7 @@ from keirin.store.leases import MOST_CRASHES
 from keirin.store.tables import DatasetRow, DefinitionRow, JobRow, MemberRow, ModelRow
 from keirin_worker.chunks.learner_factory import LearnerFactory
 from keirin_worker.packing import validation
+from keirin_worker.packing.leaderboard import with_leaderboard
 from keirin_worker.packing.pack import Contender, pack
 from keirin_worker.packing.refit import put_all_rows, refitted
 from keirin_worker.packing.scoring import scored
@@ -55,6 +56,9 @@ def _after_race(slot: Slot, lease: Lease, dataset: DatasetRow, model: ModelRow, 
         cost = refit.n_copies * refit.seconds(row) / room if refit else 0.0
         contenders[row] = replace(_contender(slot, factory, rows[row]), cost=cost)
     bundle, validated = pack(list(contenders.values()), factory.setup, dataset.profile, _origin(dataset))
+    if job.model_id == model.id:  # any other model may be packed while the race goes on
+        with slot.store.read() as tx:
+            bundle = with_leaderboard(bundle, tx, job)
     as_csv = validation.as_csv(factory.setup.data, validated)
 
     started = time.monotonic()

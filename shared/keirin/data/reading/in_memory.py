@@ -11,7 +11,8 @@ from keirin.data.cells.column_names import PADDING, folded, match_names, positio
 from keirin.data.cells.table import Table
 from keirin.data.profile import Profile
 from keirin.data.reading.decimals import decimal_record, trained_marks
-from keirin.data.reading.objects import frame_names, is_frame, series_values, text_column, unnested
+from keirin.data.reading.frames import frame_of, is_row, transposed
+from keirin.data.reading.objects import text_column, unnested
 from keirin.errors import InputError, quoted
 
 SOURCE = "The input"
@@ -21,7 +22,7 @@ MOST_EXTRA_KEYS = 100
 
 def table_from_records(records: Any, *, like: Profile) -> Table:
     """A table from a list of dicts, a DataFrame, or a 2-D array or list of lists. Rows count from 1."""
-    columns = _columns(records, like)
+    columns, n_rows = _columns(records, like)
     trained = trained_marks(like, list(columns))
     cells, marks = {}, {}
     for name, given in columns.items():
@@ -30,39 +31,39 @@ def table_from_records(records: Any, *, like: Profile) -> Table:
     return Table(
         source=SOURCE,
         cells=pa.Table.from_arrays(list(cells.values()), names=list(cells)),
-        row_numbers=np.arange(1, len(records) + 1, dtype=np.int64),
+        row_numbers=np.arange(1, n_rows + 1, dtype=np.int64),
         format={"encoding": "utf-8", "separator": ",", "header": True, **decimal_record(".", marks)},
     )
 
 
-def _columns(records: Any, like: Profile) -> dict[str, Any]:
-    if is_frame(records):
-        values = [series_values(series) for _, series in records.items()]
-        return dict(zip(_frame_names(records, like), values, strict=True))
-    if isinstance(records, np.ndarray) and records.ndim == 2:
-        return dict(zip(_positional(like, records.shape[1]), np.asarray(records).T, strict=True))
-    if isinstance(records, list | tuple):
-        if not records:
-            return {name: [] for name in like.names}
-        if isinstance(records[0], Mapping):
-            return _from_dicts(records, like)
-        if _is_sequence(records[0]):
-            return _from_lists(records, like)
-    raise InputError(
-        f"{SOURCE} is not a table. Give a list of rows (each a dict or a list), a DataFrame or a 2-D array."
-    )
-
-
-def _frame_names(frame: Any, like: Profile) -> list[str]:
+def names_as_trained(names: list[str], like: Profile, source: str) -> list[str]:
     """A frame's own names, unless it or the training file never had any."""
-    names = frame_names(frame)
     if match_names(like.names, names):
         return names
-    if names == [str(position) for position in range(len(names))]:
-        return _positional(like, len(names))
+    if names == _numbers(len(names)):
+        return _positional(like, len(names), source)
     if not like.format.get("header", True):
         return positional_names(like, len(names)) or names
     return names
+
+
+def _columns(records: Any, like: Profile) -> tuple[dict[str, Any], int]:
+    """And the number of rows."""
+    if isinstance(records, list | tuple):
+        if not records:
+            return {name: [] for name in like.names}, 0
+        if isinstance(records[0], Mapping):
+            return _from_dicts(records, like), len(records)
+        if is_row(records[0]):
+            columns = transposed(records, SOURCE)
+            return dict(zip(_positional(like, len(columns), SOURCE), columns, strict=True)), len(records)
+    elif (frame := frame_of(records)) is not None:
+        width = len(frame.columns)
+        names = names_as_trained(frame.names, like, SOURCE) if frame.has_names else _positional(like, width, SOURCE)
+        return {name: column.values for name, column in zip(names, frame.columns, strict=True)}, len(frame)
+    raise InputError(
+        f"{SOURCE} is not a table. Give a list of rows (each a dict or a list), a DataFrame or a 2-D array."
+    )
 
 
 def _from_dicts(rows: Sequence[Any], like: Profile) -> dict[str, list[Any]]:
@@ -94,19 +95,13 @@ def _from_dicts(rows: Sequence[Any], like: Profile) -> dict[str, list[Any]]:
     return columns
 
 
-def _from_lists(rows: Sequence[Any], like: Profile) -> dict[str, Any]:
-    width = len(rows[0])
-    for index, row in enumerate(rows):
-        if not _is_sequence(row) or len(row) != width:
-            raise InputError(f"{SOURCE}, row {index + 1} is not a list of {width} values, as the first row is.")
-    return dict(zip(_positional(like, width), zip(*rows, strict=True), strict=True))
-
-
-def _is_sequence(row: Any) -> bool:
-    return isinstance(row, list | tuple) or (isinstance(row, np.ndarray) and row.ndim == 1)
-
-
-def _positional(like: Profile, n_columns: int) -> list[str]:
+def _positional(like: Profile, n_columns: int, source: str) -> list[str]:
     if names := positional_names(like, n_columns):
         return names
-    raise wrong_width(SOURCE, like, n_columns)
+    if like.names == [*_numbers(n_columns), like.weight, like.label]:  # an array, whose weights were given beside it
+        return _numbers(n_columns)
+    raise wrong_width(source, like, n_columns)
+
+
+def _numbers(n_columns: int) -> list[str]:
+    return [str(position) for position in range(n_columns)]

@@ -1,17 +1,23 @@
-"""The live leaderboard."""
+"""The live leaderboard, in a terminal or in a notebook."""
 
+import sys
+import threading
 import time
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from rich.console import Console, Group
 from rich.live import Live
+from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
 from keirin.errors import printable
+from keirin.formatting import counted, figure
 from keirin.sdk.client import Client, Record
+from keirin.sdk.event_lines import event_line
 from keirin.sdk.result import best_first
-from keirin_cli import texts
 
 _STYLES = {"training": "bold cyan", "completed": "green", "pruned": "dim", "cancelled": "dim", "failed": "red"}
 _EVENT_STYLES = {"job.warning": "yellow", "definition.output": "dim"}
@@ -20,16 +26,43 @@ _CURVE_WIDTH = 12
 _NAME_WIDTH = 28
 _NARROWEST_FOR_CURVES = 72
 _MOST_ROWS = 15
+_NOTEBOOK_SECONDS = 0.5  # between two pictures
 
 
-def follow_live(client: Client, job: Record) -> Record:
+@contextmanager
+def in_terminal(client: Client, job: Record) -> Iterator["Board"]:
     console = Console(stderr=True)
-    board = _Board(client, job, console)
-    with Live(get_renderable=board.render, console=console, refresh_per_second=6, redirect_stdout=False):
-        return client.wait(job, board.note)
+    board = Board(client, job, console)
+    is_shared = bool(sys.stdout and sys.stdout.isatty())  # then what is printed must go above the board
+    with Live(get_renderable=board.render, console=console, refresh_per_second=6, redirect_stdout=is_shared):
+        yield board
 
 
-class _Board:
+@contextmanager
+def in_notebook(client: Client, job: Record) -> Iterator["Board"]:
+    """One output that is replaced again and again. Rich's own `Live` would need ipywidgets there."""
+    from IPython.display import display
+
+    board, has_ended = Board(client, job, Console(force_jupyter=False, width=115, height=25)), threading.Event()
+
+    def picture() -> Padding:
+        return Padding(board.render(), 0)  # a Group cannot show itself as HTML
+
+    def refresh() -> None:
+        while not has_ended.wait(_NOTEBOOK_SECONDS):
+            output.update(picture())
+
+    output = display(picture(), display_id=True)
+    (thread := threading.Thread(target=refresh, daemon=True)).start()
+    try:
+        yield board
+    finally:
+        has_ended.set()
+        thread.join()
+        output.update(picture())
+
+
+class Board:
     def __init__(self, client: Client, job: Record, console: Console) -> None:
         self._client, self._console = client, console
         self._job, self._job_seen_at = job, time.monotonic()
@@ -38,7 +71,7 @@ class _Board:
     def note(self, event: Record) -> None:
         kind, data = event["event"], event["data"]
         if kind in ("job.warning", "job.refit", "definition.output"):
-            self._console.print(Text(texts.event(event, None) or "", _EVENT_STYLES.get(kind, "")))
+            self._console.print(Text(event_line(event, None) or "", _EVENT_STYLES.get(kind, "")))
         elif kind == "job.status":
             self._refresh_job()
         elif kind in ("definition.status", "definition.epoch"):
@@ -74,7 +107,7 @@ class _Board:
         for place, d in enumerate(ranked[:n_shown], start=1):
             status = f"{d['status']}: {d['reason']}" if d["reason"] else d["status"]
             curve = [_sparkline(d["curve"])] if shows_curves else []
-            cells = (place, d["name"], d["epoch"], texts.figure(d["score"]), *curve, status)
+            cells = (place, d["name"], d["epoch"], figure(d["score"]), *curve, status)
             table.add_row(*(Text(printable(str(cell))) for cell in cells), style=_STYLES.get(d["status"]))
         return Group(Text(), table, Text(self._footer(ranked), "dim"), Text())
 
@@ -82,7 +115,7 @@ class _Board:
         job = self._job
         seconds = job["seconds"] + (time.monotonic() - self._job_seen_at if job["status"] == "running" else 0)
         counts = ", ".join(f"{n} {status}" for status, n in Counter(d["status"] for d in definitions).items())
-        epochs = texts.counted(sum(d["epoch"] for d in definitions), "epoch")
+        epochs = counted(sum(d["epoch"] for d in definitions), "epoch")
         return f"{job['status']} · {seconds:.0f} s · {epochs} · {counts}"
 
 
