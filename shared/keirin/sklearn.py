@@ -65,6 +65,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         names, arguments = frame.names, self.get_params(deep=False) | settled
         if sample_weight is not None:
             weights = check_array(sample_weight, ensure_2d=False, input_name="sample_weight")
+            if not weights.any():
+                raise InputError.at("sample_weight", "Every weight is zero. Give some rows a weight above that.")
             frame = frame.with_column(single_column(weights, "sample_weight", len(frame)), "sample_weight")
             arguments["weight"] = frame.names[-1]
         frame = frame.with_column(

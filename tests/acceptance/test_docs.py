@@ -176,9 +176,10 @@ def test_the_command_examples_run(server, clone):
 
 
 def test_the_python_examples_give_one_model_with_and_without_a_server(server, clone):
-    then = "[list(labels), list(probabilities), answers, problems]"
-    labels, columns, answers, problems = run_python("docs/python.md", clone, then, **server.exports)
+    then = "[list(labels), list(probabilities), answers, problems, min(scores)]"
+    labels, columns, answers, problems, score = run_python("docs/python.md", clone, then, **server.exports)
     assert columns == CLASSES
+    assert score > 0.7
     assert len(labels) == 5
     assert labels == [answer["prediction"] for answer in answers]
     assert (clone / "model/weights.safetensors").read_bytes() == (

@@ -1,6 +1,9 @@
 """`fit` and prediction with tables in memory, and what the model says of its race."""
 
+import io
 import pickle
+import re
+import sys
 from html.parser import HTMLParser
 
 import numpy as np
@@ -82,6 +85,22 @@ def test_an_arrays_columns_go_by_number_and_the_test_rows_may_be_a_pair(url):
 def test_fit_prints_nothing_where_nobody_looks(url, capfd):
     keirin.fit(mixed(), **QUICK, server=url)
     assert capfd.readouterr() == ("", "")
+
+
+class Terminal(io.StringIO):
+    def isatty(self):
+        return True
+
+
+@pytest.mark.parametrize("progress", [True, False])
+def test_fit_shows_the_board_on_a_terminal_unless_told_not_to(url, monkeypatch, progress):
+    monkeypatch.setattr(sys, "stderr", terminal := Terminal())
+    monkeypatch.setenv("TERM", "xterm")
+    with pytest.warns(UserWarning, match="No definition reached") as caught:
+        keirin.fit(samples.frame(), **QUICK, stop_at=0.9999, server=url, progress=progress)
+    shown = terminal.getvalue()
+    assert re.search(r"succeeded · \d+ s · 1 epoch · 1 completed", shown) if progress else shown == ""
+    assert "No definition reached" not in shown and caught[0].filename == __file__
 
 
 class Page(HTMLParser):

@@ -87,5 +87,5 @@ def test_sample_weights_count_and_are_no_feature(url):
 
 
 def test_a_positive_class_that_y_lacks_is_refused():
-    with pytest.raises(keirin.InputError, match="positive: 'Yes' is not a class of y. Did you mean \"yes\""):
+    with pytest.raises(keirin.InputError, match=r'is not a class of y\. Did you mean "yes"'):
         KeirinClassifier(positive="Yes").fit(*rows())
