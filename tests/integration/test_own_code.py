@@ -170,6 +170,13 @@ def test_a_function_may_just_return_its_score_or_leave_its_loop_early(own):
     assert (job["winner"]["validation"], state_file.loads(own.state(job))) == ({"score": 2, "other": 1}, {})
 
 
+def test_a_loop_that_is_not_over_run_epochs_is_refused_but_a_score_may_be_reported_and_returned(own):
+    script = "def train(run):\n    for _ in range(run.params['n']):\n        run.report(score=1)\n    return 1"
+    job = own.tune(script, definitions=listed({"n": 1}, {"n": 2}))
+    found = own.definitions(f"/v1/jobs/{job['id']}")
+    assert job["winner"]["name"] == "d0" and "line 3: score was reported a second time" in found["d1"]["reason"]
+
+
 def test_stop_at_ends_the_race_and_a_pause_keeps_the_run_warm(own):
     race = {"policy": "none", "max_epochs": 99, "stop_at": 0.9, "epochs_per_chunk": 1}
     location = own.start_code(CLIMB, definitions=listed({"lr": 0.3}, {"lr": 0.01}), race=race)

@@ -46,6 +46,13 @@ class _RacingRun(Run):
         self._set_up_seed = self._header.get("set_up_seed", self._seed)
         seed_everything(self._set_up_seed)
 
+    def report(self, /, *unnamed: Any, **figures: Any) -> None:
+        """A loop of the function's own would pass for one step: never pruned, and judged by its last score."""
+        if self._kept is None and (metric := self._order["metric"]) in figures.keys() & self._figures.keys():
+            advice = "Loop with `for epoch in run.epochs(…)`, or report one score for the whole function."
+            raise InputError(f"{metric} was reported a second time, outside run.epochs. {advice}")
+        super().report(*unnamed, **figures)
+
     def state(self) -> bytes:
         header = {"epoch": self._epoch, "params": self._order["params"], "set_up_seed": self._set_up_seed}
         return (self._kept or Kept({})).dumps(**header)
@@ -57,7 +64,7 @@ class _RacingRun(Run):
                 raise InputError("It returned before it reached run.epochs, which it had reached before.")
             self._epoch = 1
             if returned is not None:
-                self.report(**returned if isinstance(returned, Mapping) else {self._order["metric"]: returned})
+                super().report(**returned if isinstance(returned, Mapping) else {self._order["metric"]: returned})
         if self._figures or not (self.reports or self._saved):
             self._end_epoch()
             return self.reports[-1]

@@ -24,6 +24,8 @@ class Kept:
         self._objects = {name: value for name, value in objects.items() if value is not None}
         self._first = dict(_parts(self._objects, ""))  # by path, as the set-up made them
         for name, value in self._objects.items():
+            if isinstance(value, dict) and value.keys() == {"state", "param_groups"}:
+                raise InputError(f"{name} is a copy of an optimiser's state. Pass the optimiser, not its state_dict().")
             if not any(_parts(value, "")):
                 advice = f'Put it in a dict, as in run.epochs(state={{"{name}": …}}), and use it from there.'
                 if not isinstance(value, int | float | str | tuple | np.generic):

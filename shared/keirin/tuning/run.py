@@ -57,8 +57,10 @@ class Run:
         self._restore(self._kept)
         return self._loop()
 
-    def report(self, /, **figures: Any) -> None:
+    def report(self, /, *unnamed: Any, **figures: Any) -> None:
         """Report numbers for this epoch, the race's score among them. Several calls add up."""
+        if unnamed:
+            raise InputError("Give each figure a name, as in run.report(accuracy=0.9) or run.report(**figures).")
         if self._has_left_loop:  # these would pass for the last epoch's
             return
         self._figures |= {name: _as_number(name, value) for name, value in figures.items()}

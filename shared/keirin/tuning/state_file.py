@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections import Counter, OrderedDict, deque
+from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable, Mapping
 from pathlib import PosixPath
 from typing import Any
@@ -16,6 +16,7 @@ from keirin.errors import InputError
 
 # The most specific comes first. What derives from one of these is read back as that one.
 _MAPPINGS: dict[str, type] = {"counter": Counter, "ordered": OrderedDict, "dict": dict}
+_FACTORIES: dict[str, type] = {kind.__name__: kind for kind in (list, dict, set, int, float)}  # of a defaultdict
 _SEQUENCES: dict[str, type] = {"size": torch.Size, "tuple": tuple, "list": list}
 _AS_TEXT: dict[type, Callable[[str], Any]] = {
     float: float,  # NaN and the infinities, which JSON lacks
@@ -57,6 +58,8 @@ class _Writer:
         if isinstance(value, dict):
             kind = next(name for name, base in _MAPPINGS.items() if isinstance(value, base))
             pairs = [[self.write(key, path), self.write(item, f"{path}.{key}")] for key, item in value.items()]
+            if isinstance(value, defaultdict) and (factory := value.default_factory) in _FACTORIES.values():
+                return ["defaultdict", pairs, factory.__name__]
             return [kind, pairs, self.write(getattr(value, "_metadata", None), path)]  # its layers' versions
         if isinstance(value, list | tuple | deque | set):
             items = [self.write(item, f"{path}.{place}") for place, item in enumerate(value)]
@@ -118,6 +121,8 @@ class _Reader:
                 if versions is not None and kind == "ordered":
                     mapping._metadata = self.read(versions)
                 return mapping
+            case ["defaultdict", pairs, factory]:
+                return defaultdict(_FACTORIES[factory], {self.read(key): self.read(item) for key, item in pairs})
             case ["deque", items, longest]:
                 return deque(map(self.read, items), longest)
             case ["bytes", array]:

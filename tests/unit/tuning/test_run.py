@@ -37,6 +37,8 @@ def test_it_counts_from_one_to_the_races_default_and_has_its_own_params():
     [
         (lambda run: list(run.epochs()), "Epoch 1 reported nothing"),
         (lambda run: run.epochs(10), "Give each object a name"),
+        (lambda run: run.report({"loss": 1}), "Give each figure a name"),
+        (lambda run: run.epochs(sgd=torch.optim.SGD([torch.ones(1)]).state_dict()), "sgd is a copy of an optimiser"),
         (lambda run: (run.epochs(), run.epochs()), "called a second time"),
         (lambda run: run.report(loss=torch.tensor(float("nan"))), "loss is NaN"),
         (lambda run: run.report(loss=float("inf")), "loss is infinite"),

@@ -3,7 +3,7 @@
 import copy
 import json
 import random
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 
 import numpy as np
 import pytest
@@ -49,6 +49,7 @@ def test_any_nesting_of_plain_values_and_arrays_comes_back_exactly(tree):
     "value",
     [
         Counter("aab"),
+        defaultdict(list, {"a": [1]}),
         deque([1, 2], 2),
         {3, 1},
         np.float32(0.1),
