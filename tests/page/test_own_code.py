@@ -65,4 +65,5 @@ def test_it_shows_the_winner_what_mattered_and_each_definitions_output(raced, pa
     page.evaluate("hash => (location.hash = hash)", f"#/jobs/{job['id']}/definitions/{job['winner']['name']}")
     expect(card(page, MARKUP).locator("canvas")).to_be_visible()
     page.get_by_role("link", name="Race", exact=True).click()
-    assert cells(card(page, "Leaderboard"))[0][1].startswith(job["winner"]["name"])
+    leader = cells(card(page, "Leaderboard"))[0][1]
+    assert leader.startswith(job["winner"]["name"]) and f"lr {job['winner']['params']['lr']}" in leader

@@ -14,6 +14,7 @@ import pytest
 from playwright.sync_api import expect
 from sklearn import metrics
 
+from keirin.errors import InputWarning
 from tests.page.relay import relay_to
 from tests.support import pictures, samples
 from tests.support.browser import card, cells
@@ -149,7 +150,7 @@ def test_a_table_goes_from_upload_to_prediction(server, page, visit, tmp_path):
         page.get_by_label(name, exact=True).fill(value)
     button(page, "Predict").click()
     (answer,) = server.client.predict(job, [row | {"width": None}])
-    shown = cells(card(page, "Prediction"))
+    shown = cells(page.get_by_role("table").filter(has_text="Probability"))
     assert [name for name, *_ in shown] == ["yes", "no"]
     assert_shown([row[2:] for row in shown], [[answer["probabilities"][name]] for name in ("yes", "no")])
 
@@ -158,6 +159,70 @@ def test_a_table_goes_from_upload_to_prediction(server, page, visit, tmp_path):
     with page.expect_download() as download:
         button(page, "Download model").click()
     assert "manifest.json" in zipfile.ZipFile(download.value.path()).namelist()
+
+
+def test_a_threshold_and_a_direction_go_from_the_form_to_the_answer(server, page, visit):
+    shorten_races(page, samples.trees_spec(2))
+    visit("datasets", server.client.upload(samples.frame(), folds=1)["id"])
+    page.get_by_label("As height rises").select_option(label="Never falls")
+    page.get_by_label("Threshold").fill("recall=2")
+    button(page, "Start the race").click()
+    expect(page.get_by_role("alert")).to_contain_text("threshold")
+    assert "422" in page.problems.pop()
+    page.get_by_label("Threshold").fill("recall=0.95")
+    button(page, "Start the race").click()
+
+    page.get_by_role("link", name="See the winner").click()
+    job = server.client.get(re.search(r"job_\w+", page.url)[0])
+    threshold = f"{job['winner']['threshold']['probability']:.4f}"
+    assert job["spec"]["increasing"] == ["height"] and job["winner"]["threshold"]["recall"] >= 0.95
+    expect(card(page, "Precision and recall")).to_contain_text(threshold)
+    until(lambda: has_ink(card(page, "Precision and recall").locator("canvas")))
+    expect(page.get_by_text("Do not rely on it")).to_have_count(0)
+    with page.expect_download() as download:
+        button(page, "validation.csv").click()
+    assert len(pd.read_csv(download.value.path())) == server.client.get(job["dataset"])["parts"]["validation"]
+
+    page.get_by_role("link", name="Try it").click()
+    row = {"height": "0", "width": "0", "colour": "blue"}
+    for name, value in row.items():
+        page.get_by_label(name, exact=True).fill(value)
+    page.keyboard.press("Enter")
+    expect(card(page, "Prediction")).to_contain_text(f"above a probability of {threshold}")
+    page.get_by_label("Threshold").fill("0.001")
+    page.keyboard.press("Enter")
+    expect(card(page, "Prediction").locator(".answer strong")).to_have_text("yes")
+    (answer,) = server.client.predict(job, [row], explain=3)
+    shown = cells(page.get_by_role("table").filter(has_text="Effect"))
+    assert [name for name, *_ in shown] == [reason["column"] for reason in answer["reasons"]]
+    assert_shown([row[2:] for row in shown], [[reason["effect"]] for reason in answer["reasons"]])
+
+
+def test_a_score_that_flatters_is_warned_of_and_the_split_can_be_mended(server, page, visit):
+    random, customers = np.random.RandomState(0), np.arange(600) // 8
+    table = pd.DataFrame({"customer": [f"C{n}" for n in customers], "noise": random.rand(600)})
+    job = race(server, table.assign(label=random.normal(size=75)[customers]), samples.trees_spec(2))
+    visit("jobs", job["id"], "winner")
+    expect(page.get_by_text("--group customer")).to_be_visible()
+
+    shorten_races(page, samples.trees_spec(2))
+    visit("datasets", job["dataset"])
+    expect(page.get_by_text("--group customer")).to_be_visible()
+    page.get_by_role("combobox", name="Split").select_option(label="Whole groups of customer")
+    expect(page.get_by_text("--group customer")).to_have_count(0)
+    button(page, "Start the race").click()
+    page.get_by_role("link", name="See the winner").click()
+    expect(page.get_by_text("Do not rely on it")).to_be_visible()
+
+    page.get_by_role("link", name="Try it").click()
+    page.get_by_label("noise").fill("500")
+    page.get_by_label("Interval").fill("0.9")
+    page.keyboard.press("Enter")
+    expect(card(page, "Prediction")).to_contain_text("far outside the training range")
+    with pytest.warns(InputWarning):
+        (answer,) = server.client.predict(re.search(r"job_\w+", page.url)[0], [{"noise": 500}], interval=0.9)
+    ends = page.get_by_text("90% interval: ").inner_text().partition(": ")[2].split(" to ")
+    assert_shown([ends], [[answer["lower"], answer["upper"]]])
 
 
 def test_columns_whose_names_hold_line_breaks_can_be_the_label_or_be_dropped(server, page, visit):
@@ -220,6 +285,7 @@ def test_the_figures_on_the_page_are_scikit_learns(server, page, visit, task):
     shown = {name: figures for name, *figures in cells(card(page, "Metrics"))}
     if task == "regression":
         scores = {"RMSE": metrics.root_mean_squared_error, "MAE": metrics.mean_absolute_error, "R²": metrics.r2_score}
+        scores |= {"MAPE": metrics.mean_absolute_percentage_error, "RMSLE": metrics.root_mean_squared_log_error}
         expected = {name: score(truth, predicted) for name, score in scores.items()}
         expect(card(page, "Residuals")).to_be_visible()
     else:
@@ -227,6 +293,9 @@ def test_the_figures_on_the_page_are_scikit_learns(server, page, visit, task):
         expected = class_metrics(page, truth, predicted, chances)
     assert shown.keys() == expected.keys()
     for name, (value, interval, *_) in shown.items():
+        if interval == "\N{EN DASH}":  # no row that is left out changes such a score
+            assert number(value) == expected[name] in (0, 1), name
+            continue
         low, high = map(number, interval.split(" to "))
         assert is_shown_as(expected[name], value) and low <= number(value) <= high, name
     assert card(page, "Winner").locator("strong").inner_text() in [value for value, *_ in shown.values()]
@@ -250,6 +319,11 @@ def class_metrics(page, truth, predicted, chances):
     assert sorted(legend) == sorted(f"{name}{aucs[name]:.4f}" for name in positives)
     return {
         "Accuracy": metrics.accuracy_score(truth, predicted),
+        "Balanced accuracy": metrics.balanced_accuracy_score(truth, predicted),
+        "MCC": metrics.matthews_corrcoef(truth, predicted),
+        "PR AUC": np.mean([metrics.average_precision_score(truth == name, chances[name]) for name in positives]),
+        "Precision": metrics.precision_score(truth, predicted, labels=positives, average="macro"),
+        "Recall": metrics.recall_score(truth, predicted, labels=positives, average="macro"),
         "AUC": np.mean([aucs[name] for name in positives]),
         "F1": metrics.f1_score(truth, predicted, labels=positives, average="macro"),
         "Log loss": metrics.log_loss(truth, chances[in_order], labels=in_order),
@@ -316,7 +390,8 @@ def test_the_copied_calls_run_as_they_are_and_hold_no_token(server, hostile, pag
     visit("jobs", job["id"], "try")
     for name, value in row.items():
         page.get_by_label(name, exact=True).fill(value or "")
-    (expected,) = server.client.predict(job, [row])
+    page.get_by_label("Threshold").fill("0.01")
+    (expected,) = server.client.predict(job, [row], explain=8, threshold=0.01)
     env = os.environ | {"KEIRIN_TOKEN": server.env["KEIRIN_TOKEN"], "no_proxy": "127.0.0.1"}
     for language, runner in {"curl": "bash", "Python": sys.executable}.items():
         page.get_by_text(language, exact=True).click()

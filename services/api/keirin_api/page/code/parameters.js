@@ -11,6 +11,7 @@ const REFRESH_MS = 2000;
 const MOST_CHARTS = 30;
 const MOST_NAMED_VALUES = 12;
 const LOG_FROM = 20; // the ratio of the highest value to the lowest
+const LOG_FROM_IF_DRAWN_SO = 5;
 const KINDS = [
   { name: "stopped early", colour: "faded" },
   { name: "trained on", colour: "series-1" },
@@ -54,7 +55,8 @@ function importanceCard(items, nRanked) {
 
 function scatterCard(job, ranked, name) {
   const present = ranked.filter(({ params }) => Object.hasOwn(params, name));
-  const { place, axis } = axisOf(present.map(({ params }) => params[name]));
+  const values = present.map(({ params }) => params[name]);
+  const { place, axis } = axisOf(values, job.spec.search?.space?.[name]);
   const kindOf = ({ rank, status }) => (rank === 1 ? 2 : status === "pruned" || status === "cancelled" ? 0 : 1);
   const series = KINDS.map(({ colour }, kind) => ({
     colour,
@@ -72,13 +74,13 @@ function scatterCard(job, ranked, name) {
   return card(name, { name: "parameter" }, chart, legend(KINDS.filter((_, kind) => series[kind].points.length)));
 }
 
-// Many numbers stand on a scale, and anything else side by side.
-function axisOf(values) {
+// Many numbers stand on a scale, and anything else side by side. `range` is what the space says of them, if anything.
+function axisOf(values, range) {
   const areNumbers = values.every((value) => typeof value === "number");
   const distinct = [...new Set((areNumbers ? values.toSorted((a, b) => a - b) : values).map(spelled))];
   if (areNumbers && distinct.length > MOST_NAMED_VALUES / 2) {
     const [low, high] = extent(values);
-    const isLog = low > 0 && high > LOG_FROM * low;
+    const isLog = low > 0 && high > (range?.log ? LOG_FROM_IF_DRAWN_SO : LOG_FROM) * low;
     return { place: Number, axis: { isLog, domain: isLog ? [low / 1.3, high * 1.3] : padded([low, high]) } };
   }
   if (!areNumbers) distinct.sort();

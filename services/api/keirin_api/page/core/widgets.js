@@ -1,6 +1,6 @@
 // The small parts that every view is made of.
 import { fill, h } from "./dom.js";
-import { capitalised } from "./format.js";
+import { capitalised, counted } from "./format.js";
 
 let nGroups = 0;
 
@@ -27,6 +27,16 @@ export const notFound = (message) => emptyState("Not found", message, h("a", { h
 // `tone` is info, good, warning or error.
 export function notice(tone, ...content) {
   return h("div.notice", { "data-tone": tone, role: tone === "error" ? "alert" : null }, content);
+}
+
+// More than `mostOpen` are folded away.
+export function warningNotices(warnings, mostOpen = 2) {
+  if (warnings.length <= mostOpen) {
+    const notices = warnings.map((warning) => notice("warning", warning));
+    return warnings.length > 0 && h("div.stack.tight", notices);
+  }
+  const items = warnings.map((warning) => h("li", warning));
+  return notice("warning", h("details", h("summary", counted(warnings.length, "warning")), h("ul", items)));
 }
 
 // Each entry is a name and a value, or false.

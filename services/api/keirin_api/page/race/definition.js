@@ -121,13 +121,14 @@ function timeCard(curve) {
   for (const { seconds } of curve) {
     for (const [phase, value] of Object.entries(seconds ?? {})) spent.set(phase, (spent.get(phase) ?? 0) + value);
   }
+  const phases = [...spent].filter(([, seconds]) => seconds > 0);
   const most = Math.max(...spent.values()) || 1;
   const columns = [
     { title: "Phase", cell: ([phase]) => capitalised(phase) },
     { title: "", kind: "bar", cell: ([, seconds]) => bar(seconds / most) },
     { title: "An epoch", kind: "number", cell: ([, seconds]) => duration(seconds / curve.length) },
   ];
-  return card("Where the time went", {}, table("Time by phase", columns, [...spent]));
+  return card("Where the time went", {}, table("Time by phase", columns, phases));
 }
 
 function settingsOf({ params, training, training_keys: obeyed, measures }) {

@@ -15,6 +15,12 @@ const inBrief = (params) =>
     .map(([name, value]) => `${name} ${spelled(value)}`)
     .join(", ");
 
+// Only its parameters tell one definition of a user's own code from another, so they come before most reasons.
+function noteOn({ family, params, status, reason }) {
+  if (family || status === "failed") return reason ?? family;
+  return [inBrief(params ?? {}), reason].filter(Boolean).join(" · ");
+}
+
 const COLUMNS = [
   { key: "rank", title: "#", kind: "rank" },
   { key: "name", title: "Definition", kind: "name" },
@@ -97,7 +103,7 @@ export function leaderboard(standings, { onHover }) {
       line.classList.toggle("highlighted", name === highlighted);
       link.tabIndex = isTabStop ? 0 : -1;
       mark.style.setProperty("--colour", `var(--${standings.colourOf(definition)})`);
-      note.title = definition.reason ?? (definition.family || inBrief(definition.params ?? {}));
+      note.title = noteOn(definition);
       setText(note, note.title);
       setText(rank, count(definition.rank));
       setText(badge, capitalised(definition.status));

@@ -8,6 +8,7 @@ import { readingOf } from "./reading.js";
 
 const FOLDS_BELOW_FOR_ENSEMBLES = 10_000; // as `keirin fit --ensemble` has it
 const UNITS = { seconds: 1, minutes: 60, hours: 3600 };
+const IN_TIME = ["date", "numeric", "identifier"];
 const TASKS = ["classification", "regression"];
 
 export function datasetView(api, id) {
@@ -23,6 +24,20 @@ async function onceRead(api, dataset) {
   return dataset;
 }
 
+function splitOptions(dataset) {
+  const option = (key, text, column) =>
+    h("option", { "data-key": key, "data-column": column, selected: dataset[key] === column }, `${text} ${column}`);
+  const others = dataset.columns.filter(({ name }) => name !== dataset.label);
+  const inOrder = others.filter(({ name, kind }) => IN_TIME.includes(kind) || name === dataset.order_by);
+  const byTime = inOrder.map(({ name }) => option("order_by", "The latest by", name));
+  const byGroup = others.map(({ name }) => option("group", "Whole groups of", name));
+  return [
+    h("option", "At random"),
+    h("optgroup", { label: "As with --order-by" }, byTime),
+    h("optgroup", { label: "As with --group" }, byGroup),
+  ];
+}
+
 function setup(api, uploaded) {
   const isTable = uploaded.kind === "table";
   const droppedIn = ({ columns }) => columns.filter(({ role }) => role === "dropped").map(({ name }) => name);
@@ -33,6 +48,7 @@ function setup(api, uploaded) {
     options(uploaded.columns.map(({ name }) => name)),
   ]);
   const task = h("select", { onchange: () => reread({ task: task.value }) }, options(TASKS, capitalised));
+  const split = h("select", { onchange: () => reread(splitChosen()) });
   const time = h("input", { type: "number", min: 0.01, step: "any", placeholder: "None", "aria-label": "Time budget" });
   const unit = h("select", { "aria-label": "Unit of the time budget" }, options(Object.keys(UNITS)));
   const directions = new Map();
@@ -44,9 +60,15 @@ function setup(api, uploaded) {
   function show() {
     label.value = dataset.label;
     task.value = dataset.task === "regression" ? "regression" : "classification";
+    if (isTable) fill(split, splitOptions(dataset));
     startButton.disabled = dataset.parts === null;
     thresholdField.hidden = dataset.task !== "binary";
     fill(reading, readingOf(dataset, dropped, directions));
+  }
+
+  function splitChosen() {
+    const { key, column } = split.selectedOptions[0].dataset;
+    return { group: "", order_by: "", ...(key && { [key]: column }) };
   }
 
   // A dataset never changes, so each choice derives another. One that this view made and replaced is deleted.
@@ -83,9 +105,10 @@ function setup(api, uploaded) {
   }
 
   async function start({ target: { elements } }) {
-    const asked = [label.value, task.value];
+    const chosen = () => JSON.stringify([label.value, task.value, split.value]);
+    const asked = chosen();
     await rereading;
-    if (label.value !== asked[0] || task.value !== asked[1]) return; // it was refused, and the form says why
+    if (chosen() !== asked) return; // it was refused, and the form says why
     const [ensemble, debug] = [elements.ensemble.checked, elements.debug.checked];
     const refit = elements.refit?.checked;
     const wasDropped = droppedIn(dataset);
@@ -98,7 +121,8 @@ function setup(api, uploaded) {
 
   const budgetHint = "Without one, the default definitions race once. With one, a search fills the time.";
   const form = h("form.stack", { onsubmit: attempt(problems, start) }, [
-    isTable && [field("Label", label, "The column to predict"), field("Task", task), rereadState],
+    isTable && [field("Label", label, "The column to predict"), field("Task", task)],
+    isTable && [field("Split", split, "Which rows are held back to score the models"), rereadState],
     field("Time budget", h("div.joined", time, unit), budgetHint),
     thresholdField,
     checkbox("Ensemble", "Pack a mix of the best, which is often better but slower", { name: "ensemble" }),

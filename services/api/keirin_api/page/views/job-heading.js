@@ -1,11 +1,9 @@
 // A job's title, figures, controls, and whatever must be said of its state.
 import { fill, h, refilling, setText } from "../core/dom.js";
-import { capitalised, count, counted, duration, figure, metricInProse, moment } from "../core/format.js";
+import { capitalised, count, duration, figure, metricInProse, moment } from "../core/format.js";
 import { href } from "../core/routes.js";
-import { badge, facts, notice } from "../core/widgets.js";
+import { badge, facts, notice, warningNotices } from "../core/widgets.js";
 import { jobControls } from "./job-controls.js";
-
-const MOST_OPEN_WARNINGS = 2;
 
 export function jobHeading(api, standings, { title, onChange }) {
   const [status, subtitle, figures] = [h("span", { role: "status" }), h("p.muted"), h("div")];
@@ -88,21 +86,4 @@ function stateNotice(status, error, lacksWorker) {
     );
   }
   return status === "queued" && notice("info", h("span.waiting", "Waiting for a worker to take the first chunk."));
-}
-
-function warningNotices(warnings) {
-  if (warnings.length <= MOST_OPEN_WARNINGS) {
-    return (
-      warnings.length > 0 &&
-      h(
-        "div.stack.tight",
-        warnings.map((warning) => notice("warning", warning)),
-      )
-    );
-  }
-  const list = h(
-    "ul",
-    warnings.map((warning) => h("li", warning)),
-  );
-  return notice("warning", h("details", h("summary", counted(warnings.length, "warning")), list));
 }

@@ -5,7 +5,7 @@ import { bar, card, facts, notice, table } from "../core/widgets.js";
 
 const MOST_CLASSES = 200;
 const ORDERED_KINDS = ["numeric", "boolean", "duration"];
-const DIRECTIONS = { "": "Any", increasing: "Never lower", decreasing: "Never higher" };
+const DIRECTIONS = { "": "Is free", increasing: "Never falls", decreasing: "Never rises" };
 const SEPARATORS = { ",": "Comma", ";": "Semicolon", "\t": "Tab", " ": "Space" };
 
 // The checkboxes of the columns change `dropped`, and their menus `directions`.
@@ -68,7 +68,7 @@ function columnCard(columns, dropped, directions) {
     { title: "Column", kind: "name", cell: ({ name }) => name },
     { title: "Kind", cell: ({ kind }) => h("span.muted", kind) },
     { title: "Missing", kind: "number", cell: ({ missing }) => count(missing || null) },
-    directions && { title: "As it rises", kind: "optional", cell: (column) => directionMenu(column, directions) },
+    directions && { title: "As it rises, the prediction", cell: (column) => directionMenu(column, directions) },
     { title: "Use", kind: "number", cell: use },
   ];
   const hint = "Untick what will not be known when you predict.";

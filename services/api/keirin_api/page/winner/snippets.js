@@ -5,24 +5,25 @@ import { card, segments } from "../core/widgets.js";
 
 const forShell = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 const forPython = (value) => (value === null ? "None" : JSON.stringify(value)); // Python reads JSON's strings
+const pairs = (asked) => Object.entries(asked).map(([key, value]) => `${key}=${value}`);
 
-// An input is a `row`, or the name of a `file`.
+// An input is a `row` or the name of a `file`, and the numbers that are `asked` with it.
 const LANGUAGES = {
-  curl(api, model, { row, file }) {
+  curl(api, model, { row, file, asked }) {
     const body = row
-      ? ['-H "Content-Type: application/json"', `-d ${forShell(JSON.stringify({ rows: [row] }))}`]
-      : [`-F ${forShell(`file=@"${file.replace(/["\\]/g, "\\$&")}"`)}`];
+      ? ['-H "Content-Type: application/json"', `-d ${forShell(JSON.stringify({ rows: [row], ...asked }))}`]
+      : [`-F ${forShell(`file=@"${file.replace(/["\\]/g, "\\$&")}"`)}`, ...pairs(asked).map((pair) => `-F ${pair}`)];
     const url = forShell(api.url(path("models", model.id, "predict")));
     return [`curl -sS ${url}`, '-H "Authorization: Bearer $KEIRIN_TOKEN"', ...body].join(" \\\n  ");
   },
-  Python(api, model, { row, file }) {
+  Python(api, model, { row, file, asked }) {
     const cells = Object.entries(row ?? {}).map(([name, value]) => `    ${forPython(name)}: ${forPython(value)},`);
     return [
       "import keirin",
       "",
       `client = keirin.Client(${forPython(api.url("").replace(/\/v1\/$/, ""))})  # reads KEIRIN_TOKEN`,
       ...(row ? ["row = {", ...cells, "}"] : []),
-      `print(client.predict(${forPython(model.id)}, ${row ? "[row]" : forPython(file)}))`,
+      `print(client.predict(${[forPython(model.id), row ? "[row]" : forPython(file), ...pairs(asked)].join(", ")}))`,
     ].join("\n");
   },
 };

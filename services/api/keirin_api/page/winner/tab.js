@@ -2,11 +2,12 @@
 import { h } from "../core/dom.js";
 import { count, counted, figure, metricInProse, metricName } from "../core/format.js";
 import { href, path } from "../core/routes.js";
-import { bar, card, emptyState, facts, loading, notice, table } from "../core/widgets.js";
+import { bar, card, emptyState, facts, loading, notice, table, warningNotices } from "../core/widgets.js";
 import { classCard, confusionCard } from "./classes.js";
 import { calibrationCard, paretoCard, precisionRecallCard, residualCards, rocCard } from "./curves.js";
 import { mistakesCard } from "./mistakes.js";
 
+const MOST_OPEN_WARNINGS = 5;
 const NO_BETTER = "The model is not clearly better than the baseline, which ignores its input. Do not rely on it.";
 
 export function winnerTab(api, standings) {
@@ -14,14 +15,16 @@ export function winnerTab(api, standings) {
   if (!job.model) return { element: emptyState("The winner's model is deleted", "The race is still here.") };
 
   async function load() {
-    const [insights, front] = await Promise.all([
+    const [insights, front, warnings] = await Promise.all([
       api.get(path("models", job.model, "insights")),
       job.spec.objectives.length ? api.get(path("jobs", job.id, "pareto")) : null,
+      warningsOfDataset(api, job),
     ]);
     const { classes, confusion, roc, calibration, residuals, importance, mistakes } = insights;
     const standsAlone = importance && classes?.length <= 5; // then the cards after it pair up
     return [
       insights.beats_baseline === false && notice("warning", NO_BETTER),
+      warningNotices(warnings, MOST_OPEN_WARNINGS),
       h("div.cards", [
         verdictCard(job, insights),
         metricsCard(job, insights),
@@ -40,6 +43,16 @@ export function winnerTab(api, standings) {
   }
 
   return { element: loading(load) };
+}
+
+// They belong beside the score, since some say that it flatters.
+async function warningsOfDataset(api, { dataset }) {
+  try {
+    return (dataset && (await api.get(path("datasets", dataset))).warnings) ?? [];
+  } catch (error) {
+    if (error.status !== 404) throw error;
+    return [];
+  }
 }
 
 const interval = ({ low, high }) => (low == null ? figure(null) : `${figure(low)} to ${figure(high)}`);

@@ -29,34 +29,38 @@ function bench(api, model, { examples }) {
   const encoding = h("input", { placeholder: "detected", autocomplete: "off" });
 
   const number = (placeholder) => h("input", { type: "number", min: 0, max: 1, step: "any", placeholder });
-  const [threshold, interval] = [number("The model's own"), number("None")];
+  const [threshold, interval] = [number(model.threshold ? figure(model.threshold.probability) : "Its own"), number("None")];
   const isRecent = Boolean(model.made); // an older model has neither reasons nor intervals
   if (model.task === "regression" && isRecent) interval.value = 0.8;
 
-  function question() {
+  function question({ withReasons = false } = {}) {
     const given = Object.entries({ threshold, interval }).filter(([, input]) => input.value);
-    return Object.fromEntries(given.map(([key, input]) => [key, input.valueAsNumber]));
+    const asked = Object.fromEntries(given.map(([key, input]) => [key, input.valueAsNumber]));
+    return withReasons && isRecent ? { explain: MOST_REASONS, ...asked } : asked;
   }
 
-  async function predict(ask, preview) {
+  async function predict(asked, send, preview) {
     fill(result, spinner("Predicting…"));
     resultCard.scrollIntoView({ block: "nearest" });
-    const { predictions, warnings = [] } = await ask();
-    const answer = predictions.length === 1 ? single(predictions[0], model, preview) : several(predictions);
-    fill(
-      result,
-      answer,
+    const { predictions, warnings = [] } = await send();
+    fill(result, [
       warnings.map((warning) => notice("warning", warning)),
-    );
+      predictions.length === 1 ? single(predictions[0], model, asked, preview) : several(predictions, asked),
+    ]);
+  }
+
+  function predictRow(row) {
+    const asked = question({ withReasons: true });
+    return predict(asked, () => api.post(at, { rows: [row], ...asked }));
   }
 
   const predictFiles = (files) =>
     attempt(result, () => {
-      const form = new FormData();
+      const [form, asked] = [new FormData(), question()];
       for (const file of files) form.append("file", file);
-      for (const [key, value] of Object.entries({ encoding: encoding.value, ...question() })) form.append(key, value);
-      snippets.show({ file: files[0].name });
-      return predict(() => api.upload(at, form), model.kind === "images" && previewOf(files[0]));
+      for (const [key, value] of Object.entries({ encoding: encoding.value, ...asked })) form.append(key, value);
+      snippets.show({ file: files[0].name, asked });
+      return predict(asked, () => api.upload(at, form), model.kind === "images" && previewOf(files[0]));
     })();
 
   const zone = dropzone({
@@ -69,20 +73,20 @@ function bench(api, model, { examples }) {
     multiple: !isTable,
     onFiles: predictFiles,
   });
+  const option =
+    (model.task === "binary" && field("Threshold", threshold, `Above this probability, it says “${model.positive}”.`)) ||
+    (model.task === "regression" && isRecent && field("Interval", interval, "The share of labels that it is to cover."));
   const form =
     hasForm &&
     rowForm(model.columns, new Map(Object.entries(examples)), {
-      onChange: (row) => snippets.show({ row }),
-      onSubmit: (readRow) =>
-        attempt(result, () =>
-          predict(() => api.post(at, { rows: [readRow()], explain: isRecent ? MOST_REASONS : null, ...question() })),
-        ),
+      option,
+      onChange: (row) => snippets.show({ row, asked: question({ withReasons: true }) }),
+      onSubmit: (readRow) => attempt(result, () => predictRow(readRow())),
     });
-  if (!hasForm) snippets.show({ file: SOME_FILE[model.kind] });
+  if (!hasForm) snippets.show({ file: SOME_FILE[model.kind], asked: question() });
   const options = h("div.fields", [
     isTable && field("Encoding", encoding, "Of the table that you drop, such as cp1250."),
-    model.task === "binary" && field("Threshold", threshold, `Above this probability, it says “${model.positive}”.`),
-    model.task === "regression" && isRecent && field("Interval", interval, "The share of labels that it is to cover."),
+    !hasForm && option,
   ]);
   return h("div.cards", card("Input", { hint: originOf(model) }, form, zone, options), resultCard, snippets.element);
 }
@@ -90,7 +94,7 @@ function bench(api, model, { examples }) {
 const originOf = ({ made }) =>
   made && `The model is from ${moment(made.at)}, and learnt from ${made.data.name} (${counted(made.data.rows, "row")}).`;
 
-function rowForm(columns, examples, { onChange, onSubmit }) {
+function rowForm(columns, examples, { option, onChange, onSubmit }) {
   const inputs = columns.map(({ name, kind }, i) => {
     const values = examples.get(name) ?? [];
     const list = kind === "categorical" || kind === "boolean" ? `values-${i}` : null;
@@ -116,6 +120,7 @@ function rowForm(columns, examples, { onChange, onSubmit }) {
       "div.fields",
       inputs.map(({ name, input, suggestions }) => [field(name, input), suggestions]),
     ),
+    option,
     h("div", h("button.primary", "Predict")),
   ]);
   form.addEventListener("submit", changed);
@@ -131,6 +136,7 @@ function previewOf(file) {
 const spelled = (prediction) => (typeof prediction === "number" ? figure(prediction) : prediction);
 
 const span = ({ lower, upper }) => `${figure(lower)} to ${figure(upper)}`;
+const coverage = ({ interval }) => `${Number((100 * interval).toPrecision(6))}% interval`;
 
 function reasonsTable({ prediction, base, reasons }, model) {
   const largest = Math.abs(reasons[0].effect) || 1;
@@ -144,8 +150,9 @@ function reasonsTable({ prediction, base, reasons }, model) {
   return [h("p.muted", `What moves the ${what} from its usual ${figure(base)}`), table("Reasons", columns, reasons)];
 }
 
-function single(answer, model, preview) {
+function single(answer, model, asked, preview) {
   const { prediction, probabilities, file } = answer;
+  const threshold = asked.threshold ?? model.threshold?.probability;
   const likeliest = Object.entries(probabilities ?? {}).sort((a, b) => b[1] - a[1]);
   const columns = [
     { title: "Class", kind: "name", cell: ([name]) => name },
@@ -154,18 +161,19 @@ function single(answer, model, preview) {
   ];
   return [
     h("div.answer", preview, h("div", h("p.muted", file ?? model.label), h("strong", spelled(prediction)))),
-    answer.lower != null && h("p.muted", `Likely ${span(answer)}`),
+    answer.lower != null && h("p.muted", `${coverage(asked)}: ${span(answer)}`),
+    threshold != null && h("p.muted", `It says “${model.positive}” above a probability of ${figure(threshold)}.`),
     probabilities && table("Probabilities", columns, likeliest.slice(0, MOST_CLASSES)),
     answer.reasons && reasonsTable(answer, model),
   ];
 }
 
-function several(predictions) {
+function several(predictions, asked) {
   const rows = predictions.slice(0, MOST_ROWS).map((answer, i) => ({ ...answer, row: i + 1 }));
   const columns = [
     { title: rows[0]?.file ? "File" : "Row", kind: "name", cell: ({ file, row }) => file ?? count(row) },
     { title: "Prediction", kind: "name", cell: ({ prediction }) => spelled(prediction) },
-    rows[0]?.lower != null && { title: "Interval", kind: "number", cell: span },
+    rows[0]?.lower != null && { title: coverage(asked), kind: "number", cell: span },
     rows[0]?.probabilities && {
       title: "Its probability",
       kind: "number",
