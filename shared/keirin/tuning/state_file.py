@@ -58,7 +58,8 @@ class _Writer:
         if isinstance(value, dict):
             kind = next(name for name, base in _MAPPINGS.items() if isinstance(value, base))
             pairs = [[self.write(key, path), self.write(item, f"{path}.{key}")] for key, item in value.items()]
-            if isinstance(value, defaultdict) and (factory := value.default_factory) in _FACTORIES.values():
+            factory = value.default_factory if isinstance(value, defaultdict) else None
+            if factory is not None and factory in _FACTORIES.values():
                 return ["defaultdict", pairs, factory.__name__]
             return [kind, pairs, self.write(getattr(value, "_metadata", None), path)]  # its layers' versions
         if isinstance(value, list | tuple | deque | set):
