@@ -11,7 +11,7 @@ from sklearn.inspection import permutation_importance
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
-from sklearn.utils.estimator_checks import check_estimator
+from sklearn.utils.estimator_checks import check_estimator, check_fit_idempotent
 
 import keirin
 from keirin.sklearn import KeirinClassifier, KeirinRegressor
@@ -35,10 +35,25 @@ def rows(task="binary"):
     return table, table.pop("label")
 
 
+def remembering(fit):
+    """Many checks give the same rows in another container, and the race on those need not be run again."""
+    models = {}
+
+    def remembered(frame, **arguments):
+        key = repr([[(column.name, *np.asarray(column.values).tolist()) for column in frame.columns], arguments])
+        if key not in models:
+            models[key] = fit(frame, **arguments)
+        return models[key]
+
+    return remembered
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", [KeirinClassifier, KeirinRegressor])
-def test_scikit_learns_checks_pass_but_for_those_listed(kind, url):
+def test_scikit_learns_checks_pass_but_for_those_listed(kind, url, monkeypatch):
     estimator = kind(**TINY, no_test=True, server=url)
+    check_fit_idempotent(kind.__name__, estimator)  # with both of its races
+    monkeypatch.setattr(keirin, "fit", remembering(keirin.fit))
     results = check_estimator(estimator, expected_failed_checks=EXPECTED_FAILURES, on_fail=None, on_skip=None)
     assert {one["check_name"]: one["exception"] for one in results if one["status"] == "failed"} == {}
     assert {one["check_name"] for one in results if one["status"] == "xfail"} == EXPECTED_FAILURES.keys()
