@@ -1,4 +1,4 @@
-# Three images, chosen with --target: api (which also runs Flower), worker and worker-cuda.
+# Four images, chosen with --target: api (which also runs Flower), serve, worker and worker-cuda.
 
 FROM python:3.11-slim AS base
 ENV PIP_NO_CACHE_DIR=1 PIP_ROOT_USER_ACTION=ignore
@@ -24,6 +24,14 @@ CMD ["keirin", "api", "--host", "0.0.0.0"]
 FROM base AS with-openmp
 # LightGBM needs it.
 RUN apt-get update && apt-get install -y --no-install-recommends libgomp1 && rm -rf /var/lib/apt/lists
+
+FROM with-openmp AS serve
+COPY pyproject.toml .
+RUN pip install --group serve
+COPY --from=wheel /opt/keirin/dist dist
+RUN pip install --no-deps dist/*.whl
+USER 10001:10001
+CMD ["keirin", "serve", "/model", "--host", "0.0.0.0"]
 
 FROM with-openmp AS worker-cuda
 # pip's default index has the build that brings its own CUDA libraries. The host supplies only the driver.

@@ -3,21 +3,18 @@
 import hmac
 
 from flask import g, request
-from werkzeug.datastructures import WWWAuthenticate
-from werkzeug.exceptions import Forbidden, Unauthorized
+from werkzeug.exceptions import Forbidden
 
 from keirin.store import tokens
+from keirin_api import bearer
 from keirin_api.context import current_store
 
 
 def require_token() -> None:
     if request.path.strip("/").partition("/")[0] != "v1":
         return
-    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-    if scheme.lower() != "bearer" or not token.strip():
-        raise _refusal("Send a token, as the header `Authorization: Bearer TOKEN`.")
-    if (found := _owner_and_scopes(token.strip())) is None:
-        raise _refusal("The token is unknown or revoked.")
+    if (found := _owner_and_scopes(bearer.sent_token())) is None:
+        raise bearer.unknown_token()
     g.owner, g.scopes = found
 
 
@@ -37,7 +34,3 @@ def _owner_and_scopes(token: str) -> tuple[str, list[str]] | None:
     with store.read() as tx:
         row = tokens.find(tx, token)
         return (row.owner, row.scopes) if row else None
-
-
-def _refusal(message: str) -> Unauthorized:
-    return Unauthorized(message, www_authenticate=WWWAuthenticate("Bearer"))

@@ -4,10 +4,11 @@ import json
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, NoReturn
 
 import flask_smorest
-from flask import Request
+from flask import Request, current_app
 from marshmallow import RAISE, ValidationError
 from webargs.flaskparser import FlaskParser
 from werkzeug.datastructures import FileStorage
@@ -17,7 +18,6 @@ from keirin import limits
 from keirin.checks import input_error
 from keirin.data.files.listing.write_tar import pack_files
 from keirin.errors import InputError, printable
-from keirin_api.context import current_store
 
 MULTIPART = "multipart/form-data"
 
@@ -51,7 +51,10 @@ class Blueprint(flask_smorest.Blueprint):  # type: ignore[misc]
 
 def json_body(request: Request) -> Any:
     """The body, whatever its Content-Type says: curl's `-d` calls JSON a form."""
-    body = request.get_data()
+    return parse_json(request.get_data())
+
+
+def parse_json(body: bytes) -> Any:
     try:
         document = json.loads(body) if body.strip() else {}
     except json.JSONDecodeError as error:
@@ -64,9 +67,15 @@ def json_body(request: Request) -> Any:
     for _ in range(limits.JSON_DEPTH + 1):
         members = (parent.values() if isinstance(parent, dict) else parent for parent in level)
         level = [child for children in members for child in children if isinstance(child, (dict, list))]
-    if level:
-        raise InputError(_TOO_DEEP)
-    return document
+        if not level:
+            return document
+    raise InputError(_TOO_DEEP)
+
+
+def scratch_folder() -> Path:
+    """In the home, because the system's temporary folder is often held in memory."""
+    folder: Path = current_app.extensions["settings"].folder("tmp")
+    return folder
 
 
 def upload_name(upload: FileStorage) -> str:
@@ -82,7 +91,7 @@ def a_file(given: Any) -> None:
 @contextmanager
 def packed(files: Sequence[FileStorage]) -> Iterator[FileStorage]:
     """One upload of all the files that a request holds."""
-    with tempfile.TemporaryFile(dir=current_store().settings.folder("tmp")) as archive:
+    with tempfile.TemporaryFile(dir=scratch_folder()) as archive:
         pack_files(((file.filename or "the upload", file.stream) for file in files), archive)
         archive.seek(0)
         yield FileStorage(archive, "the upload")

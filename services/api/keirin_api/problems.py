@@ -2,7 +2,8 @@
 
 import errno
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from http import HTTPStatus
 
 from flask import Flask, Response, jsonify, request
@@ -10,7 +11,7 @@ from marshmallow import Schema, fields
 from werkzeug.exceptions import HTTPException, NotFound, RequestEntityTooLarge
 
 from keirin.errors import ConflictError, InputError, NotFoundError, quoted
-from keirin.store.database import is_unavailable
+from keirin.model.sent_data import TooLargeError
 
 MEDIA_TYPE = "application/problem+json"
 
@@ -25,12 +26,13 @@ class ProblemSchema(Schema):
     errors = fields.Dict(keys=fields.String(), values=fields.String(), metadata={"description": "By field."})
 
 
-def install(app: Flask) -> None:
+def install(app: Flask, *, is_database_away: Callable[[Exception], bool] = lambda _: False) -> None:
     app.register_error_handler(HTTPException, _refused)
     app.register_error_handler(InputError, lambda error: _problem(422, str(error), error.fields))
+    app.register_error_handler(TooLargeError, lambda error: _problem(413, str(error)))
     app.register_error_handler(NotFoundError, lambda error: _problem(404, str(error)))
     app.register_error_handler(ConflictError, lambda error: _problem(409, str(error)))
-    app.register_error_handler(Exception, _unexpected)
+    app.register_error_handler(Exception, partial(_unexpected, is_database_away))
 
 
 def _problem(status: int, detail: str, errors: Mapping[str, str] | None = None) -> Response:
@@ -51,8 +53,8 @@ def _refused(error: HTTPException) -> Response:
     return response
 
 
-def _unexpected(error: Exception) -> Response:
-    if is_unavailable(error):
+def _unexpected(is_database_away: Callable[[Exception], bool], error: Exception) -> Response:
+    if is_database_away(error):
         log.warning("the database is away: %s", getattr(error, "orig", error))
         return _problem(503, "The database cannot be reached. Try again.")
     log.error("%s %s failed", request.method, quoted(request.path, longest=200), exc_info=error)

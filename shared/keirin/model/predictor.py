@@ -54,6 +54,10 @@ class Predictor:
             self._parts = [(Layout(encoder), None) for encoder in self._encoders]
             self._drift = Drift(self.profile, self._summaries)
             self._unknown = UnknownCategories(self.profile, self._encoders[0])
+        except ModuleNotFoundError as error:
+            raise InputError(
+                f"The model cannot be loaded: {error}. One of its members needs it: install it."
+            ) from error
         except Exception as error:  # a bundle may come from anywhere, and a family's code from any package
             raise InputError(f"The model cannot be loaded: {error}") from error
 

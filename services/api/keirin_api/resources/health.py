@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator
 
 from flask import Response
-from marshmallow import Schema, fields
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
@@ -14,16 +13,13 @@ from keirin.runtime.broker import QUEUES
 from keirin.statuses import JobStatus, TaskStatus
 from keirin.store import workers
 from keirin.store.tables import IdentityRow, JobRow, TaskRow
+from keirin_api.base_app import HealthSchema
 from keirin_api.context import current_store
 from keirin_api.parsing import Blueprint
 
 _OPEN = (TaskStatus.PENDING, TaskStatus.LEASED)
 
 blueprint = Blueprint("health", __name__)
-
-
-class HealthSchema(Schema):
-    status = fields.String()
 
 
 @blueprint.get("/healthz")

@@ -27,12 +27,11 @@ class FeatureReader:
         self._readers = {column.name: (column, _reader(column, profile)) for column in profile.features}
 
     def __call__(self, table: Table) -> Mapping[str, Any]:
-        listed = table.cells
-        is_plain = isinstance(listed, ListedCells) and "decimal_exceptions" not in table.format
-        if not is_plain or not self._readers.keys() <= listed.columns.keys():
+        listed = table.cells.columns if isinstance(table.cells, ListedCells) else {}
+        if "decimal_exceptions" in table.format or not self._readers.keys() <= listed.keys():
             return feature_cells(table, self._profile)
         return {
-            name: (read and read(listed.columns[name])) or feature(table, name, column, self._profile)
+            name: (read and read(listed[name])) or feature(table, name, column, self._profile)
             for name, (column, read) in self._readers.items()
         }
 

@@ -1,0 +1,140 @@
+"""What a request for predictions, an evaluation or a comparison holds, and what its answer does."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import IO, Any, NamedTuple
+
+from flask import request
+from marshmallow import Schema, ValidationError, fields
+from werkzeug.exceptions import RequestEntityTooLarge
+
+from keirin.checks import StrictSchema, input_error, plain_text, whole
+from keirin.data.options import parse_encoding
+from keirin.errors import InputError
+from keirin.model.manifest import Manifest
+from keirin.model.question import Question
+from keirin.model.sent_data import most_rows
+from keirin_api.parsing import MULTIPART, json_body, packed, upload_name
+
+
+class Upload(NamedTuple):
+    stream: IO[bytes]
+    name: str
+
+
+def _are_rows(rows: Any) -> None:
+    if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
+        raise ValidationError('Expected a list of rows, each like {"column": value}.')
+
+
+class RowsSchema(StrictSchema):
+    # Raw, since marshmallow would take longer to walk many rows than the model takes to predict them.
+    rows = fields.Raw(required=True, validate=_are_rows, metadata={"type": "array", "items": {"type": "object"}})
+
+
+class _QuestionSchema(StrictSchema):
+    explain = whole(1, strict=False, allow_none=True, doc="How many reasons to give for each row.")
+    interval = fields.Float(allow_none=True, metadata={"description": "The share that a regression's is to cover."})
+    threshold = fields.Float(allow_none=True, metadata={"description": "In place of a binary model's own."})
+
+
+class _RivalSchema(StrictSchema):
+    other = fields.String(required=True, validate=plain_text, metadata={"description": "The second model's id."})
+
+
+class AskedRowsSchema(RowsSchema, _QuestionSchema):
+    pass
+
+
+class ComparedRowsSchema(RowsSchema, _RivalSchema):
+    pass
+
+
+class ReasonSchema(Schema):
+    column = fields.String()
+    effect = fields.Float()
+
+
+class PredictionSchema(Schema):
+    file = fields.String(metadata={"description": "Only from a model of images or files."})
+    prediction = fields.Raw(metadata={"type": ["string", "number"]})
+    probabilities = fields.Dict(keys=fields.String(), values=fields.Float(), allow_none=True)
+    lower = fields.Float(metadata={"description": "This and `upper` come with `interval`."})
+    upper = fields.Float()
+    base = fields.Float(metadata={"description": "This and `reasons` come with `explain`."})
+    reasons = fields.List(fields.Nested(ReasonSchema))
+
+
+class _AnswerSchema(Schema):
+    warnings = fields.List(fields.String(), metadata={"description": "What was guessed or left out, if anything."})
+
+
+class PredictionsSchema(_AnswerSchema):
+    predictions = fields.List(fields.Nested(PredictionSchema))
+
+
+class EvaluationSchema(_AnswerSchema):
+    rows = fields.Integer(metadata={"description": "How many were scored."})
+    unlabelled = fields.Integer()
+    unseen = fields.Integer(metadata={"description": "Rows of a class that the model does not know."})
+    metrics = fields.Dict(keys=fields.String(), values=fields.Float())
+
+
+class ComparisonSchema(_AnswerSchema):
+    rows = fields.Integer()
+    metric = fields.String(metadata={"description": "That the verdict goes by."})
+    better = fields.String(allow_none=True, metadata={"enum": ["first", "second", None]})
+    verdict = fields.String()
+    metrics = fields.Dict(keys=fields.String(), values=fields.Dict())
+
+
+_BODIES = {"predict": AskedRowsSchema(), "evaluate": RowsSchema(), "compare": ComparedRowsSchema()}
+_FORMS = {"predict": _QuestionSchema(), "evaluate": StrictSchema(), "compare": _RivalSchema()}
+
+
+def request_body(action: str) -> dict[str, Any]:
+    files = {"file": {"type": "array", "items": {"type": "string", "format": "binary"}}}
+    texts = {name: {"type": "string"} for name in ("encoding", *_FORMS[action].fields)}
+    form = {"type": "object", "required": ["file"], "properties": files | texts}
+    content = {"application/json": {"schema": type(_BODIES[action])}, MULTIPART: {"schema": form}}
+    return {"required": True, "content": content}
+
+
+def sent_fields(action: str, manifest: Manifest) -> dict[str, Any]:
+    """Of the JSON body, or of the form beside its files."""
+    if manifest.kind != "table" and not (request.mimetype == MULTIPART and request.files.getlist("file")):
+        advice = "Send them as `curl -F file=@one -F file=@two` does."
+        raise InputError.at("file", f"This model takes {manifest.kind}. {advice}")
+    try:
+        if request.mimetype != MULTIPART:
+            return dict(_BODIES[action].load(json_body(request)))
+        given = _FORMS[action].load({key: request.form[key] for key in _FORMS[action].fields if request.form.get(key)})
+    except ValidationError as error:
+        raise input_error(error.messages) from None
+    return {**given, "encoding": parse_encoding(request.form.get("encoding"))}
+
+
+def question_of(given: Mapping[str, Any]) -> Question:
+    """From those of the keys that ask something."""
+    asked = {key: given[key] for key in _FORMS["predict"].fields if key in given}
+    try:
+        return Question.of(asked and _FORMS["predict"].load(asked))
+    except ValidationError as error:
+        raise input_error(error.messages) from None
+
+
+@contextmanager
+def sent_upload(manifest: Manifest, given: Mapping[str, Any]) -> Iterator[Upload | None]:
+    """The request's table, or all of its files as one archive. None if the rows are among the `given` fields."""
+    files = request.files.getlist("file") if request.mimetype == MULTIPART else None
+    if files is None:
+        if (n_rows := len(given["rows"])) > (most := most_rows(Question.of(given))):
+            raise RequestEntityTooLarge(f"rows: {n_rows:,} were sent, and one request takes {most:,}.")
+        yield None
+    elif manifest.kind != "table":
+        with packed(files) as archive:
+            yield Upload(archive.stream, upload_name(files[0] if len(files) == 1 else archive))
+    elif len(files) == 1:
+        yield Upload(files[0].stream, upload_name(files[0]))
+    else:
+        raise InputError.at("file", "Send one table, as `curl -F file=@rows.csv` does.")

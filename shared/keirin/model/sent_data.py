@@ -1,0 +1,98 @@
+"""Answers a request's rows or files, within the limits of one request. A predict slot and `keirin serve` share this."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from keirin import limits
+from keirin.data.files.listing.sources import Source
+from keirin.errors import InputError
+from keirin.model.question import Question
+
+if TYPE_CHECKING:  # the API imports this module, and has no parser
+    from keirin.data.cells.table import Table
+    from keirin.data.files.batches import FileBatch
+    from keirin.model.evaluation import Evaluation
+    from keirin.model.predictor import Predictor
+
+Answer = dict[str, Any]
+
+_FILES_PER_BATCH = 32
+
+
+class TooLargeError(InputError):
+    """There are more rows or files than one request takes."""
+
+
+def most_rows(question: Question) -> int:
+    return limits.EXPLAINED_ROWS if question.explain else limits.PREDICTION_ROWS
+
+
+class SentData:
+    """`data` is an uploaded file, or rows in memory. `on_step` is called between pieces of long work."""
+
+    def __init__(self, data: Any, *, encoding: str | None = None, on_step: Callable[[], None] = lambda: None) -> None:
+        self._data, self._encoding, self._on_step = data, encoding, on_step
+        self._warnings: list[str] = []
+
+    def predictions(self, predictor: "Predictor", question: Question) -> Answer:
+        if predictor.profile.kind != "table":
+            records = list(predictor.answers_for_files(self._files(predictor, labelled=False), question))
+        else:
+            table = self._table(predictor)
+            _refuse_if_too_many(len(table), most_rows(question), table.source, "rows")
+            records = predictor.answers(table, question, on_step=self._on_step)
+        return self._with_warnings({"predictions": records})
+
+    def scores(self, predictor: "Predictor") -> Answer:
+        return self._with_warnings(self._evaluation(predictor).to_json())
+
+    def comparison(self, first: "Predictor", second: "Predictor") -> Answer:
+        return self._with_warnings(self._evaluation(first).compare(self._evaluation(second)))
+
+    def _with_warnings(self, answer: Answer) -> Answer:
+        return answer | {"warnings": list(dict.fromkeys(self._warnings))} if self._warnings else answer
+
+    def _evaluation(self, predictor: "Predictor") -> "Evaluation":
+        from keirin.model.evaluation import Evaluation
+
+        if predictor.profile.kind == "table":
+            evaluation = Evaluation.of_table(predictor, self._table(predictor))
+        else:
+            evaluation = Evaluation.of_files(predictor, self._files(predictor, labelled=True))
+        self._warnings += evaluation.warnings
+        return evaluation
+
+    def _table(self, predictor: "Predictor") -> "Table":
+        import keirin.data.reading as reading
+
+        data, like = self._data, predictor.profile
+        if isinstance(data, Source):
+            table = reading.read_table(data.path, source=data.name, like=like, encoding=self._encoding)
+        else:
+            table = reading.table_from_records(data, like=like)
+        self._warnings += predictor.warnings(table)
+        return table
+
+    def _files(self, predictor: "Predictor", *, labelled: bool) -> Iterator["FileBatch"]:
+        from keirin.data.files.batches import FileReader
+
+        reader = FileReader([self._data], predictor.profile, labelled=labelled, on_step=self._on_step)
+        if not labelled:
+            _refuse_if_too_many(reader.n_files, limits.PREDICTION_ROWS, self._data.name, "files")
+        for whole in reader:  # a backbone may take half a minute over one of these
+            for start in range(0, len(whole.names), _FILES_PER_BATCH):
+                self._on_step()
+                rows = slice(start, start + _FILES_PER_BATCH)
+                inputs = {key: given.take(rows) for key, given in whole.inputs.items()}
+                labels = None if whole.labels is None else whole.labels[rows]
+                yield replace(whole, names=whole.names[rows], inputs=inputs, labels=labels)
+        self._warnings += reader.warnings
+
+
+def _refuse_if_too_many(count: int, most: int, source: str, noun: str) -> None:
+    if count > most:
+        raise TooLargeError(
+            f"{source} has {count:,} {noun}, and one request takes {most:,}. "
+            "Send it in parts, or download the model and predict offline."
+        )
