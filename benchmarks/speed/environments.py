@@ -16,9 +16,12 @@ _TORCH = ["torch==2.13.0"]
 _READING = ["numpy==2.4.6", "pillow==13.0.0"]
 _UNDER_FASTAI = ["fastcore==1.14.5", "fastdownload==0.0.8", "fastprogress==1.1.6", "fasttransform==0.0.2"]
 _UNDER_FASTAI += ["cloudpickle==3.1.3", "matplotlib==3.11.2", "plum-dispatch==2.10.1"]
+_SERVING = ["numpy==2.4.6", "lightgbm==4.7.0", "uvicorn[standard]==0.58.0"]
 INSTALLS = {
     "optuna": [_TORCH, [*_READING, "optuna==5.1.0"]],
     "ray": [_TORCH, [*_READING, "ray[tune]==2.61.0"]],
+    "fastapi": [[*_SERVING, "fastapi==0.170.4"]],
+    "mlflow": [[*_SERVING, "mlflow==3.19.0"]],
     "autogluon": [
         _TORCH,
         ["autogluon.tabular==1.6.3", "lightgbm==4.7.0", "catboost==1.2.10", "xgboost-cpu==3.2.0", *_UNDER_FASTAI],
