@@ -24,7 +24,7 @@ N_ROWS = 1_000_000
 def measure(folder: Path, models: Sequence[str], n_rounds: int) -> None:
     warnings.simplefilter("ignore", keirin.errors.InputWarning)
     path = write_rows(folder / "rows.csv", N_ROWS)
-    print("| model | work | seconds | over Arrow's reading and LightGBM |\n" + "| --- " * 4 + "|")
+    print("| model | work | seconds | over the quicker reader and LightGBM |\n" + "| --- " * 4 + "|")
     for model in models:
         booster, matrix = trees_and_matrix(folder / model, raw_rows())
         matrix = np.resize(matrix, (N_ROWS, matrix.shape[1]))  # in the file's order
@@ -39,5 +39,5 @@ def measure(folder: Path, models: Sequence[str], n_rounds: int) -> None:
         rounds = [[timeit(work, number=1) for work in works.values()] for _ in range(n_rounds)]
         seconds = list(map(median, zip(*rounds, strict=True)))
         for name, taken in zip(works, seconds, strict=True):
-            print(f"| {model} | {name} | {taken:.2f} | {taken / (seconds[0] + seconds[2]):.2f} |", flush=True)
+            print(f"| {model} | {name} | {taken:.2f} | {taken / (min(seconds[:2]) + seconds[2]):.2f} |", flush=True)
     print()

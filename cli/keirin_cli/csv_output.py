@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import click
+import msgspec
 
 from keirin.errors import InputError
 from keirin_cli.signals import sigterm_interrupts
@@ -29,6 +30,18 @@ def write_csv(out: str | None, header: Sequence[str], rows: Iterable[Sequence[An
         raise  # click exits quietly, as `| head` expects
     except OSError as error:
         raise InputError(f"{'Standard output' if out == '-' else out}: cannot write it: {error.strerror}.") from None
+
+
+def spelled(column: list[Any]) -> list[Any]:
+    """The same cells, with floats already spelled as `repr` would. That is the slowest part of writing them."""
+    if not column or type(column[0]) is not float:
+        return column
+    import numpy as np
+
+    texts, sizes = msgspec.json.encode(column)[1:-1].decode().split(","), np.abs(column)
+    for row in np.flatnonzero(~((sizes >= 1e-4) & (sizes < 1e16))):  # JSON spells exponents another way, and has no NaN
+        texts[row] = repr(column[row])
+    return texts
 
 
 def _is_replaceable(out: str) -> bool:

@@ -17,7 +17,7 @@ from keirin.model.csv_cells import as_text
 from keirin.model.folder import is_model_id
 from keirin.model.question import Question, check_comparable
 from keirin_cli import options, summary, texts
-from keirin_cli.csv_output import write_csv
+from keirin_cli.csv_output import spelled, write_csv
 
 if TYPE_CHECKING:
     from keirin.data.cells.table import Table
@@ -122,8 +122,10 @@ class _Answers(NamedTuple):
 
 
 def _open(bundle: Bundle) -> "Predictor":
+    from keirin.model.members import import_sparingly
     from keirin.model.predictor import Predictor  # only now, so that a wrong path is refused before torch is loaded
 
+    import_sparingly(bundle.manifest.members)
     return Predictor(bundle)
 
 
@@ -173,7 +175,7 @@ def _ask_folder(model: str, data: str, keep: Sequence[str], encoding: str | None
     def rows(block: "Table", predicted: Any) -> Iterable[Sequence[Any]]:
         if question.explain or question.interval:
             return _rows_of(predictor.answers(block, question, predicted=predicted), map(block.text, kept), classes)
-        return zip(*map(block.text, kept), *predictor.columns(predicted, question), strict=True)
+        return zip(*map(block.text, kept), *map(spelled, predictor.columns(predicted, question)), strict=True)
 
     return _Answers(classes, keep, chain.from_iterable(starmap(rows, blocks)), len(bundle.manifest.columns))
 

@@ -9,13 +9,16 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from click.testing import CliRunner
+from hypothesis import given
+from hypothesis import strategies as st
 
 import keirin
 from keirin.data.cells import stored
 from keirin.data.reading import scratch
+from keirin.families.trees import forest
 from keirin.model import predictor
 from keirin.settings import Settings
-from keirin_cli.csv_output import write_csv
+from keirin_cli.csv_output import spelled, write_csv
 from keirin_cli.main import main
 from keirin_cli.signals import Terminated
 from tests.support import samples
@@ -79,6 +82,18 @@ def test_a_bad_cell_in_the_last_block_is_named_before_anything_is_written(model,
     assert out.read_text() == "earlier"
 
 
+def test_python_gets_the_bits_and_the_error_of_the_whole_from_blocks(model, monkeypatch):
+    loaded, rows = keirin.load(model), ROWS[:3000]
+    whole = loaded.predict_proba(rows)
+    monkeypatch.setattr(predictor, "_MOST_BATCHES", 1)
+    monkeypatch.setattr(forest, "_MANY_ROWS", predictor.BLOCK_ROWS)
+    assert loaded.predict_proba(rows).tolist() == whole.tolist()
+    bad = rows.astype(object)
+    bad.loc[1, "width"], bad.loc[len(bad) - 1, "height"] = "wide", "tall"
+    with pytest.raises(keirin.InputError, match=f'row {len(bad)}, column "height"'):
+        loaded.predict(bad)
+
+
 def test_a_table_with_no_rows_gives_the_header(model, tmp_path):
     ROWS[:0].to_csv(data := tmp_path / "rows.csv", index=False)
     assert predict(model, data).stdout == "prediction,probability_high,probability_low,probability_middle\n"
@@ -109,3 +124,8 @@ def test_output_goes_into_a_named_pipe(tmp_path):
         received = pool.submit(pipe.read_text)
         write_csv(str(pipe), ["a"], [[1]])
     assert (received.result(), pipe.is_fifo()) == ("a\n1\n", True)
+
+
+@given(st.lists(st.floats()))
+def test_floats_are_spelled_as_python_spells_them(numbers):
+    assert list(map(str, spelled(numbers))) == list(map(repr, numbers))

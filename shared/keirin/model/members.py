@@ -1,6 +1,7 @@
 """Opens a model's members through their families: for each fold, a function from encoded rows to predictions."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -14,6 +15,7 @@ from keirin.families import load_family
 from keirin.learning.context import MemberContext
 from keirin.model.manifest import Member
 from keirin.plugins.learner import Arrays, Inputs, Predict
+from keirin.runtime import imports
 from keirin.targets import Target
 
 PREDICTED = "keirin.predicted"  # beside a racing definition's weights, but never a model's: its validation predictions
@@ -53,6 +55,14 @@ class Opener:
             target = encoder.scaled(self._target)
             context = self._new_context(shape=encoder.shape_for(family.takes), target=target, backbone=backbone)
             yield Run(family.open(params, weights, context), target)
+
+
+def import_sparingly(members: Sequence[Member]) -> None:
+    """For Keirin's own processes. Arrow and LightGBM would take a second to import pandas and scikit-learn."""
+    imports.arrow_without_pandas()
+    with suppress(Exception):  # opening the member says what is wrong with its family
+        if not all(load_family(member.family).is_net for member in members):
+            imports.lightgbm_alone()
 
 
 def checked_outputs(outputs: NDArray[Any], n_rows: int, target: Target) -> NDArray[Any]:

@@ -13,6 +13,7 @@ from typing import Any
 from uvicorn_worker import UvicornWorker
 
 from keirin.model.bundle import Bundle
+from keirin.model.members import import_sparingly
 from keirin.runtime import imports, logs, parent_watch
 from keirin.runtime.cores import n_cores
 from keirin.runtime.stack import listen
@@ -60,7 +61,7 @@ def serve(
     os.environ["OMP_NUM_THREADS"] = "1"  # a forked process hangs if its parent has used OpenMP's threads
     owner, folder = os.getpid(), tempfile.mkdtemp(prefix="keirin-metrics-")
     try:
-        imports.arrow_without_pandas()
+        import_sparingly(bundle.manifest.members)
         with imports.gc_frozen():
             model = ServedModel(name, bundle, Metrics(folder))
             app = Front(model, create_app(model, settings), settings.token)
