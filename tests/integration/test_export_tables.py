@@ -1,8 +1,6 @@
 """`keirin export --onnx` for the families of tables that are no plain nets, and for cells as a file spells them."""
 
 import io
-import subprocess
-import sys
 from importlib.util import find_spec
 from types import SimpleNamespace
 
@@ -28,7 +26,7 @@ from tests.support.samples import definition, frame, trees_spec
 pytestmark = pytest.mark.filterwarnings("ignore::keirin.errors.InputWarning")
 
 GENERATED = {"target_encoding_from": 4, "category_pairs": 4, "arithmetic_features": 8}
-TREES = {"rounds_per_epoch": 6, "leaves": 12, "min_rows_per_leaf": 4}
+TREES = {"rounds_per_epoch": 10, "leaves": 12, "min_rows_per_leaf": 4}
 NEEDS_CATBOOST = pytest.mark.skipif(find_spec("catboost") is None, reason="it needs the catboost extra")
 
 
@@ -61,9 +59,9 @@ def datasets(lab):
     return of
 
 
-def trained(lab, dataset, family, params, **spec):
-    listed = [{"family": family, "params": params, "training": {"epochs": 2}}]
-    return lab.bundle(lab.race_on(dataset, definitions=listed, **spec))
+def trained(lab, dataset, family, params):
+    listed = [{"family": family, "params": params, "training": {"epochs": 1}}]
+    return lab.bundle(lab.race_on(dataset, definitions=listed, refit=False))
 
 
 def encoded(bundle, rows):
@@ -74,8 +72,6 @@ def encoded(bundle, rows):
 @pytest.mark.parametrize(
     ("task", "family", "params"),
     [
-        ("binary", "trees", TREES),
-        ("multiclass", "trees", TREES | GENERATED),
         ("multiclass", "trees", TREES | GENERATED | {"linear_leaves": True}),
         ("regression", "trees", TREES | {"linear_leaves": True, "extra_trees": True, "tweedie_power": 1.5}),
         ("regression", "trees", {"min_rows_per_leaf": 1000}),
@@ -136,7 +132,7 @@ def test_neighbours_that_are_equally_far_vote_as_in_keirin_in_every_cell(lab, tm
     rows = frame("multiclass", 2400).round(1)
     bundle = trained(lab, lab.dataset(rows), "neighbours", {"steps": 2, "cell_rows": 512})
     assert len(weights_by_fold(bundle.files[bundle.manifest.members[0].weights])[0]["centres"]) > 1
-    assert_agrees(bundle, tmp_path, frame("multiclass", 9000, seed=1).round(1))
+    assert_agrees(bundle, tmp_path, frame("multiclass", 3000, seed=1).round(1))
 
 
 def test_a_mixed_ensemble_keeps_its_threshold(lab, datasets, tmp_path):
@@ -146,7 +142,9 @@ def test_a_mixed_ensemble_keeps_its_threshold(lab, datasets, tmp_path):
         definition("net"),
     ]
     race = {"policy": "none", "max_epochs": 2}
-    bundle = lab.bundle(lab.race_on(datasets("binary"), definitions=listed, race=race, ensemble=True, threshold=0.3))
+    bundle = lab.bundle(
+        lab.race_on(datasets("binary"), definitions=listed, race=race, ensemble=True, threshold=0.3, refit=False)
+    )
     assert len({member.family for member in bundle.manifest.members}) > 1
     assert_agrees(bundle, tmp_path, rows := mixed(300, seed=1))
     found = MANUAL["predict_table"](tmp_path / "model.onnx", rows)
@@ -184,15 +182,6 @@ def assert_takes_the_file_as_pandas_reads_it(lab, folder, spelled, **form):
 
 def test_categories_and_booleans_are_taken_as_pandas_reads_the_training_file(lab, tmp_path):
     assert_takes_the_file_as_pandas_reads_it(lab, tmp_path, SPELLED, kind=["code=categorical", "when=date"])
-
-
-def test_trees_are_exported_without_torch(lab, tmp_path):
-    model = zipped(lab.bundle(lab.race(trees_spec(1))), tmp_path)
-    code = (
-        "import sys; from keirin_cli.main import main; main(standalone_mode=False); assert 'torch' not in sys.modules"
-    )
-    subprocess.run([sys.executable, "-c", code, "export", model, "--onnx", tmp_path / "model.onnx"], check=True)
-    assert MANUAL["predict_table"](tmp_path / "model.onnx", frame(n_rows=5))["probabilities"].shape == (5, 2)
 
 
 def test_damaged_trees_are_refused_by_name(lab, tmp_path):

@@ -52,7 +52,7 @@ def export(*arguments, code=0):
 
 def exported(model, folder):
     model.save(folder / "model")
-    export(folder / "model", "--mlflow", folder / "for mlflow")
+    assert "input example" not in export(folder / "model", "--mlflow", folder / "for mlflow").stderr
     return folder / "for mlflow"
 
 

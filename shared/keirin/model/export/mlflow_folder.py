@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+import warnings
 from importlib.metadata import version
 from pathlib import Path
 
@@ -35,7 +36,11 @@ def write_mlflow_folder(folder: Path, bundle: Bundle) -> None:
     extras = ",".join(["mlflow", *sorted(filter(None, needed))])
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=f".{target.name}.", dir=target.parent) as staging:
+        with (
+            tempfile.TemporaryDirectory(prefix=f".{target.name}.", dir=target.parent) as staging,
+            warnings.catch_warnings(),
+        ):
+            warnings.filterwarnings("ignore", ".*An input example")  # one would be a row of the user's data
             own, whole = Path(staging, "model"), Path(staging, "whole")
             write_folder(own, bundle.all_files())
             mlflow.pyfunc.save_model(
