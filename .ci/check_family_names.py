@@ -30,7 +30,9 @@ def pattern(name: str, *, is_in_a_family: bool) -> str:
         return as_module
     if name == "layers":  # which is also a word for the parts of any net
         return rf"""{as_module}|(?<!\[)["'`]layers["'`](?!:)"""
-    if name in ("linear", "neighbours"):  # everyday words, and the first is also a schedule
+    if name == "resnet":  # which is also the hub's name for an architecture of backbones
+        return rf"""{as_module}|\bresnet\b(?!-|":)"""
+    if name in ("linear", "neighbours", "pretrained"):  # everyday words, and also a schedule and an extra
         return rf"""{as_module}|family\W+{name}\b"""
     return rf"\b{name}\b(?!-)"  # a hyphen makes it part of another name, such as resnet-50
 

@@ -47,7 +47,7 @@ def direction(source: Path) -> Iterator[str]:
     areas = np.arange(300, 6000, 50)
     swept = unseen.loc[unseen.index.repeat(len(areas))].assign(GrLivArea=np.tile(areas, len(unseen)))
     steps = np.diff(model.predict(swept).reshape(len(unseen), -1))
-    yield f"ames: of {steps.size:,} steps in GrLivArea, the price rises in {(steps > 0).sum():,} and falls in {(steps < 0).sum()}"
+    yield f"ames: of {steps.size:,} steps, the price rises in {(steps > 0).sum():,} and falls in {(steps < 0).sum()}"
 
 
 def reasons(source: Path) -> Iterator[str]:
@@ -56,7 +56,7 @@ def reasons(source: Path) -> Iterator[str]:
         calls = (partial(call, unseen[:1000]) for call in (model.predict, model.explain))
         plain, explained = (statistics.median(timeit.repeat(call, number=1, repeat=3)) for call in calls)
         families = ", ".join(member["family"] for member in model.manifest["members"])
-        yield f"{name} ({families}): reasons for 1,000 rows take {explained / plain:.0f} times the {plain:.3f} s of predicting"
+        yield f"{name} ({families}): reasons take {explained / plain:.0f} times the {plain:.3f} s of predicting"
 
 
 def main() -> None:

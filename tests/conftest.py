@@ -17,6 +17,7 @@ settings.load_profile("seeded")
 # A developer's own settings must never point a test at their server or their data.
 for name in [name for name in os.environ if name.startswith(("KEIRIN_", "AWS_"))]:
     del os.environ[name]
+os.environ |= {"KEIRIN_TEXT_BACKBONES": "none", "KEIRIN_AUDIO_BACKBONES": "none"}  # a test that wants one says so
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # before any test imports ONNX Runtime
 os.environ["OMP_WAIT_POLICY"] = "passive"  # an idle thread would spin on a core that another test needs
 

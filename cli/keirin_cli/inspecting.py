@@ -7,10 +7,11 @@ from zipfile import is_zipfile
 import click
 
 from keirin.data.files.listing.sources import Source, holds_files
-from keirin.data.files.prepared import describe_files
+from keirin.data.files.prepared import catalogued, describe_files
 from keirin.data.options import DatasetOptions, parse_kinds
 from keirin.data.profiling.describe import describe
 from keirin.data.reading import read_table
+from keirin.data.reading.with_files import training_table
 from keirin.data.uploads import as_file_or_folder
 from keirin.errors import printable
 from keirin.model.bundle import Bundle
@@ -58,9 +59,11 @@ def inspect(data: str, kinds: tuple[str, ...], as_json: bool, **given: Any) -> N
 
 def _described(data: str, asked: DatasetOptions) -> dict[str, Any]:
     with as_file_or_folder(data) as path:
-        if holds_files(path) or (asked.read_as and is_zipfile(path)):
-            profile, parts = describe_files([Source(path, data)], asked)
-            sizes = {key: getattr(parts, key) for key in ("train", "validation", "test", "folds")}
-            return profile.to_json() | {"parts": sizes}
-        asked.check_kind("table", data)
-        return describe(read_table(path, source=data, encoding=asked.encoding), asked).to_json()
+        if not (holds_files(path) or (asked.read_as and is_zipfile(path))):
+            asked.check_kind("table", data)
+            return describe(read_table(path, source=data, encoding=asked.encoding), asked).to_json()
+        with catalogued(sources := [Source(path, data)], asked) as catalogue:
+            if found := training_table(catalogue, asked):
+                return describe(found.table, asked).to_json()
+            profile, parts = describe_files(sources, asked, catalogue)
+    return profile.to_json() | {"parts": {key: getattr(parts, key) for key in ("train", "validation", "test", "folds")}}

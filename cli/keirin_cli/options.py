@@ -13,7 +13,7 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print the result
 label = click.option("--label", "--target", metavar="COL", help="The column to predict.  [default: the last]")
 task = click.option(
     "--task",
-    type=click.Choice(["binary", "multiclass", "classification", "regression"]),
+    type=click.Choice(["binary", "multiclass", "multilabel", "classification", "regression"]),
     help="Overrides what the label looks like.",
 )
 drop = click.option("--drop", metavar="COL", multiple=True, help="A column to leave out. May be repeated.")
@@ -29,7 +29,9 @@ group = click.option("--group", metavar="COL", help="Keep rows with the same val
 order_by = click.option("--order-by", metavar="COL", help="Split by time: hold back the latest rows by this column.")
 encoding = click.option("--encoding", metavar="NAME", help="Of a table's text, such as cp1250.  [default: detected]")
 read_as = click.option(
-    "--read-as", type=click.Choice(["images", "files"]), help="Decode files as images, or take their raw bytes."
+    "--read-as",
+    type=click.Choice(["images", "audio", "text", "files"]),
+    help="What the files are. `files` is raw bytes.",
 )
 image_size = click.option("--image-size", metavar="N|WxH", help="What images are scaled to.  [default: theirs, to 224]")
 channels = click.option("--channels", type=int, metavar="1|3", help="Read images as grey or as colour.")

@@ -27,11 +27,14 @@ def reading(profile: Record, *, source: str, label_was_given: bool) -> Iterator[
     if profile["kind"] == "table":
         yield from _reading_of_table(profile, source, label_was_given)
     else:
-        form, noun = profile["format"], profile["kind"].removesuffix("s")
+        form, noun = profile["format"], profile["kind"].removesuffix("s").replace("audio", "sound")
         if profile["kind"] == "images":
             how = f"as {form['width']}x{form['height']} in {'grey' if form['channels'] == 1 else 'colour'}"
+        elif profile["kind"] == "audio":
+            how = f"in one channel at {form['rate']:,} Hz"
         else:
-            how = f"as raw bytes, at most the first {form['bytes']:,} of each"
+            what, unit = ("text", " bytes") if form.get("text") else ("raw bytes", "")
+            how = f"as {what}, at most the first {form['bytes']:,}{unit} of each"
         yield f"Read {printable(source)}: {counted(profile['rows'], noun)}, {how}."
         yield f"The folders are the classes. Task: {profile['task']}{_classes(profile['classes'])}."
     if parts := profile.get("parts"):

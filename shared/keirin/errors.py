@@ -21,6 +21,14 @@ class InputError(KeirinError, ValueError):
         return cls(f"{field}: {problem}", fields={field: problem})
 
 
+class UnavailableError(InputError):
+    """A backbone or a library cannot be had on this machine, for now."""
+
+
+class UnreadableError(Exception):
+    """One file cannot be used. The message goes on from its name: "is empty"."""
+
+
 class InputWarning(UserWarning):
     """Something in a file had to be guessed or left out."""
 
@@ -31,6 +39,9 @@ class JobError(KeirinError):
     def __init__(self, job: Mapping[str, Any]) -> None:
         super().__init__(f"The job failed. {job['error']}" if job["error"] else f"The job was {job['status']}.")
         self.job = dict(job)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.job,), vars(self)
 
 
 class ServerError(KeirinError):

@@ -27,6 +27,10 @@ class Settings:
     device: str | None = None  # None: the best that is there
     slots_per_gpu: int = 1
     backbones: str = "facebook/dinov2-small,microsoft/resnet-50,google/vit-base-patch16-224"  # or "none"
+    text_backbones: str = (  # the first is for English, and the last for other languages
+        "sentence-transformers/all-MiniLM-L6-v2,sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+    )
+    audio_backbones: str = "openai/whisper-tiny,openai/whisper-base"
     cache_gib: float = 4.0  # of blobs from S3
     lease_seconds: float = 30.0
     sweep_seconds: float = 1.0

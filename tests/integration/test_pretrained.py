@@ -149,7 +149,7 @@ def test_a_backbone_out_of_reach_is_reported_and_the_race_goes_on(stack, tmp_pat
 @pytest.mark.parametrize("lack", [None, "extra", "KEIRIN_BACKBONES"])
 def test_it_joins_the_default_portfolio_or_the_job_says_why_not(api, tmp_path, monkeypatch, lack):
     if lack == "extra":
-        monkeypatch.setattr(pretrained, "is_installed", lambda: False)
+        monkeypatch.setattr("keirin.backbones.is_installed", lambda: False)
     elif lack:
         monkeypatch.setenv("KEIRIN_BACKBONES", "none")
     path = api.start(prepared(api, tmp_path))

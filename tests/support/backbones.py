@@ -20,7 +20,7 @@ def write_backbone(folder: Path, model_type: str = "dinov2", *, seed: int = 0) -
     import torch
     import transformers
 
-    from keirin.families.pretrained.quiet import quiet_transformers
+    from keirin.backbones.quiet import quiet_transformers
 
     class_name, sizes = TINY[model_type]
     kind = getattr(transformers, class_name)

@@ -25,7 +25,7 @@ def start_preparing(tx: Transaction, row: DatasetRow, added: Sequence[AdditionRo
 
 def derived(parent: DatasetRow, given: dict[str, Any], *, has_new_test: bool) -> DatasetRow:
     overruled: dict[str, Any] = {"task": None} if "label" in given else {}
-    overruled |= {"image_size": None, "channels": None} if given.get("read_as") == "files" else {}
+    overruled |= {"image_size": None, "channels": None} if given.get("read_as") not in (None, "images") else {}
     overruled |= {"parent": parent.id, "like": additions.image_of(parent)}
     overruled |= {"order_by": None} if given.get("group") else {}
     overruled |= {"group": None, "folds": None} if given.get("order_by") else {}

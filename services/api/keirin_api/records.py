@@ -165,6 +165,7 @@ class ClassFiguresSchema(Schema):
     recall = fields.Float()
     f1 = fields.Float()
     loss = fields.Float(allow_none=True)
+    threshold = fields.Float(metadata={"description": "Only where a row has several labels."})
 
 
 class EpochSchema(Schema):
@@ -200,6 +201,8 @@ class ModelSchema(_ScoredSchema, _OwnedSchema):
     columns = fields.List(fields.Nested(ColumnSchema))
     classes = fields.List(fields.String())
     positive = _text()
+    separator = fields.String()
+    thresholds = fields.Dict(keys=fields.String(), values=fields.Float())
     metric = fields.String()
     increasing = fields.List(fields.String())
     decreasing = fields.List(fields.String())

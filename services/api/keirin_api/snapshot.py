@@ -50,7 +50,9 @@ def snapshot_of(tx: Transaction, blobs: Blobs, job: JobRow) -> Record:
     if record["function"]:
         answers[f"{at}/importance"] = importance_page(ranked)
     if job.dataset_id:
-        answers[f"datasets/{job.dataset_id}"] = {"name": tx.get_one(DatasetRow, job.dataset_id).name}
+        dataset = tx.get_one(DatasetRow, job.dataset_id)
+        warnings = dataset.profile.warnings if dataset.profile else ()
+        answers[f"datasets/{job.dataset_id}"] = {"name": dataset.name, "warnings": warnings}
     if record["model"] and (key := tx.get_one(ModelRow, record["model"]).insights):
         answers[f"models/{record['model']}/insights"] = models.insights(blobs, key) | {"examples": {}}
 

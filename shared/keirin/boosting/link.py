@@ -32,16 +32,23 @@ class Link:
 
     @property
     def n_margins(self) -> int:
-        return 1 if self.target.d_out == 2 else self.target.d_out
+        return 1 if self.target.task == "binary" else self.target.d_out
 
     def labels(self, part: Part) -> NDArray[Any]:
-        """As a library's objective takes them: (n_rows,)."""
+        """As a library's objective takes them: (n_rows,). Several labels need an objective of our own."""
+        if self.target.is_multilabel:
+            return np.zeros(len(part.labels))
         return part.labels / self.target.mean if self.is_log else self.target.encode(part.labels).reshape(-1)
 
     def best_constant(self, part: Part) -> NDArray[np.float32]:
         if self.target.is_regression:
             mean = np.average(self.labels(part), weights=part.weights)
             return np.array([np.log(max(mean, np.exp(-_LARGEST_LOG))) if self.is_log else mean], np.float32)
+        if self.target.is_multilabel:
+            shares = np.average(part.labels, axis=0, weights=part.weights).clip(
+                edge := 0.5 / len(part.labels), 1 - edge
+            )
+            return np.array(np.log(shares / (1 - shares)), np.float32)
         logits = np.log(np.bincount(self.labels(part), part.weights, self.target.d_out) + 0.5)
         return np.array(np.diff(logits) if self.target.d_out == 2 else logits - logits.mean(), np.float32)
 

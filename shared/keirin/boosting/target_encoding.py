@@ -33,6 +33,8 @@ def label_columns(labels: NDArray[np.float64], target: Target) -> NDArray[np.flo
     encoded, n_classes = target.encode(labels), target.d_out
     if target.is_regression:
         return encoded
+    if target.is_multilabel:  # the commonest labels
+        return encoded[:, np.argsort(-encoded.sum(axis=0), kind="stable")[: n_label_columns(n_classes)]]
     if n_classes > _MOST_LABEL_COLUMNS:
         codes: NDArray[np.float32] = np.random.RandomState(0).rand(n_classes, _MOST_LABEL_COLUMNS).astype(np.float32)
         return codes.take(encoded, axis=0)

@@ -1,6 +1,7 @@
 """The one call that tells which encoding some bytes of text are in."""
 
 import re
+import unicodedata
 
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
 # What spreadsheets save in. Each rarer candidate would win some small tables that belong to one of these.
@@ -28,3 +29,8 @@ def detect_encoding(sample: bytes, *, only_unicode: bool = False) -> str | None:
 def as_text(content: bytes) -> str:
     """The whole of a small file, such as a spec."""
     return content.decode(detect_encoding(content) or "utf-8", errors="replace").removeprefix("\ufeff")
+
+
+def evened(cell: str) -> str:
+    """Less what only follows from how a file was saved."""
+    return unicodedata.normalize("NFC", cell).replace("\r\n", "\n").replace("\r", "\n").replace("\u00a0", " ")

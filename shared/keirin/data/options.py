@@ -15,7 +15,7 @@ FOLDS_BELOW = 4_000
 FOLDS_BELOW_FOR_ENSEMBLES = 10_000  # weighing many definitions takes more validation rows than choosing one
 FOLDED_LONGER_WITHOUT_REFIT = 5  # times, since the folds then are the model, and do not only serve to choose it
 FOLDER = "folder"  # what stands for the label's name where folders are the classes
-FILE_KINDS = ("images", "files")
+FILE_KINDS = ("images", "audio", "text", "files")
 FILE_PARTS = ("train", "validation", "test")
 SMALLEST_SIDE, LARGEST_SIDE = 4, 1024
 
@@ -39,7 +39,7 @@ class DatasetOptions:
     no_test: bool = False
     seed: int = 0  # of the split
     encoding: str | None = None  # of the table and its test file. None: detected
-    read_as: str | None = None  # "images" or "files". None: as the files' contents suggest
+    read_as: str | None = None  # one of FILE_KINDS. None: as the files' contents suggest
     image_size: Sequence[int] | None = None  # width and height
     channels: int | None = None  # 1 or 3
     # The dataset that this is made from and, once that is prepared, its images' width, height and channels. Images
@@ -71,7 +71,9 @@ class DatasetOptions:
         if self.order_by and (self.folds or 1) > 1:
             raise InputError.at("folds", "A split by time has no folds. Leave out --folds or --order-by.")
         if self.read_as not in (None, *FILE_KINDS):
-            raise InputError.at("read_as", f"{quoted(self.read_as)} is not a choice. Choose images or files.")
+            raise InputError.at(
+                "read_as", f"{quoted(self.read_as)} is not a choice. Choose images, audio, text or files."
+            )
         if self.channels not in (None, 1, 3):
             raise InputError.at("channels", f"{self.channels!r} is not a choice. Give 1 for grey or 3 for colour.")
         if self.no_test and has_test_file:
@@ -79,8 +81,12 @@ class DatasetOptions:
 
     def check_kind(self, kind: str, source: str) -> None:
         """Refuse what would be ignored for data of this kind."""
-        foreign = {"table": _OF_FILES, "images": _OF_TABLES, "files": (*_OF_TABLES, "image_size", "channels")}[kind]
-        what = "a table" if kind == "table" else f"a set of {kind}, whose folders are the classes"
+        foreign = {"table": _OF_FILES, "images": _OF_TABLES}.get(kind, (*_OF_TABLES, "image_size", "channels"))
+        what = (
+            "a table"
+            if kind == "table"
+            else f"a set of {kind.replace('audio', 'sounds')}, whose folders are the classes"
+        )
         for key in foreign:
             if getattr(self, key) and (key, getattr(self, key)) != ("label", FOLDER):
                 name = key.removesuffix("s") if key == "kinds" else key

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keirin.data.cells.table import Table
-from keirin.data.cells.values import feature_cells, label_values, no_known_class, split_keys
+from keirin.data.cells.values import feature_cells, label_truth, label_values, no_known_class, split_keys
 from keirin.data.cells.weights import mean_of_one, row_weights, written_weights
 from keirin.data.encoding.dataset import EncodedDataset, EncodedFold
 from keirin.data.encoding.fit import fit_encoders
-from keirin.data.encoding.raw_inputs import Contents
+from keirin.data.encoding.raw_inputs import input_key
 from keirin.data.encoding.summaries import summarise
 from keirin.data.encoding.transform import encode_parts
 from keirin.data.encoding.unknown_categories import unknown_categories
@@ -58,6 +58,8 @@ def prepare(
     warnings += _too_few_warnings(profile, validated, tested)
     quantities = np.concatenate([labels, tested]) if profile.target.is_regression else labels[:0]
     counted = np.concatenate([_with_weight(fold.validation) for fold in folds])
+    inputs = folds[0].train.inputs
+    lengths = {name: float(inputs[input_key(kind, name)].lengths().mean()) for name, kind in profile.contents.items()}
     parts = SplitSizes(
         train=min(len(fold.train.labels) for fold in folds),
         validation=len(validated),
@@ -68,9 +70,8 @@ def prepare(
         label_skew=_label_skew(folds) if profile.target.is_regression else 0.0,
         has_negative_label=bool((quantities < 0).any()),
         has_zero_label=bool((quantities == 0).any()),
-        mean_bytes=next(
-            (float(c.lengths().mean()) for c in folds[0].train.inputs.values() if isinstance(c, Contents)), 0
-        ),
+        mean_bytes=next(map(lengths.get, profile.text_columns), 0) or 0,
+        mean_lengths=lengths,
     )
     return PreparedDataset(
         profile=replace(profile, warnings=(*profile.warnings, *warnings)),
@@ -134,7 +135,7 @@ def _too_few_warnings(profile: Profile, validated: NDArray[np.float64], tested: 
 
 
 def _class_warnings(profile: Profile, labels: NDArray[np.float64], rows: Split) -> list[str]:
-    if profile.target.is_regression:
+    if profile.target.is_regression or profile.target.is_multilabel:
         return []
     trained, validated = np.zeros((2, len(profile.classes)), bool)
     for train, validation in rows.folds:
@@ -156,8 +157,9 @@ def _encoded(table: Table, profile: Profile, labels: NDArray[np.float64], rows: 
 
     encoders = fit_encoders(cells, labels, [train for train, _ in rows.folds], target=profile.target, on_column=note)
     wanted = [(encoder, part) for encoder, fold in zip(encoders, rows.folds, strict=True) for part in fold]
+    truth = label_truth(table, profile)[0] if profile.target.is_multilabel else labels
     parts = [
-        Part(inputs, labels[part], weighted)
+        Part(inputs, truth[part], weighted)
         for inputs, (_, part), weighted in zip(encode_parts(wanted, cells), wanted, weights, strict=True)
     ]
     folds = tuple(map(EncodedFold, encoders, parts[::2], parts[1::2]))
@@ -192,10 +194,10 @@ def _labelled_test_rows(test: Table, profile: Profile) -> tuple[Table, list[str]
         warnings.append(f"{test.source} has no column {quoted(profile.weight)}, so its rows count equally.")
     if n_unlabelled := len(labels) - len(labelled):
         warnings.append(f"{test.source}: rows with no label are not scored: {n_unlabelled:,}.")
-    if not profile.target.is_regression and (n_unseen := int(np.sum(labels == len(profile.classes)))):
-        if n_unseen == len(labelled):
+    if n_unseen := int(label_truth(test, profile)[1].sum()):
+        if n_unseen == len(labelled) and not profile.target.is_multilabel:
             raise no_known_class(test, profile, int(labelled[0]))
-        warnings.append(f"{test.source}: rows of a class unseen in training count as mistakes: {n_unseen:,}.")
+        warnings.append(f"{test.source}: {profile.target.on_unseen}: {n_unseen:,}.")
     return test.take(labelled), warnings
 
 

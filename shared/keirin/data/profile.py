@@ -6,11 +6,16 @@ from typing import Any, Literal, get_args
 from keirin.plugins import ImageShape
 from keirin.targets import Target, Task, target_of
 
-DataKind = Literal["table", "images", "files"]
-ColumnKind = Literal["numeric", "categorical", "boolean", "date", "duration", "text", "identifier", "constant"]
+DataKind = Literal["table", "images", "audio", "files"]
+ColumnKind = Literal[
+    "numeric", "categorical", "boolean", "date", "duration", "text", "image", "audio", "identifier", "constant"
+]
+ContentKind = Literal["text", "image", "audio"]
 Role = Literal["feature", "label", "weight", "group", "ignored", "dropped"]
 
 KINDS: tuple[ColumnKind, ...] = get_args(ColumnKind)
+CONTENT_KINDS: tuple[ContentKind, ...] = get_args(ContentKind)
+MEDIA_KINDS = ("image", "audio")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,7 +69,18 @@ class Profile:
 
     @property
     def target(self) -> Target:
-        return target_of(self.task, self.classes)
+        return target_of(self.task, self.classes, separator=self.format.get("label_separator"))
+
+    @property
+    def contents(self) -> dict[str, ContentKind]:
+        """The columns of texts, images or sounds. A folder's texts or sounds are as one column that has no name."""
+        if self.kind == "table":
+            return {column.name: column.kind for column in self.features if column.kind in CONTENT_KINDS}
+        return {"": "audio"} if self.kind == "audio" else {"": "text"} if self.format.get("text") else {}
+
+    @property
+    def media_columns(self) -> dict[str, ContentKind]:
+        return {name: kind for name, kind in self.contents.items() if name and kind in MEDIA_KINDS}
 
     @property
     def image_shape(self) -> ImageShape:

@@ -1,38 +1,24 @@
 """All that Keirin asks of a family, and what holds for one that does not say. `keirin.plugins` has the public part."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, runtime_checkable
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 from marshmallow import Schema, ValidationError
 
+from keirin.backbones import BackboneFile
+from keirin.data.profile import Profile
 from keirin.errors import InputError
+from keirin.featurizers import Featurizer
 from keirin.learning.context import ChunkContext, MemberContext
 from keirin.plugins import Definition, Fold, Learner
 from keirin.plugins.definition import DefinitionSpec, Params, TrainingSpec
 from keirin.plugins.learner import Arrays, Inputs, Predict
-from keirin.targets import TASKS
+from keirin.targets import SINGLE_LABEL_TASKS
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from keirin.learning.onnx_graph import Graph
-
-
-class UnavailableError(InputError):
-    """A backbone or a library cannot be had on this machine, for now."""
-
-
-class Featurizer(Protocol):
-    """A frozen encoder, which turns each image into numbers once for a job. Learners find them under its key."""
-
-    @property
-    def key(self) -> str:
-        """Definitions with the same key share their features."""
-
-    def n_pieces(self, n_rows: int) -> int:
-        """Each is a task. It follows the data alone, since a row's last bits may differ from batch to batch."""
-
-    def open(self, context: ChunkContext) -> Predict: ...
 
 
 @runtime_checkable
@@ -49,18 +35,10 @@ class Explains(Protocol):
         """
 
 
-class BackboneFile(NamedTuple):
-    """What a model needs beside its weights. A job keeps a copy, so that the worker that packs need fetch nothing."""
-
-    key: str  # among the job's copies
-    name: str  # in a model. Of several with one name, the largest serves all
-    fetch: Callable[[], bytes]
-
-
 class BaseFamily:
     schema: type[Schema]
-    takes = "table"  # or images, or bytes
-    tasks: Sequence[str] = TASKS
+    takes = "table"  # or images or bytes; or one text or audio input; or contents, which is a table with any of those
+    tasks: Sequence[str] = SINGLE_LABEL_TASKS
     space: Mapping[str, Any] = {}
     derived_params: Sequence[str] = ()  # that `settle` works out from those in `space`
     training_keys: Sequence[str] = ("loss", "epochs", "patience", "class_weights")
@@ -71,7 +49,6 @@ class BaseFamily:
     later_params: Mapping[
         str, Any
     ] = {}  # the defaults of those that a release lacked, so its stored definitions do too
-    extra_to_predict: str | None = None  # of the distribution, that its models need
     why_no_onnx: str | None = "predicts with code of its own"  # None if it has `to_onnx`
 
     def training(self, params: Params) -> dict[str, Any]:
@@ -94,6 +71,10 @@ class BaseFamily:
     def settle(self, params: Params, shape: Any) -> Params:
         return params
 
+    def settle_on(self, params: Params, profile: Profile) -> Params:
+        """In place of `settle`, for a family that takes text, audio or contents."""
+        return params
+
     def under_training(self, params: Params, training: TrainingSpec) -> Params:
         """The params, less what these training settings rule out."""
         return params
@@ -109,11 +90,11 @@ class BaseFamily:
     def n_parameters(self, params: Params, shape: Any) -> int:
         return 0
 
-    def featurizer(self, params: Params) -> Featurizer | None:
-        return None
+    def featurizers(self, params: Params) -> Sequence[Featurizer]:
+        return []
 
-    def backbone(self, params: Params) -> BackboneFile | None:
-        return None
+    def backbones(self, params: Params) -> Sequence[BackboneFile]:
+        return []
 
     def learner(self, definition: Definition, fold: Fold, context: ChunkContext) -> Learner:
         raise NotImplementedError

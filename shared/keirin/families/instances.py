@@ -37,7 +37,7 @@ class InstanceFamily(NetFamily):
     onnx_answer: str  # likewise: the net's `answer` as nodes
     is_net = False
     training_keys: Sequence[str] = BaseFamily.training_keys
-    losses = BaseFamily.losses
+    tasks, losses = BaseFamily.tasks, BaseFamily.losses
     holds_rows = True
 
     def training(self, params: Params) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from keirin.plugins import Definition, Fold, Learner
 from keirin.plugins.definition import DefinitionSpec, Params, TrainingSpec
 from keirin.plugins.learner import Arrays, Inputs, Predict
 from keirin.plugins.shapes import Shape
+from keirin.targets import TASKS
 
 if TYPE_CHECKING:
     from torch import Tensor, device
@@ -35,6 +36,7 @@ class NetFamily(BaseFamily):
         "weight_decay": {"float": [0.001, 0.5], "log": True},
     }
     training_keys: Sequence[str] = tuple(vars(TrainingSpec()))
+    tasks: Sequence[str] = TASKS
     losses: Sequence[str] | None = None
     is_net = True
     why_no_onnx: str | None = None
@@ -66,12 +68,12 @@ class NetFamily(BaseFamily):
         return ArrayFeed({name: inputs[name] for name in ("numeric", "categorical")}, device)
 
     def training_defaults(self, params: Params) -> dict[str, Any]:
-        sees_pixels = self.takes == "images" and self.featurizer(params) is None
+        sees_pixels = self.takes == "images" and not self.featurizers(params)
         return {**(AUGMENTED if sees_pixels else {}), **self.training(params)}
 
     def check(self, definition: DefinitionSpec) -> None:
         super().check(definition)
-        training, is_frozen = definition.training, self.featurizer(definition.params) is not None
+        training, is_frozen = definition.training, bool(self.featurizers(definition.params))
         for key in AUGMENTED:
             if getattr(training, key) and (is_frozen or self.takes != "images"):
                 why = (
@@ -114,9 +116,9 @@ class NetFamily(BaseFamily):
         from keirin.nets.untrained import measure_net
 
         params = definition.params
-        if name == "parameters" and self.backbone(params) is None:  # whose weights only the built net can count
+        if name == "parameters" and not self.backbones(params):  # whose weights only the built net can count
             return max(self.n_parameters(params, fold.shape) for fold in folds)
-        n_nets = 1 if name == "parameters" or self.featurizer(params) else len(folds)
+        n_nets = 1 if name == "parameters" or self.featurizers(params) else len(folds)
         build, feed = partial(self.new_net, params, folds[0].shape), partial(self.feed, params)
         return n_nets * measure_net(name, build, feed, folds[0], context)
 

@@ -22,5 +22,5 @@ class ChunkContext(TrainingContext):
 
 @dataclass(frozen=True, kw_only=True)
 class MemberContext(ModelContext):
-    backbone: bytes | None = None
+    files: Mapping[str, bytes] = field(default_factory=dict)  # the model's, with its backbones among them
     cache: dict[Any, Any] = field(default_factory=dict)  # shared by all members and folds of a model

@@ -1,4 +1,7 @@
-"""Metrics over class probabilities. With more than two classes, those of one class are macro averages."""
+"""Metrics over class probabilities. With more than two classes, those of one class are macro averages.
+
+Of several labels, `truth` is (n_rows, n_labels), and those above 0.5 are chosen.
+"""
 
 import math
 from collections.abc import Callable
@@ -19,6 +22,9 @@ class Counts(NamedTuple):
 
     @classmethod
     def of(cls, truth: Values, predicted: Values, weights: Values | None) -> Self:
+        if truth.ndim == 2:
+            each, is_chosen = 1.0 if weights is None else weights[:, None], predicted > 0.5
+            return cls(*((one * each).sum(axis=0) for one in (truth * is_chosen, truth, is_chosen)))
         n_classes, actual, chosen = predicted.shape[1], truth.astype(np.int64), predicted.argmax(axis=1)
         hits = np.bincount(actual, (actual == chosen) * (1 if weights is None else weights), n_classes)
         totals = (np.bincount(one, weights, n_classes) for one in (actual, chosen))
@@ -38,20 +44,25 @@ class Counts(NamedTuple):
 
 
 class _Fraction:
-    tasks = ("binary", "multiclass")
+    tasks: tuple[str, ...] = ("binary", "multiclass", "multilabel")
     maximize = True
     perfect = 1.0
 
 
 class Accuracy(_Fraction):
     def compute(self, truth: Values, predicted: Values, positive: int | None, weights: Values | None = None) -> float:
-        return float(np.average(predicted.argmax(axis=1) == truth, weights=weights))
+        is_right = ((predicted > 0.5) == truth).all(axis=1) if truth.ndim == 2 else predicted.argmax(axis=1) == truth
+        return float(np.average(is_right, weights=weights))
 
 
 class _OfRanking(_Fraction):
     one_against_rest: Callable[[NDArray[np.bool_], Values, Values | None], float]
 
     def compute(self, truth: Values, predicted: Values, positive: int | None, weights: Values | None = None) -> float:
+        if truth.ndim == 2:
+            varying = np.flatnonzero(np.ptp(truth, axis=0))
+            areas = [self.one_against_rest(truth[:, label] > 0, predicted[:, label], weights) for label in varying]
+            return float(np.mean(areas)) if areas else math.nan
         present = np.unique(truth).astype(np.int64).tolist()
         classes = present if positive is None else [positive]
         if len(present) < 2 or classes[0] not in present:
@@ -91,7 +102,8 @@ class _OfOneClass(_Fraction):
     def compute(self, truth: Values, predicted: Values, positive: int | None, weights: Values | None = None) -> float:
         counts = Counts.of(truth, predicted, weights)
         per_class = getattr(counts, self.figure)
-        return float(per_class[counts.actual + counts.chosen > 0].mean() if positive is None else per_class[positive])
+        occurs = counts.actual + counts.chosen > 0
+        return float(per_class[positive] if positive is not None else per_class[occurs].mean() if occurs.any() else 0)
 
 
 class F1(_OfOneClass):
@@ -106,7 +118,18 @@ class Recall(_OfOneClass):
     figure = "recall"
 
 
+class MicroF1(_Fraction):
+    """Over all labels of all rows together."""
+
+    tasks = ("multilabel",)
+
+    def compute(self, truth: Values, predicted: Values, positive: int | None, weights: Values | None = None) -> float:
+        return float(Counts(*(one.sum(keepdims=True) for one in Counts.of(truth, predicted, weights))).f1[0])
+
+
 class BalancedAccuracy(_Fraction):
+    tasks = ("binary", "multiclass")
+
     def compute(self, truth: Values, predicted: Values, positive: int | None, weights: Values | None = None) -> float:
         counts = Counts.of(truth, predicted, weights)
         return float(counts.recall[counts.actual > 0].mean())
@@ -114,6 +137,8 @@ class BalancedAccuracy(_Fraction):
 
 class Mcc(_Fraction):
     """Matthews' correlation between the true and the chosen classes, from -1 to 1."""
+
+    tasks = ("binary", "multiclass")
 
     def compute(self, truth: Values, predicted: Values, positive: int | None, weights: Values | None = None) -> float:
         counts = Counts.of(truth, predicted, weights)
@@ -123,14 +148,17 @@ class Mcc(_Fraction):
 
 
 class LogLoss:
-    tasks = ("binary", "multiclass")
+    tasks = ("binary", "multiclass", "multilabel")
     maximize = False
     perfect = 0.0
 
     def compute(self, truth: Values, predicted: Values, positive: int | None, weights: Values | None = None) -> float:
-        of_truth = predicted[np.arange(len(truth)), truth.astype(np.int64)]
+        if truth.ndim == 2:
+            of_truth = np.where(truth, predicted, 1 - predicted)
+        else:
+            of_truth = predicted[np.arange(len(truth)), truth.astype(np.int64), None]
         eps = np.finfo(np.float64).eps
-        return float(-np.average(np.log(np.clip(of_truth, eps, 1 - eps)), weights=weights))
+        return float(-np.average(np.log(np.clip(of_truth, eps, 1 - eps)).mean(axis=1), weights=weights))
 
 
 def by_threshold(is_member: NDArray[np.bool_], scores: Values, weights: Values) -> tuple[Values, Counts]:

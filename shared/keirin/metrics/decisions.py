@@ -10,10 +10,14 @@ TUNABLE = ("f1", "balanced_accuracy", "mcc")
 
 _POWERS = (0.0, 0.25, 0.5, 0.75, 1.0, -0.25, -0.5)
 _FEWEST_CHOSEN = 10  # rows on which a precision is believed
+_GRID = np.arange(1, 40) / 40
+_PULL = 120.0  # a label's own threshold must gain so many rows, times its squared distance from the common one
 
 
 def best_decision_weights(scorer: Scorer, predicted: Values, metric: str = "f1") -> list[float]:
     """A factor for each class's probability. They raise the metric if it is `TUNABLE`, and otherwise F1."""
+    if scorer.target.is_multilabel:
+        return _thresholds(scorer, predicted, is_macro=metric == "f1")
     metric = metric if metric in TUNABLE else "f1"
     if (positive := scorer.target.positive) is not None:
         thresholds, counts = _choices(scorer, predicted)
@@ -39,6 +43,19 @@ def threshold_for(rule: ThresholdRule, scorer: Scorer, predicted: Values) -> flo
     # If no threshold saves anything, none of these rows is chosen. Likelier ones are, once they are worth the risk.
     highest = float(predicted[:, scorer.target.positive].max())
     return float(thresholds[savings.argmax()]) if savings.max() > 0 else max(rule.value, (1 + highest) / 2)
+
+
+def _thresholds(scorer: Scorer, predicted: Values, *, is_macro: bool) -> list[float]:
+    """The best common one for F1 over all labels. Each label leaves it only as far as its own rows bear out."""
+    n_labels, weights = predicted.shape[1], np.broadcast_to(scorer.row_weights[:, None], predicted.shape)
+    cells = (np.searchsorted(_GRID, predicted) * n_labels + np.arange(n_labels)).ravel()
+    totals = (np.bincount(cells, one.ravel(), (len(_GRID) + 1) * n_labels) for one in (weights * scorer.truth, weights))
+    hits, chosen = (one.reshape(-1, n_labels)[::-1].cumsum(axis=0)[::-1] for one in totals)
+    counts = Counts(hits[1:], hits[:1], chosen[1:])  # (n_thresholds, n_labels)
+    overall = counts.f1.mean(axis=1) if is_macro else Counts(*(one.sum(axis=1) for one in counts)).f1
+    common = np.argmax(overall - 1e-9 * np.abs(_GRID - 0.5))
+    gains = counts.f1 * counts.actual if is_macro else 2 * counts.hits - overall[common] * counts.chosen
+    return list(map(float, _GRID[np.argmax(gains - _PULL * (_GRID[:, None] - _GRID[common]) ** 2, axis=0)]))
 
 
 def _choices(scorer: Scorer, predicted: Values) -> tuple[Values, Counts]:

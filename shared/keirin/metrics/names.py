@@ -4,6 +4,7 @@ from keirin import registry
 
 _OURS = {
     "average_precision": "pr_auc",
+    "f1_micro": "micro_f1",
     "matthews_corrcoef": "mcc",
     "mean_absolute_error": "mae",
     "mean_absolute_percentage_error": "mape",

@@ -16,7 +16,7 @@ from keirin.targets import Target
 Values = NDArray[np.float64]
 
 # These score the class that is chosen, and the others the probabilities.
-_OF_DECISIONS = ("accuracy", "balanced_accuracy", "f1", "mcc", "precision", "recall")
+_OF_DECISIONS = ("accuracy", "balanced_accuracy", "f1", "mcc", "micro_f1", "precision", "recall")
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +58,7 @@ class Scorer:
     def value(self, name: str, predicted: Values, decision_weights: Sequence[float] | None = None) -> float:
         """With `decision_weights`, the class chosen is that whose probability times its weight is the highest."""
         if decision_weights is not None and name in _OF_DECISIONS:
-            predicted = predicted * decision_weights
+            predicted = self.target.leaning(predicted, decision_weights)
         if not self.target.is_regression and self.truth.max() >= predicted.shape[1]:
             predicted = np.pad(predicted, ((0, 0), (0, 1)))  # a class unseen in training has probability zero
         metric, rows = registry.metrics.create(name), self._counted

@@ -41,7 +41,9 @@ def probability(threshold: float) -> float:
 
 def check_task(task: str) -> None:
     if task != "binary":
-        label = "is a quantity" if task == "regression" else "has more"
+        label = {"regression": "is a quantity", "multilabel": "has a threshold for each of its own"}.get(
+            task, "has more"
+        )
         raise _refusal(f"A threshold chooses between two classes, and this label {label}.")
 
 

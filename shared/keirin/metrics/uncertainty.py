@@ -72,7 +72,10 @@ def beats(scored: Scored, baseline: Scored, name: str, interval: Interval | None
     sign = 1 if registry.metrics.create(name).maximize else -1
     if _has_few(scored) or (gap := differences(baseline, scored, [name])[name]) is None:
         return all(sign * (end - trivial) > 0 for end in interval or [scored.scores[name]])
-    return all(sign * end > 0 for end in gap)
+    is_clear = all(sign * end > 0 for end in gap)
+    if name in ("rmse", "r2") and not is_clear and sign * (scored.scores[name] - trivial) > 0:
+        return beats(scored, baseline, "mae", None)  # a few huge labels can hide any gain in squared errors
+    return is_clear
 
 
 def _jackknife(scored: Scored, figures: Callable[[Rows], Mapping[str, float]]) -> dict[str, float]:
@@ -104,11 +107,12 @@ def _by_formula(scored: Scored) -> dict[str, Interval | None]:
         per_weight *= len(np.unique(scored.groups)) / len(weights)
     sizes = {"accuracy": weights.sum()} if scored.groups is None else {}
     found: dict[str, Interval | None] = {}
+    if positive is not None:
+        counts = Counts.of(scorer.truth, scored.predicted * (scored.decision_weights or 1), scorer.weights)
+        shares = {"precision": counts.chosen[positive], "recall": counts.actual[positive]}
+        sizes |= {name: size for name, size in shares.items() if scores.get(name) in (0, 1) or _has_few(scored)}
     if positive is not None and (_has_few(scored) or scores.get("auc") == 1):
-        weighted = scored.predicted * (scored.decision_weights or 1)
-        counts = Counts.of(scorer.truth, weighted, scorer.weights)
         sizes |= dict.fromkeys(("balanced_accuracy", "f1", "pr_auc"), counts.actual[:2].min())
-        sizes |= {"precision": counts.chosen[positive], "recall": counts.actual[positive]}
         found["mcc"] = None
         if "auc" in scores:
             found["auc"] = _newcombe(scores["auc"], *(counts.actual[:2] * per_weight).clip(1))

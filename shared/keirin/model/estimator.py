@@ -76,12 +76,14 @@ class Model:
         return np.array(manifest.classes, object) if manifest.text_classes else _typed(manifest.classes)
 
     def predict(self, data: Any, *, encoding: str | None = None, threshold: float | None = None) -> NDArray[Any]:
-        """A class or a quantity for each row: (n_rows,). `threshold` takes the place of a binary model's own."""
+        """A class, a quantity or listed labels for each row: (n_rows,). `threshold` replaces a binary model's own."""
         question, manifest = Question(threshold=threshold), self._bundle.manifest
         question.check(manifest)
         predicted = self._predict(data, encoding)
         if manifest.target.is_regression:
             return predicted
+        if manifest.target.is_multilabel:
+            return np.array(self._predictor.columns(predicted)[0], object)
         return self.classes_.take(choices(predicted, question.decision_weights(manifest)))
 
     def predict_proba(self, data: Any, *, encoding: str | None = None) -> NDArray[np.float64]:
@@ -100,7 +102,7 @@ class Model:
 
     def predict_interval(self, data: Any, coverage: float = 0.8, *, encoding: str | None = None) -> NDArray[np.float64]:
         """For each row, a lower and an upper end, between which that share of the labels lie: (n_rows, 2)."""
-        self._predictor.check(question := Question(interval=coverage or 0.0))
+        self._predictor.check(question := Question(interval=0.8 if coverage is None else coverage))
         answers = self._predictor.answers(self._table(data, encoding), question)
         return np.array([(answer["lower"], answer["upper"]) for answer in answers]).reshape(-1, 2)
 
@@ -144,8 +146,8 @@ class Model:
             evaluation = Evaluation.of_table(self._predictor, self._table(data, encoding, stacklevel=4))
         else:
             evaluation = Evaluation.of_files(self._predictor, self._files(data, labelled=True))
-        n_unseen = evaluation.to_json()["unseen"]
-        unseen = [f"Rows of a class unseen in training count as mistakes: {n_unseen:,}."] if n_unseen else []
+        remark = self._bundle.manifest.target.on_unseen
+        unseen = [f"{remark[0].upper()}{remark[1:]}: {evaluation.n_unseen:,}."] if evaluation.n_unseen else []
         warn_of([*evaluation.warnings, *unseen], stacklevel=3)
         return evaluation
 
@@ -160,13 +162,15 @@ class Model:
         warn_of(reader.warnings, stacklevel=5)
 
     def _table(self, data: Any, encoding: str | None, *, stacklevel: int = 3) -> "Table":
-        from keirin.data.reading import read_table, table_from_records
+        from keirin.data.reading import read_rows, table_from_records, with_local_files
 
         profile = self._predictor.profile
         if isinstance(data, str | os.PathLike):
-            table = read_table(Path(data), like=profile, encoding=encoding)
+            table = read_rows(Path(data), profile, encoding=encoding, is_local=True)
         else:
-            table = table_from_records([data] if isinstance(data, dict) else data, like=profile)
+            table = with_local_files(
+                table_from_records([data] if isinstance(data, dict) else data, like=profile), profile
+            )
         warn_of(self._predictor.warnings(table), stacklevel=stacklevel)
         return table
 

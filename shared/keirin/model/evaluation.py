@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from keirin import registry
 from keirin.data.cells.table import Table
-from keirin.data.cells.values import label_values, no_known_class
+from keirin.data.cells.values import label_truth, no_known_class
 from keirin.data.cells.weights import row_weights
 from keirin.data.prepared import groups_of
 from keirin.errors import InputError, quoted
@@ -28,28 +28,32 @@ class Evaluation:
     manifest: Manifest
     scored: Scored
     is_labelled: NDArray[np.bool_]  # for each row that was given
+    n_unseen: int  # rows with a class or a label that the model does not know
     names: Sequence[str] = ()  # of the files
 
     @classmethod
     def of_table(cls, predictor: Predictor, table: Table) -> Self:
         profile, manifest = predictor.profile, predictor.manifest
-        truth, weights = label_values(table, profile), row_weights(table, profile)
-        labelled = ~np.isnan(truth)
+        (truth, is_unseen), weights = label_truth(table, profile), row_weights(table, profile)
+        labelled = ~np.isnan(truth) if truth.ndim == 1 else np.ones(len(truth), bool)
         if not labelled.any():
             raise InputError(f"{table.source}: no row has a label in column {quoted(profile.label)}.")
-        if manifest.classes and (truth[labelled] == len(manifest.classes)).all():
+        if is_unseen[labelled].all() and (truth.ndim == 1 or not truth.any()):
             raise no_known_class(table, profile, int(labelled.argmax()))
         scorer = Scorer(truth, predictor.target, weights).take(np.flatnonzero(labelled))
         predicted, groups = predictor.predict(table)[labelled], groups_of(table, profile)
         scored = Scored(scorer, predicted, manifest.decision_weights, None if groups is None else groups[labelled])
-        return cls(manifest, scored, labelled)
+        return cls(manifest, scored, labelled, int(is_unseen.sum()))
 
     @classmethod
     def of_files(cls, predictor: Predictor, batches: Iterable["FileBatch"]) -> Self:
         names, truth, predicted = zip(*((b.names, b.labels, predictor.predict_files(b)) for b in batches), strict=True)
         scorer, manifest = Scorer(np.concatenate(truth), predictor.target), predictor.manifest
         scored = Scored(scorer, np.concatenate(predicted), manifest.decision_weights)
-        return cls(manifest, scored, np.ones(len(scorer.truth), bool), [name for some in names for name in some])
+        n_unseen = int(np.sum(scorer.truth == len(manifest.classes)))
+        return cls(
+            manifest, scored, np.ones(len(scorer.truth), bool), n_unseen, [name for some in names for name in some]
+        )
 
     @property
     def warnings(self) -> list[str]:
@@ -58,11 +62,11 @@ class Evaluation:
         return [f"The metric {quoted(metric)}, which chose this model, is left out: its plugin is not installed."]
 
     def to_json(self) -> dict[str, Any]:
-        truth, n_classes = self.scored.scorer.truth, len(self.manifest.classes)
+        truth = self.scored.scorer.truth
         return {
             "rows": len(truth),
             "unlabelled": len(self.is_labelled) - len(truth),
-            "unseen": int(np.sum(truth == n_classes)) if n_classes else 0,
+            "unseen": self.n_unseen,
             "metrics": self.scored.scores,
         }
 

@@ -15,7 +15,16 @@ from keirin.targets import Target, Task, target_of
 FORMAT = "keirin-model"
 FORMAT_VERSION = 2
 NO_BETTER = "The model is not clearly better than the baseline, which ignores its input. Do not rely on it."
-_LATER_KEYS = ("intervals", "beats_baseline", "threshold", "increasing", "decreasing", "importance", "made")
+_LATER_KEYS = (
+    "intervals",
+    "beats_baseline",
+    "threshold",
+    "increasing",
+    "decreasing",
+    "importance",
+    "made",
+    "separator",
+)
 
 Scores = dict[str, float]
 Side = Annotated[int, Meta(ge=1, le=LARGEST_SIDE)]
@@ -31,7 +40,7 @@ class Member:
     params: Mapping[str, Any]
     training: Mapping[str, Any]
     weights: str  # this and the next are the names of files
-    backbone: str | None = None
+    backbone: str | None = None  # the first, if it has several
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,6 +101,7 @@ class Manifest:
     classes: list[str]
     text_classes: bool = False  # whether they stay text in Python, even if all are spelled as numbers
     positive: str | None
+    separator: str | None = None  # between several labels
     metric: str
     seed: int
     members: Annotated[list[Member], Meta(min_length=1)]
@@ -113,7 +123,7 @@ class Manifest:
 
     @property
     def target(self) -> Target:
-        return target_of(self.task, self.classes, self.positive)
+        return target_of(self.task, self.classes, self.positive, separator=self.separator)
 
     def as_winner(self) -> dict[str, Any]:
         """What a job says of it."""
@@ -128,6 +138,8 @@ class Manifest:
         members = [{key: value for key, value in m.items() if value is not None} for m in stored["members"]]
         if self.refit_rows is None:
             del stored["refit_rows"], stored["test_is_before_refit"]
+        if self.target.is_multilabel and self.decision_weights:
+            stored["thresholds"] = dict(zip(self.classes, self.decision_weights, strict=False))
         left_out = {key for key in _LATER_KEYS if stored[key] in (None, [], {})}
         return {key: value for key, value in stored.items() if key not in left_out} | {"members": members}
 

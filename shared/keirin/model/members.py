@@ -46,14 +46,14 @@ class Opener:
         on_step: Callable[[], None] = lambda: None,
     ) -> None:
         self._files, self._encoders, self._target = files, encoders, target
-        self._new_context = partial(MemberContext, device=device, on_step=on_step, cache={})
+        self._new_context = partial(MemberContext, files=files, device=device, on_step=on_step, cache={})
 
     def open(self, member: Member) -> Iterator[Run]:
-        family, backbone = load_family(member.family), self._files.get(member.backbone or "")
+        family = load_family(member.family)
         params = family.schema().load(member.params)
         for encoder, weights in zip(self._encoders, weights_by_fold(self._files[member.weights]), strict=True):
             target = encoder.scaled(self._target)
-            context = self._new_context(shape=encoder.shape_for(family.takes), target=target, backbone=backbone)
+            context = self._new_context(shape=encoder.shape_for(family.takes), target=target)
             yield Run(family.open(params, weights, context), target)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from keirin.data.cells.few_rows import FeatureReader
 from keirin.data.cells.table import Table
 from keirin.data.cells.values import refuse_bad_cells
+from keirin.data.encoding.cuts import cut_warnings
 from keirin.data.encoding.drift import Drift
 from keirin.data.encoding.transform import Cells, Layout, encode_parts
 from keirin.data.encoding.unknown_categories import UnknownCategories
@@ -50,7 +51,7 @@ class Predictor:
             opener = Opener(bundle.files, self._encoders, self.target, device=device, on_step=on_step)
             self._members = [(member.weight, list(opener.open(member))) for member in manifest.members]
             self.is_thread_safe = all(load_family(member.family).is_thread_safe for member in manifest.members)
-            self._read = FeatureReader(self.profile)
+            self._read, self._has_contents = FeatureReader(self.profile), bool(self.profile.contents)
             self._parts = [(Layout(encoder), None) for encoder in self._encoders]
             self._drift = Drift(self.profile, self._summaries)
             self._unknown = UnknownCategories(self.profile, self._encoders[0])
@@ -72,14 +73,15 @@ class Predictor:
         try:
             cells, n_rows = self._cells(sample), len(sample)
             found = self._drift.warnings(cells, n_rows, table.source) | self._unknown.warnings(table, cells, n_rows)
+            of_reading = [*table.warnings, *(cut_warnings(table, self.profile) if self._has_contents else ())]
         except InputError:  # predicting refuses the first bad cell, and this may have met a later one
-            found = {}
-        if not found:
             return list(table.warnings)
+        if not found:
+            return of_reading
         names = sorted(found, key=lambda name: -self.manifest.importance.get(name, 0))
         n_more = len(names) - _MOST_WARNED_COLUMNS
         more = [f"{table.source}: {n_more:,} less important columns differ from training too."] * (n_more > 1)
-        return [*table.warnings, *map(found.__getitem__, names[: _MOST_WARNED_COLUMNS if more else None]), *more]
+        return [*of_reading, *map(found.__getitem__, names[: _MOST_WARNED_COLUMNS if more else None]), *more]
 
     def check(self, question: Question) -> None:
         question.check(self.manifest)
@@ -150,7 +152,7 @@ class Predictor:
     def _in_blocks(self, table: Table) -> Iterator[tuple[Table, Values]]:
         n_inputs = sum(len(e.shape.bin_edges) + len(e.shape.cardinalities) for e in self._encoders)
         n_batches = _CELLS_PER_BLOCK // (BLOCK_ROWS * (len(table.names) + n_inputs + len(self.classes)))
-        blocks = table.blocks(BLOCK_ROWS * min(max(n_batches, 1), _MOST_BATCHES))
+        blocks = table.blocks(BLOCK_ROWS * min(max(n_batches, 1), 1 if self.profile.media_columns else _MOST_BATCHES))
         encoded = ((block, self._encoded(self._cells(block))) for block in blocks)
 
         def run(given: tuple[Table, list[Inputs]]) -> tuple[Table, Values]:
@@ -169,7 +171,7 @@ class Predictor:
             for fold, inputs in enumerate(by_fold)
             for weight, runs in self._members
         )
-        return calibrated(reduce(np.add, shares), self.manifest.calibration)
+        return calibrated(reduce(np.add, shares), self.manifest.calibration, self.target)
 
     def _records(self, predicted: Values, question: Question) -> list[Record]:
         return [
@@ -180,10 +182,12 @@ class Predictor:
     def _reasons(
         self, cells: Cells, predicted: Values, asked: Question, on_step: Callable[[], None]
     ) -> Iterator[Record]:
-        """Of two classes, the positive one's probability is explained. Of more, it is that of the class chosen."""
+        """Of two classes, the positive one's probability is explained. Of more, that of the chosen or the likeliest."""
         answers, classes = predicted, np.full(len(predicted), self.target.positive or 0)
         if self.target.task == "multiclass":
             classes = choices(predicted, self.manifest.decision_weights)
+        elif self.target.is_multilabel:
+            classes = predicted.argmax(axis=1)
         if self.classes:
             answers = predicted[np.arange(len(predicted)), classes]
         effects, bases = self._explainer.explain(cells, answers, classes, on_step)

@@ -84,13 +84,21 @@ class Explainer:
             return Reasons(values[:, :, 0] * run.target.scale, run.target.predictions(run.base[None]))
         calibration = self._calibration or Calibration(temperature=1.0, offsets=[0.0])
         values, start = values / calibration.temperature, run.base[None] / calibration.temperature + calibration.offsets
-        rows, rise, slopes = np.arange(len(values)), values.sum(axis=1), np.zeros((len(values), len(run.base)))
+        if run.target.is_multilabel:  # each label against its absence
+            start, values = (
+                np.pad(start[0, classes, None], ((0, 0), (1, 0))),
+                values[np.arange(len(values)), :, classes, None],
+            )
+            values, classes = np.pad(values, ((0, 0), (0, 0), (1, 0))), np.ones(len(values), np.int64)
+        rows, rise, slopes = np.arange(len(values)), values.sum(axis=1), np.zeros((len(values), start.shape[1]))
         for node, weight in zip(*np.polynomial.legendre.leggauss(_N_NODES), strict=True):
             chances = softmax(start + (node + 1) / 2 * rise)
             of_class = weight / 2 * chances[rows, classes]
             slopes -= of_class[:, None] * chances
             slopes[rows, classes] += of_class
-        return Reasons(np.einsum("rcd,rd->rc", values, slopes), softmax(start)[0, classes])
+        return Reasons(
+            np.einsum("rcd,rd->rc", values, slopes), softmax(np.broadcast_to(start, rise.shape))[rows, classes]
+        )
 
 
 class _Fold:
@@ -103,7 +111,7 @@ class _Fold:
             return encode_parts([(encoder, None)], typical_cells(summaries, profile, n_rows))[0]
 
         self.centring = typical(_N_CENTRING_ROWS)
-        n_steps = self.owners.differing(self.centring, typical(1), 0).sum(axis=1).mean() + len(encoder.texts)
+        n_steps = self.owners.differing(self.centring, typical(1), 0).sum(axis=1).mean() + len(profile.contents)
         self.starts = typical(int(np.clip(_STEPS_PER_ROW / 2 // max(n_steps, 1), 1, _MOST_STARTS)))
 
 

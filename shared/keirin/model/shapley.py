@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keirin.data.encoding.encoder import Encoder
-from keirin.data.encoding.raw_inputs import BYTES, Contents
+from keirin.data.encoding.raw_inputs import Contents, input_key
+from keirin.data.profile import MEDIA_KINDS
 from keirin.plugins.learner import Inputs, Predict
 
 Places = NDArray[np.int64]
@@ -22,14 +23,17 @@ class Owners:
     """Which of the user's columns each input was made from."""
 
     n_columns: int
-    of_inputs: dict[str, Places]  # for a text's bytes, that one column
+    of_inputs: dict[str, Places]  # for a text's or a file's contents, that one column
 
     @classmethod
     def of(cls, encoder: Encoder, names: Sequence[str]) -> Self:
         places = {name: place for place, name in enumerate(names)}
         numeric = [c.name for c in encoder.numeric] + [text.name for text in encoder.texts for _ in text.buckets]
         categorical = [c.name for c in encoder.categorical] + [numeric[place] for place, _ in encoder.gap_flags]
-        named = {"numeric": numeric, "categorical": categorical} | {BYTES + t.name: [t.name] for t in encoder.texts}
+        named = {"numeric": numeric, "categorical": categorical} | {
+            input_key("text", t.name): [t.name] for t in encoder.texts
+        }
+        named |= {input_key(c.part, c.name): [c.name] for c in encoder.numeric if c.part in MEDIA_KINDS}
         return cls(len(names), {key: np.array([places[n] for n in some], np.int64) for key, some in named.items()})
 
     def summed(self, values: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -30,7 +30,8 @@ def findings(winner: Record, metric: str, task: str, positive: str | None) -> It
         doubt = "likely too good: it chose the winner, and no test part was held back"
         yield f"Validation {metric}: {ours}{likely} ({doubt})"
     else:
-        baseline = "always the mean" if task == "regression" else "always the commonest class"
+        usual = {"regression": "the mean", "multilabel": "the labels that most rows have"}
+        baseline = f"always {usual.get(task, 'the commonest class')}"
         yield f"Test {metric}: {ours}{likely} (baseline, {baseline}: {_score(winner['baseline'], metric)})"
     if n_rows := winner.get("refit_rows"):
         when = "after" if winner["test"] and not winner["test_is_before_refit"] else "before"

@@ -10,7 +10,9 @@ from contextlib import contextmanager
 
 import torch
 
+from keirin.learning.context import ChunkContext
 from keirin.nets import private_torch
+from keirin.plugins.learner import Predict
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
@@ -61,6 +63,16 @@ def kind_of(device: torch.device) -> str:
 def best_precision(device: torch.device, data_kind: str) -> str:
     """On a CPU, casting costs a small net more than it saves, so there only images get bf16 unasked."""
     return "bf16" if has_bf16(device) and (device.type == "cuda" or data_kind == "images") else "fp32"
+
+
+def as_job_computes(features: Predict, context: ChunkContext) -> Predict:
+    """On the job's threads, and at its precision."""
+    torch.set_num_threads(context.threads)
+    device = torch.device(context.device)
+    cast: Predict = torch.autocast(device.type, torch.bfloat16, context.precision == "bf16" and can_autocast(device))(
+        features
+    )
+    return cast
 
 
 def has_bf16(device: torch.device) -> bool:

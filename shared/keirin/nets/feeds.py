@@ -92,7 +92,7 @@ class ByteFeed:
         self._data, self._starts, self._device = contents.data, contents.offsets[contents.rows], device
         self._lengths = np.minimum(contents.lengths(), max_bytes)
         self.lengths: NDArray[np.int64] | None = self._lengths
-        self.n_rows, self.rows_per_batch = len(contents), _BYTES_PER_BATCH // max(max_bytes, 256)
+        self.n_rows, self.rows_per_batch = len(contents), max(_BYTES_PER_BATCH // max(max_bytes, 256), 8)
 
     def take(self, rows: Tensor) -> dict[str, Tensor]:
         lengths = self._lengths[rows.numpy()]

@@ -13,14 +13,29 @@ from keirin.errors import InputError, quoted, suggest
 from keirin.families import load_family
 from keirin.plugins import ByteShape
 
-_NEEDS = {"table": "a table", "images": "images", "bytes": "files, or a table with a text column"}
-_HOLDS = {"table": "a table", "images": "images", "files": "files of any kind"}
+_NEEDS = {
+    "table": "a table",
+    "images": "images",
+    "bytes": "files, or a table with a text column",
+    "text": "text files, or a table with a text column",
+    "audio": "sounds, or a table with an audio column",
+    "contents": "a table, sounds or text files",
+}
+_HOLDS = {"table": "a table", "images": "images", "audio": "sounds", "files": "files of any kind"}
+_FOR_BYTES = {"table": " --kind COL=text makes a column one."} | dict.fromkeys(
+    ("images", "audio"), " --read-as files reads their bytes."
+)
 
 
 def suits(family: str, profile: Profile) -> bool:
-    if load_family(family).takes == "bytes":
-        return profile.kind == "files" or bool(profile.text_columns)
-    return load_family(family).takes == profile.kind
+    match takes := load_family(family).takes:
+        case "bytes":
+            return profile.kind == "files" or bool(profile.text_columns)
+        case "contents":
+            return profile.kind == "table" or bool(profile.contents)
+        case "text" | "audio":
+            return takes in profile.contents.values()
+    return takes == profile.kind
 
 
 def check_family(family: str, profile: Profile, field: str) -> None:
@@ -28,11 +43,10 @@ def check_family(family: str, profile: Profile, field: str) -> None:
         raise InputError.at(field, f"{quoted(family)} does not suit a {profile.task} task.")
     if not suits(family, profile):
         takes = load_family(family).takes
-        advice = {"table": " --kind COL=text makes a column one.", "images": " --read-as files reads their bytes."}
         suited = ", ".join(name for name in registry.families.names() if suits(name, profile))
         problem = f"{quoted(family)} takes {_NEEDS[takes]}, and the dataset holds {_HOLDS[profile.kind]}."
         raise InputError.at(
-            field, f"{problem}{advice[profile.kind] if takes == 'bytes' else ''} These suit it: {suited}."
+            field, f"{problem}{_FOR_BYTES[profile.kind] if takes == 'bytes' else ''} These suit it: {suited}."
         )
 
 
@@ -43,7 +57,10 @@ def settled_params(family: str, params: Mapping[str, Any], profile: Profile, fie
         return params
     shape = profile.image_shape if takes == "images" else ByteShape(d_out=profile.target.d_out)
     try:
-        params = dict(load_family(family).settle(params, shape))
+        if takes in ("images", "bytes"):
+            params = dict(load_family(family).settle(params, shape))
+        else:
+            params = dict(load_family(family).settle_on(params, profile))
         if takes == "bytes":
             params |= {"column": _column(params["column"], profile)}
     except ValidationError as error:

@@ -44,7 +44,7 @@ def _keeps(definition: DefinitionSpec) -> bool:
 
 
 def _column(name: str, profile: Profile, key: str) -> str:
-    if profile.kind != "table" or profile.task == "multiclass":
+    if profile.kind != "table" or profile.task not in ("binary", "regression"):
         raise InputError.at(key, "It needs a table whose label is a quantity or has two classes.")
     if not (found := match_names([name], profile.names)):
         raise InputError.at(key, f"The table has no column {quoted(name)}. {suggest(name, profile.names)}")

@@ -21,7 +21,7 @@ class Plan(JobSettings):
     precision: str  # AUTO lets the device that takes the first chunk choose
 
     def target(self, profile: Profile) -> Target:
-        return target_of(profile.task, profile.classes, self.positive)
+        return target_of(profile.task, profile.classes, self.positive, separator=profile.target.separator)
 
     def to_json(self) -> dict[str, Any]:
         settings = {key: value for key, value in asdict(self).items() if key != "code" or value}

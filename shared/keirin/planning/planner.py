@@ -36,6 +36,7 @@ def plan_job(
     parts: SplitSizes | None,
     *,
     start: Manifest | None = None,
+    has_gpu: bool = False,
     warn: Callable[[str], None] = lambda _: None,
 ) -> tuple[Plan, list[Definition]]:
     """The plan, and the definitions that enter at once. `start` is the model in `start_from`."""
@@ -47,6 +48,7 @@ def plan_job(
     if spec.threshold:
         thresholds.check_task(profile.task)
     is_worth_tuning = metric in TUNABLE and _favours_rare(metric, profile) and not spec.threshold
+    is_worth_tuning |= profile.target.is_multilabel
     settled: dict[str, Any] = {
         **monotone.settled_directions(spec, profile),
         "tune_threshold": is_worth_tuning if spec.tune_threshold is None else spec.tune_threshold,
@@ -59,7 +61,7 @@ def plan_job(
     }
     plan = Plan(**{key: getattr(spec, key) for key in Plan.__dataclass_fields__} | settled)
     fit = partial(fitted, plan, profile, parts)
-    entrants = _entrants(spec, profile, parts, start, warn)
+    entrants = _entrants(spec, profile, Effort.of(parts, spec.race.max_epochs, spec.time, has_gpu=has_gpu), start, warn)
     entrants = monotone.keepers(entrants, warn) if spec.directions else entrants
     definitions = [fit(definition, f"definitions[{place}]") for place, definition in enumerate(entrants)]
     return replace(plan, search=settled_search(spec, profile, fit)), definitions
@@ -82,8 +84,9 @@ def fitted(plan: Plan, profile: Profile, parts: SplitSizes, given: DefinitionSpe
     if training.shards > max(parts.train // 2, 1):
         message = f"{training.shards} is too many for {parts.train} training rows: each shard needs two."
         raise InputError.at(f"{field}.training.shards", message)
-    if training.class_weights == "balanced" and target.is_regression:
-        raise InputError.at(f"{field}.training.class_weights", "A regression has no classes.")
+    if training.class_weights == "balanced" and (target.is_regression or target.is_multilabel):
+        problem = "A regression has no classes." if target.is_regression else "Each label gets a threshold instead."
+        raise InputError.at(f"{field}.training.class_weights", problem)
     settled = replace(
         training,
         loss=loss,
@@ -97,11 +100,11 @@ def fitted(plan: Plan, profile: Profile, parts: SplitSizes, given: DefinitionSpe
 
 def awaits_pace(spec: JobSpec, profile: Profile) -> bool:
     """Whether the portfolio is sized only once a worker has measured its speed."""
-    return spec.fills_time and profile.kind != "table"
+    return spec.fills_time and profile.kind != "table" and not profile.contents
 
 
 def _entrants(
-    spec: JobSpec, profile: Profile, parts: SplitSizes, start: Manifest | None, warn: Callable[[str], None]
+    spec: JobSpec, profile: Profile, effort: Effort, start: Manifest | None, warn: Callable[[str], None]
 ) -> list[DefinitionSpec]:
     earlier = [] if start is None else warm_start.members(start, profile)
     listed = [*(spec.definitions or ()), *(_best_of(spec.from_report, warn) if spec.from_report else ())]
@@ -116,7 +119,7 @@ def _entrants(
         return listed
     for family in spec.families or ():
         compatibility.check_family(family, profile, "families")
-    effort, is_paced = Effort.of(parts, spec.race.max_epochs, spec.time), awaits_pace(spec, profile)
+    is_paced = awaits_pace(spec, profile)
     choose = partial(portfolio, profile, effort, wanted=spec.families or (), ensemble=spec.ensemble, debug=spec.debug)
     choose = partial(choose, is_monotone=bool(spec.directions))
     if is_paced:
@@ -164,15 +167,18 @@ def _is_smooth(spec: JobSpec, metric: str, profile: Profile, parts: SplitSizes) 
     in_units_of_metric = spec.race.stop_at is not None or spec.race.policy == "margin"
     if spec.smooth and (profile.target.is_regression or in_units_of_metric):
         raise InputError.at("smooth", "It suits neither a regression, nor stop_at, nor the policy margin.")
-    if spec.smooth is not None:
-        return spec.smooth
+    if profile.target.is_multilabel and spec.smooth:
+        raise InputError.at("smooth", "It does not suit several labels.")
+    if spec.smooth is not None or profile.target.is_multilabel:
+        return bool(spec.smooth)
     is_left_to_keirin = not (spec.definitions or spec.from_report or spec.objectives or spec.evaluators)
     is_left_to_keirin &= not spec.threshold and not (spec.search and spec.search.family) and not in_units_of_metric
     return is_left_to_keirin and metric == "accuracy" and profile.kind == "table" and parts.validation < _SMOOTH_BELOW
 
 
 def _favours_rare(metric: str, profile: Profile) -> bool:
-    return metric in (*TUNABLE, "recall") and 2 * min(profile.classes.values()) < max(profile.classes.values())
+    is_by_class = metric in (*TUNABLE, "recall") and not profile.target.is_multilabel
+    return is_by_class and 2 * min(profile.classes.values()) < max(profile.classes.values())
 
 
 def _positive(asked: str | None, profile: Profile) -> str | None:

@@ -20,6 +20,7 @@ class TableShape:
     spreads: tuple[float, ...] = ()  # per numeric column: its interquartile range, or failing that half its range
     means: tuple[float, ...] = ()  # per numeric column: its input times its scale, plus this, undoes standardising
     scales: tuple[float, ...] = ()
+    n_ngrams: int = 0  # the last numeric columns, each of which is 1 where a text holds one n-gram
     gap_flags: tuple[tuple[int, int], ...] = ()  # a numeric column, and the categorical one that is 1 at its gaps
     # A categorical column, the numeric one that holds its field's value, and that one's mean and scale.
     field_values: tuple[tuple[int, int, float, float], ...] = ()

@@ -1,6 +1,11 @@
 """The definitions that race when a job lists none. Beside the families' own folders, only these name a family."""
 
-DEFAULT_FAMILY = {"table": "mlp", "images": "convnet", "files": "byte_convnet"}  # by the kind of dataset
+DEFAULT_FAMILY = {
+    "table": "mlp",
+    "images": "convnet",
+    "audio": "mel_convnet",
+    "files": "byte_convnet",
+}  # by the kind of dataset
 
 
 def searched_family(kind: str, *, is_monotone: bool) -> str:

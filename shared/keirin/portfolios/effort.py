@@ -21,10 +21,11 @@ class Effort:
     time: float | None
     scale: float | None  # what `time` makes of it
     for_backbone: Callable[[float], bool] | None = None  # whether `time` has room for so many multiplications an image
+    has_gpu: bool = False  # which counts only under a `time`
 
     @classmethod
-    def of(cls, parts: SplitSizes, max_epochs: int, time: float | None) -> Self:
-        return cls(parts, max_epochs, time, time and time / _USUAL_SECONDS)
+    def of(cls, parts: SplitSizes, max_epochs: int, time: float | None, *, has_gpu: bool = False) -> Self:
+        return cls(parts, max_epochs, time, time and time / _USUAL_SECONDS, has_gpu=has_gpu)
 
     @property
     def most_multiplications(self) -> float:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from keirin.families import pretrained
+from keirin.backbones import why_none_races
 from keirin.families.convnet import Convnet, ConvnetSchema
 from keirin.families.resnet import Resnet, ResnetSchema
 from keirin.families.staged import Staged
@@ -65,8 +65,8 @@ def _sized(name: str, family: str, shape: ImageShape, effort: Effort, budget: fl
 def _pretrained(effort: Effort, warn: Callable[[str], None], *, is_wanted: bool) -> list[DefinitionSpec]:
     parts = effort.parts
     resolution = affordable_resolution(effort)
-    if not is_wanted and (reason := _why_not(resolution)):
-        warn(f"No pretrained backbone is in the race: {reason}")
+    if not is_wanted and (reason := why_none_races("image", is_affordable=bool(resolution), family="pretrained")):
+        warn(reason)
         return []
     resolution = resolution or _RESOLUTIONS[-1]
     frozen = {"resolution": resolution}
@@ -82,16 +82,6 @@ def _pretrained(effort: Effort, warn: Callable[[str], None], *, is_wanted: bool)
         pace = effort.pace(min(n_rows, 10 * parts.train), 32)
         listed.append(entry("fine-tuned", "pretrained", frozen | {"frozen": False}, heat="fine-tuned", **pace))
     return listed
-
-
-def _why_not(resolution: int | None) -> str | None:
-    if not pretrained.allowed():
-        return "KEIRIN_BACKBONES allows none."
-    if not pretrained.is_installed():
-        return "that needs Keirin's `pretrained` extra, which is not installed."
-    if resolution is None:
-        return "its features would take too long. A longer --time, or --family pretrained, lets it in."
-    return None
 
 
 def affordable_resolution(effort: Effort) -> int | None:

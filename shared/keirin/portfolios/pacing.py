@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from keirin import backbones
 from keirin.data.profile import Profile
-from keirin.families import pretrained
 from keirin.families.convnet import Convnet
 from keirin.plugins.definition import DefinitionSpec
 from keirin.portfolios import DEFAULT_FAMILY, images, raw_bytes
@@ -47,7 +47,7 @@ def paced(
         return 2 * LOADING_SECONDS + multiplications / rate * n_rows
 
     effort = replace(effort, scale=1.0, for_backbone=lambda cost: backbone_seconds(cost) <= _BACKBONE_SHARE * seconds)
-    may_race = pretrained.is_installed() and pretrained.allowed() and (not wanted or "pretrained" in wanted)
+    may_race = backbones.is_installed() and backbones.allowed("image") and (not wanted or "pretrained" in wanted)
     if profile.kind == "images" and may_race and (resolution := images.affordable_resolution(effort)):
         left -= backbone_seconds(images.PER_BACKBONE_PIXEL * resolution**2)
     for_one = rate * _TRAINING_SHARE * max(left, 1) * min(n_slots / _NETS_IN_PORTFOLIO, 1)

@@ -26,12 +26,21 @@ class TableSize:
     n_outputs: int  # two classes count as one
     is_skewed: bool
     is_monotone: bool = False  # whether the prediction must follow some column in one direction
+    is_multilabel: bool = False
 
     @classmethod
     def of(cls, profile: Profile, parts: SplitSizes, *, is_monotone: bool = False) -> Self:
         n_inputs, n_outputs = parts.n_inputs or len(profile.features), profile.target.d_out
         is_skewed = parts.label_skew > _SKEWED_FROM
-        return cls(parts.train, parts.folds, n_inputs, n_outputs if n_outputs > 2 else 1, is_skewed, is_monotone)
+        return cls(
+            parts.train,
+            parts.folds,
+            n_inputs,
+            n_outputs if n_outputs > 2 else 1,
+            is_skewed,
+            is_monotone,
+            profile.target.is_multilabel,
+        )
 
     @property
     def terms(self) -> list[float]:
@@ -59,6 +68,7 @@ class Recipe:
     def suits(self, size: TableSize) -> bool:
         is_possible = size.is_skewed or "tweedie_power" not in self.params
         is_possible &= registry.families.is_built_in(self.family)
+        is_possible &= not size.is_multilabel or "multilabel" in load_family(self.family).tasks
         is_possible &= not size.is_monotone or load_family(self.family).keeps_directions(self.params, None)
         return is_possible and (not self.needs_extra or catboost.is_installed())
 

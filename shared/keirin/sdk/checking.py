@@ -55,7 +55,7 @@ def check_resuming(function: Function, spec: Mapping[str, Any], say: Callable[[s
         code = stack.enter_context(packed(function, travels=False))
         plan, listed = plan_code(load_code_spec({**spec, "function": code.function}))
         definition, archive = listed[0] if listed else _drawn(plan), code.file.read()
-        say(f"Checking {definition.name}, with {json.dumps(definition.params)}.")
+        say(f"Checking a run with {json.dumps(definition.params)}.")
         settings, variables = Settings.from_environment(), environment.for_own_machine()
         processes = [CodeProcess(settings, variables, slot=0, threads=plan.threads) for _ in range(2)]
         for process in processes:

@@ -17,8 +17,7 @@ from keirin.data.options import DatasetOptions
 from keirin.data.prepared import prepare
 from keirin.data.profiling.describe import describe
 from keirin.data.reading import read_table
-from keirin.errors import InputError
-from keirin.families.base import UnavailableError
+from keirin.errors import InputError, UnavailableError
 from keirin.metrics.scoring import Scorer
 from keirin.model.manifest import Member
 from keirin.model.members import Opener

@@ -13,17 +13,24 @@ import torch
 from marshmallow import ValidationError
 from safetensors.torch import load_file, save_file
 
-from keirin.errors import InputError
-from keirin.families import pretrained
-from keirin.families.base import UnavailableError
-from keirin.families.pretrained import Pretrained, files
-from keirin.families.pretrained.backbone import fetch, rebuild
-from keirin.families.pretrained.net import FineTuned, Head
+from keirin import backbones
+from keirin.backbones import files, loading
+from keirin.backbones.heads import FineTuned, Head
+from keirin.errors import InputError, UnavailableError
+from keirin.families.pretrained import Pretrained
 from keirin.plugins.shapes import ImageShape
 from tests.support.backbones import TINY, write_backbone
 
 constants = pytest.importorskip("huggingface_hub.constants")
 pytest.importorskip("transformers")
+
+
+def fetch(name, resolution):
+    return loading.fetch(name, "image", resolution=resolution)
+
+
+def rebuild(description, resolution):
+    return loading.rebuild(description, "image", resolution=resolution)
 
 
 def shape_of(height=32, width=32):
@@ -100,7 +107,7 @@ def test_family_is_imported_without_torch_or_transformers():
 
 def test_only_the_operators_backbones_are_fetched(monkeypatch):
     monkeypatch.setenv("KEIRIN_BACKBONES", " a/b@v1, /models/c ,")
-    assert pretrained.allowed() == ["a/b@v1", "/models/c"]
+    assert backbones.allowed("image") == ["a/b@v1", "/models/c"]
     assert params_of(backbone="/absent")["backbone"] == "/absent"
     with pytest.raises(InputError, match=r'"/absent" is not allowed.*"a/b@v1", "/models/c".*KEIRIN_BACKBONES'):
         fetch("/absent", 32)
@@ -108,7 +115,7 @@ def test_only_the_operators_backbones_are_fetched(monkeypatch):
 
 def test_none_allows_no_backbone(monkeypatch):
     monkeypatch.setenv("KEIRIN_BACKBONES", "none")
-    assert pretrained.allowed() == []
+    assert backbones.allowed("image") == []
     with pytest.raises(ValidationError, match="KEIRIN_BACKBONES"):
         Pretrained().settle(params_of(), shape_of())
 
@@ -260,7 +267,7 @@ def test_a_bad_folder_is_unavailable(listed, damage, problem):
 
 
 def test_without_transformers_the_extra_is_named(monkeypatch):
-    monkeypatch.setattr(pretrained, "find_spec", lambda _: None)
+    monkeypatch.setattr(backbones, "find_spec", lambda _: None)
     with pytest.raises(UnavailableError, match=r"keirin\[pretrained\]"):
         fetch("facebook/dinov2-small", 32)
 

@@ -17,7 +17,7 @@ PNG = saved(picture())
 
 
 @pytest.fixture(scope="module")
-def of_images(prepare):
+def of_media(prepare):
     return prepare(pictures.images(4)).profile
 
 
@@ -46,52 +46,52 @@ def test_prediction_decodes_as_training_did(prepare, zipped):
     )
 
 
-def test_a_picture_is_nearly_the_same_as_png_as_jpeg_and_on_its_side(of_images, loose):
+def test_a_picture_is_nearly_the_same_as_png_as_jpeg_and_on_its_side(of_media, loose):
     image = picture("across", 0, (64, 48))
     sent = {"a": saved(image), "b": saved(image, "JPEG"), "c": pictures.saved_on_its_side(image)}
-    (batch,) = FileReader([loose(sent)], of_images, labelled=False)
+    (batch,) = FileReader([loose(sent)], of_media, labelled=False)
     pixels = batch.inputs["images"].pixels.astype(int)
     assert np.abs(pixels - pixels[0]).mean(axis=(1, 2, 3)).max() < 2
 
 
-def test_a_folder_is_sorted_and_what_it_cannot_use_is_named(of_images, fresh):
+def test_a_folder_is_sorted_and_what_it_cannot_use_is_named(of_media, fresh):
     folder = write_folder(fresh(), {"z.png": PNG, "a/b/1.png": PNG, "cut.png": PNG[:99], ".DS_Store": b"x"})
     pack_folder(folder, packed := fresh())
-    names, _, warned = found = read(of_images, Source(folder, "photos"))
+    names, _, warned = found = read(of_media, Source(folder, "photos"))
     assert names == ["a/b/1.png", "z.png"] and '"cut.png" is a damaged' in warned and ".DS_Store" in warned
-    assert read(of_images, Source(packed, "photos")) == found
+    assert read(of_media, Source(packed, "photos")) == found
 
 
-def test_loose_files_keep_their_order_and_names_and_may_be_archives(of_images, fresh, loose):
+def test_loose_files_keep_their_order_and_names_and_may_be_archives(of_media, fresh, loose):
     inner = {"2.png": PNG, "1.png": PNG}
     archives = [write_zip(fresh(), inner).read_bytes(), write_tar(fresh(), inner, "gz").read_bytes()]
     sent = [("z", PNG), ("../a", PNG), ("one", archives[0]), ("z", PNG), ("two", archives[1]), ("", PNG), (".a\0", PNG)]
     expected = ["z", "../a", "one/1.png", "one/2.png", "z", "two/1.png", "two/2.png", "file", ".a%00"]
-    assert read(of_images, loose(sent))[0] == expected
-    assert read(of_images, loose({"one": archives[0]}))[0] == ["1.png", "2.png"]
+    assert read(of_media, loose(sent))[0] == expected
+    assert read(of_media, loose({"one": archives[0]}))[0] == ["1.png", "2.png"]
 
 
 @pytest.mark.parametrize(
     ("content", "reason"), [(b"x,y", "is not an image"), (b"", "is empty"), (PNG[:99], "is a dam")]
 )
-def test_a_named_file_must_be_readable(of_images, fresh, loose, content, reason):
+def test_a_named_file_must_be_readable(of_media, fresh, loose, content, reason):
     (path := fresh()).write_bytes(content)
     for source in (Source(path, "bad.png"), loose({"good.png": PNG, "bad.png": content})):
         with pytest.raises(InputError, match=f"^bad.png {reason}"):
-            read(of_images, source)
+            read(of_media, source)
 
 
-def test_nothing_readable_is_an_error(of_images, zipped, loose, fresh):
+def test_nothing_readable_is_an_error(of_media, zipped, loose, fresh):
     with pytest.raises(InputError, match=r'data.zip has no file that can be used: "a.png" is not an image'):
-        read(of_images, zipped({"a.png": b"x"}))
+        read(of_media, zipped({"a.png": b"x"}))
     for source in (loose({}), Source(write_folder(fresh(), {}), "empty")):
         with pytest.raises(InputError, match="holds no files"):
-            read(of_images, source)
+            read(of_media, source)
 
 
-def test_a_hostile_archive_is_refused_before_any_batch(of_images, zipped):
+def test_a_hostile_archive_is_refused_before_any_batch(of_media, zipped):
     with pytest.raises(InputError, match="leads outside"):
-        FileReader([zipped({"a.png": PNG, "../b.png": PNG})], of_images, labelled=False)
+        FileReader([zipped({"a.png": PNG, "../b.png": PNG})], of_media, labelled=False)
 
 
 def test_a_model_of_files_opens_only_what_is_named_as_an_archive(of_files, zipped, fresh):
@@ -105,10 +105,10 @@ def test_a_model_of_files_opens_only_what_is_named_as_an_archive(of_files, zippe
         assert batch.inputs["bytes:"].data.tobytes() == b"1" * limits.CONTENT_BYTES + b"2"
 
 
-def test_batches_are_bounded_in_files_and_in_bytes(of_images, of_files, prepare, zipped, texts):
+def test_batches_are_bounded_in_files_and_in_bytes(of_media, of_files, prepare, zipped, texts):
     many = FileReader([zipped(texts({"a": 600}))], of_files, labelled=False)
     assert [len(batch.names) for batch in many] == [256, 256, 88]
-    large = replace(of_images, format={"width": 1024, "height": 1024, "channels": 3})
+    large = replace(of_media, format={"width": 1024, "height": 1024, "channels": 3})
     assert [len(batch.names) for batch in FileReader([zipped(pictures.images(4))], large, labelled=False)] == [10, 2]
     stored = list(stored_batches(prepare(texts({"train/a": 3, "train/b": 3, "test/b": 300})).files.test))
     assert [len(batch.names) for batch in stored] == [256, 44]
@@ -145,15 +145,15 @@ def test_files_without_the_models_classes_cannot_be_scored(of_files, zipped, tex
 
 @pytest.mark.parametrize("key", ["width", "height", "channels"])
 @pytest.mark.parametrize("value", [0, -1, 1025, 10**30, 3.0, "3", True, None, [3]])
-def test_a_model_with_an_impossible_image_size_is_damaged(of_images, zipped, key, value):
+def test_a_model_with_an_impossible_image_size_is_damaged(of_media, zipped, key, value):
     with pytest.raises(InputError, match=f"model is damaged: its images' {key} must be"):
-        read(replace(of_images, format=of_images.format | {key: value}), zipped({"a.png": PNG}))
+        read(replace(of_media, format=of_media.format | {key: value}), zipped({"a.png": PNG}))
 
 
 @pytest.mark.parametrize("form", [{}, None, [], *({"width": 8, "height": 8, "channels": n} for n in (2, 4))])
-def test_a_model_with_no_image_size_or_other_channels_is_damaged(of_images, zipped, form):
+def test_a_model_with_no_image_size_or_other_channels_is_damaged(of_media, zipped, form):
     with pytest.raises(InputError, match="model is damaged"):
-        read(replace(of_images, format=form), zipped({"a.png": PNG}))
+        read(replace(of_media, format=form), zipped({"a.png": PNG}))
 
 
 def test_scoring_passes_over_strays_and_models_but_not_over_a_rare_class(of_files, zipped, texts):

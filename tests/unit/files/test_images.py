@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from keirin.data.files import images
-from keirin.data.files.images import Size
-from keirin.data.files.listing.members import UnreadableError
+from keirin.data.media import images
+from keirin.data.media.images import Size
+from keirin.errors import UnreadableError
 from tests.support.pictures import picture, pixel_bomb, saved
 
 RGB = picture("across", 0, (24, 16))

@@ -48,8 +48,7 @@ def begin_chunk(slot: Slot, lease: Lease) -> Begun:
     deadline, outcome = time.monotonic() + seconds_left, Outcome()
     plan = settle_hardware(slot, lease.job, dataset.profile.kind)
     factory = LearnerFactory(slot, plan, row.spec, job=lease.job, dataset=dataset, on_step=lease.check)
-    if factory.backbone and not factory.stored_backbone():
-        outcome.backbone = factory.backbone
+    outcome.backbones = [file for file in factory.backbones if not factory.stored_backbone(file)]
     if row.measures is None and plan.measures:  # no screening has measured it
         with outcome.failing_as("could not be measured"):
             outcome.measures = measure(factory.setup)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 
-from keirin.families.base import UnavailableError
+from keirin.errors import UnavailableError
 from keirin.learning.memory import OUT_OF_MEMORY
 from keirin.learning.observed import DivergedError
 from keirin.statuses import DefinitionStatus
@@ -58,17 +58,18 @@ def committing(
     lease: Lease, outcome: Outcome, follow: Follow = after_commit
 ) -> Iterator[tuple[Transaction, JobRow, DefinitionRow]]:
     # A worker that has just used a backbone gives the job its copy.
-    file = None if outcome.error or outcome.is_refused else outcome.backbone
-    backbone = lease.put(file.fetch()) if file else None
+    used = () if outcome.error or outcome.is_refused else outcome.backbones
+    backbones = {file.key: lease.put(file.fetch()) for file in used}
     with lease.commit() as (tx, held):
         job, row = held.job, tx.get_one(DefinitionRow, held.task.definition_id)
         assert job is not None
         from_epoch = row.epoch
         row.measures = row.measures or outcome.measures
         row.predict_seconds = outcome.predict_seconds or row.predict_seconds
-        if file and backbone and not features.of(tx, job.id, file.key):
-            tx.add(FeaturesRow(job_id=job.id, key=file.key, piece=0, content=backbone))
-        tx.release(backbone)  # if another worker's came first
+        for key, content in backbones.items():
+            if not features.of(tx, job.id, key):
+                tx.add(FeaturesRow(job_id=job.id, key=key, piece=0, content=content))
+        tx.release(*backbones.values())  # if another worker's came first
         yield tx, job, row
         _record_chunk(tx, job, held.task, row, from_epoch)
         _record_ending(tx, job, row, outcome)

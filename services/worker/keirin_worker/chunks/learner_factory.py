@@ -9,7 +9,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from keirin.backbones import BackboneFile
 from keirin.errors import InputError
+from keirin.featurizers import Featurizer
 from keirin.learning.seeds import derive_seed
 from keirin.model.bundle import Bundle
 from keirin.model.members import weights_by_fold
@@ -43,12 +45,13 @@ class LearnerFactory:
         encoded: str | None = None,  # the blob to train on, if not the dataset's own
     ) -> None:
         encoded = encoded or dataset.encoded
-        assert encoded and dataset.parts and dataset.profile
+        assert encoded and dataset.encoded and dataset.profile
         data, target = slot.datasets.get(encoded), plan.target(dataset.profile)
         self.setup = Setup(definition, plan, data, target, str(slot.device), on_step)
-        featurizer = self.setup.family.featurizer(definition.params)
-        self.features = Features(featurizer, self.setup, dataset.parts.n_learnt) if featurizer else None
-        self.backbone = self.setup.family.backbone(definition.params)
+        self.backbones, self.features = self.setup.family.backbones(definition.params), list[Features]()
+        for featurizer in self.setup.family.featurizers(definition.params):
+            raced = Features(featurizer, replace(self.setup, data=slot.datasets.get(dataset.encoded)))
+            self.features.append(raced if encoded == dataset.encoded else Features(featurizer, self.setup, raced))
         self._slot, self._store, self._job, self._dataset_key = slot, slot.store, job, encoded
 
     @classmethod
@@ -59,21 +62,21 @@ class LearnerFactory:
         plan = replace(job.plan, seed=derive_seed(job.plan.seed, "refit", row.copy), debug=False)
         return cls(slot, plan, row.spec, job=job, dataset=dataset, on_step=on_step, encoded=row.data)
 
-    def gathered_features(self) -> dict[str, NDArray[np.float32]]:
-        if self.features is None:
-            return {}
+    def gathered_features(self) -> dict[Featurizer, NDArray[np.float32]]:
         with from_storage():
-            return {self.features.featurizer.key: self.features.gathered(self._store, self._job.id)}
+            return {one.featurizer: one.gathered(self._store, self._job.id) for one in self.features}
 
-    def stored_backbone(self) -> str | None:
+    def stored_backbone(self, file: BackboneFile) -> str | None:
         """The blob of the job's copy."""
         with self._store.read() as tx:
-            stored = features.of(tx, self._job.id, self.backbone.key) if self.backbone else []
-        return stored[0].content if stored else None
+            return next((row.content for row in features.of(tx, self._job.id, file.key)), None)
 
-    def backbone_content(self) -> bytes:
-        assert self.backbone is not None
-        return self._store.blobs.get_unless_lost(self.stored_backbone()) or self.backbone.fetch()
+    def backbone_contents(self) -> dict[str, bytes]:
+        """By their names in a model."""
+        return {
+            one.name: self._store.blobs.get_unless_lost(self.stored_backbone(one)) or one.fetch()
+            for one in self.backbones
+        }
 
     def learner(
         self, *, epoch: int, checkpoint: bytes | None, shard: int = 0, replicas: Mapping[int, Replica] | None = None

@@ -5,12 +5,12 @@ Whether a definition stops is decided here, after every epoch, so the size of a 
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Protocol, Self
 
-from keirin.families.base import BackboneFile
+from keirin.backbones import BackboneFile
 from keirin.learning.observed import DivergedError, Observed
 from keirin.planning.plan import Plan
 from keirin.plugins import Definition
@@ -74,7 +74,7 @@ class Outcome:
     weights: bytes | None = None  # of the best epoch, if that is one of these
     checkpoint: bytes | None = None  # unless the definition has ended
     measures: dict[str, float] | None = None
-    backbone: BackboneFile | None = None  # that the chunk has used, if its job has no copy yet
+    backbones: Sequence[BackboneFile] = ()  # that the chunk has used, and of which its job has no copy yet
     predict_seconds: float = 0.0  # for one row
     ending: str | None = None  # why the definition has ended. With an `error`, what it was doing
     error: Exception | None = None

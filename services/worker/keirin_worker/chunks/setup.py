@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keirin.data.encoding.dataset import EncodedDataset
-from keirin.data.encoding.raw_inputs import IMAGES
 from keirin.families import load_family
 from keirin.families.base import BaseFamily
+from keirin.featurizers import Featurizer
 from keirin.learning.context import ChunkContext
 from keirin.learning.seeds import derive_seed
 from keirin.metrics.scoring import Scorer
@@ -33,12 +33,12 @@ class Setup:
     def family(self) -> BaseFamily:
         return load_family(self.definition.family)
 
-    def fold(self, number: int, features: Mapping[str, NDArray[np.float32]] | None = None) -> Fold:
-        """Each of the `features` has a row for each of the dataset's images."""
+    def fold(self, number: int, features: Mapping[Featurizer, NDArray[np.float32]] | None = None) -> Fold:
+        """Each of the `features` has a row for each that trains or validates."""
         fold, family = self.data.folds[number], self.family
 
         def prepared(part: Part) -> Part:
-            frozen = {key: rows[part.inputs[IMAGES].rows] for key, rows in (features or {}).items()}
+            frozen = {one.key: rows[part.inputs[one.source].rows] for one, rows in (features or {}).items()}
             return Part(part.inputs | frozen, part.labels, _row_weights(part, self.definition.training.class_weights))
 
         return Fold(

@@ -27,20 +27,20 @@ class Contender:
     """A trained definition that may become a member."""
 
     member: Member
-    files: dict[str, bytes]  # its weights, and perhaps a backbone
+    files: dict[str, bytes]  # its weights, and any backbones
     predicted: Values | None  # for the validation part. Weights that version 0.1 stored lack them
     cost: float = 0.0  # the share of the time that is left which its refit would take
 
     @classmethod
     def of(cls, factory: LearnerFactory, epoch: int, weights: bytes) -> Self:
-        definition, backbone = factory.setup.definition, factory.backbone.name if factory.backbone else None
+        definition, backbone = factory.setup.definition, next((file.name for file in factory.backbones), None)
         member = Member(
             **definition.settings(), epoch=epoch, weight=1.0, weights=f"weights of {definition.name}", backbone=backbone
         )
         arrays, header = tensorfile.loads("weights", weights)
         predicted = arrays.pop(PREDICTED, None)
         files = {member.weights: dump_folds("weights", by_fold(arrays, header))}
-        files |= {backbone: factory.backbone_content()} if backbone else {}
+        files |= factory.backbone_contents()
         return cls(member, files, predicted)
 
 
@@ -63,7 +63,7 @@ def pack(contenders: Sequence[Contender], setup: Setup, profile: Profile, origin
         calibration = fit_calibration(validator.scorer, mixed, with_offsets=is_shifted)
         if is_shifted:  # the offsets are to mend the probabilities, not to undo the choices that were raced
             decision_weights = np.exp(-np.array(calibration.offsets)).tolist()
-    mixed = calibrated(mixed, calibration)
+    mixed = calibrated(mixed, calibration, setup.target)
     decision_weights = validator.decision_weights(mixed) or decision_weights
     validated = Scored(validator.scorer, mixed, decision_weights)
     files, members = _files_of_data(data, validated, profile), []
@@ -71,8 +71,8 @@ def pack(contenders: Sequence[Contender], setup: Setup, profile: Profile, origin
         name = "weights.safetensors" if place == 1 else f"weights-{place}.safetensors"
         files[name] = one.files[one.member.weights]
         members.append(replace(one.member, weight=share, weights=name))
-    backbones = {member.backbone for member in members}
-    files |= {name: content for name, content in _files(chosen).items() if name in backbones}
+    weights = {one.member.weights for one in chosen}
+    files |= {name: content for name, content in _files(chosen).items() if name not in weights}
     image = data.folds[0].encoder.image
     manifest = Manifest(
         kind=profile.kind,
@@ -82,6 +82,7 @@ def pack(contenders: Sequence[Contender], setup: Setup, profile: Profile, origin
         columns=[Feature(name=column.name, kind=column.kind) for column in profile.features],
         classes=list(profile.classes),
         positive=plan.positive,
+        separator=setup.target.separator if setup.target.is_multilabel else None,
         metric=plan.metric,
         seed=plan.seed,
         members=members,

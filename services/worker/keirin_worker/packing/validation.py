@@ -30,12 +30,14 @@ def as_csv(data: EncodedDataset, validated: Scored) -> bytes | None:
         return None
     scorer, predicted = validated.scorer, validated.predicted
     target = replace(scorer.target, classes=tuple(map(as_text, scorer.target.classes)))
-    labels = scorer.truth.tolist() if target.is_regression else [target.classes[int(i)] for i in scorer.truth]
+    labels = target.listed(scorer.truth)
     classes = scorer.target.classes if predicted.size <= _MOST_PROBABILITIES else ()
     writer = csv.writer(text := io.StringIO(), lineterminator="\n")
     writer.writerow([first, "label", "prediction", *(f"probability_{name}" for name in classes)])
     if classes or target.is_regression:
         columns = target.columns(predicted, validated.decision_weights)
+    elif target.is_multilabel:
+        columns = [target.listed(target.leaning(predicted, validated.decision_weights or [0.5]))]
     else:
         columns = [[target.classes[best] for best in choices(predicted, validated.decision_weights).tolist()]]
     writer.writerows(sorted(zip(places, labels, *columns, strict=True), key=lambda row: row[0]))

@@ -12,6 +12,7 @@ from sqlalchemy import bindparam, func, or_, select
 
 from keirin import registry
 from keirin.families import load_family
+from keirin.featurizers import Featurizer
 from keirin.planning.plan import Plan
 from keirin.runtime.broker import (
     CHUNKS,
@@ -102,8 +103,11 @@ def n_spare_slots(tx: Transaction, plan: Plan) -> int:
 
 def awaits_features(tx: Transaction, job: JobRow, row: DefinitionRow) -> bool:
     """Whether its features are not all there. If nobody is computing the rest, that is now enqueued in its name."""
-    if row.epoch or job.code or (featurizer := load_family(row.spec.family).featurizer(row.spec.params)) is None:
-        return False
+    featurizers = () if row.epoch or job.code else load_family(row.spec.family).featurizers(row.spec.params)
+    return sum(_awaits(tx, job, row, featurizer) for featurizer in featurizers) > 0
+
+
+def _awaits(tx: Transaction, job: JobRow, row: DefinitionRow, featurizer: Featurizer) -> bool:
     key, parts = featurizer.key, tx.get_one(DatasetRow, job.dataset_id).parts
     under_way = select(TaskRow.id).where(TaskRow.job_id == job.id, TaskRow.features == key)
     if tx.scalar(under_way.where(TaskRow.status != TaskStatus.DONE).limit(1)):

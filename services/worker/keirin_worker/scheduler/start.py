@@ -12,7 +12,7 @@ from keirin.planning.planner import awaits_pace, plan_job
 from keirin.plugins import Definition
 from keirin.spec.records import OF_THE_SCORES
 from keirin.statuses import DatasetStatus, DefinitionStatus, JobStatus
-from keirin.store import definitions, events, jobs
+from keirin.store import definitions, events, jobs, workers
 from keirin.store.database import Transaction
 from keirin.store.tables import DatasetRow, DefinitionRow, JobRow
 from keirin_worker.scheduler.chunk_queue import depends_on_order
@@ -40,8 +40,9 @@ def start(tx: Transaction, job: JobRow) -> bool:
     if before and before.plan and finalists:
         inherited = {key: getattr(before.plan, key) for key in OF_THE_SCORES}
         asked = replace(asked, definitions=tuple(row.spec for row in finalists), **inherited)
+    has_gpu = bool(asked.time) and any((one.device or "").startswith("cuda") for one in workers.present(tx))
     plan, entrants = plan_job(
-        asked, profile, dataset.parts, start=job.start_manifest, warn=partial(events.warn, tx, job)
+        asked, profile, dataset.parts, start=job.start_manifest, has_gpu=has_gpu, warn=partial(events.warn, tx, job)
     )
     rows = _enter(tx, job, plan, entrants)
     job.task, job.label = profile.task, profile.label

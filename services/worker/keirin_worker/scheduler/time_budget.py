@@ -83,10 +83,11 @@ def packing_seconds(context: SearchContext, leader: int | None) -> float:
     row, parts = DefinitionRow, context.parts
     of_job = select(row.predict_seconds).where(row.job_id == context.job.id)
     of_leader = context.tx.scalar(of_job.where(row.position == leader)) or 0.0
-    best = context.rows[leader].spec if context.profile.kind == "images" and leader is not None else None
-    if best and load_family(best.family).backbone(best.params):
+    best = context.rows[leader].spec if leader is not None else None
+    if best and load_family(best.family).backbones(best.params):
         slowest = context.tx.scalar(of_job.with_only_columns(func.max(row.predict_seconds))) or 0.0
-        return _HANDOVER_SECONDS + pacing.LOADING_SECONDS + slowest * parts.test  # its features are known but for these
+        # Its features are known but for the test rows. After a refit, those are scored or learnt from once more.
+        return _HANDOVER_SECONDS + (pacing.LOADING_SECONDS + slowest * parts.test) * (1 + context.plan.refit)
     seconds = of_leader * parts.folds * parts.test
     if context.plan.ensemble:
         rivals = context.tx.scalars(of_job.where(row.weights.is_not(None))).all()

@@ -62,6 +62,7 @@ def _measured(setup: Setup, runs: list[Predict]) -> dict[str, object]:
     scores, _ = Validator(setup.plan, setup.data, setup.target).figures(np.concatenate(parts))
     if setup.plan.metric not in scores:
         raise InputError("its predictions are not finite")
+    # A model remembers the features of a column's cell, so those are not part of its latency here.
     rows = [first_rows(fold.validation.inputs, 1) for fold in folds]
 
     def predict_one_row() -> None:

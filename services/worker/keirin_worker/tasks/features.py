@@ -1,4 +1,4 @@
-"""compute_features: runs a frozen encoder over one piece of a job's images, for all definitions that share it.
+"""compute_features: runs a frozen encoder over one piece of a job's rows, for all definitions that share it.
 
 As chunks do, the pieces spread over the workers, and pause, resume and survive crashes.
 """
@@ -15,8 +15,11 @@ def compute_features(slot: Slot, task_id: str) -> None:
         return
     with lease.kept(), devices.watched(slot.device):
         begun, piece = begin_chunk(slot, lease), None
-        features, outcome = begun.factory.features, begun.outcome
-        if features and not outcome.ending:
+        features = next(one for one in begun.factory.features if one.featurizer.key == lease.task.features)
+        outcome = begun.outcome
+        if len(begun.factory.features) > 1:  # another backbone may not be had here, which is for its own task to find
+            outcome.backbones = ()
+        if not outcome.ending:
             with outcome.failing_as("its features could not be computed"):
                 piece = features.piece(lease.task.shard)
                 if features.setup.plan.time is not None and lease.task.shard == 1:

@@ -6,8 +6,9 @@ import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from zipfile import is_zipfile
 
 import numpy as np
@@ -17,11 +18,12 @@ from sqlalchemy import select
 from keirin.data.cells.table import Table
 from keirin.data.encoding.dataset import EncodedDataset
 from keirin.data.files.listing.sources import Source, holds_files
+from keirin.data.files.thread_map import throttled
 from keirin.data.options import DatasetOptions
 from keirin.data.prepared import prepare
 from keirin.data.profile import Profile
 from keirin.data.profiling.describe import describe
-from keirin.data.reading import read_table
+from keirin.data.reading import read_rows, read_table
 from keirin.data.split_sizes import SplitSizes
 from keirin.errors import InputError
 from keirin.statuses import DatasetStatus, JobStatus
@@ -29,6 +31,10 @@ from keirin.store import Store, additions, dispatch, jobs
 from keirin.store.tables import DatasetRow, JobRow
 from keirin_worker.runtime.lease import Lease
 from keirin_worker.runtime.slot import Slot
+
+if TYPE_CHECKING:
+    from keirin.data.files.listing.catalogue import Catalogue
+    from keirin.data.reading.attachments import Files
 
 _ADDED = "the added files"
 
@@ -63,11 +69,16 @@ def _prepare(store: Store, lease: Lease) -> None:
         ):
             if added:
                 raise InputError(f"{row.name} is a table, so no files can be added to it.")
-            outcome = _from_table(store, lease, row, options)
+            options.check_kind("table", row.name)
+            if row.table:
+                table = replace(Table.load(local(row.table)), source=row.name)
+            else:
+                table = read_table(sources[0].path, source=row.name, encoding=options.encoding)
+            outcome = _from_table(store, lease, row, options, table)
         else:
             sources += [Source(local(row.test_upload), row.test_name, part="test")] if row.test_name else []
             sources += [Source(local(a.upload), _ADDED, label=a.label, part=a.part, is_loose=True) for a in added]
-            outcome = _from_files(store, lease, sources, options)
+            outcome = _from_archive(store, lease, row, sources, options)
     with lease.commit() as (tx, _):
         row = tx.get_one(DatasetRow, row.id)
         tx.release(row.upload, row.test_upload)
@@ -81,12 +92,31 @@ def _sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _from_files(store: Store, lease: Lease, sources: Sequence[Source], options: DatasetOptions) -> dict[str, Any]:
+def _from_archive(
+    store: Store, lease: Lease, row: DatasetRow, sources: Sequence[Source], options: DatasetOptions
+) -> dict[str, Any]:
+    """It holds folders of classes, or a table with its files."""
+    from keirin.data.files.prepared import catalogued
+    from keirin.data.reading.with_files import training_table
+
+    listing = partial(catalogued, options=options, scratch=store.settings.folder("tmp"), on_step=throttled(lease.check))
+    with listing(sources[:1]) as catalogue:
+        if row.upload and (found := training_table(catalogue, options)):
+            options.check_kind("table", row.name)
+            if any(source.is_loose for source in sources):
+                raise InputError(f"{row.name} holds a table, so no files can be added to it.")
+            return _from_table(store, lease, row, options, *found)
+        return _from_files(store, lease, sources, options, catalogue if len(sources) == 1 else None)
+
+
+def _from_files(
+    store: Store, lease: Lease, sources: Sequence[Source], options: DatasetOptions, catalogue: "Catalogue | None"
+) -> dict[str, Any]:
     """The uploads are kept, for datasets that are made from this one."""
     from keirin.data.files.prepared import prepare_files
 
     with tempfile.TemporaryDirectory(dir=store.settings.folder("tmp")) as folder:
-        dataset = prepare_files(sources, options, folder=Path(folder), on_step=lease.check)
+        dataset = prepare_files(sources, options, folder=Path(folder), on_step=lease.check, catalogue=catalogue)
         if dataset.parts is None:
             return {"profile": dataset.profile}
         blobs = {"encoded": dataset.encoded, "test_part": dataset.test}
@@ -94,14 +124,12 @@ def _from_files(store: Store, lease: Lease, sources: Sequence[Source], options: 
     return keys | _findings(dataset.profile, dataset.parts, dataset.train_labels)
 
 
-def _from_table(store: Store, lease: Lease, row: DatasetRow, options: DatasetOptions) -> dict[str, Any]:
-    options.check_kind("table", row.name)
-    table = _open(store, row.name, options, parsed=row.table, upload=row.upload)
+def _from_table(
+    store: Store, lease: Lease, row: DatasetRow, options: DatasetOptions, table: Table, files: "Files | None" = None
+) -> dict[str, Any]:
     lease.check()
     profile = describe(table, options)
-    test = None
-    if row.test_name:
-        test = _open(store, row.test_name, options, parsed=row.test_table, upload=row.test_upload, like=profile)
+    test = _test_table(store, row, profile, options, files) if row.test_name else None
     lease.check()
     dataset = prepare(table, profile, options, test=test)
     return {
@@ -120,21 +148,18 @@ def _findings(profile: Profile, parts: SplitSizes, train_labels: NDArray[np.floa
     return {"profile": profile, "parts": parts, "baseline": baseline}
 
 
-def _open(
-    store: Store,
-    name: str,
-    options: DatasetOptions,
-    *,
-    parsed: str | None,
-    upload: str | None,
-    like: Profile | None = None,
-) -> Table:
-    key = parsed or upload
-    assert key is not None
+def _test_table(store: Store, row: DatasetRow, like: Profile, options: DatasetOptions, files: "Files | None") -> Table:
+    """One that comes alone may name files that came with the training table."""
+    key, name = row.test_table or row.test_upload, row.test_name
+    assert key and name
     with store.blobs.local(key) as path:
-        if parsed:
+        if row.test_table:
             return replace(Table.load(path), source=name)
-        return read_table(path, source=name, like=like, encoding=options.encoding)
+        if files is None:
+            return read_rows(path, like, source=name, encoding=options.encoding)
+        from keirin.data.reading.with_files import read_like
+
+        return read_like(path, like, source=name, encoding=options.encoding, beside=files)
 
 
 def _put(store: Store, lease: Lease, content: Table | EncodedDataset) -> str:

@@ -18,6 +18,7 @@ from keirin.data.cells.scripts import are_marks, are_unspaced, code_points
 
 _BITS = 20
 N_BUCKETS = 3 << _BITS  # words first, then pairs, then runs of characters
+N_WORD_BUCKETS = 2 << _BITS
 _LONGEST = 10_000  # characters of a cell that count
 _BLOCK = 500_000  # characters hashed at a time
 

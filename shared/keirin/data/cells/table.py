@@ -20,6 +20,7 @@ from keirin.errors import InputError, quoted, suggest
 VERSION = 1
 _METADATA = b"keirin"
 _ROW_NUMBERS = ""  # the one name that no column can have
+_ATTACHED = " files of "  # before a column's name. No other name starts with a space
 
 T = TypeVar("T")
 Measure = Callable[["Table", str], T]  # of the column with that name
@@ -40,7 +41,7 @@ class Table:
 
     @property
     def names(self) -> list[str]:
-        return list(self._positions)
+        return [name for name in self._positions if not name.startswith(_ATTACHED)]
 
     def find(self, name: str) -> str:
         """The table's own spelling of a column's name, which may differ in letter case or padding."""
@@ -54,6 +55,15 @@ class Table:
         """Each call may read from disk, so keep the result while it is needed, and no longer."""
         return as_array(self.cells.column(self._position(name)))
 
+    def attached(self, name: str) -> pa.Array | None:
+        """The contents of the files that a column's cells name."""
+        key = _ATTACHED + self.find(name)
+        return self.column(key) if key in self._positions else None
+
+    def with_attached(self, name: str, files: pa.Array) -> Self:
+        held = pa.concat_tables(self.cells.groups()) if isinstance(self.cells, StoredCells) else self.cells
+        return replace(self, cells=held.append_column(_ATTACHED + self.find(name), files))
+
     def pieces(self, name: str) -> Pieces:
         """The column, for work that need not hold all of it."""
         return Pieces(self.cells.select([self._position(name)]))
@@ -63,7 +73,8 @@ class Table:
         if len(self) <= n_rows:
             yield self
             return
-        cells = self.cells if names is None else self.cells.select(list(dict.fromkeys(map(self._position, names))))
+        wanted = [*(names or ()), *(key for name in names or () if (key := _ATTACHED + name) in self._positions)]
+        cells = self.cells if names is None else self.cells.select(list(dict.fromkeys(map(self._position, wanted))))
         for start, block in zip(range(0, len(self), n_rows), blocks_of_rows(cells, n_rows), strict=True):
             yield replace(self, cells=block, row_numbers=self.row_numbers[start : start + n_rows], whole=self)
 

@@ -19,13 +19,15 @@ from keirin.data.cells.dates import DAY_FIRST, MONTH_FIRST, PLAIN, find_order, i
 from keirin.data.cells.distinct_values import DistinctValues
 from keirin.data.cells.durations import parse_durations
 from keirin.data.cells.fill_values import are_fill_values
+from keirin.data.cells.label_lists import label_matrix, rarest_labels
+from keirin.data.cells.media import Media
 from keirin.data.cells.missing_and_boolean import BOOLEANS, MISSING, MISSING_BOOLEAN, MISSING_DATE, MISSING_NUMBER
 from keirin.data.cells.ngrams import Texts
 from keirin.data.cells.numbers import column_mark, parse_numbers
 from keirin.data.cells.percents import as_trained
 from keirin.data.cells.table import Table
 from keirin.data.cells.time_zones import Moments, on_clock
-from keirin.data.profile import Column, Profile
+from keirin.data.profile import MEDIA_KINDS, Column, Profile
 from keirin.errors import InputError, quoted, suggest
 
 _MOST_CELLS_HELD = 2_000_000
@@ -81,8 +83,13 @@ def refuse_bad_cells(table: Table, profile: Profile) -> None:
 
 
 def label_values(table: Table, profile: Profile) -> NDArray[np.float64]:
-    """Per row: the quantity or the class's index, `len(classes)` for an unseen class, NaN for no label."""
+    """Per row: the quantity or the class's index, `len(classes)` for an unseen class, NaN for no label.
+
+    Of several labels it is the rarest, which is what a split and an encoder go by.
+    """
     name = _find_columns(table, profile, [profile.label])[profile.label]
+    if profile.target.is_multilabel:
+        return rarest_labels(label_matrix(table, name, profile)[0], profile)
     if profile.target.is_regression:
         return _quantities(table, name)
     mark = column_mark(profile.format, profile.label)
@@ -101,6 +108,14 @@ def label_values(table: Table, profile: Profile) -> NDArray[np.float64]:
     if kind == "numeric":
         labels[np.isinf(distinct.numbers)] = np.nan
     return labels[distinct.rows]
+
+
+def label_truth(table: Table, profile: Profile) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+    """What models learn and are scored by, and for each row whether it has a label that the training file lacks."""
+    if profile.target.is_multilabel:
+        return label_matrix(table, _find_columns(table, profile, [profile.label])[profile.label], profile)
+    labels = label_values(table, profile)
+    return labels, (labels == len(profile.classes)) & bool(profile.classes)
 
 
 def no_known_class(table: Table, profile: Profile, row: int) -> InputError:
@@ -146,6 +161,8 @@ def feature(table: Table, name: str, column: Column, profile: Profile) -> Any:
         return _moments(table, name, trained_order=order or PLAIN, zone=noted("zones"))
     if column.kind == "text":
         return Texts.of(table.column(name), by_script=is_flagged("by_script"))
+    if column.kind in MEDIA_KINDS:
+        return Media.of(table, name, column.kind, noted("media"))
     missing = missing_categories(column, profile)
     mark, keeps_zeros = table.decimal_mark(name), is_flagged("keeps_zeros")
     if len(table) <= FEW and column.kind != "boolean" and not order:

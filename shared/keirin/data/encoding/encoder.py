@@ -23,7 +23,7 @@ class LogScale:
 @dataclass(frozen=True, kw_only=True)
 class NumericColumn:
     name: str
-    part: str = ""  # of a date, such as its month, or of a text, its length
+    part: str = ""  # of a date, such as its month, or of a text, its length. Of a file, its kind
     log_scale: LogScale | None = None  # which the values are put on before all else
     lowest: float  # values are clipped to lowest..highest, so that a far-out one gives a finite answer
     highest: float
@@ -82,6 +82,7 @@ class Encoder:
             spreads=tuple(column.spread for column in self.numeric) + (1.0,) * n_buckets,
             means=tuple(column.mean for column in self.numeric) + (0.0,) * n_buckets,
             scales=tuple(column.scale for column in self.numeric) + (1.0,) * n_buckets,
+            n_ngrams=n_buckets,
             gap_flags=self.gap_flags,
             field_values=tuple(
                 (fields[column.name], i, column.mean, column.scale)
@@ -95,7 +96,7 @@ class Encoder:
         if takes == "images":
             assert self.image is not None
             return self.image
-        return ByteShape(d_out=self.n_classes or 1) if takes == "bytes" else self.shape
+        return ByteShape(d_out=self.n_classes or 1) if takes in ("bytes", "text", "audio") else self.shape
 
     def scaled(self, target: Target) -> Target:
         """The job's target, as this encoder's fold standardises it."""

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from keirin.data.cells.calendar_parts import TIME, varying_parts
+from keirin.data.cells.media import Media
 from keirin.data.cells.ngrams import Texts
 from keirin.data.encoding.encoder import CategoricalColumn, Encoder, NumericColumn, TextColumn
 from keirin.data.encoding.log_scale import fit_log_scale, on_log_scale
@@ -52,6 +53,8 @@ def _add_column(encoder: Encoder, name: str, cells: Any, labels: NDArray[np.floa
     if isinstance(cells, Texts):
         encoder.texts.append(TextColumn(name=name, buckets=telling_buckets(cells, labels, is_regression=is_regression)))
         parts = ["length"]
+    elif isinstance(cells, Media):
+        parts = [cells.kind]
     else:
         parts = list(varying_parts(cells)) if cells.dtype.kind == "M" else [""]
     for part in parts:

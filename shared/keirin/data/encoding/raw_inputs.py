@@ -1,6 +1,6 @@
 """Images and raw bytes as a net's inputs: one large array, perhaps memory-mapped, and which of its rows are meant."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -11,6 +11,12 @@ from keirin.plugins.learner import Inputs
 
 IMAGES = "images"
 BYTES = "bytes:"  # alone it names the contents of files, and before a column's name that column's text
+_PREFIXES = {"text": BYTES, "image": "pixels:", "audio": "frames:"}  # likewise
+
+
+def input_key(kind: str, column: str) -> str:
+    """Of the `Contents` of a column or, if that is "", of a folder. An empty one stands for a gap."""
+    return _PREFIXES[kind] + column
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +33,9 @@ class Images:
 
     def take(self, rows: NDArray[np.int64] | slice) -> Self:
         return replace(self, rows=self.rows[rows])
+
+    def of_all_parts(self) -> Self:
+        return self.of(self.pixels)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +54,12 @@ class Contents:
 
     def take(self, rows: NDArray[np.int64] | slice) -> Self:
         return replace(self, rows=self.rows[rows])
+
+    def of_all_parts(self) -> Self:
+        return replace(self, rows=np.arange(len(self.offsets) - 1))
+
+    def __iter__(self) -> Iterator[bytes]:
+        return (self.data[self.offsets[row] : self.offsets[row + 1]].tobytes() for row in self.rows.tolist())
 
     def lengths(self) -> NDArray[np.int64]:
         return self.offsets[self.rows + 1] - self.offsets[self.rows]

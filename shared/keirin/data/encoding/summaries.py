@@ -9,8 +9,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from keirin.data.cells.calendar_parts import TIME, calendar_part
+from keirin.data.cells.media import Media
 from keirin.data.cells.ngrams import Texts
-from keirin.data.profile import Profile, Summary
+from keirin.data.profile import MEDIA_KINDS, Profile, Summary
 
 QUANTILES = np.linspace(0, 1, 21)
 _MOST_CATEGORIES = 20
@@ -19,7 +20,7 @@ _MOST_CATEGORIES = 20
 def summarise(cells: Any) -> Summary:
     is_gap = gaps_in(cells)
     gap_share = round(float(is_gap.mean()), 4)
-    if isinstance(cells, Texts) or is_gap.all():
+    if isinstance(cells, Texts | Media) or is_gap.all():
         return Summary(gap_share=gap_share)
     if isinstance(cells, np.ndarray):
         numbers = (calendar_part(cells, TIME) if cells.dtype.kind == "M" else cells)[~is_gap]
@@ -31,7 +32,7 @@ def summarise(cells: Any) -> Summary:
 
 
 def gaps_in(cells: Any) -> NDArray[np.bool_]:
-    if isinstance(cells, Texts):
+    if isinstance(cells, Texts | Media):
         return np.asarray(cells.lengths() == 0)
     return np.asarray(np.isnan(cells) if isinstance(cells, np.ndarray) else cells.is_null().to_numpy(False))
 
@@ -44,7 +45,7 @@ def category_counts(cells: pa.Array) -> dict[str, int]:
 def typical_cells(summaries: Mapping[str, Summary], profile: Profile, n_rows: int) -> dict[str, Any]:
     """Made-up rows whose columns are each spread as in training. One row alone holds medians and commonest values.
 
-    No real row is among them, and their texts are empty.
+    No real row is among them, and their texts and files are empty.
     """
     random, cells = np.random.RandomState(0), dict[str, Any]()
     for column in profile.features:
@@ -53,6 +54,9 @@ def typical_cells(summaries: Mapping[str, Summary], profile: Profile, n_rows: in
         spans = (places + 0.5) / n_rows / max(1 - summary.gap_share, 1e-9)
         if column.kind == "text":
             cells[column.name] = Texts.of(pa.array([""] * n_rows))
+        elif column.kind in MEDIA_KINDS:
+            blank, size = pa.array([b""], pa.large_binary()), profile.format["media"][column.name]
+            cells[column.name] = Media(column.kind, size, blank, np.zeros(n_rows, np.int64), str)
         elif column.kind == "categorical":
             cells[column.name] = _categories_at(summary.shares, np.where(places, spans, 0))
         else:

@@ -10,15 +10,16 @@ from numpy.typing import NDArray
 
 from keirin.data.cells.calendar_parts import calendar_part
 from keirin.data.cells.categories import FEW
+from keirin.data.cells.media import Media
 from keirin.data.cells.ngrams import N_BUCKETS, Texts
 from keirin.data.encoding.encoder import CategoricalColumn, Encoder, NumericColumn, TextColumn
 from keirin.data.encoding.log_scale import on_log_scale
-from keirin.data.encoding.raw_inputs import BYTES, Contents
+from keirin.data.encoding.raw_inputs import Contents, input_key
 from keirin.data.encoding.text_bytes import contents_of
 from keirin.plugins.learner import Inputs
 
-# Per column: float64 with NaN for gaps, datetime64 with NaT, Texts, or Arrow categories with nulls. The numbers and
-# categories of a few rows may be lists. Looking a column up may parse it, so each is looked up once and let go soon.
+# Per column: float64 with NaN for gaps, datetime64 with NaT, Texts, Media or Arrow categories with nulls. The numbers
+# and categories of a few rows may be lists. Looking a column up may parse it, so each is looked up once and let go.
 Cells = Mapping[str, Any]
 Rows = NDArray[np.int64]
 
@@ -53,18 +54,24 @@ def encode_parts(parts: Sequence[tuple[Encoder | Layout, Rows | None]], cells: C
             continue
         for writer in writers:
             writer.write(name, column)
-        if isinstance(column, Texts):
-            contents[BYTES + name] = _contents(column, [rows for _, rows in parts])
+        if isinstance(column, Texts | Media):
+            key = input_key(column.kind if isinstance(column, Media) else "text", name)
+            contents[key] = _contents(column, [rows for _, rows in parts])
     for writer in writers:
         writer.write_lists(listed)
     return [writer.inputs | {key: c[i] for key, c in contents.items()} for i, writer in enumerate(writers)]
 
 
-def _contents(texts: Texts, parts: Sequence[Rows | None]) -> list[Contents]:
+def _contents(column: Texts | Media, parts: Sequence[Rows | None]) -> list[Contents]:
     """They share one array, which holds no row that is in none of the parts."""
-    chosen = [np.arange(len(texts)) if rows is None else rows for rows in parts]
+    chosen = [np.arange(len(column)) if rows is None else rows for rows in parts]
     used = np.unique(np.concatenate(chosen))
-    shared = contents_of(texts.take(used))
+    if isinstance(column, Media):
+        from keirin.data.encoding.media_contents import decoded  # only now, since it needs Pillow
+
+        shared = decoded(column.take(used))
+    else:
+        shared = contents_of(column.take(used))
     return [shared.take(np.searchsorted(used, rows)) for rows in chosen]
 
 
@@ -72,6 +79,8 @@ def numbers_in(column: Any, part: str) -> NDArray[np.float64]:
     """What a numeric input is made from: a column's own numbers, a part of its dates, or its texts' lengths."""
     if isinstance(column, Texts):
         return np.log1p(column.lengths())
+    if isinstance(column, Media):  # whether there is a file
+        return np.asarray(column.lengths() > 0, np.float64)
     return calendar_part(column, part) if part else np.asarray(column)
 
 

@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 from keirin import tensorfile
 from keirin.data.encoding.dataset import EncodedDataset, EncodedFold
 from keirin.data.encoding.encoder import Encoder
-from keirin.data.encoding.raw_inputs import BYTES, IMAGES, Contents, Images
-from keirin.data.files.images import Size
+from keirin.data.encoding.raw_inputs import Contents, Images
+from keirin.data.files.decoding import Form, key_of
 from keirin.data.files.listing.catalogue import Indices
 from keirin.data.files.listing.members import MIB
 from keirin.data.files.thread_map import Step
+from keirin.data.media.images import Size
 from keirin.data.splits import Split
 from keirin.plugins import ImageShape, Part
 from keirin.tensorfile import Streamed
@@ -25,9 +26,10 @@ _LEAST_STD = 0.01
 
 
 class Spool:
-    def __init__(self, file: IO[bytes], lengths: NDArray[np.int32], size: Size | None, on_step: Step) -> None:
+    def __init__(self, file: IO[bytes], lengths: NDArray[np.int32], form: Form, on_step: Step) -> None:
         """`file` holds what each catalogued file was decoded to, in the catalogue's order."""
-        self._file, self._lengths, self._size, self._on_step = file, lengths, size, on_step
+        self._file, self._lengths, self._key, self._on_step = file, lengths, key_of(form), on_step
+        self._size = form if isinstance(form, Size) else None
         self._offsets = np.cumsum(lengths, dtype=np.int64) - lengths
 
     def write_encoded(
@@ -46,7 +48,7 @@ class Spool:
         folds = [[np.searchsorted(rows, part) for part in fold] for fold in split.folds]
         shapes = self._shapes(files, [train for train, _ in folds], n_classes)
         unused = np.empty(0, np.uint8)
-        key = IMAGES if self._size else BYTES
+        key = self._key
         whole = Images(unused, rows) if self._size else Contents(unused, _offsets(self._lengths[files]), rows)
 
         def part(chosen: Indices) -> Part:
@@ -72,14 +74,15 @@ class Spool:
             "name_offsets": ends,
             "pixels" if self._size else "data": self._streamed(files),
         }
-        tensorfile.dump(path, "files", arrays | ({} if self._size else {"offsets": _offsets(self._lengths[files])}))
+        arrays |= {} if self._size else {"offsets": _offsets(self._lengths[files])}
+        tensorfile.dump(path, "files", arrays, input=self._key)
 
     def _streamed(self, files: Indices) -> Streamed:
         shape = (len(files), *self._size.shape) if self._size else (int(self._lengths[files].sum(dtype=np.int64)),)
         return Streamed(shape, (block for _, block in self._blocks(files)))
 
     def _blocks(self, files: Indices) -> Iterator[tuple[slice, bytes]]:
-        n_at_once = max(1, MIB // int(self._lengths.max()))
+        n_at_once = max(1, MIB // int(self._lengths.max(initial=1)))
         descriptor = self._file.fileno()
         for start in range(0, len(files), n_at_once):
             self._on_step()

@@ -12,10 +12,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from keirin.data.cells.media import Media
 from keirin.data.cells.ngrams import Texts, mixed
 from keirin.data.cells.table import Table
 from keirin.data.cells.values import feature_cells, label_values
-from keirin.data.profile import Profile
+from keirin.data.profile import CONTENT_KINDS, Profile
 
 Hashes = NDArray[np.uint64]
 
@@ -71,11 +72,11 @@ def _count(tables: Sequence[Table], profile: Profile, *, among: NDArray[np.bool_
     n_equal, by_chance, n_near = _n_pairs(whole[rest]), 0.0, [0.0]
     for kind, column in zip(("label", *(c.kind for c in profile.features)), _hashes(tables, profile), strict=True):
         agreeing = _n_pairs(column[rest]) / _n_pairs(np.zeros(rest.sum(), np.uint64))
-        if kind != "text" and agreeing < 1:  # free text does not repeat by chance
+        if kind not in CONTENT_KINDS and agreeing < 1:  # free text and files do not repeat by chance
             n_near.append(_n_pairs((whole - column)[rest]) - n_equal)
             by_chance = max(by_chance, n_near[-1] * agreeing / (1 - agreeing))
     is_crowded = sum(n_near) - max(n_near) > n_equal  # rows lie close together in many directions
-    is_lone_column = len(profile.features) == 1 and not profile.text_columns
+    is_lone_column = len(profile.features) == 1 and not profile.contents
     return n_copies if n_equal > _TIMES_CHANCE * by_chance and not (is_crowded or is_lone_column) else 0
 
 
@@ -101,6 +102,8 @@ def _bits(cells: Any) -> Hashes:
     if isinstance(cells, np.ndarray):
         same_gaps = cells if cells.dtype.kind == "M" else np.where(np.isnan(cells), np.nan, cells + 0.0)
         return same_gaps.view(np.uint64)
+    if isinstance(cells, Media):
+        return np.array([hash(file.as_py()) for file in cells.files], np.int64).view(np.uint64)
     coded: pa.DictionaryArray = cells.cells.dictionary_encode() if isinstance(cells, Texts) else cells
     of_values = np.array([*map(hash, coded.dictionary.to_pylist()), 0], np.int64).view(np.uint64)
     return np.asarray(of_values[coded.indices.fill_null(-1).to_numpy()])

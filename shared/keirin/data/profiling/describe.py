@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from keirin.data.cells.table import Table
 from keirin.data.cells.values import label_values, split_keys
 from keirin.data.cells.weights import row_weights
+from keirin.data.encoding.cuts import cut_warnings
 from keirin.data.options import DatasetOptions, column_kind
 from keirin.data.profile import Column, Profile, Role
 from keirin.data.profiling.copies import copies_warning, count_copies, originals
@@ -76,7 +77,9 @@ def describe(table: Table, options: DatasetOptions = DatasetOptions()) -> Profil
         label=label_name,
         classes=outcome.classes,
         columns=tuple(columns),
-        format=table.format | spellings(findings),
+        format=table.format
+        | spellings(findings)
+        | ({"label_separator": outcome.separator} if outcome.separator else {}),
         warnings=tuple(warnings),
         weight=weight,
         group=group,
@@ -99,7 +102,7 @@ def _with_cautions(table: Table, profile: Profile, labels: NDArray[np.float64]) 
         is_own &= originals(table, profile) == np.arange(len(table))
     warnings += leak_warnings(table, profile, np.where(is_own, labels, np.nan))
     warnings += related_rows_warnings(table, profile, labels, np.flatnonzero(is_own))
-    return replace(profile, warnings=tuple(warnings), copies=n_copies)
+    return replace(profile, warnings=(*warnings, *cut_warnings(table, profile)), copies=n_copies)
 
 
 def _check_label(source: str, label: str, uses: Mapping[str, Container[str | None]], *, has_kind: bool) -> None:

@@ -21,14 +21,17 @@ class Finding:
     in_minutes: bool = False  # a duration of 4:35 is minutes and seconds
     words_are_gaps: bool = False  # among durations, as DNF is among a race's times
     by_script: bool = False  # a text's words are found as `cells/scripts.py` says
+    multilingual: bool = False  # a text that an English encoder would not do for
+    media_size: int | None = None  # the side of its images, or the rate of its sounds
     date_order: str | None = None
     zone: str | None = None
     largest_percentage: float | None = None
     fill_values: list[float] | None = None
 
 
-_FLAGS = ("na_is_a_value", "in_thousands", "keeps_zeros", "in_minutes", "words_are_gaps", "by_script")
+_FLAGS = ("na_is_a_value", "in_thousands", "keeps_zeros", "in_minutes", "words_are_gaps", "by_script", "multilingual")
 _VALUES = {"percents": "largest_percentage", "dates": "date_order", "zones": "zone", "fill_values": "fill_values"}
+_VALUES |= {"media": "media_size"}
 
 
 def spellings(findings: Mapping[str, Finding]) -> dict[str, Any]:

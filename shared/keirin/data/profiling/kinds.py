@@ -22,7 +22,8 @@ from keirin.data.cells.missing_and_boolean import (
 from keirin.data.cells.numbers import matches
 from keirin.data.cells.table import Table
 from keirin.data.cells.time_zones import find_zone
-from keirin.data.profile import ColumnKind
+from keirin.data.files.listing.names import medium_of
+from keirin.data.profile import MEDIA_KINDS, ColumnKind
 from keirin.data.profiling.finding import Finding, ignored, kind_flag
 from keirin.data.profiling.numeric import are_padded_codes, as_numbers, without_fill_values
 from keirin.data.profiling.text import as_text, is_text
@@ -44,6 +45,10 @@ _SAMPLE = 500  # distinct cells that show whether a column is dates or durations
 
 def find_kind(table: Table, name: str, given: ColumnKind | None = None) -> Finding:
     """With a `given` kind, only a column that never varies is anything else."""
+    if given and given in MEDIA_KINDS:
+        from keirin.data.profiling.media import as_media  # only now, since it needs Pillow
+
+        return as_media(table, name, given)
     distinct = DistinctValues.of(table, name)
     if len(distinct.cells) <= 100 and distinct.among(MISSING | {"na"}).all():
         return ignored(name, "constant", len(table), "has no values")
@@ -216,6 +221,8 @@ def _identifier(table: Table, name: str, distinct: DistinctValues) -> Finding | 
     if filled.sum() <= max(1, DISTINCT_SHARE * distinct.count(filled)):
         return None
     reason = "has a different value in nearly every row, as ids do"
+    if medium_of(distinct.cells[:_SAMPLE].to_pylist()):
+        reason = "names files. To learn from them, give a folder or an archive that holds both the table and the files"
     return ignored(name, "identifier", distinct.count(~filled), reason + _word_among_numbers(table, name, distinct))
 
 

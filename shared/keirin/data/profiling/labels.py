@@ -1,7 +1,7 @@
 """Reading the label column: the task, the classes, and the rows that have no label."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow.compute as pc
@@ -12,6 +12,7 @@ from keirin.data.cells.missing_and_boolean import MISSING, MISSING_BOOLEAN, are_
 from keirin.data.cells.table import Table
 from keirin.data.profile import ColumnKind
 from keirin.data.profiling.kinds import DISTINCT_SHARE
+from keirin.data.profiling.multilabel import count_labels, separator_of, signs_of_lists
 from keirin.data.profiling.numeric import number_warnings, odd_label_warnings
 from keirin.errors import InputError, quoted
 from keirin.targets import Task
@@ -32,11 +33,34 @@ class Label:
     unlabelled: int
     warnings: tuple[str, ...]
     keeps_zeros: bool = False
+    separator: str | None = None  # between several labels
 
 
 def read_label(table: Table, name: str, task: str | None) -> Label:
     distinct = DistinctValues.of(table, name).with_telling_zeros()
     subject = f"{table.source}: the label {quoted(name)}"
+    signs, warnings = signs_of_lists(distinct) if task is None else None, []
+    if signs and signs.is_certain:
+        remark = "lists several labels, so the task is multilabel. If each cell is one class, pass --task multiclass."
+        warnings.append(f"{table.cite(name, signs.example)} {remark}")
+    elif signs:
+        remark = "is read as one class. If it lists several labels, pass --task multilabel."
+        warnings.append(f"{table.cite(name, signs.example)} {remark}")
+    if task != "multilabel" and not (signs and signs.is_certain):
+        try:
+            label = _one_label(table, name, task, distinct, subject)
+        except InputError as error:
+            raise InputError(" ".join([str(error), *warnings])) from None
+        return replace(label, warnings=(*label.warnings, *warnings))
+    if len(table) < FEWEST_ROWS:
+        raise InputError(f"{table.source} has {len(table)} rows. Training needs at least {FEWEST_ROWS}.")
+    classes = count_labels(subject, distinct, separator := separator_of(distinct) or "|")
+    return Label(
+        task="multilabel", kind="categorical", classes=classes, unlabelled=0, warnings=(*warnings,), separator=separator
+    )
+
+
+def _one_label(table: Table, name: str, task: str | None, distinct: DistinctValues, subject: str) -> Label:
     numeric = distinct.holds_numbers() or task == "regression"
     if numeric and distinct.is_word.any():
         if task in (None, "regression"):

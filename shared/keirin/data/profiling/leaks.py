@@ -32,7 +32,7 @@ def leak_warnings(table: Table, profile: Profile, labels: Floats) -> list[str]:
     rows = labelled if len(labelled) <= most else labelled[np.unique(random.randint(len(labelled), size=most))]
     shuffled = random.permutation(len(rows))  # a file sorted by its label must not look like a leak
     labels = labels[rows][shuffled]
-    kinds = {column.name: column.kind for column in profile.features if column.kind != "text"}
+    kinds = {column.name: column.kind for column in profile.features if column.name not in profile.contents}
     cells = feature_cells(table.take(rows), profile, only=kinds)
     columns = {name: _sortable(column, random)[shuffled] for name, column in cells.items()}
 

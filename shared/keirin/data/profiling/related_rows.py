@@ -15,7 +15,7 @@ from keirin.data.cells.calendar_parts import TIME, calendar_part
 from keirin.data.cells.distinct_values import DistinctValues
 from keirin.data.cells.table import Table
 from keirin.data.cells.values import feature_cells
-from keirin.data.profile import Profile
+from keirin.data.profile import CONTENT_KINDS, Profile
 from keirin.data.profiling.kinds import ID_NAME
 from keirin.errors import printable, quoted
 
@@ -49,7 +49,9 @@ def related_rows_warnings(table: Table, profile: Profile, labels: Floats, rows: 
     sample, spread = table.take(rows), _as_columns(labels[rows], is_regression=profile.target.is_regression)
     if not spread.any():
         return []
-    candidates = [c for c in profile.columns if c.role in ("feature", "ignored", "dropped") and c.kind != "text"]
+    candidates = [
+        c for c in profile.columns if c.role in ("feature", "ignored", "dropped") and c.kind not in CONTENT_KINDS
+    ]
     codes = {c.name: DistinctValues.of(sample, c.name).rows.astype(np.int64) for c in candidates if c.kind != "date"}
     shuffled, label = random.permutation(len(rows)), quoted(profile.label)
     series = [codes[c.name] for c in candidates if c.kind == "categorical"][:_MOST_SERIES_COLUMNS]

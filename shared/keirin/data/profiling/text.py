@@ -9,6 +9,7 @@ from keirin.data.cells.categories import plain_texts
 from keirin.data.cells.distinct_values import FEW_LEVELS, DistinctValues
 from keirin.data.cells.missing_and_boolean import MISSING
 from keirin.data.cells.scripts import UNSPACED, are_marks, are_unspaced, code_points
+from keirin.data.media.languages import is_multilingual
 from keirin.data.profiling.finding import Finding
 
 _SAMPLE = 500  # distinct cells, and characters of each
@@ -30,9 +31,10 @@ def is_text(distinct: DistinctValues) -> bool:
 
 
 def as_text(distinct: DistinctValues) -> Finding:
-    points = code_points(" ".join(_sample(distinct)))
+    points = code_points(" ".join(sample := _sample(distinct)))
     by_script = bool(np.sum(are_marks(points) | are_unspaced(points)) > _LEAST_SHARE * len(points))
-    return Finding(kind="text", missing=distinct.count(distinct.among(MISSING | {"na"})), by_script=by_script)
+    missing = distinct.count(distinct.among(MISSING | {"na"}))
+    return Finding(kind="text", missing=missing, by_script=by_script, multilingual=is_multilingual(sample))
 
 
 def _sample(distinct: DistinctValues) -> list[str]:

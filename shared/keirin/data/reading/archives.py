@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from typing import IO
 
 from keirin.data.files.listing import zips
-from keirin.data.files.listing.members import Allowance, UnreadableError
+from keirin.data.files.listing.members import Allowance
 from keirin.data.files.listing.names import LITTER, NOTES
 from keirin.data.reading.scratch import LARGEST_FILE, MIB, read_at, size_of, spool
-from keirin.errors import InputError, quoted
+from keirin.errors import InputError, UnreadableError, quoted
 
 # No real table packs tighter than this, so a small file that does is refused before it fills a disk.
 TIGHTEST_PACKING = 200

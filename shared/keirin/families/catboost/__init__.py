@@ -7,7 +7,7 @@ from typing import Any
 
 from keirin.boosting.schema import BoostingSchema
 from keirin.checks import number, whole
-from keirin.families.base import UnavailableError
+from keirin.errors import UnavailableError
 from keirin.families.boosted import BoostedFamily
 from keirin.learning.context import ChunkContext, MemberContext
 from keirin.learning.latency import latency

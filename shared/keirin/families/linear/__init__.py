@@ -25,7 +25,7 @@ class Linear(NetFamily):
     net = "keirin.families.linear.net:LinearNet"
     is_net = False
     training_keys: Sequence[str] = BaseFamily.training_keys
-    losses = BaseFamily.losses
+    tasks, losses = BaseFamily.tasks, BaseFamily.losses
     space: Mapping[str, Any] = {"numeric_encoding": list(FIXED_ENCODINGS), "l2": {"float": [100, 3000], "log": True}}
 
     def training(self, params: Params) -> dict[str, Any]:

@@ -1,26 +1,26 @@
 """A backbone that has learnt from many images, and a new head: on its frozen features, or fine-tuned with it."""
 
-import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
-from importlib.util import find_spec
 from math import sqrt
 from typing import TYPE_CHECKING, Any
 
 from marshmallow import ValidationError, fields, validate
 
+from keirin import backbones
+from keirin.backbones import RESOLUTIONS, BackboneFile
 from keirin.checks import StrictSchema, number, plain_text, whole
-from keirin.errors import InputError, quoted
-from keirin.families.base import BackboneFile, UnavailableError
+from keirin.data.encoding.raw_inputs import IMAGES
+from keirin.errors import InputError
 from keirin.families.net import NetFamily
+from keirin.featurizers import MOST_PIECES
 from keirin.learning.context import ChunkContext, MemberContext
 from keirin.nets.blocks.column_layout import n_dense_parameters
 from keirin.plugins import Definition, Fold, Learner
 from keirin.plugins.definition import Params
 from keirin.plugins.learner import Arrays, Inputs, Predict
 from keirin.plugins.shapes import ImageShape
-from keirin.settings import Settings
 
 if TYPE_CHECKING:
     from torch import device
@@ -29,41 +29,10 @@ if TYPE_CHECKING:
     from keirin.learning.onnx_graph import Graph
     from keirin.nets.feeds import Feed
 
-RESOLUTIONS = (16, 518)
-
 _USUAL_RESOLUTIONS = (168, 224)  # even tiny images gain from being enlarged this far
-_NONE_ALLOWED = "No backbone is allowed here. The operator can list some in KEIRIN_BACKBONES."
 _PIXELS_PER_PIECE = 128 * 224**2  # a few seconds on one core
-_MOST_PIECES = 256
 _FROZEN = {"lr": 0.001, "batch_size": 64, "weight_decay": 0.01, "epochs": 20}
 _FINE_TUNED = {"lr": 0.001, "batch_size": 32, "weight_decay": 0.01, "warmup": 0.1, "clip_norm": 1.0, "epochs": 5}
-
-
-def allowed() -> list[str]:
-    """The operator's backbones: hub names, each perhaps with `@revision`, and folders. The first is the default."""
-    listed = Settings.from_environment().backbones
-    return [] if listed.lower() == "none" else [name for part in listed.split(",") if (name := part.strip())]
-
-
-def check_allowed(name: str) -> None:
-    names = allowed()
-    if not names:
-        raise InputError(_NONE_ALLOWED)
-    if name not in names:
-        listed = ", ".join(quoted(each, longest=200) for each in names)
-        raise InputError(
-            f"The backbone {quoted(name, longest=200)} is not allowed here. "
-            f"Choose from {listed}, or have the operator add it to KEIRIN_BACKBONES."
-        )
-
-
-def is_installed() -> bool:
-    return find_spec("transformers") is not None
-
-
-def check_installed() -> None:
-    if not is_installed():
-        raise UnavailableError("Pretrained backbones need transformers: pip install 'keirin[pretrained]'.")
 
 
 class PretrainedSchema(StrictSchema):
@@ -81,13 +50,14 @@ class PretrainedSchema(StrictSchema):
 class FrozenBackbone:
     name: str
     resolution: int
+    source: str = IMAGES
 
     @property
     def key(self) -> str:
         return f"{self.name} at {self.resolution}"
 
     def n_pieces(self, n_rows: int) -> int:
-        return min(-(-n_rows * self.resolution**2 // _PIXELS_PER_PIECE), _MOST_PIECES)
+        return min(-(-n_rows * self.resolution**2 // _PIXELS_PER_PIECE), MOST_PIECES)
 
     def open(self, context: ChunkContext) -> Predict:
         from keirin.families.pretrained.running import open_features
@@ -104,17 +74,13 @@ class Pretrained(NetFamily):
         "weight_decay": {"float": [0.01, 2], "log": True},
     }
     takes = "images"
-    extra_to_predict = "pretrained"
 
     def training(self, params: Params) -> dict[str, Any]:
         return dict(_FROZEN if params["frozen"] else _FINE_TUNED)
 
     def settle(self, params: Params, shape: ImageShape) -> dict[str, Any]:
-        backbone = params["backbone"] or next(iter(allowed()), None)
-        if backbone is None:
-            raise ValidationError({"backbone": [_NONE_ALLOWED]})
         try:
-            check_allowed(backbone)
+            backbone = backbones.chosen("image", params["backbone"])
         except InputError as error:
             raise ValidationError({"backbone": [str(error)]}) from None
         least, most = _USUAL_RESOLUTIONS
@@ -126,10 +92,10 @@ class Pretrained(NetFamily):
         return n_dense_parameters([0, *params["widths"], shape.d_out], batch_norm=False)
 
     def build(self, params: Params, shape: ImageShape) -> "Module":
-        from keirin.families.pretrained.backbone import fetch
-        from keirin.families.pretrained.net import FineTuned
+        from keirin.backbones.heads import FineTuned
+        from keirin.backbones.loading import fetch
 
-        return FineTuned(fetch(params["backbone"], params["resolution"]), params, shape.d_out)
+        return FineTuned(fetch(params["backbone"], "image", resolution=params["resolution"]), params, shape.d_out)
 
     def feed(self, params: Params, inputs: Inputs, device: "device", *held: Any) -> "Feed":
         from keirin.nets.feeds import images_per_batch
@@ -138,39 +104,32 @@ class Pretrained(NetFamily):
         feed.rows_per_batch = images_per_batch(params["resolution"] ** 2, device)  # it enlarges small images
         return feed
 
-    def featurizer(self, params: Params) -> FrozenBackbone | None:
-        return FrozenBackbone(params["backbone"], params["resolution"]) if params["frozen"] else None
+    def featurizers(self, params: Params) -> list[FrozenBackbone]:
+        return [FrozenBackbone(params["backbone"], params["resolution"])] if params["frozen"] else []
 
-    def backbone(self, params: Params) -> BackboneFile:
-        def fetch() -> bytes:
-            from keirin.families.pretrained.running import backbone_file
-
-            return backbone_file(params)
-
-        name, digest = params["backbone"], hashlib.sha256(params["backbone"].encode()).hexdigest()[:8]
-        key = f"{'frozen' if params['frozen'] else 'tuned'} backbone {name}"
-        return BackboneFile(key, f"backbone-{digest}.safetensors", fetch)
+    def backbones(self, params: Params) -> list[BackboneFile]:
+        return [BackboneFile(params["backbone"], "image", params["frozen"])]
 
     def learner(self, definition: Definition, fold: Fold, context: ChunkContext, **options: Any) -> Learner:
         from keirin.families.pretrained.running import head_learner
 
-        if frozen := self.featurizer(definition.params):
+        for frozen in self.featurizers(definition.params):
             return head_learner(definition, fold, context, frozen.key)
         return super().learner(definition, fold, context)
 
     def open(self, params: Params, weights: Arrays, context: MemberContext) -> Predict:
         from keirin.families.pretrained.running import open_fine_tuned, open_head
 
-        if frozen := self.featurizer(params):
+        for frozen in self.featurizers(params):
             return open_head(params, weights, context, frozen.key)
         return open_fine_tuned(params, weights, context, partial(self.feed, params))
 
     def to_onnx(
         self, params: Params, weights: Arrays, context: MemberContext, graph: "Graph", inputs: Mapping[str, str]
     ) -> str:
-        check_installed()
+        backbones.check_installed()
         from keirin.families.pretrained import onnx_nodes
 
-        if frozen := self.featurizer(params):
+        for frozen in self.featurizers(params):
             return onnx_nodes.frozen(params, weights, context, graph, inputs, frozen.key)
         return onnx_nodes.fine_tuned(params, weights, context, graph, inputs)

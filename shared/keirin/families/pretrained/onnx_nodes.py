@@ -6,12 +6,11 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from keirin.families.pretrained.backbone import Backbone
-from keirin.families.pretrained.net import FineTuned, Head
-from keirin.families.pretrained.running import _stored_backbone
+from keirin.backbones.heads import FineTuned, Head
+from keirin.backbones.image import ImageBackbone
+from keirin.families.pretrained.running import stored_backbone
 from keirin.learning.context import MemberContext
 from keirin.learning.onnx_graph import Graph
-from keirin.nets.inference import load_weights
 from keirin.nets.tracing import loaded_net, traced
 from keirin.plugins import ImageShape
 from keirin.plugins.definition import Params
@@ -21,7 +20,7 @@ from keirin.plugins.learner import Arrays
 class _ForOneSize(nn.Module):
     """It changes the backbone, which then serves no other size."""
 
-    def __init__(self, backbone: Backbone, shape: ImageShape) -> None:
+    def __init__(self, backbone: ImageBackbone, shape: ImageShape) -> None:
         super().__init__()
         self.backbone, size = backbone, backbone.size_for(shape.height, shape.width)
         resize = partial(nn.functional.interpolate, mode="bicubic")
@@ -46,8 +45,7 @@ def frozen(
 ) -> str:
     """The backbone is in the graph once, for all folds and members."""
     if key not in context.cache:
-        backbone, arrays = _stored_backbone(params, context)
-        load_weights(backbone, arrays)
+        backbone = stored_backbone(params, context)
         context.cache[key] = _features(graph, backbone, context, inputs), backbone.d_features
     features, d_features = context.cache[key]
     head = loaded_net(partial(Head, params, d_features, context.shape.d_out), weights)
@@ -55,13 +53,13 @@ def frozen(
 
 
 def fine_tuned(params: Params, weights: Arrays, context: MemberContext, graph: Graph, inputs: Mapping[str, str]) -> str:
-    backbone, _ = _stored_backbone(params, context)
+    backbone = stored_backbone(params, context)
     net = loaded_net(partial(FineTuned, backbone, params, context.shape.d_out), weights)
     features = _features(graph, backbone, context, inputs)
     return _outputs(graph, net.get_submodule("head"), features, backbone.d_features)
 
 
-def _features(graph: Graph, backbone: Backbone, context: MemberContext, inputs: Mapping[str, str]) -> str:
+def _features(graph: Graph, backbone: ImageBackbone, context: MemberContext, inputs: Mapping[str, str]) -> str:
     shape = context.shape
     assert isinstance(shape, ImageShape)
     made_up = _probe("images", shape.channels, shape.height, shape.width)

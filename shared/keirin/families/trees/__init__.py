@@ -17,6 +17,7 @@ from keirin.plugins import Definition, Fold, Learner, TableShape
 from keirin.plugins.definition import DefinitionSpec, Params
 from keirin.plugins.learner import Arrays, Predict
 from keirin.runtime import imports
+from keirin.targets import TASKS
 
 
 class TreesSchema(BoostingSchema):
@@ -34,7 +35,8 @@ class TreesSchema(BoostingSchema):
 class Trees(BoostedFamily):
     schema = TreesSchema
     onnx_forest = "keirin.families.trees.onnx_nodes:OnnxTrees"
-    losses = ("mse", "mae", "huber", "cross_entropy")
+    losses = ("mse", "mae", "huber", "cross_entropy", "binary_cross_entropy")
+    tasks = TASKS
     later_params: Mapping[str, Any] = {
         "target_encoding_from": None,
         "category_pairs": 0,

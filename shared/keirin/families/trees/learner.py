@@ -11,8 +11,15 @@ from keirin.boosting.learner import BoostingLearner, Margins
 from keirin.boosting.lightgbm_library import common_settings, lightgbm, training_predictions
 from keirin.families.trees import forest
 from keirin.plugins.learner import Arrays
+from keirin.targets import sigmoid
 
-_OBJECTIVES = {"mse": "l2", "mae": "l1", "huber": "huber", "cross_entropy": "multiclass"}
+_OBJECTIVES = {
+    "mse": "l2",
+    "mae": "l1",
+    "huber": "huber",
+    "cross_entropy": "multiclass",
+    "binary_cross_entropy": "none",
+}
 
 
 class TreeLearner(BoostingLearner[lightgbm.Dataset]):
@@ -46,13 +53,13 @@ class TreeLearner(BoostingLearner[lightgbm.Dataset]):
         booster = lightgbm.Booster(self._settings(epoch), binned)
         for _ in range(self._params["rounds_per_epoch"]):
             self._context.on_step()
-            booster.update()
+            booster.update(fobj=self._of_each_label if self._fold.target.is_multilabel else None)
         self._text = forest.joined(self._text, booster)
         return self._train_margins(booster), partial(forest.margins, booster, threads=self._context.threads)
 
     def _settings(self, epoch: int) -> dict[str, Any]:
         params, d_out, n_rows = self._params, self._shape.d_out, len(self._fold.train.labels)
-        objective = {"objective": "binary" if d_out == 2 else _OBJECTIVES[self._training.loss]}
+        objective = {"objective": "binary" if self._fold.target.task == "binary" else _OBJECTIVES[self._training.loss]}
         if self._link.is_log:
             objective = {"objective": "tweedie", "tweedie_variance_power": params["tweedie_power"]}
         return {
@@ -80,9 +87,17 @@ class TreeLearner(BoostingLearner[lightgbm.Dataset]):
             "max_delta_step": 5 if d_out > 2 or (d_out == 2 and params["l2"] < 1) else 0,
         }
 
+    def _of_each_label(self, margins: Margins, _: object) -> tuple[Margins, Margins]:
+        """The gradient and the curvature. LightGBM has no objective for several labels."""
+        chances, part = sigmoid(margins), self._fold.train
+        weights = 1 if part.weights is None else part.weights[:, None]
+        return (chances - part.labels) * weights, chances * (1 - chances) * weights
+
     def _train_margins(self, booster: lightgbm.Booster) -> Margins:
         """Many classes' come back shifted, which softmax ignores."""
         predicted, limits = training_predictions(booster), np.finfo(np.float64)
+        if self._fold.target.is_multilabel:
+            return predicted.copy()
         if self._shape.d_out == 2:
             chances = predicted.clip(limits.eps, 1 - limits.eps)
             odds: Margins = chances / (1 - chances)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 
 from keirin import registry
+from keirin.data.profile import MEDIA_KINDS
 from keirin.errors import InputError, quoted
 from keirin.families import load_family
 from keirin.model.bundle import Bundle
@@ -38,10 +39,12 @@ def title(member: Member) -> str:
 
 def check_bundle(bundle: Bundle) -> None:
     members = bundle.manifest.members
+    if bundle.manifest.target.is_multilabel or any(one.kind in MEDIA_KINDS for one in bundle.manifest.columns):
+        raise InputError("Keirin cannot export a model of several labels, or of image or audio columns, to ONNX.")
     remedy = (
         f" Fit again with --family {DEFAULT_FAMILY[bundle.manifest.kind]}, or pack another definition of the same job."
     )
     for member in members:
-        check_member(member, remedy)
+        check_member(member, "" if bundle.manifest.kind == "audio" else remedy)
     _check_size([bundle.files[name] for name in {name for m in members for name in (m.weights, m.backbone) if name}])
     check_installed()

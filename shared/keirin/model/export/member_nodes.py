@@ -5,9 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from keirin.data.encoding.encoder import Encoder
-from keirin.errors import InputError
+from keirin.errors import InputError, UnavailableError
 from keirin.families import load_family
-from keirin.families.base import UnavailableError
 from keirin.learning.context import MemberContext
 from keirin.learning.onnx_graph import Graph
 from keirin.model.export.exportable import title

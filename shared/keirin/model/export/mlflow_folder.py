@@ -7,7 +7,6 @@ from importlib.metadata import version
 from pathlib import Path
 
 from keirin.errors import InputError
-from keirin.families import load_family
 from keirin.model.bundle import Bundle
 from keirin.model.export.exportable import check_installed
 from keirin.model.export.files import unwritable
@@ -32,7 +31,7 @@ def write_mlflow_folder(folder: Path, bundle: Bundle) -> None:
     from keirin.model.export import pyfunc
 
     target = folder.resolve()
-    needed = {load_family(member.family).extra_to_predict for member in bundle.manifest.members}
+    needed = {"pretrained" for member in bundle.manifest.members if member.backbone}
     extras = ",".join(["mlflow", *sorted(filter(None, needed))])
     try:
         target.parent.mkdir(parents=True, exist_ok=True)

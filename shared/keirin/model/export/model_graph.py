@@ -40,7 +40,7 @@ def export(bundle: Bundle) -> Exported:
         raise InputError(f"The model cannot be loaded: {error}") from error
     shares, cache = [], dict[Any, Any]()
     for member, folds in zip(feeds.members, weights, strict=True):
-        told = {"backbone": bundle.files.get(member.backbone or ""), "cache": cache}
+        told = {"files": bundle.files, "cache": cache}
         for fold, (encoder, arrays) in enumerate(zip(feeds.encoders, folds, strict=True)):
             outputs = add_fold(graph, member, arrays, encoder, feeds.arguments(member, fold), manifest.target, **told)
             predicted = _predictions(graph, outputs, encoder.scaled(manifest.target))

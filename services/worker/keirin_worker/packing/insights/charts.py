@@ -31,7 +31,8 @@ def confusion(scorer: Scorer, predicted: Values, decision_weights: Sequence[floa
 def roc(scorer: Scorer, predicted: Values) -> list[Json]:
     curves, weights, target = [], scorer.row_weights, scorer.target
     for index in _commonest(scorer) if target.positive is None else [target.positive]:
-        levels, is_member = np.unique(-predicted[:, index], return_inverse=True)[1], scorer.truth == index
+        levels = np.unique(-predicted[:, index], return_inverse=True)[1]
+        is_member = scorer.truth[:, index] > 0 if target.is_multilabel else scorer.truth == index
         false, true = (np.append(0, np.bincount(levels, weights * side).cumsum()) for side in (~is_member, is_member))
         if false[-1] and true[-1]:
             false, true = false / false[-1], true / true[-1]
@@ -84,5 +85,6 @@ def residuals(scorer: Scorer, predicted: Values) -> Json:
 
 
 def _commonest(scorer: Scorer) -> list[int]:
-    counts = np.bincount(scorer.truth.astype(np.int64), minlength=scorer.target.d_out)[: scorer.target.d_out]
+    truth, n_classes = scorer.truth.astype(np.int64), scorer.target.d_out
+    counts = truth.sum(axis=0) if truth.ndim == 2 else np.bincount(truth, minlength=n_classes)[:n_classes]
     return sorted(np.argsort(-counts, kind="stable")[:_MOST_CLASSES].tolist())

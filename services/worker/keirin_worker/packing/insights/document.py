@@ -27,6 +27,7 @@ def of_predictions(manifest: Manifest, baseline: Mapping[str, Any], scored: Scor
     """All that needs no raw rows."""
     scorer, predicted, decision_weights = scored.scorer, scored.predicted, scored.decision_weights
     has_classes, ends = not scorer.target.is_regression, intervals(scored)
+    has_one_class = has_classes and not scorer.target.is_multilabel
     trivial = replace(
         scored, predicted=np.repeat([baseline["prediction"]], len(predicted), axis=0), decision_weights=None
     )
@@ -42,10 +43,10 @@ def of_predictions(manifest: Manifest, baseline: Mapping[str, Any], scored: Scor
         "metrics": metrics,
         "beats_baseline": beats(scored, trivial, manifest.metric, ends.get(manifest.metric)),
         "classes": by_class(scorer, predicted, decision_weights) if has_classes else None,
-        "confusion": charts.confusion(scorer, predicted, decision_weights) if has_classes else None,
+        "confusion": charts.confusion(scorer, predicted, decision_weights) if has_one_class else None,
         "roc": charts.roc(scorer, predicted) if has_classes else None,
         "precision_recall": charts.precision_recall(scorer, predicted, decision_weights),
-        "calibration": charts.calibration(scorer, predicted) if has_classes else None,
+        "calibration": charts.calibration(scorer, predicted) if has_one_class else None,
         "residuals": None if has_classes else charts.residuals(scorer, predicted),
         "importance": None,
         "mistakes": [],

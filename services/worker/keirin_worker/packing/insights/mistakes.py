@@ -36,6 +36,11 @@ def worst(scorer: Scorer, predicted: Values, decision_weights: Sequence[float] |
         errors = np.abs(predicted - scorer.truth)
         rows = _least(-errors, counts & (errors > 0))
         return {row: blank | {"truth": float(scorer.truth[row]), "prediction": float(predicted[row])} for row in rows}
+    if (target := scorer.target).is_multilabel:
+        said = target.leaning(predicted, decision_weights or [0.5])
+        rows = _least(-np.abs(predicted - scorer.truth).sum(axis=1), counts & (said != scorer.truth).any(axis=1))
+        pairs = zip(rows, target.listed(scorer.truth[rows]), target.listed(said[rows]), strict=True)
+        return {row: blank | {"truth": truth, "prediction": prediction} for row, truth, prediction in pairs}
     chosen, of_truth = choices(predicted, decision_weights), chances_of_truth(scorer, predicted)
     return {
         row: blank

@@ -42,14 +42,14 @@ class Placement:
         """How many of these files each place has."""
         return list(map(int, np.bincount(self.place_of[files] + 1, minlength=len(self.places) + 1)[1:]))
 
-    def skip_the_rest(self, skipped: Skipped, *, of_images: bool) -> None:
+    def skip_the_rest(self, skipped: Skipped, *, of_media: bool) -> None:
         outside = skipped.kept & (self.place_of < 0)
         skipped.add(outside, NO_CLASS)
-        skipped.add(outside & self.is_side_car, NOTE if of_images else NO_CLASS)
+        skipped.add(outside & self.is_side_car, NOTE if of_media else NO_CLASS)
 
 
 def place(
-    catalogue: Catalogue, kept: Mask, *, of_images: bool, classes: Iterable[str] = (), on_step: Callable[[], None]
+    catalogue: Catalogue, kept: Mask, *, of_media: bool, classes: Iterable[str] = (), on_step: Callable[[], None]
 ) -> Placement:
     known = set(map(names.folded, classes))
     places: dict[Place, int] = {}
@@ -66,9 +66,9 @@ def place(
                 is_side_car[stop - 1] = names.SIDE_CAR.search(path) is not None
         folder_of = place_of[start:stop]
         counted = kept[start:stop] & ~is_side_car[start:stop]
-        counted = counted if of_images and counted.any() else kept[start:stop]
+        counted = counted if of_media and counted.any() else kept[start:stop]
         counts = +Counter(dict(zip(folders, np.bincount(folder_of[counted]).tolist(), strict=False)))
-        found, doubts = _places(container, number, list(folders), counts, known, of_images)
+        found, doubts = _places(container, number, list(folders), counts, known, of_media)
         numbers = [-1 if spot is None else places.setdefault(spot, len(places)) for spot in found]
         place_of[start:stop] = np.array([*numbers, -1])[folder_of]
         warnings += doubts
@@ -76,7 +76,7 @@ def place(
 
 
 def _places(
-    container: Container, number: int, folders: list[str], counts: Counter[str], known: set[str], of_images: bool
+    container: Container, number: int, folders: list[str], counts: Counter[str], known: set[str], of_media: bool
 ) -> tuple[list[Place | None], list[str]]:
     source = container.source
     if source.part not in (None, *FILE_PARTS):
@@ -87,7 +87,7 @@ def _places(
         wrapper = os.path.commonpath(folders) if folders and all(folders) else ""
         whole = Place(number, NO_PART if given is None else given, names.as_text(label), wrapper and wrapper + "/")
         return [whole] * len(folders), []
-    layout = Layout(counts, known, of_images=of_images)
+    layout = Layout(counts, known, of_media=of_media)
     places = [
         found and Place(number, found[0].part if given is None else given, found[1], f"{found[0].prefix}{found[1]}/")
         for found in map(layout.find, folders)

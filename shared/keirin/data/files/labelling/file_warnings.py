@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from keirin import limits
+from keirin.data.files.decoding import Form
 from keirin.data.files.labelling.assignment import Placement
 from keirin.data.files.labelling.file_rows import Labelled
 from keirin.data.files.labelling.skipping import MOST_LISTED, Skipped, some
@@ -11,6 +13,8 @@ from keirin.data.files.listing import names
 from keirin.data.files.listing.catalogue import Catalogue, Mask
 from keirin.data.files.listing.layout import TEST, TRAIN, VALIDATION
 from keirin.data.files.listing.sources import Source, form_classes
+from keirin.data.media.images import Size
+from keirin.data.media.sounds import Rate
 from keirin.data.options import DatasetOptions
 from keirin.data.splits import Split
 from keirin.errors import InputError, printable, quoted
@@ -59,6 +63,8 @@ def check_classes(n_classes: int, task: str | None, source: str, *, may_grow: bo
     if n_classes > MOST_CLASSES:
         raise InputError(f"{source} has {n_classes:,} classes, and the limit is {MOST_CLASSES:,}. {_LAYOUT}")
     fitting = "binary" if n_classes <= 2 else "multiclass"
+    if task == "multilabel":
+        raise InputError(f"{source} has one class to a file. For several, list the files and their labels in a table.")
     if task not in (None, "classification", fitting) and not (task == "multiclass" and (may_grow or n_classes < 2)):
         raise InputError(f"{source} has {n_classes:,} classes, so the task cannot be {task}. Pass --task {fitting}.")
 
@@ -137,10 +143,14 @@ def lost_classes(placement: Placement, kept: Mask) -> list[str]:
     return [f"A folder with no usable file is no class: {some(map(quoted, lost[:5]), len(lost))}."] if lost else []
 
 
-def lost_colour(catalogue: Catalogue, files: Mask) -> list[str]:
+def losses(catalogue: Catalogue, files: Mask, form: Form) -> list[str]:
+    """Of the files that lost their colour, or their end."""
     if not len(found := np.flatnonzero(files)):
         return []
     examples = some((names.shown(catalogue.name(file)) for file in found[:3].tolist()), len(found))
+    if not isinstance(form, Size):
+        limit = f"{limits.SOUND_SECONDS} seconds" if isinstance(form, Rate) else f"{limits.CONTENT_BYTES:,} bytes"
+        return [f"Files that are longer than {limit} are cut there ({len(found):,}): {examples}."]
     return [
         f"The sampled images were all grey, so those in colour are made grey too ({len(found):,}): {examples}. "
         "Pass --channels 3 to keep their colour."

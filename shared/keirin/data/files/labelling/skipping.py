@@ -8,11 +8,12 @@ import numpy as np
 
 from keirin.data.files.listing import names
 from keirin.data.files.listing.catalogue import Catalogue, Indices, Mask
-from keirin.data.files.listing.members import NO_IMAGE
+from keirin.data.media.images import NO_IMAGE
+from keirin.data.media.sounds import NO_SOUND
 
 LITTER = "is hidden, or was left by the operating system"
 IN_MODEL = "is in the folder of a Keirin model"
-NOTE = "is a note or side-car file, not an image"
+NOTE = "is a note or side-car file"
 NO_CLASS = "is not in a class's folder"
 NO_KNOWN_CLASS = "is in a part that has none of the training classes"
 REPLACED = "is replaced by a later member of the same name"
@@ -48,7 +49,7 @@ class Skipped:
         self._code_of[files] = self._codes.setdefault(reason, len(self._codes))
 
     def add_unreadable(self, file: int, reason: str) -> None:
-        is_note = reason == NO_IMAGE and names.SIDE_CAR.search(self._catalogue.path(file))
+        is_note = reason in (NO_IMAGE, NO_SOUND) and names.SIDE_CAR.search(self._catalogue.path(file))
         self.add(file, NOTE if is_note else reason)
 
     def listed(self) -> tuple[dict[str, str], ...]:

@@ -12,9 +12,9 @@ from typing import IO, Literal
 from zipfile import ZipFile
 
 from keirin.data.files.listing import folders, names, tars, zips
-from keirin.data.files.listing.members import Allowance, Member, Region, UnreadableError
+from keirin.data.files.listing.members import Allowance, Member, Region
 from keirin.data.files.listing.sources import Source
-from keirin.errors import InputError, printable
+from keirin.errors import InputError, UnreadableError, printable
 from keirin.settings import Settings
 
 Form = Literal["folder", "zip", "tar"]

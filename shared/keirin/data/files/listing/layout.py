@@ -56,9 +56,9 @@ class _Folder:
 
 
 class Layout:
-    def __init__(self, counts: Mapping[str, int], known: set[str], *, of_images: bool) -> None:
+    def __init__(self, counts: Mapping[str, int], known: set[str], *, of_media: bool) -> None:
         """`counts` gives each folder's own files. `known` holds the folded classes so far, and gains those found."""
-        self._known, self._of_images = known, of_images
+        self._known, self._of_images = known, of_media
         self.roots: list[Root] = []
         self.shared_subfolders: list[str] = []  # those that every class has, and so may be the true classes
         top = _tree(counts)

@@ -18,12 +18,7 @@ MOST_NAME_BYTES = 256 * MIB
 TIGHTEST_ARCHIVE, ALWAYS_UNPACKED, MOST_UNPACKED = 800, 512 * MIB, 65_536 * MIB
 TIGHTEST_MEMBER, SMALL_MEMBER = 200, 64 * MIB
 
-NO_IMAGE = "is not an image"
 _BOMB = "It may be an archive bomb. If it is not, unpack it and give the folder."
-
-
-class UnreadableError(Exception):
-    """One file cannot be used. The message goes on from its name: "is empty"."""
 
 
 class CrowdedError(InputError):

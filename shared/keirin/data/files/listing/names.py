@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 
 from keirin.errors import InputError, quoted
 
@@ -16,12 +17,25 @@ SIDE_CAR = re.compile(
     re.IGNORECASE,
 )
 IMAGE = re.compile(r"\.(?:jpe?g|jfif|png|gif|bmp|tiff?|webp|avif|hei[cf]|p[bgpn]m)$", re.IGNORECASE)
+AUDIO = re.compile(r"\.(?:wave?|flac|mp3|og[ga]|opus|aiff?|m4a|aac)$", re.IGNORECASE)
+TEXT = re.compile(r"\.(?:te?xt|md|rst|eml)$", re.IGNORECASE)
 TABLE = re.compile(r"\.(?:[ct]sv|txt|data?|jsonl?|parquet|xlsx?|ods|libsvm|svm|arff)(?:\.gz)?$", re.IGNORECASE)
 ARCHIVE = re.compile(r"\.(?:zip|tar|tgz|tbz2?|txz|tar\.(?:gz|bz2|xz))$", re.IGNORECASE)
 EXTENSION = re.compile(r"\.[A-Za-z][A-Za-z0-9]{0,7}$")
 
 _DRIVE = re.compile(r"[A-Za-z]:(?:/|$)")
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
+
+
+def medium_of(cells: Sequence[str]) -> str | None:
+    """The kind of column, if most of these cells name images or sounds."""
+    paths = [cell.partition("?")[0] for cell in cells if "." in cell]
+    kinds = {
+        kind: sum(bool(named.search(path)) for path in paths) for kind, named in (("image", IMAGE), ("audio", AUDIO))
+    }
+    return next(
+        (kind for kind, count in kinds.items() if count > max(len(paths) / 2, sum(map(bool, cells)) / 10)), None
+    )
 
 
 def inner_path(name: str, source: str) -> str:

@@ -41,7 +41,7 @@ def holds_files(path: Path) -> bool:
 def form_classes(paths: Sequence[str]) -> bool:
     """Whether two folders or more are classes, though their files may be named like the notes beside a table."""
     folders = Counter(path.rpartition("/")[0] for path in paths if path.count("/") < names.DEEPEST)
-    layout = Layout(folders, set(), of_images=False)
+    layout = Layout(folders, set(), of_media=False)
     data = [path for path in paths if not names.NOTES.search(path)]
     of_tables = {path.rpartition("/")[0] for path in data} if len(data) < _SMALLEST_CLASS else set()
     sizes: Counter[str] = Counter()
@@ -69,7 +69,7 @@ def _zip_holds_files(region: Region) -> bool:
     if form_classes(data + notes):
         return True
     data = data or notes
-    if any(map(names.IMAGE.search, data)):
+    if any(map(names.IMAGE.search, data)) or any(map(names.AUDIO.search, data)):
         return True
     in_folders = Counter(name.rpartition("/")[0] for name in data)
     if len(in_folders) > 1 and len(data) > 2 * len(in_folders):

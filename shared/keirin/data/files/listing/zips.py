@@ -11,8 +11,8 @@ from typing import IO, cast
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from keirin.data.files.listing import names
-from keirin.data.files.listing.members import MIB, Allowance, CrowdedError, Member, UnreadableError
-from keirin.errors import InputError
+from keirin.data.files.listing.members import MIB, Allowance, CrowdedError, Member
+from keirin.errors import InputError, UnreadableError
 
 SIGNATURES = (b"PK\x03\x04", b"PK\x05\x06")
 METHODS = (ZIP_STORED, ZIP_DEFLATED)  # for any other, zipfile puts no bound on what one read unpacks

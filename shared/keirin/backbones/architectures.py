@@ -2,23 +2,26 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from pkgutil import resolve_name
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from keirin import limits
+from keirin.backbones.quiet import quiet_transformers
 from keirin.errors import InputError
-from keirin.families.pretrained.quiet import quiet_transformers
 
 # The Auto classes would find these too, but take longer to import.
 _CLASSES = {
-    "convnext": "ConvNextModel",
-    "convnextv2": "ConvNextV2Model",
-    "deit": "DeiTModel",
-    "dinov2": "Dinov2Model",
-    "resnet": "ResNetModel",
-    "vit": "ViTModel",
+    "bert": "transformers:BertModel",
+    "convnext": "transformers:ConvNextModel",
+    "convnextv2": "transformers:ConvNextV2Model",
+    "deit": "transformers:DeiTModel",
+    "dinov2": "transformers:Dinov2Model",
+    "resnet": "transformers:ResNetModel",
+    "vit": "transformers:ViTModel",
+    "whisper": "transformers.models.whisper.modeling_whisper:WhisperEncoder",
 }
 
 
@@ -59,9 +62,7 @@ def with_hub_names(net: Any, weights: dict[str, Tensor]) -> dict[str, Tensor]:
 
 @contextmanager
 def _making(description: Mapping[str, Any]) -> Iterator[tuple[Any, Any, dict[str, Any]]]:
-    import transformers
-
     with torch.random.fork_rng(devices=[]), quiet_transformers():
-        kind = getattr(transformers, _CLASSES[description["model_type"]])
-        options = {"add_pooling_layer": False} if description["model_type"] in ("deit", "vit") else {}
+        kind = resolve_name(_CLASSES[description["model_type"]])
+        options = {"add_pooling_layer": False} if description["model_type"] in ("bert", "deit", "vit") else {}
         yield kind, kind.config_class(**description["config"]), options

@@ -7,11 +7,12 @@ from http import HTTPStatus
 from pathlib import Path
 from typing import NamedTuple
 
-from keirin.errors import quoted
-from keirin.families.base import UnavailableError
-from keirin.families.pretrained.quiet import quiet_hub
+from keirin.backbones import variable
+from keirin.backbones.quiet import quiet_hub
+from keirin.data.profile import ContentKind
+from keirin.errors import UnavailableError, quoted
 
-_NAMES = ("config.json", "preprocessor_config.json", "model.safetensors")
+_CONFIG = "config.json"
 _ANSWER_SECONDS = 5.0
 _REMEMBER_SECONDS = 60.0
 
@@ -20,48 +21,52 @@ _failures: dict[str, tuple[float, str]] = {}  # per backbone: when the hub faile
 
 class Files(NamedTuple):
     config: Path
-    preprocessor: Path
+    preprocessor: Path  # for a text, the tokenizer
     weights: Path
 
 
-def locate(name: str) -> Files:
+def locate(name: str, kind: ContentKind) -> Files:
     if name.startswith(("/", ".", "~")) or Path(name).is_dir():
-        return _in_folder(Path(name).expanduser().absolute())
+        return _in_folder(Path(name).expanduser().absolute(), kind)
     when, message = _failures.get(name, (0.0, ""))
     repo, _, revision = name.partition("@")
     try:
-        if files := _in_cache(repo, revision or None):
+        if files := _in_cache(repo, revision or None, _names(kind)):
             return files
         if not message or time.monotonic() - when > _REMEMBER_SECONDS:
-            return _download(repo, revision or None)
+            return _download(repo, revision or None, _names(kind))
     except Exception as error:  # the client's own, those of whichever HTTP library it uses, and the disk's
-        message = f"Cannot fetch the backbone {quoted(name, longest=200)}: {_cause_and_remedy(error)}."
+        message = f"Cannot fetch the backbone {quoted(name, longest=200)}: {_cause_and_remedy(error, kind)}."
         _failures[name] = time.monotonic(), message
     raise UnavailableError(message)
 
 
-def _in_folder(folder: Path) -> Files:
+def _names(kind: ContentKind) -> list[str]:
+    return [_CONFIG, "tokenizer.json" if kind == "text" else "preprocessor_config.json", "model.safetensors"]
+
+
+def _in_folder(folder: Path, kind: ContentKind) -> Files:
     if not folder.is_dir():
-        raise UnavailableError(f"The backbone's folder {folder} is absent: put it there, or correct KEIRIN_BACKBONES.")
-    if missing := [name for name in _NAMES if not (folder / name).is_file()]:
+        raise UnavailableError(f"The backbone's folder {folder} is absent: put it there, or correct {variable(kind)}.")
+    if missing := [name for name in _names(kind) if not (folder / name).is_file()]:
         raise UnavailableError(f"The backbone's folder {folder} lacks {' and '.join(missing)}: copy that from the hub.")
-    return Files(*(folder / name for name in _NAMES))
+    return Files(*(folder / name for name in _names(kind)))
 
 
-def _in_cache(repo: str, revision: str | None) -> Files | None:
+def _in_cache(repo: str, revision: str | None, names: list[str]) -> Files | None:
     from huggingface_hub import try_to_load_from_cache
 
-    found = [try_to_load_from_cache(repo, name, revision=revision) for name in _NAMES]
+    found = [try_to_load_from_cache(repo, name, revision=revision) for name in names]
     paths = [Path(path) for path in found if isinstance(path, str)]
-    return Files(*paths) if len(paths) == len(_NAMES) else None
+    return Files(*paths) if len(paths) == len(names) else None
 
 
-def _download(repo: str, revision: str | None) -> Files:
+def _download(repo: str, revision: str | None, names: list[str]) -> Files:
     from huggingface_hub import hf_hub_download
 
     with quiet_hub():
         _ask_once(repo, revision)
-        return Files(*(Path(hf_hub_download(repo, name, revision=revision)) for name in _NAMES))
+        return Files(*(Path(hf_hub_download(repo, name, revision=revision)) for name in names))
 
 
 def _ask_once(repo: str, revision: str | None) -> None:
@@ -72,7 +77,7 @@ def _ask_once(repo: str, revision: str | None) -> None:
 
     def ask() -> None:
         try:
-            url = hf_hub_url(repo, _NAMES[0], revision=revision)
+            url = hf_hub_url(repo, _CONFIG, revision=revision)
             answer.set_result(get_hf_file_metadata(url, timeout=_ANSWER_SECONDS))
         except Exception as error:
             answer.set_exception(error)
@@ -81,17 +86,17 @@ def _ask_once(repo: str, revision: str | None) -> None:
     answer.result(_ANSWER_SECONDS)
 
 
-def _cause_and_remedy(error: BaseException) -> str:
+def _cause_and_remedy(error: BaseException, kind: ContentKind) -> str:
     from huggingface_hub.errors import HFValidationError, OfflineModeIsEnabled
 
-    or_folder = "or list a folder that holds it in KEIRIN_BACKBONES"
+    or_folder = f"or list a folder that holds it in {variable(kind)}"
     status = getattr(getattr(error, "response", None), "status_code", None)
     if isinstance(error, HFValidationError):
-        return "it is neither a hub name nor a folder, so correct KEIRIN_BACKBONES"
+        return f"it is neither a hub name nor a folder, so correct {variable(kind)}"
     if isinstance(error, OfflineModeIsEnabled):
         return f"it is not in the local cache and HF_HUB_OFFLINE is set, so unset that {or_folder}"
     if status == HTTPStatus.NOT_FOUND:
-        return f"the hub has no such model with {', '.join(_NAMES)}, so check its name in KEIRIN_BACKBONES"
+        return f"the hub has no such model with {', '.join(_names(kind))}, so check its name in {variable(kind)}"
     if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
         return f"the hub refuses it (status {status}), so check its name, set HF_TOKEN {or_folder}"
     if status:

@@ -11,10 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import ExifTags, Image, ImageChops
 
-from keirin.data.files.listing.members import MIB, NO_IMAGE, UnreadableError
+from keirin.errors import UnreadableError
 
 MOST_PIXELS = 80_000_000
-LARGEST_FILE = 256 * MIB
+NO_IMAGE = "is not an image"
 
 _FORMATS = {
     "JPEG": rb"\xff\xd8\xff",

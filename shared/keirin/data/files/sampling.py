@@ -1,22 +1,26 @@
-"""What a sample of the training files says: whether they are images, and at what size to keep them."""
+"""What a sample of the training files says: whether they are images, sounds or texts, and how to keep them."""
 
+import codecs
 import math
+import re
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from keirin.data.files import decoding, images, thread_map
-from keirin.data.files.images import Size
+from keirin.data.files import decoding, thread_map
 from keirin.data.files.labelling.assignment import Placement
 from keirin.data.files.labelling.skipping import some
 from keirin.data.files.labelling.splitting import runs
 from keirin.data.files.listing import names
 from keirin.data.files.listing.catalogue import Catalogue, Indices, Mask
 from keirin.data.files.listing.layout import BESIDE_THE_DATA, NO_PART, TRAIN
-from keirin.data.files.listing.members import UnreadableError
 from keirin.data.files.thread_map import Step
+from keirin.data.media import images, sounds
+from keirin.data.media.images import Size
 from keirin.data.options import LARGEST_SIDE, SMALLEST_SIDE, DatasetOptions
-from keirin.errors import quoted
+from keirin.errors import UnreadableError, quoted
 
 LARGEST_AREA = 224 * 224
 
@@ -26,34 +30,69 @@ _NEARLY_ALL = 0.9
 _FEW_FILES = 3
 
 
-def are_images(catalogue: Catalogue, placement: Placement, on_step: Step) -> tuple[bool, list[str]]:
-    """Whether nearly all files lie in classes that are made of images, and a warning if only most of them do."""
+T = TypeVar("T")
+
+
+class _Medium(NamedTuple):
+    read_as: str
+    one: str  # in words, and then several
+    several: str
+    names: re.Pattern[str]
+    is_one: Callable[[bytes, str], bool]  # by a file's opening and its path
+
+
+def _is_text(head: bytes, path: str) -> bool:
+    """It says so by its name or its byte-order mark, or is UTF-8 without control characters."""
+    if names.TEXT.search(path) or head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return True
+    return not re.search("[\0-\x08\x0e-\x1a\ufffd]", head[:4096].decode(errors="replace").rstrip("\ufffd") or "\0")
+
+
+_MEDIA = (
+    _Medium("images", "an image", "images", names.IMAGE, lambda head, _: images.format_of(head) is not None),
+    _Medium("audio", "a sound", "sounds", names.AUDIO, lambda head, _: sounds.is_sound(head)),
+    _Medium("text", "a text", "texts", names.TEXT, _is_text),
+)
+
+
+def kind_of_files(catalogue: Catalogue, placement: Placement, on_step: Step) -> tuple[str, list[str]]:
+    """As `--read-as` names it, with any doubt."""
+    for medium in _MEDIA:
+        are_all, doubts = _are_all(medium, catalogue, placement, on_step)
+        if are_all or doubts:
+            return (medium.read_as, []) if are_all else ("files", doubts * (medium.read_as != "text"))
+    return "files", []
+
+
+def _are_all(medium: _Medium, catalogue: Catalogue, placement: Placement, on_step: Step) -> tuple[bool, list[str]]:
+    """Whether nearly all files lie in classes that are made of these, and a warning if only most of them do."""
     numbers: dict[str, int] = {}
     class_of = placement.per_file(numbers.setdefault(names.folded(p.label), len(numbers)) for p in placement.places)
     given = {names.folded(c.source.label) for c in catalogue.containers if c.source.label is not None}
     labels = list(numbers)
     classes = list(runs(np.flatnonzero(_for_training(placement)), class_of))
     classes = classes[:: math.ceil(len(classes) / _MOST_CLASSES)]
-    in_images, in_others, in_strays = [], [], []
+    in_these, in_others, in_strays = [], [], []
     for files in classes:
         label = labels[class_of[files[0]]]
-        if _made_of_images(catalogue, files, placement.is_side_car, max(8, _N_SAMPLED // len(classes)), on_step):
-            in_images.append(files)
+        if _is_made_of(medium, catalogue, files, placement.is_side_car, max(8, _N_SAMPLED // len(classes)), on_step):
+            in_these.append(files)
         elif label not in given and (label in BESIDE_THE_DATA or len(files) <= _FEW_FILES):
             in_strays.append(files)
         else:
             in_others.append(files)
-    if len(in_images) == 1 and not _has_subfolders(catalogue, placement, in_images[0]):
+    if len(in_these) == 1 and not _has_subfolders(catalogue, placement, in_these[0]):
         in_others += in_strays  # without them there would be one class
-    n_images, n_others = sum(map(len, in_images)), sum(map(len, in_others))
-    if n_images > 19 * n_others:
+    n_these, n_others = sum(map(len, in_these)), sum(map(len, in_others))
+    if n_these > 19 * n_others:
         return True, []
-    if n_images <= n_others:
+    if n_these <= n_others:
         return False, []
     causes = sorted(names.class_name(placement.places[placement.place_of[files[0]]].label) for files in in_others)
     return False, [
-        "Most files are images, but all are read as raw bytes, because of classes that hold other files: "
-        f"{some(map(quoted, causes[:5]), len(causes))}. Pass --read-as images to skip what is not an image, or "
+        f"Most files are {medium.several}, but all are read as raw bytes, because of classes that hold other files: "
+        f"{some(map(quoted, causes[:5]), len(causes))}. Pass --read-as {medium.read_as} to skip what is not "
+        f"{medium.one}, or "
         "--read-as files to confirm."
     ]
 
@@ -65,21 +104,30 @@ def image_size(
     if options.image_size and channels:
         return Size(options.image_size[0], options.image_size[1], channels)
 
-    def measure(file: int, step: Step) -> Size | None:
-        try:
-            return images.measure(decoding.image_file(catalogue, file, step))
-        except UnreadableError:
-            return None
-
-    sizes: list[Size] = []
-    candidates = _in_turns(placement, order)
-    for start in range(0, len(candidates), _N_SAMPLED):
-        sizes += [size for _, size in thread_map.each(measure, candidates[start : start + _N_SAMPLED], on_step) if size]
-        if len(sizes) >= _N_SAMPLED // 2:
-            break
+    sizes = _measured(images.measure, "image", catalogue, _in_turns(placement, order), on_step)
     sizes = sizes or [Size(SMALLEST_SIDE, SMALLEST_SIDE, 3)]
     width, height = options.image_size or _typical(sizes)
     return Size(width, height, options.channels or max(size.channels for size in sizes))
+
+
+def sound_rate(catalogue: Catalogue, placement: Placement, order: NDArray[np.uint64], on_step: Step) -> sounds.Rate:
+    measured = _measured(sounds.measure, "audio", catalogue, _in_turns(placement, order), on_step)
+    return sounds.Rate.typical(rate for rate, _ in measured)
+
+
+def _measured(measure: Callable[[bytes], T], kind: str, catalogue: Catalogue, files: Indices, on_step: Step) -> list[T]:
+    def work(file: int, step: Step) -> T | None:
+        try:
+            return measure(decoding.media_file(catalogue, file, kind, step))
+        except UnreadableError:
+            return None
+
+    found: list[T] = []
+    for start in range(0, len(files), _N_SAMPLED):
+        found += [one for _, one in thread_map.each(work, files[start : start + _N_SAMPLED], on_step) if one]
+        if len(found) >= _N_SAMPLED // 2:
+            break
+    return found
 
 
 def _typical(sizes: list[Size]) -> list[int]:
@@ -109,15 +157,17 @@ def _in_turns(placement: Placement, order: NDArray[np.uint64]) -> Indices:
     return files[np.lexsort((order[files], turns, placement.is_side_car[files]))]
 
 
-def _made_of_images(catalogue: Catalogue, files: Indices, is_side_car: Mask, n_sampled: int, on_step: Step) -> bool:
+def _is_made_of(
+    medium: _Medium, catalogue: Catalogue, files: Indices, is_side_car: Mask, n_sampled: int, on_step: Step
+) -> bool:
     if 5 * np.sum(~is_side_car[files]) >= len(files):  # an image may have several side-cars
         files = files[~is_side_car[files]]
     votes = []
     for file in files[np.unique(np.linspace(0, len(files) - 1, n_sampled).astype(int))].tolist():
         try:
-            votes.append(images.format_of(next(decoding.blocks(catalogue, file, on_step))) is not None)
+            votes.append(medium.is_one(next(decoding.blocks(catalogue, file, on_step)), catalogue.path(file)))
         except UnreadableError:
-            votes.append(names.IMAGE.search(catalogue.path(file)) is not None)
+            votes.append(medium.names.search(catalogue.path(file)) is not None)
     return 2 * sum(votes) >= len(votes)
 
 

@@ -1,11 +1,13 @@
 """What builds a backbone, as JSON. One may come from any user's model file, so it holds only sizes and choices."""
 
+import json
 from collections.abc import Mapping
 from typing import Any
 
 from marshmallow import Schema, ValidationError, fields, validate
 
 from keirin.checks import StrictSchema, choice, input_error, number, whole
+from keirin.data.media.log_mel import N_BANDS
 from keirin.errors import InputError
 
 _WIDEST = 8192
@@ -16,9 +18,12 @@ def _per_stage(most: int) -> fields.List[int]:
     return fields.List(whole(1, most), validate=validate.Length(1, 5, error="Expected {min} to {max} stages."))
 
 
+_ACTIVATIONS = ["gelu", "gelu_new", "gelu_pytorch_tanh", "quick_gelu", "relu", "silu", "swish"]
+
+
 class _Config(StrictSchema):
     num_channels = whole(3, 3)
-    hidden_act = choice(["gelu", "gelu_new", "gelu_pytorch_tanh", "quick_gelu", "relu", "silu", "swish"])
+    hidden_act = choice(_ACTIVATIONS)
 
 
 class _Transformer(_Config):
@@ -62,7 +67,29 @@ class _ScaledConvnext(_Convnext):
     layer_scale_init_value = number(least=0)  # 0 leaves the scales out
 
 
-_CONFIGS: dict[str, type[Schema]] = {
+class _Bert(StrictSchema):
+    hidden_act = choice(_ACTIVATIONS)
+    hidden_size = whole(1, _WIDEST)
+    intermediate_size = whole(1, 4 * _WIDEST)
+    num_hidden_layers = whole(1, _DEEPEST)
+    num_attention_heads = whole(1, 64)
+    layer_norm_eps = number(above=0)
+    max_position_embeddings = whole(8, 8192)
+    type_vocab_size = whole(1, 16)
+    vocab_size = whole(1, 2**20)
+
+
+class _Whisper(StrictSchema):
+    activation_function = choice(_ACTIVATIONS)
+    d_model = whole(2, _WIDEST)
+    encoder_ffn_dim = whole(1, 4 * _WIDEST)
+    encoder_layers = whole(1, _DEEPEST)
+    encoder_attention_heads = whole(1, 64)
+    max_source_positions = whole(50, 1500)
+    num_mel_bins = whole(N_BANDS, N_BANDS)
+
+
+_OF_IMAGES: dict[str, type[Schema]] = {
     "convnext": _ScaledConvnext,
     "convnextv2": _Convnext,
     "deit": _Vit,
@@ -70,19 +97,34 @@ _CONFIGS: dict[str, type[Schema]] = {
     "resnet": _Resnet,
     "vit": _Vit,
 }
+_CONFIGS = _OF_IMAGES | {"bert": _Bert, "whisper": _Whisper}
 _PER_CHANNEL = validate.Length(equal=3, error="Expected a number for each of {equal} channels.")
 
 
-class _Description(StrictSchema):
-    model_type = choice(_CONFIGS, required=True)
+class _OfImages(StrictSchema):
+    model_type = choice(_OF_IMAGES, required=True)
     config = fields.Dict(required=True)
     mean = fields.List(number(), required=True, validate=_PER_CHANNEL)
     std = fields.List(number(above=0), required=True, validate=_PER_CHANNEL)
 
 
-def checked(description: Any) -> dict[str, Any]:
+class _OfText(StrictSchema):
+    model_type = choice(["bert"], required=True)
+    config = fields.Dict(required=True)
+    tokenizer = fields.String(required=True)
+
+
+class _OfAudio(StrictSchema):
+    model_type = choice(["whisper"], required=True)
+    config = fields.Dict(required=True)
+
+
+_DESCRIPTIONS: dict[str, type[Schema]] = {"image": _OfImages, "text": _OfText, "audio": _OfAudio}
+
+
+def checked(description: Any, kind: str) -> dict[str, Any]:
     try:
-        known: dict[str, Any] = _Description().load(description)
+        known: dict[str, Any] = _DESCRIPTIONS[kind]().load(description)
     except ValidationError as error:
         raise input_error(error.messages) from None
     try:
@@ -91,15 +133,21 @@ def checked(description: Any) -> dict[str, Any]:
         raise input_error({"config": error.messages}) from None
 
 
-def describe(config: Mapping[str, Any], preprocessor: Mapping[str, Any]) -> dict[str, Any]:
+def describe(config: Mapping[str, Any], preprocessor: str, kind: str) -> dict[str, Any]:
     """From the hub's two files. Dropout rates are among what is left behind."""
     model_type = config.get("model_type")
     kept = _CONFIGS.get(str(model_type), _Config)().fields
+    described = {"model_type": model_type, "config": {key: config[key] for key in kept if key in config}}
+    if kind == "image":
+        return _with_colours(described, json.loads(preprocessor))
+    return checked(described | ({"tokenizer": preprocessor} if kind == "text" else {}), kind)
+
+
+def _with_colours(described: dict[str, Any], preprocessor: Mapping[str, Any]) -> dict[str, Any]:
     mean, std = preprocessor.get("image_mean"), preprocessor.get("image_std")
     if not preprocessor.get("do_normalize", True):
         mean, std = [0.0] * 3, [1.0] * 3
-    ours = {key: config[key] for key in kept if key in config}
-    description = checked({"model_type": model_type, "config": ours, "mean": mean, "std": std})
+    description = checked(described | {"mean": mean, "std": std}, "image")
     white = 255 * preprocessor.get("rescale_factor", 1 / 255) if preprocessor.get("do_rescale", True) else 255
     if not white > 0:
         raise InputError("rescale_factor must be above 0.")

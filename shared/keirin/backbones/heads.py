@@ -1,8 +1,10 @@
+"""The last layers, on a backbone's features."""
+
 from itertools import pairwise
 
 from torch import Tensor, nn
 
-from keirin.families.pretrained.backbone import Backbone
+from keirin.backbones.base import Backbone
 from keirin.nets.blocks.dense import activation_and_dropout
 from keirin.nets.blocks.dropout import Dropout
 from keirin.plugins.definition import Params
@@ -38,7 +40,7 @@ class FineTuned(nn.Module):
     def lr_factor(self, parameter_name: str) -> float:
         return _BACKBONE_LR_FACTOR if parameter_name.startswith("backbone.") else 1.0
 
-    def forward(self, images: Tensor) -> Tensor:
-        """(n_rows, channels, height, width) to (n_rows, d_out)."""
-        outputs: Tensor = self.head(self.backbone(images))
+    def forward(self, *given: Tensor, **named: Tensor) -> Tensor:
+        """What the backbone takes, to (n_rows, d_out)."""
+        outputs: Tensor = self.head(self.backbone(*given, **named))
         return outputs
