@@ -157,6 +157,9 @@ SPELLED = {
     "job": ["Self-emp-NOT-inc", "HS-grad", "Private", "?"],
     "spaced": [" Never-married", " Divorced", " 'Widowed'"],
     "city": ["Évry", "ÖREBRO", "São Paulo", "Москва", ""],
+    "street": ["Große Straße", "O’Neil  Road", "Main St.", "ＡＢＣ", "x"],
+    "size": ["03", "1,200", "2.50", "XL"],
+    "day": ["31/01/2024", "06/05/2023", "01/12/2021"],
     "code": ["1", "20", "-3", ""],
     "member": ["Yes", "no", "Y", ""],
     "active": ["True", "FALSE"],
@@ -181,7 +184,9 @@ def assert_takes_the_file_as_pandas_reads_it(lab, folder, spelled, **form):
 
 
 def test_categories_and_booleans_are_taken_as_pandas_reads_the_training_file(lab, tmp_path):
-    assert_takes_the_file_as_pandas_reads_it(lab, tmp_path, SPELLED, kind=["code=categorical", "when=date"])
+    assert_takes_the_file_as_pandas_reads_it(
+        lab, tmp_path, SPELLED, kind=["code=categorical", "when=date", "day=categorical"]
+    )
 
 
 def test_damaged_trees_are_refused_by_name(lab, tmp_path):

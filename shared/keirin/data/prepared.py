@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from keirin.data.cells.table import Table
@@ -12,6 +13,7 @@ from keirin.data.cells.weights import mean_of_one, row_weights, written_weights
 from keirin.data.encoding.dataset import EncodedDataset, EncodedFold
 from keirin.data.encoding.fit import fit_encoders
 from keirin.data.encoding.raw_inputs import input_key
+from keirin.data.encoding.spellings import odd_spellings, of_known
 from keirin.data.encoding.summaries import summarise
 from keirin.data.encoding.transform import encode_parts
 from keirin.data.encoding.unknown_categories import unknown_categories
@@ -151,11 +153,17 @@ def _class_warnings(profile: Profile, labels: NDArray[np.float64], rows: Split) 
 def _encoded(table: Table, profile: Profile, labels: NDArray[np.float64], rows: Split) -> EncodedDataset:
     weights, learnt = _weights(table, profile, rows), np.concatenate(rows.folds[0])
     cells, summaries = feature_cells(table, profile), dict[str, Summary]()
+    spellings: dict[str, dict[str, str]] = {}
 
     def note(name: str, column: Any) -> None:
-        summaries[name] = summarise(column.take(learnt))
+        summaries[name] = summarise(column := column.take(learnt))
+        if isinstance(column, pa.Array):
+            spellings[name] = odd_spellings(table.column(name).take(learnt), column)
 
     encoders = fit_encoders(cells, labels, [train for train, _ in rows.folds], target=profile.target, on_column=note)
+    for name, odd in spellings.items():
+        known = {word for encoder in encoders for c in encoder.categorical if c.name == name for word in c.categories}
+        summaries[name] = replace(summaries[name], spellings=of_known(odd, known))
     wanted = [(encoder, part) for encoder, fold in zip(encoders, rows.folds, strict=True) for part in fold]
     truth = label_truth(table, profile)[0] if profile.target.is_multilabel else labels
     parts = [

@@ -33,6 +33,7 @@ class Summary:
     gap_share: float
     quantiles: list[float] = field(default_factory=list)  # of its numbers, or of its dates as seconds
     shares: dict[str, float] = field(default_factory=dict)  # of its commonest categories, among the filled cells
+    spellings: dict[str, str] = field(default_factory=dict)  # cells such as Straße or 03, and their categories
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -54,7 +54,7 @@ class _Feeds:
     """Gives each member its arguments. The graph gets only the inputs that some member reads."""
 
     def __init__(self, graph: Graph, bundle: Bundle) -> None:
-        self._graph, self._profile = graph, bundle.profile()
+        self._graph, self._profile, self._summaries = graph, bundle.profile(), bundle.summaries()
         self.encoders = bundle.encoders()
         self.members = list(map(settled, bundle.manifest.members))
 
@@ -69,7 +69,7 @@ class _Feeds:
 
     @cached_property
     def _table(self) -> TableInputs:
-        return TableInputs(self._graph, self._profile, self.encoders)
+        return TableInputs(self._graph, self._profile, self.encoders, self._summaries)
 
     @cached_property
     def _images(self) -> "ImageInputs":

@@ -8,16 +8,17 @@ from keirin.data.cells.missing_and_boolean import BOOLEANS
 from keirin.learning.onnx_graph import Graph
 
 
-def places_among(graph: Graph, cells: str, categories: Sequence[str]) -> str:
-    """Each cell's place, counted from 1, or 0 if it spells none of the categories."""
+def places_among(graph: Graph, cells: str, categories: Sequence[str], written: Mapping[str, str]) -> str:
+    """Each cell's place, counted from 1, or 0 if it spells no category. `written` holds their odd spellings."""
     places = {word: place for place, word in enumerate(categories, start=1)}
+    places = {cell: places[word] for cell, word in written.items() if word in places} | places
     return graph.look_up(_lowered(graph, cells), _by_spelling(places) or {"": 0})
 
 
 def truths(graph: Graph, cells: str) -> str:
     """Float64: 1, 0 or NaN."""
     answers = np.array([np.nan, *BOOLEANS.values()])
-    return graph.op("Gather", answers, places_among(graph, cells, list(BOOLEANS)))
+    return graph.op("Gather", answers, places_among(graph, cells, list(BOOLEANS), {}))
 
 
 def _lowered(graph: Graph, cells: str) -> str:
@@ -26,9 +27,9 @@ def _lowered(graph: Graph, cells: str) -> str:
 
 
 def _by_spelling(places: Mapping[str, int]) -> dict[str, int]:
-    """A category's own form wins over a guess at another's."""
+    """A known form wins over a guess at another's."""
     guessed = {form.encode().lower().decode(): place for word, place in places.items() for form in _forms(word)}
-    return guessed | dict(places)
+    return guessed | {word.encode().lower().decode(): place for word, place in places.items()}
 
 
 def _forms(word: str) -> Iterator[str]:

@@ -7,15 +7,17 @@ import numpy as np
 
 from keirin.data.cells.fill_values import LEAST_SHARE
 from keirin.data.encoding.encoder import CategoricalColumn, Encoder, LogScale, NumericColumn
-from keirin.data.profile import Column, Profile
+from keirin.data.profile import Column, Profile, Summary
 from keirin.learning.onnx_graph import N_ROWS, Graph
 from keirin.model.export import spellings
 from keirin.model.export.date_parts import DateParts
 
 
 class TableInputs:
-    def __init__(self, graph: Graph, profile: Profile, encoders: Sequence[Encoder]) -> None:
-        self._graph, self._encoders = graph, encoders
+    def __init__(
+        self, graph: Graph, profile: Profile, encoders: Sequence[Encoder], summaries: Mapping[str, Summary]
+    ) -> None:
+        self._graph, self._encoders, self._summaries = graph, encoders, summaries
         self._cells: dict[str, str] = {}  # (n_rows,) for each column: of a text its length, of a category its place
         self._categories: dict[str, list[str]] = {}
         self._dates: dict[str, DateParts] = {}
@@ -42,7 +44,8 @@ class TableInputs:
             holds = "date_category" if name in noted.get("dates", ()) else holds
             self._categories[name] = categories = sorted(known)
             cells = graph.input(name, object, [N_ROWS], holds=holds, column=name, categories=categories)
-            self._cells[name] = spellings.places_among(graph, cells, categories)
+            written = self._summaries[name].spellings if name in self._summaries else {}
+            self._cells[name] = spellings.places_among(graph, cells, categories, written)
         elif column.kind == "text":
             length = graph.input(f"{name}:length", np.int64, [N_ROWS], holds="text_length", column=name)
             self._cells[name] = graph.op("Log", graph.op("Add", graph.cast(length, np.float64), 1.0))
