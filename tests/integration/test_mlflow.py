@@ -197,6 +197,9 @@ def test_a_race_is_a_run_with_a_child_for_each_definition(lab, tracking, raced):
         "slow": ("KILLED", "pruned"),
         "diverges": ("FAILED", "failed"),
     }
+    assert (run.data.tags["keirin.winner"], run.data.metrics["test_auc"]) == ("good", job["winner"]["test"]["auc"])
+    assert runs["slow"].data.params.items() >= {"widths": "[16]", "training.lr": "1e-06"}.items()
+    assert runs["diverges"].data.tags["keirin.family"] == "mlp"
     curve = tracking.get_metric_history(runs["good"].info.run_id, "validation_auc")
     expected = lab.definitions(job)["good"]["curve"]
     assert [(one.step, one.value) for one in curve] == [(one["epoch"], one["validation"]["auc"]) for one in expected]

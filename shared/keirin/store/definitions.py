@@ -116,6 +116,7 @@ def set_status(
 ) -> None:
     if definition.status == status:
         return
+    told = definition.spec.settings() if definition.status == DefinitionStatus.WAITING else {"name": definition.name}
     definition.status, definition.reason = status, reason
     if status not in LIVE_DEFINITION:
         tx.release(definition.checkpoint)
@@ -125,9 +126,7 @@ def set_status(
         features.stop_computing(tx, definition)
     if status == DefinitionStatus.FAILED:
         drop_weights(tx, job, definition)
-    events.record(
-        tx, job, "definition.status", name=definition.name, status=status, reason=reason, epoch=definition.epoch
-    )
+    events.record(tx, job, "definition.status", **told, status=status, reason=reason, epoch=definition.epoch)
     note_change(job, definition)
 
 

@@ -129,6 +129,8 @@ def end(tx: Transaction, job: JobRow, status: JobStatus, *, error: str | None = 
     _release_inputs(tx, job)
     stop_clock(job, tx.now)
     job.error, job.ended_at, job.schedule_owed_at = error, tx.now, None
+    if status == JobStatus.SUCCEEDED and job.winner:
+        events.record(tx, job, "job.winner", **job.winner)
     set_status(tx, job, status)
 
 
