@@ -10,7 +10,7 @@ from keirin.errors import InputError
 from keirin.plugins import Part, Target
 from keirin.plugins.definition import Params
 
-_LARGEST_LOG = 30.0
+LARGEST_LOG = 30.0
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Link:
     def best_constant(self, part: Part) -> NDArray[np.float32]:
         if self.target.is_regression:
             mean = np.average(self.labels(part), weights=part.weights)
-            return np.array([np.log(max(mean, np.exp(-_LARGEST_LOG))) if self.is_log else mean], np.float32)
+            return np.array([np.log(max(mean, np.exp(-LARGEST_LOG))) if self.is_log else mean], np.float32)
         if self.target.is_multilabel:
             shares = np.average(part.labels, axis=0, weights=part.weights).clip(
                 edge := 0.5 / len(part.labels), 1 - edge
@@ -55,7 +55,7 @@ class Link:
     def outputs(self, margins: NDArray[np.floating[Any]]) -> NDArray[np.float32]:
         """As a net gives them."""
         if self.is_log:
-            margins = np.expm1(np.minimum(margins, _LARGEST_LOG)) * (self.target.mean / self.target.scale)
+            margins = np.expm1(np.minimum(margins, LARGEST_LOG)) * (self.target.mean / self.target.scale)
         outputs = np.zeros((len(margins), self.target.d_out), np.float32)
         outputs[:, -self.n_margins :] = margins
         return outputs
@@ -64,6 +64,6 @@ class Link:
         """Shares (n_rows, n_columns, n_margins) of the margins less their base, as such shares of the outputs."""
         if self.is_log:
             rise = shares.sum(axis=1)
-            slope = np.exp(np.minimum(margins, _LARGEST_LOG)) * -np.expm1(-rise) / np.where(rise, rise, 1)
+            slope = np.exp(np.minimum(margins, LARGEST_LOG)) * -np.expm1(-rise) / np.where(rise, rise, 1)
             shares = shares * (slope * self.target.mean / self.target.scale)[:, None]
         return np.pad(shares, ((0, 0), (0, 0), (self.target.d_out - self.n_margins, 0)))

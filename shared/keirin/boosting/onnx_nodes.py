@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keirin.boosting.features import Features, Operation, n_own_columns, widths
-from keirin.boosting.link import _LARGEST_LOG, Link
+from keirin.boosting.link import LARGEST_LOG, Link
 from keirin.boosting.target_encoding import LabelMeans
 from keirin.learning.onnx_graph import Graph
 from keirin.plugins import TableShape
@@ -50,7 +50,7 @@ def matrix(graph: Graph, features: Features, inputs: Mapping[str, str], forest: 
 def outputs(graph: Graph, link: Link, margins: str) -> str:
     op, target = graph.op, link.target
     if link.is_log:
-        margins = op("Mul", op("Sub", op("Exp", op("Min", margins, _LARGEST_LOG)), 1.0), target.mean / target.scale)
+        margins = op("Mul", op("Sub", op("Exp", op("Min", margins, LARGEST_LOG)), 1.0), target.mean / target.scale)
     return op("Pad", graph.cast(margins, np.float32), [0, target.d_out - link.n_margins, 0, 0])
 
 
