@@ -13,7 +13,7 @@ LISTED = {
     "evaluate": ("models", "Score MODEL, a folder or an id, on labelled DATA."),
     "compare": ("models", "Tell whether one model is better than another, on labelled DATA."),
     "inspect": ("inspecting", "Show how DATA is read, without training."),
-    "export": ("export", "Save MODEL as one ONNX graph, which predicts without Keirin."),
+    "export": ("export", "Save MODEL as an ONNX graph, or for MLflow."),
     "up": ("services", "Run the whole stack on 127.0.0.1, until Ctrl-C."),
     "api": ("services", "Run the HTTP API alone."),
     "worker": ("services", "Run workers alone: a process for each queue, and --workers for train."),
