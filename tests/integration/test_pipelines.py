@@ -144,14 +144,11 @@ def test_an_evaluator_runs_on_its_own_queue_and_a_failure_is_shown_in_place_of_n
     sweeper.sweep(api.store)
     assert api.get(path)["status"] == "succeeded"
     net, trees = api.definitions(path).values()
-    assert (
-        net["evaluations"][0]["score"] == pytest.approx(net["score"], abs=1e-4) and net["evaluations"][0]["latency"] > 0
-    )
-    for failed, cause in (
-        (trees["evaluations"][0], "trees"),
-        (net["evaluations"][1], "no worker of the queue evaluate-nobody"),
-    ):
-        assert cause in failed["error"] and (failed["score"], failed["latency"]) == (None, None)
+    for one in (net, trees):
+        measured, failed = one["evaluations"]
+        assert measured["score"] == pytest.approx(one["score"], abs=1e-4) and measured["latency"] > 0
+        assert "no worker of the queue evaluate-nobody" in failed["error"]
+        assert (failed["score"], failed["latency"]) == (None, None)
     assert "no worker of the queue evaluate-nobody" in api.http.get(f"{path}/report.csv").text
 
 
