@@ -141,9 +141,9 @@ def _evaluation(bundle: Bundle, path: Path, source: str, encoding: str | None) -
 
 
 def _read_rows(path: Path, source: str, encoding: str | None, *, like: Profile) -> "Table":
-    from keirin.data.reading import read_table  # slow to import, and a server reads the rows itself
+    from keirin.data.reading import read_rows  # slow to import, and a server reads the rows itself
 
-    return read_table(path, source=source, like=like, encoding=encoding)
+    return read_rows(path, like, source=source, encoding=encoding, is_local=True)
 
 
 def _rows_for(predictor: "Predictor", path: Path, source: str, encoding: str | None) -> "Table":

@@ -68,7 +68,7 @@ class SentData:
 
         data, like = self._data, predictor.profile
         if isinstance(data, Source):
-            table = reading.read_table(data.path, source=data.name, like=like, encoding=self._encoding)
+            table = reading.read_rows(data.path, like, source=data.name, encoding=self._encoding)
         else:
             table = reading.table_from_records(data, like=like)
         self._warnings += predictor.warnings(table)
