@@ -1,7 +1,7 @@
 """Conformal intervals for a regression, scaled by how large an error is to be expected (Lei et al., 2018).
 
-A small forest learns the size of the validation errors from the row and its prediction. Each error is then divided by what
-a forest that had not seen it expected, and the quantiles of those ratios give the ends of a new row's interval.
+A small forest learns the size of the validation errors from the row and its prediction. Each error is then divided by
+what a forest that had not seen it expected, and the quantiles of those ratios give the ends of a new row's interval.
 """
 
 import math
