@@ -23,6 +23,13 @@ from tests.support import pictures, samples
 from tests.support.backbones import write_backbone
 from tests.support.inline import Inline
 
+# What revision 0001 did not have.
+LATER_TABLES = ("refits", "recordings", "code", "tags", "webhooks", "alias_moves", "aliases")
+LATER_COLUMNS = (
+    *("jobs.code", "tokens.scopes", "models.validation", "datasets.sha256"),
+    *("jobs.name", "jobs.priority", "datasets.title", "models.name"),
+)
+
 OPEN_STORE = """
 from keirin.settings import Settings
 from keirin.store import Store
@@ -81,16 +88,11 @@ def upgrade(stack, settings):
                     del spec["last_epoch"]
                     tx.execute(rows.update().where(rows.c.job_id == job_id, rows.c[key] == place).values(spec=spec))
             tx.execute(text("UPDATE tasks SET name = 'train_chunk' WHERE name = 'compute_features'"))
-            for name in ("refits", "recordings", "code"):
+            for name in LATER_TABLES:
                 tx.execute(text(f"DROP TABLE {name}"))
-            for undone in ("DROP INDEX ix_jobs_code", "ALTER TABLE jobs DROP code", "ALTER TABLE tokens DROP scopes"):
-                tx.execute(text(undone))
-            for undone in (
-                "DROP INDEX ix_models_validation",
-                "ALTER TABLE models DROP validation",
-                "ALTER TABLE datasets DROP sha256",
-            ):
-                tx.execute(text(undone))
+            for name, later in (place.split(".") for place in LATER_COLUMNS):
+                tx.execute(text(f"DROP INDEX IF EXISTS ix_{name}_{later}"))
+                tx.execute(text(f"ALTER TABLE {name} DROP {later}"))
             tx.execute(text("UPDATE alembic_version SET version_num = '0001'"))
         new = Inline(settings)
         stores.callback(new.store.close)

@@ -8,7 +8,7 @@ from keirin.planning.own_code import plan_code
 from keirin.planning.planner import plan_job
 from keirin.spec.records import JobSpec, Report
 from keirin.statuses import ENDED_JOB, DatasetStatus, JobStatus
-from keirin.store import definitions, dispatch, jobs
+from keirin.store import definitions, dispatch, jobs, tags
 from keirin.store.database import Transaction
 from keirin.store.ids import new_id
 from keirin.store.tables import CodeRow, DatasetRow, JobRow, ModelRow
@@ -32,7 +32,7 @@ def submit(
     job = _queued(
         tx,
         spec,
-        parent_id=parent.id if parent else None,
+        parent,
         after_id=after.id if after else None,
         label=None if has_children else dataset.options.label,
         start_manifest=start.manifest if start else None,
@@ -46,15 +46,18 @@ def submit(
 
 def submit_code(tx: Transaction, spec: JobSpec, code: CodeRow, seconds_before: float) -> JobRow:
     plan_code(spec)
-    return _queued(tx, spec, code=code.content, seconds_before=seconds_before, time_limit=spec.time)
+    return _queued(tx, spec, None, code=code.content, seconds_before=seconds_before, time_limit=spec.time)
 
 
-def _queued(tx: Transaction, spec: JobSpec, **columns: Any) -> JobRow:
+def _queued(tx: Transaction, spec: JobSpec, parent: JobRow | None, **columns: Any) -> JobRow:
     job = JobRow(
         id=new_id("job"),
         owner=current_owner(),
         created_at=tx.now,
         status=JobStatus.QUEUED,
+        parent_id=parent.id if parent else None,
+        name=None if parent else spec.name,
+        priority=parent.priority if parent else spec.priority,
         dataset_id=spec.dataset,
         spec=spec,
         irreproducible=None if spec.time is None else "`time` makes the result depend on the clock",
@@ -62,6 +65,8 @@ def _queued(tx: Transaction, spec: JobSpec, **columns: Any) -> JobRow:
     )
     tx.add(job)
     tx.flush()
+    if parent is None:
+        tags.replace(tx, job, spec.tags)
     jobs.set_status(tx, job, JobStatus.QUEUED)
     dispatch.enqueue_schedule(tx, job)
     return job

@@ -11,7 +11,7 @@ from keirin.families import load_family
 from keirin.metrics.parameter_importance import importances
 from keirin.planning.plan import Plan
 from keirin.statuses import ENDED_JOB, JobStatus, ModelStatus
-from keirin.store import definitions, jobs
+from keirin.store import definitions, jobs, tags
 from keirin.store.database import Transaction
 from keirin.store.tables import DatasetRow, DefinitionRow, EpochRow, JobRow, ModelRow, OwnedRow
 
@@ -107,6 +107,9 @@ class WinnerSchema(_ScoredSchema):
 
 
 class JobSchema(_OwnedSchema):
+    name = _text()
+    tags = fields.List(fields.String())
+    priority = fields.Integer()
     dataset = _text()
     function = _text("Of your own code, if that is what races.")
     task = _text()
@@ -225,6 +228,9 @@ def job_record(tx: Transaction, row: JobRow) -> dict[str, Any]:
     search = last.plan and last.plan.search and last.search
     return {
         **_owned(row, row.status),
+        "name": row.name,
+        "tags": tags.of(tx, row),
+        "priority": row.priority,
         "dataset": row.dataset_id,
         "function": _function(row),
         "label": last.label,

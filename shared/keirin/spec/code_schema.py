@@ -63,6 +63,7 @@ class CodeSpecSchema(StrictSchema):
     )
     race = fields.Nested(CodeRaceSchema)
     time, seed, keep, threads = (_OF_ANY_JOB[key] for key in ("time", "seed", "keep", "threads"))
+    name, tags, priority = (_OF_ANY_JOB[key] for key in ("name", "tags", "priority"))
 
     def _advice(self, key: object, known: list[str]) -> str:
         if key == "metric":
@@ -81,6 +82,7 @@ class CodeSpecSchema(StrictSchema):
         given["metric"] = given.pop("maximize" if code.maximize else "minimize")
         given["definitions"] = named(given.get("definitions") or (), code.name) or None
         given["race"] = race_for_search(given, original)
+        given["tags"] = tuple(dict.fromkeys(given.get("tags", ())))
         return JobSpec(dataset=None, code=code, **given)
 
 

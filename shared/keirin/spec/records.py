@@ -18,6 +18,7 @@ OF_THE_SCORES = (
 _UNSAID = (
     *(("refit", True), ("smooth", None), ("code", None)),
     *(("threshold", None), ("increasing", ()), ("decreasing", ())),
+    *(("name", None), ("tags", ()), ("priority", 0), ("webhook", None)),
 )
 
 
@@ -128,6 +129,11 @@ class JobSpec(JobSettings):
     stages: "tuple[JobSpec, ...]" = ()
     labels: tuple[str, ...] = ()
     datasets: tuple[str, ...] = ()
+    # These never reach the plan, and so cannot change a result. The job's row has them as they are now.
+    name: str | None = None
+    tags: tuple[str, ...] = ()
+    priority: int = 0
+    webhook: str | None = None
 
     @property
     def may_refit(self) -> bool:

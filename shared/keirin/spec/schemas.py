@@ -18,8 +18,8 @@ from keirin.spec.search_schemas import EvaluatorSchema, FromReportSchema, Limits
 
 # What a stage takes from the spec that lists it, unless it says otherwise. Every other key belongs in a stage.
 _INHERITED = (*OF_THE_SCORES, "limits", "race", "ensemble", "refit", "keep", "debug")
-_OF_THE_WHOLE = ("dataset", "stages", "labels", "datasets")
-_SETS = ("objectives", "evaluators", "labels", "datasets", "increasing", "decreasing")
+_OF_THE_WHOLE = ("dataset", "stages", "labels", "datasets", "name", "tags", "priority", "webhook")
+_SETS = ("objectives", "evaluators", "labels", "datasets", "tags", "increasing", "decreasing")
 
 
 class RaceSchema(StrictSchema):
@@ -117,6 +117,9 @@ class JobSpecSchema(StrictSchema):
     debug = fields.Boolean(metadata={"description": "Trace nets, and stop each at its first NaN or infinity."})
     threads = whole(1, 256, doc="CPU threads for each chunk. Another count gives other last digits.")
     precision = choice(["fp32", "bf16"], allow_none=True)
+    name = _Name(validate=plain_text, allow_none=True)
+    tags = fields.List(_Name(validate=plain_text), validate=validate.Length(max=32))
+    priority = whole(-1000, 1000, doc="Of your own jobs, the highest goes first.")
 
     def __init__(self, *, is_later_stage: bool = False, **options: Any) -> None:
         super().__init__(**options)

@@ -94,7 +94,7 @@ class TokenRow(Row):
     digest: Mapped[str] = mapped_column(unique=True)
     created_at: Mapped[float]
     revoked_at: Mapped[float | None]
-    scopes: Mapped[list[str]] = mapped_column(server_default="[]")  # what it may do that not every token may
+    scopes: Mapped[list[str]] = mapped_column(server_default="[]")  # none stands for `write`
 
 
 class CodeRow(Row):
@@ -125,7 +125,8 @@ class OwnedRow(Row):
 class DatasetRow(OwnedRow):
     __tablename__ = "datasets"
     status: Mapped[DatasetStatus]
-    name: Mapped[str]
+    name: Mapped[str]  # of its file. A model records it, so it never changes
+    title: Mapped[str | None]  # what its owner has renamed it to
     sha256: Mapped[str | None]  # of `upload`, once that has been read
     test_name: Mapped[str | None]
     options: Mapped[DatasetOptions]
@@ -156,6 +157,8 @@ class JobRow(OwnedRow):
 
     __tablename__ = "jobs"
     status: Mapped[JobStatus] = mapped_column(index=True)
+    name: Mapped[str | None]
+    priority: Mapped[int] = mapped_column(default=0, server_default="0")  # of an owner's jobs, the highest goes first
     dataset_id: Mapped[str | None] = _belongs_to("datasets", on_delete="SET NULL")
     spec: Mapped[JobSpec] = mapped_column(deferred=True)  # as submitted, with defaults
     plan: Mapped[Plan | None]
@@ -182,6 +185,24 @@ class JobRow(OwnedRow):
     winner: Mapped[Json | None]
     model_id: Mapped[str | None]
     ended_at: Mapped[float | None]
+
+
+class TagRow(Row):
+    __tablename__ = "tags"
+    job_id: Mapped[str] = _belongs_to("jobs", primary_key=True)
+    tag: Mapped[str] = mapped_column(primary_key=True)
+    position: Mapped[int]
+
+
+class WebhookRow(Row):
+    """Where to tell of a job's end, and how the telling has gone."""
+
+    __tablename__ = "webhooks"
+    job_id: Mapped[str] = _belongs_to("jobs", primary_key=True)
+    url: Mapped[str]
+    attempts: Mapped[Count]
+    due_at: Mapped[float | None] = mapped_column(index=True)  # if the job has ended. None: no attempt is left to make
+    error: Mapped[str | None]  # of the last attempt
 
 
 class DefinitionRow(Row):
@@ -303,11 +324,34 @@ class EventRow(Row):
 class ModelRow(OwnedRow):
     __tablename__ = "models"
     status: Mapped[ModelStatus]
+    name: Mapped[str | None]
     job_id: Mapped[str | None] = _belongs_to("jobs", on_delete="SET NULL")
     manifest: Mapped[Manifest | None]
     bundle: Mapped[BlobKey]  # during a refit, the model as it was scored
     insights: Mapped[BlobKey]  # JSON. It quotes test rows, and so is no part of the bundle
     validation: Mapped[BlobKey]  # CSV: the out-of-fold predictions. It quotes labels, likewise
+
+
+class AliasRow(Row):
+    """A stable name for a model, which cannot be deleted while it has one. Whoever moves it locks this row first."""
+
+    __tablename__ = "aliases"
+    id: Mapped[Id]
+    owner: Mapped[str]
+    name: Mapped[str]
+    model_id: Mapped[str] = _belongs_to("models", on_delete="RESTRICT")
+    __table_args__ = (UniqueConstraint("owner", "name"),)
+
+
+class AliasMoveRow(Row):
+    """An alias's history. It outlives the models that it names."""
+
+    __tablename__ = "alias_moves"
+    alias_id: Mapped[str] = _belongs_to("aliases", primary_key=True)
+    number: Mapped[int] = mapped_column(primary_key=True)
+    model_id: Mapped[str]
+    is_rollback: Mapped[bool]
+    created_at: Mapped[float]
 
 
 class MemberRow(Row):
