@@ -7,6 +7,7 @@ import secrets
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -16,6 +17,8 @@ import msgspec
 from keirin.errors import InputError
 from keirin_cli.signals import sigterm_interrupts
 
+_BATCH_ROWS = 256
+
 
 def write_csv(out: str | None, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     out = out or "-"
@@ -24,7 +27,12 @@ def write_csv(out: str | None, header: Sequence[str], rows: Iterable[Sequence[An
             text = io.TextIOWrapper(file, "utf-8", newline="")
             writer = csv.writer(text, lineterminator="\n")
             writer.writerow(header)
-            writer.writerows(rows)
+            remaining = iter(rows)
+            while batch := list(islice(remaining, _BATCH_ROWS)):
+                if lines := _unquoted(batch, len(header)):
+                    text.write(lines)
+                else:
+                    writer.writerows(batch)
             text.detach().flush()
     except BrokenPipeError:
         raise  # click exits quietly, as `| head` expects
@@ -42,6 +50,17 @@ def spelled(column: list[Any]) -> list[Any]:
     for row in np.flatnonzero(~((sizes >= 1e-4) & (sizes < 1e16))):  # JSON spells exponents another way, and has no NaN
         texts[row] = repr(column[row])
     return texts
+
+
+def _unquoted(rows: list[Sequence[Any]], n_columns: int) -> str | None:
+    """The rows' lines, if all cells are text that needs no quotes. Joining is far quicker than the `csv` module."""
+    try:
+        lines = list(map(",".join, rows))
+    except TypeError:
+        return None
+    joined = "\n".join(lines) + "\n"
+    has_own_separators = joined.count(",") + joined.count("\n") != len(rows) * n_columns
+    return None if has_own_separators or '"' in joined or "\r" in joined or not all(lines) else joined
 
 
 def _is_replaceable(out: str) -> bool:

@@ -129,3 +129,11 @@ def test_output_goes_into_a_named_pipe(tmp_path):
 @given(st.lists(st.floats()))
 def test_floats_are_spelled_as_python_spells_them(numbers):
     assert list(map(str, spelled(numbers))) == list(map(repr, numbers))
+
+
+@pytest.mark.parametrize("row", [["a", "b"], ["a,", "b"], ['"', ""], ["a\nb", "c"], ["a", 1.5], [""]])
+def test_cells_are_quoted_as_the_csv_module_quotes_them(tmp_path, row):
+    rows, expected = [["x"] * len(row), row], io.StringIO()
+    write_csv(str(tmp_path / "out.csv"), rows[0], rows)
+    csv.writer(expected, lineterminator="\n").writerows([rows[0], *rows])
+    assert (tmp_path / "out.csv").read_text() == expected.getvalue()

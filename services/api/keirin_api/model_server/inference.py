@@ -64,9 +64,12 @@ class Inference:
         if self.n_rows > (most := most_rows(question)):
             raise TooLargeError(f"inputs: {self.n_rows:,} rows were sent, and one request takes {most:,}.")
         if manifest.kind == "table":
-            answer = model.answer(_rows(self._inputs(), manifest), question)
+            answer = model.answer(_rows(self._inputs(as_text=True), manifest), question)
         else:
-            with packed(_files(self._inputs())) as archive, saved(Upload(archive.stream, "The input")) as file:
+            with (
+                packed(_files(self._inputs(as_text=False))) as archive,
+                saved(Upload(archive.stream, "The input")) as file,
+            ):
                 answer = model.answer(file, question)
         outputs, binary = self._chosen(outputs_of(manifest, question, answer["predictions"]))
         response = {"model_name": model.name, "model_version": VERSION, "outputs": msgspec.to_builtins(outputs)}
@@ -77,9 +80,9 @@ class Inference:
             return head, {"Content-Type": "application/json"}
         return b"".join([head, *binary]), {"Content-Type": "application/octet-stream", JSON_LENGTH: str(len(head))}
 
-    def _inputs(self) -> Inputs:
+    def _inputs(self, *, as_text: bool) -> Inputs:
         sent, inputs = self._sent.inputs, Inputs()
-        for tensor, values in zip(sent, tensors.values_of(sent, self._binary), strict=True):
+        for tensor, values in zip(sent, tensors.values_of(sent, self._binary, as_text=as_text), strict=True):
             if tensor.name in inputs:
                 raise InputError(f"The input {quoted(tensor.name)} is given twice. Remove one.")
             if len(values) != self.n_rows:

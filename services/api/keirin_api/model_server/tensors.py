@@ -30,7 +30,7 @@ class Tensor(Struct, omit_defaults=True):
     data: list[Any] | None = None
 
 
-def values_of(tensors: list[Tensor], binary: memoryview) -> Iterator[NDArray[Any]]:
+def values_of(tensors: list[Tensor], binary: memoryview, *, as_text: bool) -> Iterator[NDArray[Any]]:
     """Each tensor's, as Python's own objects in its shape. Those that have no `data` follow one another in `binary`."""
     for tensor in tensors:
         if tensor.datatype != BYTES and tensor.datatype not in _DTYPES:
@@ -40,7 +40,7 @@ def values_of(tensors: list[Tensor], binary: memoryview) -> Iterator[NDArray[Any
         if size is None:
             values = _flat(tensor)
         elif type(size) is int and 0 <= size <= len(binary):
-            values, binary = _unpacked(tensor, binary[:size]), binary[size:]
+            values, binary = _unpacked(tensor, binary[:size], as_text), binary[size:]
         else:
             raise _refusal(tensor, f"Its {SIZE} is {quoted(size)}, and {len(binary):,} bytes are left in the body.")
         if len(values) != (n_expected := math.prod(tensor.shape)):
@@ -74,7 +74,7 @@ def _flat(tensor: Tensor) -> list[Any]:
     return [value for row in tensor.data for value in row]
 
 
-def _unpacked(tensor: Tensor, content: memoryview) -> list[Any]:
+def _unpacked(tensor: Tensor, content: memoryview, as_text: bool) -> list[Any]:
     if tensor.datatype != BYTES:
         if len(content) % np.dtype(_DTYPES[tensor.datatype]).itemsize:
             raise _refusal(tensor, f"{len(content):,} bytes are no whole number of {tensor.datatype} values.")
@@ -86,7 +86,10 @@ def _unpacked(tensor: Tensor, content: memoryview) -> list[Any]:
             raise _refusal(tensor, f"String {len(strings) + 1:,} runs past its {SIZE}.")
         strings.append(bytes(content[_LENGTH_BYTES:end]))
         content = content[end:]
-    return strings
+    try:
+        return [string.decode() for string in strings] if as_text else strings
+    except UnicodeDecodeError as error:
+        raise _refusal(tensor, f"String {strings.index(error.object) + 1:,} is not UTF-8.") from None
 
 
 def _refusal(tensor: Tensor, problem: str) -> InputError:
