@@ -27,7 +27,7 @@ from tests.support.inline import Inline
 LATER_TABLES = ("refits", "recordings", "code", "tags", "webhooks", "alias_moves", "aliases")
 LATER_COLUMNS = (
     *("jobs.code", "tokens.scopes", "models.validation", "datasets.sha256"),
-    *("jobs.name", "jobs.priority", "datasets.title", "models.name"),
+    *("jobs.name", "jobs.priority", "datasets.title", "models.name", "datasets.samples"),
 )
 
 OPEN_STORE = """

@@ -1,11 +1,20 @@
 import pytest
 from playwright.sync_api import expect
 
+from keirin.settings import Settings
 from tests.support.browser import chromium, watched_page
+from tests.support.inline import Inline
 
 PATIENCE_MS = 90_000  # it only keeps a broken test from hanging
 
 expect.set_options(timeout=PATIENCE_MS)
+
+
+@pytest.fixture
+def api(home):
+    inline = Inline(Settings(home=home))
+    yield inline
+    inline.store.close()
 
 
 @pytest.fixture(scope="module")

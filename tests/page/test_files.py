@@ -5,21 +5,12 @@ import re
 
 import pytest
 
-from keirin.settings import Settings
 from keirin_api import snapshot, web
 from tests.support import samples
-from tests.support.inline import Inline
 
 pytestmark = pytest.mark.everyday
 
 SOURCES = sorted(path.relative_to(web.FOLDER).as_posix() for path in web.FOLDER.rglob("*.*"))
-
-
-@pytest.fixture
-def api(home):
-    inline = Inline(Settings(home=home))
-    yield inline
-    inline.store.close()
 
 
 def report_of(api, job):

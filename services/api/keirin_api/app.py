@@ -17,6 +17,7 @@ from keirin_api.resources import (
     jobs,
     models,
     predictions,
+    previews,
     reports,
     workers,
 )
@@ -32,7 +33,7 @@ def create_app(store: Store) -> Flask:
     app.url_map.converters["id"] = _IdConverter
     app.extensions["store"] = store
     of_jobs = (jobs, code, definitions, reports, events)
-    for resource in (datasets, *of_jobs, models, diagnostics, predictions, workers, health):
+    for resource in (datasets, previews, *of_jobs, models, diagnostics, predictions, workers, health):
         api.register_blueprint(resource.blueprint)
     app.register_blueprint(web.blueprint)
     app.before_request(auth.require_token)

@@ -36,6 +36,7 @@ class _QuestionSchema(StrictSchema):
     explain = whole(1, strict=False, allow_none=True, doc="How many reasons to give for each row.")
     interval = fields.Float(allow_none=True, metadata={"description": "The share that a regression's is to cover."})
     threshold = fields.Float(allow_none=True, metadata={"description": "In place of a binary model's own."})
+    cells = whole(1, 20, strict=False, allow_none=True, doc="How many of its row's cells each prediction repeats.")
 
 
 class _RivalSchema(StrictSchema):
@@ -63,6 +64,7 @@ class PredictionSchema(Schema):
     upper = fields.Float()
     base = fields.Float(metadata={"description": "This and `reasons` come with `explain`."})
     reasons = fields.List(fields.Nested(ReasonSchema))
+    cells = fields.Dict(keys=fields.String(), values=fields.String(), metadata={"description": "With `cells`."})
 
 
 class _AnswerSchema(Schema):

@@ -51,8 +51,8 @@ def snapshot_of(tx: Transaction, blobs: Blobs, job: JobRow) -> Record:
         answers[f"{at}/importance"] = importance_page(ranked)
     if job.dataset_id:
         dataset = tx.get_one(DatasetRow, job.dataset_id)
-        warnings = dataset.profile.warnings if dataset.profile else ()
-        answers[f"datasets/{job.dataset_id}"] = {"name": dataset.name, "warnings": warnings}
+        said = {key: getattr(dataset.profile, key, None) for key in ("warnings", "weight")}
+        answers[f"datasets/{job.dataset_id}"] = {"name": dataset.name, **said}
     if record["model"] and (key := tx.get_one(ModelRow, record["model"]).insights):
         answers[f"models/{record['model']}/insights"] = models.insights(blobs, key) | {"examples": {}}
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from keirin.data.cells.column_names import match_names
 from keirin.data.cells.few_rows import FeatureReader
 from keirin.data.cells.table import Table
 from keirin.data.cells.values import refuse_bad_cells
@@ -38,6 +39,7 @@ _MOST_BATCHES = 8
 _CELLS_PER_BLOCK = 2_000_000
 _MOST_WARNED_COLUMNS = 10
 _SAMPLE_ROWS = 2000  # that warnings go by, evenly spaced
+_LONGEST_REPEATED = 1000  # characters of a cell, which may hold a whole file
 _PLAIN = Question()
 
 
@@ -137,6 +139,9 @@ class Predictor:
         if question.explain and records:
             reasons = self._reasons(cells, predicted, question, on_step)
             records = [record | of_row for record, of_row in zip(records, reasons, strict=True)]
+        if question.cells:
+            repeated = self._repeated(table, question.cells)
+            records = [record | {"cells": of_row} for record, of_row in zip(records, repeated, strict=True)]
         return records
 
     def answers_for_files(self, batches: Iterable["FileBatch"], question: Question = _PLAIN) -> Iterator[Record]:
@@ -148,6 +153,13 @@ class Predictor:
     def _cells(self, table: Table) -> Cells:
         """A table that is its own sample is read once, for its warnings and its predictions."""
         return table.once(self._read) if len(table) <= _SAMPLE_ROWS else self._read(table)
+
+    def _repeated(self, table: Table, n_columns: int) -> Iterator[dict[str, str]]:
+        """Columns that the model does not read come first, since ids are among them."""
+        read = match_names([column.name for column in self.profile.features], table.names).values()
+        names = sorted(table.names, key=set(read).__contains__)[:n_columns]
+        for cells in zip(*map(table.text, names), strict=True):
+            yield {name: cell[:_LONGEST_REPEATED] for name, cell in zip(names, cells, strict=True)}
 
     def _in_blocks(self, table: Table) -> Iterator[tuple[Table, Values]]:
         n_inputs = sum(len(e.shape.bin_edges) + len(e.shape.cardinalities) for e in self._encoders)

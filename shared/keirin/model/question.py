@@ -16,6 +16,7 @@ class Question:
     explain: int | None = None  # how many reasons
     interval: float | None = None  # the share of the labels that it is to cover
     threshold: float | None = None  # in place of the model's own
+    cells: int | None = None  # how many of its row's cells come back with each prediction of a table
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> Self:

@@ -11,7 +11,7 @@ from keirin.errors import InputError
 from keirin.store.tables import IdentityRow, Row
 
 # The newest revision. Knowing it here spares a database that is new or up to date the import of Alembic.
-HEAD = "0006"
+HEAD = "0007"
 
 _ADVISORY_LOCK = 0x6B656972696E
 

@@ -133,6 +133,7 @@ class DatasetRow(OwnedRow):
     profile: Mapped[Profile | None]
     parts: Mapped[SplitSizes | None]
     baseline: Mapped[Json | None]  # what a model that ignores its input would predict
+    samples: Mapped[Json | None] = mapped_column(deferred=True)  # a few cells or files, for the page to show
     upload: Mapped[BlobKey]  # the files as sent. A table's are kept only until they are parsed
     test_upload: Mapped[BlobKey]
     table: Mapped[BlobKey]  # the files as parsed, shared with derived datasets

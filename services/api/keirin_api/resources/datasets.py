@@ -71,8 +71,6 @@ class NewDatasetSchema(StrictSchema):
             raise ValidationError("Given more than once. Several files need a `class`.", "file")
         if "part" in given and not _adds_files(given):
             raise ValidationError("Applies to files that are sent with `class` or `from`.", "part")
-        if given.get("encoding") and "file" not in given and "test" not in given:
-            raise ValidationError("The dataset in `from` has been read already. Send its file again.", "encoding")
 
 
 def _adds_files(given: dict[str, Any]) -> bool:
@@ -111,6 +109,8 @@ def create_dataset(given: dict[str, Any]) -> Any:
             if adds_files and parent.table:
                 problem = f"Dataset {parent.id} is a table, so no files can be added. Send a file or `from`."
                 raise InputError.at("file", problem)
+            if given.get("encoding") and parent.table and test is None:
+                raise InputError.at("encoding", "The dataset in `from` has been read already. Send its file again.")
             row = derived(parent, options, has_new_test=test is not None)
             added = [*additions.of(tx, parent.id), *added]
         elif adds_files:

@@ -13,8 +13,9 @@ from zipfile import is_zipfile
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import select
+from sqlalchemy import select, update
 
+from keirin.data import samples
 from keirin.data.cells.table import Table
 from keirin.data.encoding.dataset import EncodedDataset
 from keirin.data.files.listing.sources import Source, holds_files
@@ -121,13 +122,17 @@ def _from_files(
             return {"profile": dataset.profile}
         blobs = {"encoded": dataset.encoded, "test_part": dataset.test}
         keys = {column: _put_file(lease, path) for column, path in blobs.items() if path}
-    return keys | _findings(dataset.profile, dataset.parts, dataset.train_labels)
+        shown = dataset.encoded and samples.of_files(dataset.encoded, dataset.profile)
+    return keys | {"samples": shown} | _findings(dataset.profile, dataset.parts, dataset.train_labels)
 
 
 def _from_table(
     store: Store, lease: Lease, row: DatasetRow, options: DatasetOptions, table: Table, files: "Files | None" = None
 ) -> dict[str, Any]:
     lease.check()
+    shown = samples.of_table(table)
+    with store.write(durable=False) as tx:  # at once, so that a table which is refused has them too
+        tx.execute(update(DatasetRow).where(DatasetRow.id == row.id).values(samples=shown))
     profile = describe(table, options)
     test = _test_table(store, row, profile, options, files) if row.test_name else None
     lease.check()

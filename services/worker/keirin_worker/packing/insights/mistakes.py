@@ -1,7 +1,5 @@
 """The test rows that a model got most wrong, and what was in them."""
 
-import base64
-import io
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -11,6 +9,7 @@ from numpy.typing import NDArray
 
 from keirin.data.cells.table import Table
 from keirin.data.encoding.raw_inputs import IMAGES
+from keirin.data.media.thumbnails import thumbnail
 from keirin.data.profile import Profile
 from keirin.metrics.by_class import chances_of_truth
 from keirin.metrics.scoring import Scorer, Values
@@ -67,7 +66,7 @@ def add_files(mistakes: Mistakes, batches: Iterable["FileBatch"]) -> None:
         for row in mistakes.keys() & range(start, start + len(batch.names)):
             mistakes[row]["file"] = batch.names[row - start]
             if images := batch.inputs.get(IMAGES):
-                mistakes[row]["picture"] = _picture(images.pixels[images.rows[row - start]])
+                mistakes[row]["picture"] = thumbnail(images.pixels[images.rows[row - start]], _LARGEST_SIDE)
         start += len(batch.names)
 
 
@@ -92,12 +91,3 @@ def _least(values: Values, is_eligible: NDArray[np.bool_]) -> list[int]:
 
 def _shortened(text: str) -> str:
     return text if len(text) <= _LONGEST_CELL else text[: _LONGEST_CELL - 1] + "…"
-
-
-def _picture(pixels: NDArray[np.uint8]) -> str:
-    from PIL import Image
-
-    image, file = Image.fromarray(pixels[:, :, 0] if pixels.shape[2] == 1 else pixels), io.BytesIO()
-    image.thumbnail((_LARGEST_SIDE, _LARGEST_SIDE))
-    image.save(file, "PNG")
-    return "data:image/png;base64," + base64.b64encode(file.getvalue()).decode()
