@@ -22,6 +22,8 @@ class Settings:
     token: str | None = None
     token_scopes: str | None = None  # of `token`, and of the one that `keirin up` prints, with commas between them
     allow_code: bool = False  # whether users' own code may run
+    webhook_hosts: str | None = None  # to which webhooks may go, with commas between them
+    webhook_key: str | None = None  # from which each owner's secret for them is derived
     flower_password: str | None = None
     task_events: bool = False  # whether workers tell Flower what they do
     device: str | None = None  # None: the best that is there

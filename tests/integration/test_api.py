@@ -47,8 +47,9 @@ def test_one_owner_sees_nothing_of_anothers(stack):
     job, other = stack.race(), stack.client_of("bob")
     for method, path, has_id in routes(stack, job):
         if has_id:
-            problem(other.open(path, method=method), 403 if path.startswith("/v1/code") else 404)
-        elif method == "GET":
+            status = 403 if path.startswith("/v1/code") else 422 if method == "PUT" else 404
+            problem(other.open(path, method=method), status)
+        elif method == "GET" and path != "/v1/me":
             assert other.get(path).json == {"items": [], "next": None}
     assert "There is no dataset" in problem(other.post("/v1/jobs", json={"dataset": job["dataset"]}), 422)
     assert "There is no dataset" in problem(other.post("/v1/datasets", data={"from": job["dataset"]}), 422)

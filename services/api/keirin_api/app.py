@@ -5,9 +5,10 @@ from werkzeug.routing import BaseConverter
 
 from keirin.store import Store, ids
 from keirin.store.database import is_unavailable
-from keirin_api import auth, problems, web
+from keirin_api import auth, model_routes, problems, web
 from keirin_api.base_app import base_app
 from keirin_api.resources import (
+    aliases,
     code,
     datasets,
     definitions,
@@ -15,6 +16,7 @@ from keirin_api.resources import (
     events,
     health,
     jobs,
+    me,
     models,
     predictions,
     previews,
@@ -32,10 +34,11 @@ def create_app(store: Store) -> Flask:
     app, api = base_app(store.settings, title="Keirin")
     app.url_map.converters["id"] = _IdConverter
     app.extensions["store"] = store
+    app.before_request(auth.require_token)
+    model_routes.install(app)
     of_jobs = (jobs, code, definitions, reports, events)
-    for resource in (datasets, previews, *of_jobs, models, diagnostics, predictions, workers, health):
+    for resource in (datasets, previews, *of_jobs, models, aliases, diagnostics, predictions, workers, me, health):
         api.register_blueprint(resource.blueprint)
     app.register_blueprint(web.blueprint)
-    app.before_request(auth.require_token)
     problems.install(app, is_database_away=is_unavailable)
     return app

@@ -32,5 +32,5 @@ def derived(parent: DatasetRow, given: dict[str, Any], *, has_new_test: bool) ->
     overruled |= {"no_test": False} if has_new_test else {}
     options = replace(parent.options, **overruled | given)
     of_test = () if given.get("no_test") else ("test_name", "test_upload", "test_table")
-    shared = ["name", "sha256", "upload", "table", *of_test]
+    shared = ["name", "title", "sha256", "upload", "table", *of_test]
     return DatasetRow(options=options, **{column: getattr(parent, column) for column in shared})

@@ -8,11 +8,11 @@ from keirin.planning.own_code import plan_code
 from keirin.planning.planner import plan_job
 from keirin.spec.records import JobSpec, Report
 from keirin.statuses import ENDED_JOB, DatasetStatus, JobStatus
-from keirin.store import definitions, dispatch, jobs, tags
+from keirin.store import definitions, dispatch, jobs, tags, webhooks
 from keirin.store.database import Transaction
 from keirin.store.ids import new_id
 from keirin.store.tables import CodeRow, DatasetRow, JobRow, ModelRow
-from keirin_api.context import current_owner, owned
+from keirin_api.context import current_owner, current_store, owned
 from keirin_api.derived_datasets import derived, start_preparing
 from keirin_api.resources.models import ready_bundle
 
@@ -26,6 +26,7 @@ def submit(
     seconds_before: float = 0.0,
 ) -> JobRow:
     dataset, start, spec = _usable_dataset(tx, spec), _start_model(tx, spec), _with_reports(tx, spec)
+    spec = replace(spec, start_from=start.id) if start else spec  # an alias may move
     has_children = bool(spec.stages or spec.labels or spec.datasets)
     if dataset.profile and not has_children:
         plan_job(spec, dataset.profile, dataset.parts, start=start.manifest if start else None)
@@ -34,7 +35,7 @@ def submit(
         spec,
         parent,
         after_id=after.id if after else None,
-        label=None if has_children else dataset.options.label,
+        label=None if spec.labels or spec.datasets else (dataset.profile or dataset.options).label,
         start_manifest=start.manifest if start else None,
         start_bundle=start.bundle if start else None,
         seconds_before=seconds_before,
@@ -67,6 +68,8 @@ def _queued(tx: Transaction, spec: JobSpec, parent: JobRow | None, **columns: An
     tx.flush()
     if parent is None:
         tags.replace(tx, job, spec.tags)
+        if spec.webhook:
+            webhooks.add(tx, current_store().settings, job, spec.webhook)
     jobs.set_status(tx, job, JobStatus.QUEUED)
     dispatch.enqueue_schedule(tx, job)
     return job

@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from marshmallow import Schema, fields, validate
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select
 
-from keirin.checks import StrictSchema, whole
+from keirin.checks import StrictSchema, plain_text, whole
 from keirin.store import ids
 from keirin.store.database import Transaction
 from keirin.store.tables import OwnedRow
@@ -23,6 +23,10 @@ class PageQuerySchema(StrictSchema):
     limit = whole(1, 1000, strict=False, load_default=100)
 
 
+class NamePageQuerySchema(PageQuerySchema):
+    cursor = fields.String(validate=plain_text)
+
+
 def page_schema(item: type[Schema]) -> type[Schema]:
     page: dict[str, fields.Field[Any]] = {
         "items": fields.List(fields.Nested(item)),
@@ -37,8 +41,11 @@ def page(rows: Sequence[R], limit: int, *, view: Callable[[R], Any], key: Callab
     return {"items": [view(row) for row in shown], "next": str(key(shown[-1])) if len(rows) > limit else None}
 
 
-def newest_first(tx: Transaction, kind: type[O], query: Mapping[str, Any], view: Callable[[O], Any]) -> dict[str, Any]:
-    rows = select(kind).where(kind.owner == current_owner()).order_by(kind.id.desc()).limit(query["limit"] + 1)
+def newest_first(
+    tx: Transaction, kind: type[O], query: Mapping[str, Any], view: Callable[[O], Any], *conditions: ColumnElement[bool]
+) -> dict[str, Any]:
+    matching = select(kind).where(kind.owner == current_owner(), *conditions)
+    rows = matching.order_by(kind.id.desc()).limit(query["limit"] + 1)
     if "cursor" in query:
         rows = rows.where(kind.id < query["cursor"])
     return page(tx.scalars(rows).all(), query["limit"], view=view, key=lambda row: row.id)

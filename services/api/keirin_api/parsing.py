@@ -9,13 +9,13 @@ from typing import Any, NoReturn
 
 import flask_smorest
 from flask import Request, current_app
-from marshmallow import RAISE, ValidationError
+from marshmallow import RAISE, ValidationError, fields
 from webargs.flaskparser import FlaskParser
 from werkzeug.datastructures import FileStorage
 from werkzeug.exceptions import BadRequest, UnsupportedMediaType
 
 from keirin import limits
-from keirin.checks import input_error
+from keirin.checks import StrictSchema, input_error, plain_text
 from keirin.data.files.listing.write_tar import pack_files
 from keirin.errors import InputError, printable
 
@@ -43,6 +43,10 @@ class _Parser(FlaskParser):
     def handle_error(self, error: ValidationError, *_: Any, **__: Any) -> NoReturn:
         (messages,) = error.messages_dict.values()  # webargs nests them under the request's part
         raise input_error(messages)
+
+
+class NewNameSchema(StrictSchema):
+    name = fields.String(validate=plain_text, allow_none=True, metadata={"description": "null takes it back."})
 
 
 class Blueprint(flask_smorest.Blueprint):  # type: ignore[misc]

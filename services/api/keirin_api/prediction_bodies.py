@@ -40,7 +40,9 @@ class _QuestionSchema(StrictSchema):
 
 
 class _RivalSchema(StrictSchema):
-    other = fields.String(required=True, validate=plain_text, metadata={"description": "The second model's id."})
+    other = fields.String(
+        required=True, validate=plain_text, metadata={"description": "The second model's id or alias."}
+    )
 
 
 class AskedRowsSchema(RowsSchema, _QuestionSchema):

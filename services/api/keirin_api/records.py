@@ -5,15 +5,16 @@ from datetime import UTC, datetime
 from typing import Any
 
 from marshmallow import Schema, fields
+from sqlalchemy import func, select
 
 from keirin import registry
 from keirin.families import load_family
 from keirin.metrics.parameter_importance import importances
 from keirin.planning.plan import Plan
 from keirin.statuses import ENDED_JOB, JobStatus, ModelStatus
-from keirin.store import definitions, jobs, tags
+from keirin.store import aliases, definitions, jobs, tags
 from keirin.store.database import Transaction
-from keirin.store.tables import DatasetRow, DefinitionRow, EpochRow, JobRow, ModelRow, OwnedRow
+from keirin.store.tables import DatasetRow, DefinitionRow, EpochRow, JobRow, ModelRow, OwnedRow, WebhookRow
 
 _SEARCHED = {"definitions": "made", "screened": "screened", "refused": "refused"}
 
@@ -106,24 +107,40 @@ class WinnerSchema(_ScoredSchema):
     params = fields.Dict(metadata={"description": "Only in a race of your own code."})
 
 
-class JobSchema(_OwnedSchema):
+class WebhookSchema(Schema):
+    url = fields.String()
+    status = fields.String(metadata={"description": "pending, delivered or failed."})
+    attempts = fields.Integer()
+    error = _text("Of the last attempt.")
+
+
+class PartSchema(_OwnedSchema):
+    """What a list shows of a job, and of those that are folded under it."""
+
     name = _text()
+    dataset = _text()
+    dataset_name = _text()
+    label = _text()
+    stage = fields.Integer(allow_none=True, metadata={"description": "From 1, if it is a stage of its parent."})
+    metric = _text()
+    epochs_trained = fields.Integer()
+    model = _text()
+    winner = fields.Nested(WinnerSchema, allow_none=True)
+    parts = fields.List(fields.Nested(lambda: PartSchema), metadata={"description": "Its children, in order."})
+
+
+class JobSchema(PartSchema):
     tags = fields.List(fields.String())
     priority = fields.Integer()
-    dataset = _text()
+    webhook = fields.Nested(WebhookSchema, allow_none=True)
     function = _text("Of your own code, if that is what races.")
     task = _text()
-    metric = _text()
     maximize = fields.Boolean(allow_none=True, metadata={"description": "Whether a higher value of it is better."})
-    epochs_trained = fields.Integer()
     seconds = fields.Float(metadata={"description": "Race time: pauses and waiting for a worker are left out."})
     seconds_left = fields.Float(allow_none=True, metadata={"description": "Of its `time`, until it has ended."})
     reproducible = fields.Boolean()
     reproducible_reason = _text("Why not, if it is not.")
     stop_at_reached = fields.Boolean(allow_none=True)
-    model = _text()
-    winner = fields.Nested(WinnerSchema, allow_none=True)
-    label = _text()
     searched = fields.Dict(keys=fields.String(), values=fields.Integer(), allow_none=True)
     parent = _text()
     children = fields.List(fields.String())
@@ -194,8 +211,10 @@ class ImportanceSchema(Schema):
 
 
 class ModelSchema(_ScoredSchema, _OwnedSchema):
-    """All but `id`, `status`, `created_at`, `error` and `job` appear once the status is ready."""
+    """All but `id`, `status`, `created_at`, `error`, `name`, `aliases` and `job` appear once it is ready."""
 
+    name = _text()
+    aliases = fields.List(fields.String())
     job = _text()
     kind = fields.String()
     image = fields.Dict(keys=fields.String(), values=fields.Integer(), allow_none=True)
@@ -213,43 +232,68 @@ class ModelSchema(_ScoredSchema, _OwnedSchema):
     format_version = fields.Integer()
 
 
+def moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)
+
+
 def _owned(row: OwnedRow, status: str) -> dict[str, Any]:
-    created_at = datetime.fromtimestamp(row.created_at, UTC)
-    return {"id": row.id, "status": status, "created_at": created_at, "error": row.error}
+    return {"id": row.id, "status": status, "created_at": moment(row.created_at), "error": row.error}
 
 
 def dataset_record(row: DatasetRow) -> dict[str, Any]:
-    known = {"name": row.name, "seed": row.options.seed, "parts": row.parts and vars(row.parts)}
+    known = {"name": row.title or row.name, "seed": row.options.seed, "parts": row.parts and vars(row.parts)}
     return {**(row.profile.to_json() if row.profile else {}), **_owned(row, row.status), **known}
 
 
 def job_record(tx: Transaction, row: JobRow) -> dict[str, Any]:
-    last, has_succeeded = jobs.last_stage(tx, row), row.status == JobStatus.SUCCEEDED
+    last = jobs.last_stage(tx, row)
     search = last.plan and last.plan.search and last.search
     return {
-        **_owned(row, row.status),
-        "name": row.name,
+        **_part_record(tx, row, tx.get(JobRow, row.parent_id) if row.parent_id else None),
         "tags": tags.of(tx, row),
         "priority": row.priority,
-        "dataset": row.dataset_id,
+        "webhook": _webhook_record(tx.get(WebhookRow, row.id)),
         "function": _function(row),
-        "label": last.label,
         "task": last.task,
-        "metric": last.plan and last.plan.metric,
         "maximize": last.plan and _maximizes(last.plan),
         "seconds_left": _seconds_left(tx, last),
-        "epochs_trained": row.epochs_trained,
         "seconds": round(jobs.elapsed(row, tx.now), 3),
         "reproducible": row.irreproducible is None,
         "reproducible_reason": row.irreproducible,
         "stop_at_reached": last.stop_at_reached,
-        "model": last.model_id if has_succeeded else None,
-        "winner": last.winner if has_succeeded else None,
         "searched": search and {key: getattr(search, f"n_{name}") for key, name in _SEARCHED.items()},
         "parent": row.parent_id,
         "children": row.children,
         "spec": last.plan and last.plan.to_json(),
     }
+
+
+def _part_record(tx: Transaction, row: JobRow, parent: JobRow | None) -> dict[str, Any]:
+    children = (
+        {child.id: child for child in tx.scalars(select(JobRow).filter_by(parent_id=row.id))} if row.children else {}
+    )
+    last, has_succeeded = jobs.last_stage(tx, row), row.status == JobStatus.SUCCEEDED
+    dataset_name = select(func.coalesce(DatasetRow.title, DatasetRow.name)).where(DatasetRow.id == row.dataset_id)
+    return {
+        **_owned(row, row.status),
+        "name": row.name,
+        "dataset": row.dataset_id,
+        "dataset_name": tx.scalar(dataset_name),
+        "label": last.label,
+        "stage": parent.children.index(row.id) + 1 if parent and jobs.has_stages(parent) else None,
+        "metric": last.plan and last.plan.metric,
+        "epochs_trained": row.epochs_trained,
+        "model": last.model_id if has_succeeded else None,
+        "winner": last.winner if has_succeeded else None,
+        "parts": [_part_record(tx, children[child_id], row) for child_id in row.children if child_id in children],
+    }
+
+
+def _webhook_record(row: WebhookRow | None) -> dict[str, Any] | None:
+    if row is None:
+        return None
+    status = "pending" if row.due_at is not None else "failed" if row.error else "delivered"
+    return {"url": row.url, "status": status, "attempts": row.attempts, "error": row.error}
 
 
 def _function(job: JobRow) -> str | None:
@@ -316,11 +360,13 @@ def epoch_record(row: EpochRow) -> dict[str, Any]:
     return {key: getattr(row, key) for key in stored} | rates
 
 
-def model_record(row: ModelRow) -> dict[str, Any]:
+def model_record(tx: Transaction, row: ModelRow) -> dict[str, Any]:
     is_ready = row.status == ModelStatus.READY
     return {
         **(row.manifest.to_json() if row.manifest and is_ready else {}),
         **_owned(row, row.status),
+        "name": row.name,
+        "aliases": aliases.names_of(tx, row),
         "job": row.job_id,
     }
 

@@ -52,7 +52,7 @@ def snapshot_of(tx: Transaction, blobs: Blobs, job: JobRow) -> Record:
     if job.dataset_id:
         dataset = tx.get_one(DatasetRow, job.dataset_id)
         said = {key: getattr(dataset.profile, key, None) for key in ("warnings", "weight")}
-        answers[f"datasets/{job.dataset_id}"] = {"name": dataset.name, **said}
+        answers[f"datasets/{job.dataset_id}"] = {"name": dataset.title or dataset.name, **said}
     if record["model"] and (key := tx.get_one(ModelRow, record["model"]).insights):
         answers[f"models/{record['model']}/insights"] = models.insights(blobs, key) | {"examples": {}}
 

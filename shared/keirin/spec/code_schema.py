@@ -63,7 +63,7 @@ class CodeSpecSchema(StrictSchema):
     )
     race = fields.Nested(CodeRaceSchema)
     time, seed, keep, threads = (_OF_ANY_JOB[key] for key in ("time", "seed", "keep", "threads"))
-    name, tags, priority = (_OF_ANY_JOB[key] for key in ("name", "tags", "priority"))
+    name, tags, priority, webhook = (_OF_ANY_JOB[key] for key in ("name", "tags", "priority", "webhook"))
 
     def _advice(self, key: object, known: list[str]) -> str:
         if key == "metric":

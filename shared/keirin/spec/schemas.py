@@ -120,6 +120,9 @@ class JobSpecSchema(StrictSchema):
     name = _Name(validate=plain_text, allow_none=True)
     tags = fields.List(_Name(validate=plain_text), validate=validate.Length(max=32))
     priority = whole(-1000, 1000, doc="Of your own jobs, the highest goes first.")
+    webhook = fields.String(
+        validate=validate.Length(1, 2000), allow_none=True, metadata={"description": "A URL to tell when it ends."}
+    )
 
     def __init__(self, *, is_later_stage: bool = False, **options: Any) -> None:
         super().__init__(**options)

@@ -15,6 +15,7 @@ from keirin.store.garbage import unreferenced
 from keirin.store.migrate import migrate
 from keirin.store.tables import IdentityRow
 from keirin.store.tokens import configured_scopes
+from keirin.store.webhooks import listed_hosts
 
 log = logging.getLogger(__name__)
 
@@ -38,8 +39,8 @@ class Store:
         return Broker(self.settings, store_id=self._id)
 
     def check_settings(self) -> None:
-        """Refuse a bad URL or scope as a service starts, and not at its first task."""
-        _ = self.broker, self.blobs, configured_scopes(self.settings)
+        """Refuse a bad URL, scope or host as a service starts, and not at its first task."""
+        _ = self.broker, self.blobs, configured_scopes(self.settings), listed_hosts(self.settings)
 
     @contextmanager
     def read(self) -> Iterator[Transaction]:

@@ -98,6 +98,8 @@ def _configure_sqlite(connection: Any, _: Any) -> None:
     # Left to itself, the driver runs a SELECT outside the transaction, and updates based on it get lost.
     connection.isolation_level = None
     connection.execute("PRAGMA foreign_keys=ON")
+    # For searches. SQLite's own knows only ASCII.
+    connection.create_function("lower", 1, lambda text: text and str(text).casefold(), deterministic=True)
 
 
 def _begin_sqlite(connection: Connection) -> None:

@@ -49,6 +49,12 @@ def note_irreproducible(job: JobRow, reason: str) -> None:
     job.irreproducible = job.irreproducible or reason
 
 
+def set_priority(tx: Transaction, job: JobRow, priority: int) -> None:
+    job.priority = priority
+    for child in unfinished_children(tx, job):
+        set_priority(tx, child, priority)
+
+
 def pause(tx: Transaction, job: JobRow) -> None:
     """Chunks under way commit the epoch that they are in, and no other starts."""
     _require_unfinished(job, "paused")

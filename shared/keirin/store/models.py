@@ -19,9 +19,7 @@ INSIGHTS_VERSION = 1
 
 def order(tx: Transaction, job: JobRow, *contenders: DefinitionRow) -> ModelRow:
     """Have a worker pack the definition's best weights as they are now, or an ensemble from several's."""
-    model = ModelRow(id=new_id("mdl"), owner=job.owner, created_at=tx.now, status=ModelStatus.PACKING, job_id=job.id)
-    tx.add(model)
-    tx.flush()
+    model = _add(tx, job, status=ModelStatus.PACKING)
     tx.add_all(
         MemberRow(model_id=model.id, definition_id=row.id, epoch=row.best_epoch, weights=row.weights)
         for row in contenders
@@ -33,7 +31,16 @@ def order(tx: Transaction, job: JobRow, *contenders: DefinitionRow) -> ModelRow:
 def copy(tx: Transaction, job: JobRow, source: ModelRow) -> ModelRow:
     """A packed model as this job's own. The two share their blobs."""
     content = {key: getattr(source, key) for key in ("status", "manifest", "bundle", "insights", "validation")}
-    tx.add(model := ModelRow(id=new_id("mdl"), owner=job.owner, created_at=tx.now, job_id=job.id, **content))
+    return _add(tx, job, **content)
+
+
+def _add(tx: Transaction, job: JobRow, **content: Any) -> ModelRow:
+    """It starts with the name of its job, or of the nearest that this is a part of."""
+    named = job
+    while named.name is None and named.parent_id:
+        named = tx.get_one(JobRow, named.parent_id)
+    model = ModelRow(id=new_id("mdl"), owner=job.owner, created_at=tx.now, job_id=job.id, name=named.name, **content)
+    tx.add(model)
     tx.flush()
     return model
 

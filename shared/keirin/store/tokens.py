@@ -13,8 +13,7 @@ from keirin.store.ids import new_id
 from keirin.store.tables import TokenRow
 
 DEFAULT_OWNER = "default"
-CODE = "code"
-SCOPES = (CODE,)
+SCOPES = PREDICT, READ, WRITE, CODE = "predict", "read", "write", "code"  # each includes those before it
 
 
 def digest(token: str) -> str:
@@ -29,6 +28,11 @@ def create(tx: Transaction, owner: str = DEFAULT_OWNER, scopes: Iterable[str] = 
 
 def find(tx: Transaction, token: str) -> TokenRow | None:
     return tx.scalar(select(TokenRow).where(TokenRow.digest == digest(token), TokenRow.revoked_at.is_(None)))
+
+
+def granted(scopes: Iterable[str]) -> list[str]:
+    """With those that they include. A token that was made without any may write."""
+    return list(SCOPES[: max(map(SCOPES.index, scopes), default=SCOPES.index(WRITE)) + 1])
 
 
 def configured_scopes(settings: Settings) -> list[str]:

@@ -18,7 +18,8 @@ def for_server(settings: Settings) -> dict[str, str]:
     """A variable of any name goes too if it holds one of the stack's secrets."""
     urls = [url for url in (settings.database_url, settings.broker_url) if url]
     passwords = [password for url in urls if (password := urlsplit(url).password)]
-    others = [settings.token, settings.flower_password, *map(os.environ.get, ("AWS_SECRET_ACCESS_KEY", "PGPASSWORD"))]
+    others = [settings.token, settings.flower_password, settings.webhook_key]
+    others += map(os.environ.get, ("AWS_SECRET_ACCESS_KEY", "PGPASSWORD"))
     secrets = {*urls, *passwords, *map(unquote, passwords), *filter(None, others)}
     return {
         name: value

@@ -18,11 +18,11 @@ from keirin.store.database import Transaction
 from keirin.store.garbage import blob_keys
 from keirin.store.tables import AdditionRow, DatasetRow, JobRow, ModelRow
 from keirin.targets import TASKS
-from keirin_api import idempotency
+from keirin_api import filters, idempotency
 from keirin_api.context import current_store, owned
 from keirin_api.derived_datasets import derived, start_preparing
-from keirin_api.paging import PageQuerySchema, newest_first, page_schema
-from keirin_api.parsing import MULTIPART, Blueprint, a_file, packed, upload_name
+from keirin_api.paging import newest_first, page_schema
+from keirin_api.parsing import MULTIPART, Blueprint, NewNameSchema, a_file, packed, upload_name
 from keirin_api.records import DatasetSchema, accepted, dataset_record
 from keirin_api.waiting import polls
 
@@ -129,12 +129,12 @@ def create_dataset(given: dict[str, Any]) -> Any:
 
 
 @blueprint.get("")
-@blueprint.arguments(PageQuerySchema, location="query")
+@blueprint.arguments(filters.SearchQuerySchema, location="query")
 @blueprint.response(200, page_schema(DatasetSchema))
 def list_datasets(query: dict[str, Any]) -> Any:
     """List datasets, newest first."""
     with current_store().read() as tx:
-        return newest_first(tx, DatasetRow, query, dataset_record)
+        return newest_first(tx, DatasetRow, query, dataset_record, *filters.of_datasets(query))
 
 
 @blueprint.get("/<id:dataset_id>")
@@ -143,6 +143,17 @@ def get_dataset(dataset_id: str) -> Any:
     """Show a dataset, and how its file was read."""
     with current_store().read() as tx:
         return dataset_record(owned(tx, DatasetRow, dataset_id))
+
+
+@blueprint.patch("/<id:dataset_id>")
+@blueprint.arguments(NewNameSchema)
+@blueprint.response(200, DatasetSchema)
+def rename_dataset(given: dict[str, Any], dataset_id: str) -> Any:
+    """Rename a dataset. Models still record the name of its file."""
+    with current_store().write() as tx:
+        row = owned(tx, DatasetRow, dataset_id, lock=True)
+        row.title = given.get("name", row.title)
+        return dataset_record(row)
 
 
 @blueprint.delete("/<id:dataset_id>")

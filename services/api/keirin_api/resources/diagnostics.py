@@ -75,7 +75,7 @@ def get_debug(query: dict[str, Any], job_id: str, name: str) -> Any:
         }
 
 
-@blueprint.get("/models/<id:model_id>/insights")
+@blueprint.get("/models/<model:model_id>/insights")
 @blueprint.response(200, InsightsSchema)
 def get_insights(model_id: str) -> Any:
     """Show how a model did on the test part: intervals, figures by class, charts, importance and its worst mistakes."""

@@ -6,24 +6,28 @@ from typing import Any
 from flask import request
 from marshmallow import ValidationError
 
-from keirin.checks import input_error, number
+from keirin.checks import StrictSchema, input_error, number
 from keirin.errors import ConflictError
 from keirin.spec.hashing import for_hashing
 from keirin.spec.records import JobSpec
 from keirin.spec.schemas import JobSpecSchema
-from keirin.store import jobs
+from keirin.store import jobs, tags
 from keirin.store.database import Transaction
 from keirin.store.tables import JobRow
-from keirin_api import auth, idempotency
+from keirin_api import auth, filters, idempotency
 from keirin_api.context import current_store, owned
 from keirin_api.job_submission import submit
-from keirin_api.paging import PageQuerySchema, newest_first, page_schema
+from keirin_api.paging import newest_first, page_schema
 from keirin_api.parsing import Blueprint
 from keirin_api.records import JobSchema, accepted, job_record
 
 SPENT: dict[str, Any] = {"in": "header", "name": "Keirin-Seconds-Spent", "schema": {"type": "number", "minimum": 0}}
 
 blueprint = Blueprint("jobs", __name__, url_prefix="/v1/jobs")
+
+
+class JobChangeSchema(StrictSchema):
+    name, tags, priority = (JobSpecSchema().fields[key] for key in ("name", "tags", "priority"))
 
 
 @blueprint.post("")
@@ -38,12 +42,12 @@ def create_job(spec: JobSpec) -> Any:
 
 
 @blueprint.get("")
-@blueprint.arguments(PageQuerySchema, location="query")
+@blueprint.arguments(filters.JobQuerySchema, location="query")
 @blueprint.response(200, page_schema(JobSchema))
 def list_jobs(query: dict[str, Any]) -> Any:
     """List jobs, newest first."""
     with current_store().read() as tx:
-        return newest_first(tx, JobRow, query, lambda job: job_record(tx, job))
+        return newest_first(tx, JobRow, query, lambda job: job_record(tx, job), *filters.of_jobs(query))
 
 
 @blueprint.get("/<id:job_id>")
@@ -51,6 +55,22 @@ def list_jobs(query: dict[str, Any]) -> Any:
 def get_job(job_id: str) -> Any:
     """Show a job, and its winner once it has one."""
     return record_of(job_id)
+
+
+@blueprint.patch("/<id:job_id>")
+@blueprint.arguments(JobChangeSchema)
+@blueprint.response(200, JobSchema)
+def change_job(given: dict[str, Any], job_id: str) -> Any:
+    """Change a job's name, tags or priority."""
+
+    def change(tx: Transaction, job: JobRow) -> None:
+        job.name = given.get("name", job.name)
+        if "tags" in given:
+            tags.replace(tx, job, given["tags"])
+        if "priority" in given:
+            jobs.set_priority(tx, job, given["priority"])
+
+    return _change(job_id, change)
 
 
 @blueprint.delete("/<id:job_id>")

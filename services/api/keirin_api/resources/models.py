@@ -6,18 +6,18 @@ from flask import Response, send_file
 from flask_smorest.fields import Upload
 from marshmallow import fields
 
-from keirin.checks import StrictSchema
+from keirin.checks import StrictSchema, plain_text
 from keirin.errors import ConflictError, InputError, NotFoundError, quoted, suggest
 from keirin.model.bundle import Bundle
 from keirin.statuses import ENDED_JOB, ModelStatus
-from keirin.store import definitions, jobs, models
+from keirin.store import aliases, definitions, jobs, models
 from keirin.store.database import Transaction
 from keirin.store.ids import new_id
 from keirin.store.tables import DatasetRow, DefinitionRow, JobRow, ModelRow
-from keirin_api import idempotency
+from keirin_api import filters, idempotency
 from keirin_api.context import current_owner, current_store, owned, racing_job
-from keirin_api.paging import PageQuerySchema, newest_first, page_schema
-from keirin_api.parsing import MULTIPART, Blueprint, a_file, upload_name
+from keirin_api.paging import newest_first, page_schema
+from keirin_api.parsing import MULTIPART, Blueprint, NewNameSchema, a_file, upload_name
 from keirin_api.records import ModelSchema, accepted, model_record
 
 blueprint = Blueprint("models", __name__, url_prefix="/v1")
@@ -25,6 +25,7 @@ blueprint = Blueprint("models", __name__, url_prefix="/v1")
 
 class ModelImportSchema(StrictSchema):
     file = Upload(required=True, validate=a_file, metadata={"description": "A downloaded model's zip."})
+    name = fields.String(validate=plain_text)
 
 
 class ModelOrderSchema(StrictSchema):
@@ -48,7 +49,7 @@ def pack_model(given: dict[str, Any], job_id: str) -> Any:
         job = owned(tx, JobRow, racing.id, lock=True)
         return models.order(tx, job, kept_definition(tx, job, given.get("definition")))
 
-    return accepted(model_record(idempotency.create_once(ModelRow, given, create)), "models")
+    return accepted(_record_of(idempotency.create_once(ModelRow, given, create).id), "models")
 
 
 @blueprint.post("/models")
@@ -57,43 +58,55 @@ def pack_model(given: dict[str, Any], job_id: str) -> Any:
 @blueprint.response(202, ModelSchema)
 def import_model(given: dict[str, Any]) -> Any:
     """Import a downloaded model."""
-    file = given["file"]
+    file = given.pop("file")
     manifest = Bundle.unzip(file.stream, upload_name(file)).manifest
     file.stream.seek(0)
 
     def create(tx: Transaction, key: str) -> ModelRow:
         row = ModelRow(id=new_id("mdl"), owner=current_owner(), created_at=tx.now, status=ModelStatus.READY)
-        row.manifest, row.bundle = manifest, key
+        row.name, row.manifest, row.bundle = given.get("name"), manifest, key
         tx.add(row)
         return row
 
-    return accepted(model_record(idempotency.create_once(ModelRow, {}, create, [file])), "models")
+    return accepted(_record_of(idempotency.create_once(ModelRow, given, create, [file]).id), "models")
 
 
 @blueprint.get("/models")
-@blueprint.arguments(PageQuerySchema, location="query")
+@blueprint.arguments(filters.SearchQuerySchema, location="query")
 @blueprint.response(200, page_schema(ModelSchema))
 def list_models(query: dict[str, Any]) -> Any:
     """List models, newest first."""
     with current_store().read() as tx:
-        return newest_first(tx, ModelRow, query, model_record)
+        return newest_first(tx, ModelRow, query, lambda row: model_record(tx, row), *filters.of_models(query))
 
 
-@blueprint.get("/models/<id:model_id>")
+@blueprint.get("/models/<model:model_id>")
 @blueprint.response(200, ModelSchema)
 def get_model(model_id: str) -> Any:
     """Show a model and its scores."""
-    with current_store().read() as tx:
-        return model_record(owned(tx, ModelRow, model_id))
+    return _record_of(model_id)
 
 
-@blueprint.delete("/models/<id:model_id>")
+@blueprint.patch("/models/<model:model_id>")
+@blueprint.arguments(NewNameSchema)
+@blueprint.response(200, ModelSchema)
+def rename_model(given: dict[str, Any], model_id: str) -> Any:
+    """Rename a model. Its files stay as they are."""
+    with current_store().write() as tx:
+        model = owned(tx, ModelRow, model_id, lock=True)
+        model.name = given.get("name", model.name)
+        return model_record(tx, model)
+
+
+@blueprint.delete("/models/<model:model_id>")
 @blueprint.response(204)
 def delete_model(model_id: str) -> None:
-    """Delete a model."""
+    """Delete a model that has no alias."""
     with current_store().write() as tx:
         job = jobs.lock(tx, owned(tx, ModelRow, model_id).job_id)
         model = owned(tx, ModelRow, model_id, lock=True)
+        if names := aliases.names_of(tx, model):
+            raise ConflictError(f"Model {model.id} has the alias {quoted(names[0])}. Move or delete that first.")
         if job and job.model_id == model.id:
             if job.status not in ENDED_JOB:
                 raise ConflictError(f"Job {job.id} is still packing model {model.id}. Wait for it, or cancel it.")
@@ -101,7 +114,7 @@ def delete_model(model_id: str) -> None:
         models.remove(tx, model)
 
 
-@blueprint.get("/models/<id:model_id>/download")
+@blueprint.get("/models/<model:model_id>/download")
 @blueprint.response(200, {"type": "string", "format": "binary"}, content_type="application/zip")
 def download_model(model_id: str) -> Response:
     """Download a model's folder as a zip."""
@@ -111,7 +124,7 @@ def download_model(model_id: str) -> Response:
     return send_file(file, "application/zip", as_attachment=True, download_name=f"{model_id}.zip")
 
 
-@blueprint.get("/models/<id:model_id>/validation.csv")
+@blueprint.get("/models/<model:model_id>/validation.csv")
 @blueprint.response(200, {"type": "string"}, content_type="text/csv")
 def get_validation(model_id: str) -> Response:
     """Each validation row's number, label and out-of-fold prediction."""
@@ -122,6 +135,11 @@ def get_validation(model_id: str) -> Response:
             f"Model {model_id} has none: it was imported, or it or its dataset is from an older Keirin."
         )
     return send_file(current_store().blobs.open(model.validation), "text/csv", download_name="validation.csv")
+
+
+def _record_of(model_id: str) -> dict[str, Any]:
+    with current_store().read() as tx:
+        return model_record(tx, owned(tx, ModelRow, model_id))
 
 
 def ready_bundle(model: ModelRow) -> str:

@@ -40,7 +40,7 @@ _INSERT = insert(PredictionRow)
 _ANSWER = select(PredictionRow.status_code, PredictionRow.answer).where(_IS_ASKED)
 _DELETE = delete(PredictionRow).where(_IS_ASKED)
 
-blueprint = Blueprint("predictions", __name__, url_prefix="/v1/models/<id:model_id>")
+blueprint = Blueprint("predictions", __name__, url_prefix="/v1/models/<model:model_id>")
 
 
 @blueprint.post("/predict")
@@ -69,6 +69,8 @@ def compare(model_id: str) -> Response:
     """Compare the model with an `other` one, on labelled data that is sent as for an evaluation."""
     manifest = _manifest(model_id)
     given = sent_fields("compare", manifest)
+    with current_store().read() as tx:
+        given["other"] = owned(tx, ModelRow, given["other"], field="other").id  # it may be an alias
     check_comparable(manifest, _manifest(given["other"], field="other"))
     return _ask(model_id, manifest, given, evaluates=True)
 

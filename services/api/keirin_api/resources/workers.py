@@ -7,19 +7,14 @@ from typing import Any
 from marshmallow import Schema, fields
 from sqlalchemy import select
 
-from keirin.checks import plain_text
 from keirin.statuses import TaskStatus
 from keirin.store import workers
 from keirin.store.tables import DefinitionRow, JobRow, TaskRow, WorkerRow
 from keirin_api.context import current_owner, current_store
-from keirin_api.paging import PageQuerySchema, page, page_schema
+from keirin_api.paging import NamePageQuerySchema, page, page_schema
 from keirin_api.parsing import Blueprint
 
 blueprint = Blueprint("workers", __name__, url_prefix="/v1/workers")
-
-
-class WorkerQuerySchema(PageQuerySchema):
-    cursor = fields.String(validate=plain_text)
 
 
 class WorkerSchema(Schema):
@@ -36,7 +31,7 @@ class WorkerSchema(Schema):
 
 
 @blueprint.get("")
-@blueprint.arguments(WorkerQuerySchema, location="query")
+@blueprint.arguments(NamePageQuerySchema, location="query")
 @blueprint.response(200, page_schema(WorkerSchema))
 def list_workers(query: dict[str, Any]) -> Any:
     """List the workers' slots, by name."""

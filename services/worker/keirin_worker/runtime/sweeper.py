@@ -18,7 +18,7 @@ from keirin.store import Store, dispatch, evaluations, jobs, leases, workers
 from keirin.store.database import Transaction, is_unavailable
 from keirin.store.leases import Held
 from keirin.store.tables import EventRow, JobRow, TaskRow, WorkerRow
-from keirin_worker.runtime import garbage
+from keirin_worker.runtime import garbage, webhooks
 
 log = logging.getLogger(__name__)
 
@@ -39,8 +39,13 @@ def start(store: Store) -> None:
             _take(store, garbage.STEPS)  # first, since an embedded stack seldom lives for a whole period
             time.sleep(settings.orphan_seconds / 4)
 
+    def tell_forever() -> None:
+        while True:
+            time.sleep(settings.sweep_seconds)
+            _take(store, [webhooks.deliver])
+
     # Threads, since Celery's own timers stand still while the broker is down or a task runs.
-    for loop in (sweep_forever, tidy_forever):
+    for loop in (sweep_forever, tidy_forever, tell_forever):
         threading.Thread(target=loop, name=loop.__name__, daemon=True).start()
 
 

@@ -1,0 +1,98 @@
+"""What narrows the lists of jobs, datasets and models, as conditions in SQL."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from marshmallow import ValidationError, fields, validate, validates
+from sqlalchemy import ColumnElement, SQLColumnExpression, case, false, or_, select
+from sqlalchemy.orm import aliased
+
+from keirin.checks import choice, plain_text
+from keirin.statuses import JobStatus
+from keirin.store.tables import AliasRow, DatasetRow, JobRow, ModelRow, TagRow
+from keirin_api.context import current_owner
+from keirin_api.paging import PageQuerySchema
+
+Condition = ColumnElement[bool]
+
+_MOST_WORDS = 10
+
+
+def _text(doc: str) -> fields.String:
+    return fields.String(validate=plain_text, metadata={"description": doc})
+
+
+class SearchQuerySchema(PageQuerySchema):
+    q = fields.String(metadata={"description": "Words that must all be found, in any case."})
+
+    @validates("q")
+    def _few_words(self, text: str, **_: Any) -> None:
+        if text:
+            plain_text(text)
+        if len(text.split()) > _MOST_WORDS:
+            raise ValidationError(f"A search takes {_MOST_WORDS} words at most.")
+
+
+class JobQuerySchema(SearchQuerySchema):
+    status = fields.List(choice(map(str, JobStatus)), metadata={"description": "Any of these."})
+    tag = fields.List(_text("A job must have all of them."), validate=validate.Length(max=32))
+    label = _text("That it predicts, or one of its parts does.")
+    parent = _text("`none`, or the id of a job.")
+
+
+def of_jobs(query: Mapping[str, Any]) -> Iterator[Condition]:
+    if query.get("status"):
+        yield JobRow.status.in_(query["status"])
+    for tag in query.get("tag", ()):
+        yield _tagged(TagRow.tag == tag)
+    if "label" in query:
+        yield _or_a_part(JobRow.label == query["label"])
+    if "parent" in query:
+        yield JobRow.parent_id == (None if query["parent"] == "none" else query["parent"])
+    # A spec may be long, and only that of a job without a dataset names a function.
+    function = case((JobRow.dataset_id.is_(None), JobRow.spec["code"]["function"].as_string()))
+    for word in _words(query):
+        of_data = select(DatasetRow).where(DatasetRow.id == JobRow.dataset_id, _names_dataset(word)).exists()
+        found = _holds(word, JobRow.name, JobRow.label, function) | _tagged(_holds(word, TagRow.tag)) | of_data
+        yield _starts(JobRow.id, word) | _or_a_part(found)
+
+
+def of_datasets(query: Mapping[str, Any]) -> Iterator[Condition]:
+    for word in _words(query):
+        yield _names_dataset(word) | _holds(word, DatasetRow.profile["label"].as_string())
+
+
+def of_models(query: Mapping[str, Any]) -> Iterator[Condition]:
+    label, data = ModelRow.manifest["label"].as_string(), ModelRow.manifest["made", "data", "name"].as_string()
+    for word in _words(query):
+        is_aliased = select(AliasRow).where(AliasRow.model_id == ModelRow.id, _holds(word, AliasRow.name)).exists()
+        yield _starts(ModelRow.id, word) | _holds(word, ModelRow.name, label, data) | is_aliased
+
+
+def _words(query: Mapping[str, Any]) -> list[str]:
+    return str(query.get("q", "")).split()
+
+
+def _holds(word: str, *texts: SQLColumnExpression[Any]) -> Condition:
+    return or_(*(text.icontains(word, autoescape=True) for text in texts))
+
+
+def _starts(row_id: SQLColumnExpression[str], word: str) -> Condition:
+    """Only a word with the underscore counts, or "job" would find every job."""
+    return row_id.istartswith(word, autoescape=True) if "_" in word else false()
+
+
+def _names_dataset(word: str) -> Condition:
+    return _starts(DatasetRow.id, word) | _holds(word, DatasetRow.name, DatasetRow.title)
+
+
+def _tagged(condition: Condition) -> Condition:
+    return select(TagRow).where(TagRow.job_id == JobRow.id, condition).exists()
+
+
+def _or_a_part(condition: Condition) -> Condition:
+    """The jobs that meet the condition, and those that they are a part of."""
+    found = select(JobRow.id, JobRow.parent_id).where(JobRow.owner == current_owner(), condition).cte(recursive=True)
+    parent = aliased(JobRow)
+    found = found.union(select(parent.id, parent.parent_id).join(found, parent.id == found.c.parent_id))
+    return JobRow.id.in_(select(found.c.id))
