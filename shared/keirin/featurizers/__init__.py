@@ -53,6 +53,10 @@ class ColumnFeaturizer:
     def file(self) -> BackboneFile | None:
         return BackboneFile(self.backbone, self.kind, is_frozen=True) if self.backbone else None
 
+    def embedding_width(self, n_features: int) -> int:
+        """How many of its first features say how alike two cells are. A text's others pick out single words."""
+        return n_features // 2 if self.kind == "text" else n_features
+
     def n_pieces(self, n_rows: int) -> int:
         return min(-(-n_rows // (_ROWS_PER_PIECE[self.kind] if self.backbone else _SUMMARIES_PER_PIECE)), MOST_PIECES)
 

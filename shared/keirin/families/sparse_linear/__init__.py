@@ -18,13 +18,14 @@ class SparseLinearSchema(InputsSchema):
     l2 = number(above=0, most=1e12, load_default=2.0)
     l2_factor = number(above=0, most=1, load_default=0.4)
     steps = whole(1, 1000, load_default=15)
-    feature_weight = number(above=0, most=100, load_default=1.3)
+    feature_weight = number(above=0, most=100, load_default=0.9)
+    kernel_weight = number(least=0, most=100, load_default=1.7)
 
 
 class SparseLinear(FeaturizedFamily):
     schema = SparseLinearSchema
     losses = ("squared_hinge", "mse")
-    space: Mapping[str, Any] = {"l2": {"float": [0.5, 8], "log": True}, "feature_weight": {"float": [0.7, 2.5]}}
+    space: Mapping[str, Any] = {"l2": {"float": [0.5, 8], "log": True}, "kernel_weight": {"float": [0.5, 3]}}
 
     def training(self, params: Params) -> dict[str, Any]:
         return {"epochs": 6, "patience": 2}

@@ -2,30 +2,38 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from keirin.families.sparse_linear.design import Dense, Design, Rows, outputs_of
-from keirin.featurizers import Featurizer
+from keirin.featurizers import ColumnFeaturizer
 from keirin.learning.context import ChunkContext
 from keirin.plugins import Fold
 from keirin.plugins.definition import Params
 from keirin.plugins.learner import Arrays
 
 _TINY = 1e-20
+_JITTER = 1e-3  # on a kernel's diagonal, for landmarks that are copies of each other
+
+
+class _Prepared(NamedTuple):
+    """The likenesses of `train` are whitened by `factors`, which makes the penalty the kernel's (Nyström's method)."""
+
+    design: Design
+    train: Rows
+    validation: Rows
+    factors: list[tuple[slice, Tensor]]  # some columns, counted from the end, and their kernel's Cholesky factor
 
 
 class SparseLinearLearner:
-    def __init__(self, params: Params, fold: Fold, context: ChunkContext, featurizers: Sequence[Featurizer]) -> None:
+    def __init__(
+        self, params: Params, fold: Fold, context: ChunkContext, featurizers: Sequence[ColumnFeaturizer]
+    ) -> None:
         torch.set_num_threads(context.threads)
-        self._params, self._fold, self._on_step, self._keys = (
-            params,
-            fold,
-            context.on_step,
-            [f.key for f in featurizers],
-        )
+        self._params, self._fold, self._on_step, self._featurizers = params, fold, context.on_step, featurizers
         target, train = fold.target, fold.train
         targets = target.encode(train.labels)
         if targets.ndim == 1:
@@ -35,7 +43,7 @@ class SparseLinearLearner:
         self._solution: Tensor | None = None
 
     def train_epoch(self, epoch: int) -> float:
-        l2, rows = self._params["l2"] * self._params["l2_factor"] ** (epoch - 1), self._prepared[1]
+        l2, rows = self._params["l2"] * self._params["l2_factor"] ** (epoch - 1), self._prepared.train
         dense, n_sparse = torch.tensor(rows.dense), rows.sparse.shape[1]
 
         def times(solution: Tensor) -> Tensor:
@@ -59,10 +67,14 @@ class SparseLinearLearner:
         return ((margins - self._targets).square() * self._counted(margins)).mean().item()
 
     def validate(self) -> Dense:
-        return outputs_of(self._prepared[2], self.weights(), self._fold.target)
+        return outputs_of(self._prepared.validation, self.weights(), self._fold.target)
 
     def weights(self) -> Arrays:
-        return self._prepared[0].arrays | self.checkpoint()
+        assert self._solution is not None
+        weight = self._solution.clone()
+        for columns, factor in self._prepared.factors:
+            weight[columns] = torch.linalg.solve_triangular(factor.T, weight[columns], upper=True)
+        return self._prepared.design.arrays | {"weight": weight.numpy()}
 
     def checkpoint(self) -> Arrays:
         return {} if self._solution is None else {"weight": self._solution.numpy()}
@@ -84,17 +96,32 @@ class SparseLinearLearner:
         return lengths
 
     @cached_property
-    def _prepared(self) -> tuple[Design, Rows, Rows]:
+    def _prepared(self) -> _Prepared:
         """Kept with the fold, for the next chunk."""
-        fold, key = self._fold, repr([self._params["inputs"], self._params["feature_weight"]])
-        train, validation = ([part.inputs[key] for key in self._keys] for part in (fold.train, fold.validation))
-        if key not in fold.cache:
-            design, rows = Design.fit(self._params, fold.shape, fold.train.inputs, train)
-            for stale in list(fold.cache)[:-1]:
-                del fold.cache[stale]
-            fold.cache[key] = design, rows, design.rows(fold.validation.inputs, validation)
-        prepared: tuple[Design, Rows, Rows] = fold.cache[key]
+        cache, key = (
+            self._fold.cache,
+            repr([self._params[key] for key in ("inputs", "feature_weight", "kernel_weight")]),
+        )
+        if key not in cache:
+            for stale in list(cache)[:-1]:
+                del cache[stale]
+            cache[key] = _prepare(self._params, self._fold, self._featurizers)
+        prepared: _Prepared = cache[key]
         return prepared
+
+
+def _prepare(params: Params, fold: Fold, featurizers: Sequence[ColumnFeaturizer]) -> _Prepared:
+    train, validation = ([part.inputs[one.key] for one in featurizers] for part in (fold.train, fold.validation))
+    widths = [one.embedding_width(block.shape[1]) for one, block in zip(featurizers, train, strict=True)]
+    design, rows = Design.fit(params, fold.shape, fold.train.inputs, train, widths)
+    factors, end = [], -1
+    for kernel in reversed(design.kernels(len(train))):
+        columns, end = slice(end - len(kernel), end), end - len(kernel)
+        factor = torch.linalg.cholesky(torch.tensor(kernel) + _JITTER * torch.eye(len(kernel)))
+        whitened = torch.linalg.solve_triangular(factor.T, torch.tensor(rows.dense[:, columns]), upper=True, left=False)
+        rows.dense[:, columns] = whitened.numpy()
+        factors.append((columns, factor))
+    return _Prepared(design, rows, design.rows(fold.validation.inputs, validation), factors)
 
 
 def _dots(one: Tensor, other: Tensor) -> Tensor:
