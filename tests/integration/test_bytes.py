@@ -77,7 +77,7 @@ def test_chunk_size_changes_no_bit_of_a_net_of_bytes(api, messages):
     assert outcomes[0] == outcomes[1]
 
 
-def test_they_join_a_tables_portfolio_only_where_text_is_all_there_is(api, messages):
+def test_they_join_a_tables_portfolio_only_when_asked_for(api, messages):
     def families(table, **spec):
         path = api.start(api.dataset(table, kind="text=text", label="loud"), race={"max_epochs": 1}, **spec)
         api.deliver(*api.messages.pop())
@@ -86,7 +86,7 @@ def test_they_join_a_tables_portfolio_only_where_text_is_all_there_is(api, messa
         return listed
 
     beside = messages.assign(n=np.arange(300) % 7)
-    assert {"perceiver", "byte_convnet", "trees"} <= families(messages)
+    assert families(messages) == {"sparse_linear"}
     assert not {"perceiver", "byte_convnet"} & families(beside)
     assert families(beside, families=["perceiver"]) == {"perceiver"}
 

@@ -35,7 +35,8 @@ def reopened(dataset):
 def planned_setup(folder, definition, task="binary", device="cpu"):
     """The definition on one fold of a made-up table, in a race of eight epochs."""
     table = read_table(samples.csv_file(folder, task))
-    dataset = prepare(table, describe(table), DatasetOptions(folds=1))
+    options = DatasetOptions(folds=1, task=task)
+    dataset = prepare(table, describe(table, options), options)
     spec = load_spec({"dataset": "-", "definitions": [definition], "race": {"max_epochs": 8}})
     plan, (planned,) = plan_job(spec, dataset.profile, dataset.parts)
     return Setup(planned, plan, dataset.encoded, plan.target(dataset.profile), device)

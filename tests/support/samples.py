@@ -26,6 +26,9 @@ def frame(task="binary", n_rows=600, seed=0):
         "binary": np.where(signal > 0.5, "yes", "no"),
         "multiclass": np.array(["low", "middle", "high"])[np.digitize(signal, [-0.5, 0.5])],
         "regression": (1000 + 100 * signal).round(2),
+        "multilabel": [
+            "|".join(np.array(["tall", "wide", "red"])[row]) for row in np.c_[height > 0, width > 0.5, colour == "red"]
+        ],
     }[task]
     table = pd.DataFrame({"height": height, "width": width, "colour": colour, "label": label})
     table.loc[random.rand(n_rows) < 0.05, "width"] = np.nan

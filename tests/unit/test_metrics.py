@@ -169,9 +169,9 @@ def test_decision_weights_that_favour_rare_classes_raise_macro_f1():
 def test_calibration_finds_the_true_chances_again(sharpness, shift):
     logits, truth = drawn(20_000, [1, 0, -1])
     distorted = chances(sharpness * logits + [0, 0, shift])
-    calibration = fit_calibration(scorer_of(truth, "multiclass"), distorted, with_offsets=bool(shift))
+    calibration = fit_calibration(scorer := scorer_of(truth, "multiclass"), distorted, with_offsets=bool(shift))
     assert calibration.temperature == pytest.approx(sharpness, rel=0.05)
-    assert np.abs(calibrated(distorted, calibration) - chances(logits)).mean() < 0.01
+    assert np.abs(calibrated(distorted, calibration, scorer.target) - chances(logits)).mean() < 0.01
 
 
 @given(st.integers(1, 6), st.integers(0, 10_000))

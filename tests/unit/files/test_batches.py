@@ -146,7 +146,7 @@ def test_files_without_the_models_classes_cannot_be_scored(of_files, zipped, tex
 @pytest.mark.parametrize("key", ["width", "height", "channels"])
 @pytest.mark.parametrize("value", [0, -1, 1025, 10**30, 3.0, "3", True, None, [3]])
 def test_a_model_with_an_impossible_image_size_is_damaged(of_media, zipped, key, value):
-    with pytest.raises(InputError, match=f"model is damaged: its images' {key} must be"):
+    with pytest.raises(InputError, match=f"model is damaged: its files' {key} must be"):
         read(replace(of_media, format=of_media.format | {key: value}), zipped({"a.png": PNG}))
 
 

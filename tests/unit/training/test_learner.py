@@ -67,7 +67,7 @@ def test_every_loss_learns(tmp_path, loss):
     learner = new_learner(setup)
     train(learner, 8)
     scores = validation_scores(setup, learner)
-    assert scores.get("auc", 1) > 0.9 and scores.get("r2", 1) > 0.7
+    assert scores.get("auc", 1) > 0.9 and scores.get("micro_f1", 1) > 0.9 and scores.get("r2", 1) > 0.7
 
 
 def test_a_last_batch_of_one_row_does_not_break_batch_norm(tmp_path):

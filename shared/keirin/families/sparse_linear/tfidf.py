@@ -63,10 +63,16 @@ def _counts(contents: Contents, opening: int) -> sparse.csr_array:
             for rows, buckets in texts.grams()
             for is_word in [buckets < N_WORD_BUCKETS]
         ]
-        runs = _runs([text[:opening] for text in texts.cells.to_pylist()])
+        folded = zip(texts.cells.to_pylist(), cells, strict=True)
+        runs = _runs([f"{text[:opening]} {_with_capitals(cell[:opening])}" for text, cell in folded])
         places = tuple(np.concatenate(one).astype(np.int32) for one in zip(*words, *runs, strict=True))
         blocks.append(sparse.csr_array((np.ones(len(places[0]), "f"), places), shape=(len(cells), _N_BUCKETS)))
     return sparse.vstack(blocks, format="csr")
+
+
+def _with_capitals(text: str) -> str:
+    """The words whose case is more than a sentence's or a name's. They count again, as they are written."""
+    return " ".join(word for word in text.split() if word[1:] != word[1:].lower())
 
 
 def _runs(texts: list[str]) -> list[tuple[NDArray[np.int64], NDArray[np.int64]]]:
