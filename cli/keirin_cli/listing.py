@@ -14,6 +14,7 @@ LISTED = {
     "compare": ("models", "Tell whether one model is better than another, on labelled DATA."),
     "inspect": ("inspecting", "Show how DATA is read, without training."),
     "export": ("export", "Save MODEL as an ONNX graph, or for MLflow."),
+    "serve": ("serve", "Answer predictions of MODEL over HTTP, with no other service."),
     "up": ("services", "Run the whole stack on 127.0.0.1, until Ctrl-C."),
     "api": ("services", "Run the HTTP API alone."),
     "worker": ("services", "Run workers alone: a process for each queue, and --workers for train."),

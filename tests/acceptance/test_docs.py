@@ -33,8 +33,9 @@ from keirin.spec.training_schema import TrainingSchema
 from keirin.store.migrate import HEAD
 from keirin.store.models import INSIGHTS_VERSION
 from keirin.tuning import archive
+from keirin_api import prediction_bodies as predictions
 from keirin_api import records
-from keirin_api.resources import datasets, diagnostics, predictions, workers
+from keirin_api.resources import datasets, diagnostics, workers
 from keirin_cli.listing import LISTED
 from keirin_cli.main import main
 from tests.support import commands, servers

@@ -11,9 +11,14 @@ from tests.deploy import files
 pytestmark = pytest.mark.everyday
 
 NOT_FOR_THE_API = {
+    "a2wsgi",
     "chardet",
     "cloudpickle",
+    "httptools",
     "httpx",
+    "narwhals",
+    "scipy",
+    "soundfile",
     "lightgbm",
     "optuna",
     "pathspec",
@@ -24,6 +29,9 @@ NOT_FOR_THE_API = {
     "rich",
     "safetensors",
     "torch",
+    "uvicorn",
+    "uvicorn-worker",
+    "uvloop",
 }
 DEPENDENCIES, EXTRAS = files.PROJECT["project"]["dependencies"], files.PROJECT["project"]["optional-dependencies"]
 

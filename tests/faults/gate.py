@@ -1,4 +1,4 @@
-"""Loss plugins that let a test ration training steps, so that no race ends before its fault, however slow the test."""
+"""Plugins that let a test ration training steps, so that no race ends before its fault, however slow the test."""
 
 import mmap
 import os
@@ -7,6 +7,8 @@ import signal
 import time
 from pathlib import Path
 
+from keirin.families.sparse_linear import SparseLinear
+from keirin.featurizers import ColumnFeaturizer
 from keirin.losses.classification import CrossEntropy
 
 _TAKEN, _ALLOWED = range(2)
@@ -47,6 +49,20 @@ class Deadly(CrossEntropy):
         os.kill(os.getpid(), signal.SIGKILL)
 
 
+class GatedFeaturizer(ColumnFeaturizer):
+    def n_pieces(self, n_rows):
+        return 4
+
+    def open(self, context):
+        Gate(os.environ["FAULT_GATE"]).take_step()
+        return super().open(context)
+
+
+class OnGatedFeatures(SparseLinear):
+    def featurizers(self, params):
+        return [GatedFeaturizer(**vars(one)) for one in super().featurizers(params)]
+
+
 def install(folder):
     """Return a shut gate, and the environment in which a service finds it and the plugins."""
     metadata = folder / "fault_gate-0.dist-info"
@@ -54,6 +70,7 @@ def install(folder):
     (metadata / "METADATA").write_text("Name: fault-gate\nVersion: 0\n")
     (metadata / "entry_points.txt").write_text(
         "[keirin.losses]\ngated = fault_gate:Gated\ndeadly = fault_gate:Deadly\n"
+        "[keirin.families]\non_gated_features = fault_gate:OnGatedFeatures\n"
     )
     shutil.copy(__file__, folder / "fault_gate.py")
     (folder / "gate").write_bytes(bytes(16))

@@ -73,7 +73,7 @@ def test_a_text_can_predict_a_number(api):
     [
         {"family": "sparse_linear", "params": {"pretrained": True}},
         {"family": "featurized", "params": {"pretrained": True, "params": {"min_rows_per_leaf": 3}}},
-        {"family": "tuned_encoder", "training": {"lr": 0.1}},
+        {"family": "tuned_encoder", "training": {"lr": 0.1, "steps_per_epoch": 25}},
     ],
     ids=lambda one: one["family"],
 )
@@ -117,7 +117,7 @@ def test_a_text_that_is_not_english_gets_the_last_backbone_and_a_budget_lets_tun
 
 def test_a_folder_of_texts_is_read_as_text_in_any_encoding_unless_bytes_are_asked_for(api, tmp_path):
     job = api.race_on(uploaded(api, tmp_path, contents.text_files()), race=QUICK)
-    assert job["winner"]["family"] == "sparse_linear"
+    assert job["winner"]["name"] == "sparse-linear"
     plain, wide = (
         api.model(job).predict_proba(pictures.write_folder(tmp_path / name, contents.text_files(9, 1, name)))
         for name in ("utf-8", "utf-16")
@@ -173,11 +173,12 @@ def test_sounds_race_by_default_and_can_still_be_read_as_bytes(api, tmp_path, pr
 @pytest.mark.parametrize("medium", ["image", "audio"])
 def test_a_mixed_model_beats_each_that_lacks_a_column(api, tmp_path, medium):
     def accuracy(**form):
-        return api.race_on(uploaded(api, tmp_path, files, test_size=0.3, **form), **SPARSE)["winner"]["test"][
-            "accuracy"
-        ]
+        return api.race_on(uploaded(api, tmp_path, files, test=(test.open("rb"), test.name), **form), **SPARSE)[
+            "winner"
+        ]["test"]["accuracy"]
 
-    files = contents.with_table(*contents.mixed(300, medium=medium))
+    files, unseen = (contents.with_table(*contents.mixed(n, n, medium=medium)) for n in (160, 100))
+    test = pictures.write_zip(tmp_path / "test.zip", unseen)
     assert accuracy() > 0.1 + max(accuracy(drop=name, label="label") for name in ("amount", "note", medium))
 
 
@@ -200,7 +201,7 @@ def test_features_are_computed_once_and_no_order_copy_or_chunk_size_changes_the_
 ):
     computed, compute = [], Features.piece
     monkeypatch.setattr(Features, "piece", lambda self, n: computed.append(n) or compute(self, n))
-    files = pictures.write_zip(tmp_path / "data.zip", contents.with_table(*contents.mixed(160, medium="audio")))
+    files = pictures.write_zip(tmp_path / "data.zip", contents.with_table(*contents.mixed(180, medium="audio")))
     dataset = api.dataset_of_files(files, folds=2)
     calm = api.start(dataset, **FEATURIZED, race={"policy": "none", "max_epochs": 2, "epochs_per_chunk": 2})
     api.run()

@@ -57,7 +57,7 @@ def sounds(n_each=14, *, start=0, form="WAV", **saving):
 
 
 def mixed(n_rows=240, seed=0, *, rule="most", medium="image"):
-    """A table and its files. A number, a text and a file each vote, and the label is whether `most` or an `odd` number do."""
+    """A table and its files. A number, a text and a file each say yes or no. The label asks for `most`, or `odd`."""
     random = np.random.RandomState(seed)
     amounts, votes = random.normal(size=n_rows).round(3), random.rand(2, n_rows) < 0.5
     n_votes = votes.sum(0) + (amounts > 0)

@@ -104,7 +104,7 @@ def n_spare_slots(tx: Transaction, plan: Plan) -> int:
 def awaits_features(tx: Transaction, job: JobRow, row: DefinitionRow) -> bool:
     """Whether its features are not all there. If nobody is computing the rest, that is now enqueued in its name."""
     featurizers = () if row.epoch or job.code else load_family(row.spec.family).featurizers(row.spec.params)
-    return sum(_awaits(tx, job, row, featurizer) for featurizer in featurizers) > 0
+    return any(_awaits(tx, job, row, one) for one in featurizers)  # one at a time, as pieces are known by number
 
 
 def _awaits(tx: Transaction, job: JobRow, row: DefinitionRow, featurizer: Featurizer) -> bool:

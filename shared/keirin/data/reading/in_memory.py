@@ -12,7 +12,7 @@ from keirin.data.cells.table import Table
 from keirin.data.profile import Profile
 from keirin.data.reading.decimals import decimal_record, trained_marks
 from keirin.data.reading.frames import frame_of, is_row, transposed
-from keirin.data.reading.objects import text_column, unnested
+from keirin.data.reading.objects import listed_table, text_column, unnested
 from keirin.errors import InputError, quoted
 
 SOURCE = "The input"
@@ -22,6 +22,8 @@ MOST_EXTRA_KEYS = 100
 
 def table_from_records(records: Any, *, like: Profile) -> Table:
     """A table from a list of dicts, a DataFrame, or a 2-D array or list of lists. Rows count from 1."""
+    if (few := listed_table(records, like, SOURCE)) is not None:
+        return few
     columns, n_rows = _columns(records, like)
     trained = trained_marks(like, list(columns))
     cells, marks = {}, {}

@@ -43,8 +43,11 @@ def training_table(catalogue: Catalogue, options: DatasetOptions) -> Found | Non
     kinds = _media_columns(table, options)
     paths = map(catalogue.path, range(len(catalogue)))
     folders = {path.rpartition("/")[0] for path in paths if names.medium_of([path]) and not names.LITTER.search(path)}
-    is_table = kinds and (is_asked or len(kinds) >= len(folders))
-    return Found(attach(table, kinds, files), files) if is_table else None
+    if not (kinds and (is_asked or len(kinds) >= len(folders))):
+        return None
+    dropped = match_names(list(options.drop), table.names).values()
+    table = replace(table, format=table.format | {"media": {}})  # so that later rows may come with files too
+    return Found(attach(table, {name: kind for name, kind in kinds.items() if name not in dropped}, files), files)
 
 
 def read_like(path: Path, like: Profile, *, source: str | None, encoding: str | None, beside: Files | None) -> Table:
@@ -93,7 +96,7 @@ def _read(catalogue: Catalogue, tables: dict[str, int], part: str, like: Profile
 
 def _media_columns(table: Table, options: DatasetOptions) -> dict[str, str]:
     given = {name: options.kinds[asked] for asked, name in match_names(list(options.kinds), table.names).items()}
-    others = [*options.drop, options.label or table.names[-1], *filter(None, (options.group, options.weight))]
+    others = [options.label or table.names[-1], *filter(None, (options.group, options.weight))]
     sample, left_out = table.sample(_N_SAMPLED), match_names(others, table.names).values()
     kinds = {
         name: given.get(name) or names.medium_of(sample.text(name)) for name in table.names if name not in left_out
