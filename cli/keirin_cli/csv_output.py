@@ -15,6 +15,7 @@ import click
 import msgspec
 
 from keirin.errors import InputError
+from keirin.model.csv_cells import without_controls
 from keirin_cli.signals import sigterm_interrupts
 
 _BATCH_ROWS = 256
@@ -26,8 +27,8 @@ def write_csv(out: str | None, header: Sequence[str], rows: Iterable[Sequence[An
         with _drafted(Path(out).resolve()) if _is_replaceable(out) else click.open_file(out, "wb") as file:
             text = io.TextIOWrapper(file, "utf-8", newline="")
             writer = csv.writer(text, lineterminator="\n")
-            writer.writerow(header)
-            remaining = iter(rows)
+            writer.writerow(_shown(header) if file.isatty() else header)
+            remaining = map(_shown, rows) if file.isatty() else iter(rows)
             while batch := list(islice(remaining, _BATCH_ROWS)):
                 if lines := _unquoted(batch, len(header)):
                     text.write(lines)
@@ -50,6 +51,10 @@ def spelled(column: list[Any]) -> list[Any]:
     for row in np.flatnonzero(~((sizes >= 1e-4) & (sizes < 1e16))):  # JSON spells exponents another way, and has no NaN
         texts[row] = repr(column[row])
     return texts
+
+
+def _shown(row: Sequence[Any]) -> Sequence[Any]:
+    return [without_controls(cell) if isinstance(cell, str) else cell for cell in row]
 
 
 def _unquoted(rows: list[Sequence[Any]], n_columns: int) -> str | None:

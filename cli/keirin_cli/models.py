@@ -61,7 +61,7 @@ def predict(
     header += [
         f"{key}_{n + 1}" for n in range(min(question.explain or 0, asked.n_columns)) for key in ("reason", "effect")
     ]
-    write_csv(out, header, asked.rows)
+    write_csv(out, [*asked.first, *map(as_text, header[len(asked.first) :])], _with_labels_as_text(asked))
 
 
 @click.command()
@@ -119,6 +119,13 @@ class _Answers(NamedTuple):
     first: Sequence[str]  # the names of the columns that come before the prediction
     rows: Iterable[Sequence[Any]]  # their cells, and then those of the answer
     n_columns: int = 0  # that the model reads
+
+
+def _with_labels_as_text(asked: _Answers) -> Iterable[Sequence[Any]]:
+    if all(name[:1].isalnum() and name.isprintable() for name in asked.classes):  # as most are, which saves the time
+        return asked.rows
+    place = len(asked.first)
+    return ([*row[:place], as_text(row[place]), *row[place + 1 :]] for row in asked.rows)
 
 
 def _open(bundle: Bundle) -> "Predictor":

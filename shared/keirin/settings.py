@@ -33,6 +33,8 @@ class Settings:
         "sentence-transformers/all-MiniLM-L6-v2,sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
     )
     audio_backbones: str = "openai/whisper-tiny,openai/whisper-base"
+    quota_gib: float = 0.0  # that each owner may store. 0: any amount
+    quota_jobs: int = 0  # that each owner may have unfinished. 0: any number
     cache_gib: float = 4.0  # of blobs from S3
     lease_seconds: float = 30.0
     sweep_seconds: float = 1.0

@@ -30,7 +30,7 @@ def test_flower_shows_each_chunk_to_those_who_have_the_password(request, broker)
         login = tuple(login)
         for path in ("/", "/tasks", "/api/tasks", "/api/workers"):
             assert get(flower + path).status_code == get(flower + path, auth=("keirin", "guess")).status_code == 401
-        until(lambda: len(get(f"{flower}/workers?json=1", auth=login).json()["data"]) == 4)
+        until(lambda: len(get(f"{flower}/workers?json=1", auth=login).json()["data"]) == 5)
 
         definitions = [samples.definition(MARKUP), samples.definition("split", shards=2)]
         race = {"policy": "none", "max_epochs": 3, "epochs_per_chunk": 2}
@@ -64,7 +64,8 @@ def test_workers_are_listed_and_their_work_is_shown_to_its_owner_alone(server, e
     def busy(token):
         return [worker for worker in listed(token) if worker["status"] == "busy"]
 
-    until(lambda: sorted(w["queue"] for w in listed(other)) == ["predict", "prepare", "schedule", "train", "train"])
+    queues = ["bulk", "predict", "prepare", "schedule", "train", "train"]
+    until(lambda: sorted(w["queue"] for w in listed(other)) == queues)
     ours, theirs = (until(lambda token=token: busy(token))[0] for token in (server.env["KEIRIN_TOKEN"], other))
     assert (ours["job"], ours["queue"]) == (endless_job, "train") and "learns" in ours["definition"] and ours["device"]
     assert (theirs["job"], theirs["definition"]) == (None, None)

@@ -7,7 +7,14 @@ from random import Random
 
 import pytest
 
-from keirin.runtime.broker import COMPUTE_FEATURES, EVALUATE_FINALIST, QUEUES, SCREEN_CANDIDATES, TRAIN_AHEAD
+from keirin.runtime.broker import (
+    COMPUTE_FEATURES,
+    EVALUATE_FINALIST,
+    PREDICT_BULK,
+    QUEUES,
+    SCREEN_CANDIDATES,
+    TRAIN_AHEAD,
+)
 from tests.faults import faults
 from tests.faults.cluster import CONTROL_QUEUES
 from tests.faults.doubling import doubled
@@ -118,7 +125,7 @@ def test_every_message_from_upload_to_prediction_may_come_twice(cluster, undistu
         race = Race(cluster, upload(cluster))
         assert race.finish() == undisturbed
         assert len(client.predict(race.id, [{"height": 1, "width": 0, "colour": "red"}])) == 1
-        unused = {COMPUTE_FEATURES, SCREEN_CANDIDATES, EVALUATE_FINALIST}
+        unused = {COMPUTE_FEATURES, SCREEN_CANDIDATES, EVALUATE_FINALIST, PREDICT_BULK}
         until(
             lambda: {task for task, _ in messages} | {TRAIN_AHEAD} == QUEUES.keys() - unused
         )  # that needs spare slots

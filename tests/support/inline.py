@@ -14,6 +14,7 @@ from keirin.store import Store, tokens
 from keirin_api.app import create_app
 from keirin_worker.runtime.consumer import _MODULES
 from keirin_worker.runtime.slot import Slot, SlotConfig
+from keirin_worker.runtime.turns import Turns
 from tests.support import samples
 
 
@@ -28,6 +29,7 @@ class Inline:
         )
         self.app = create_app(self.store)
         self.slot = self.new_slot("first")
+        self.turns = {queue: Turns(self.store, queue) for queue in broker.QUEUES.values()} | {"train": self.slot.turns}
         self.http = self.client_of("ada")
 
     def new_slot(self, name):
@@ -42,9 +44,9 @@ class Inline:
         return client
 
     def _send(self, task, subject, caption=None, queue=None):
-        if queue:
+        if queue not in (None, broker.QUEUES[task]):
             self.elsewhere[queue].append((task, subject))
-        elif task == broker.PREDICT:  # the request is waiting for it, on this very thread
+        elif task in (broker.PREDICT, broker.PREDICT_BULK):  # the request is waiting for it, on this very thread
             self.deliver(task, subject)
         else:
             self.messages.append((task, subject))
@@ -55,7 +57,9 @@ class Inline:
 
     def run(self, until=lambda: False):
         while self.messages and not until():
-            self.deliver(*self.messages.pop(0))
+            task, subject = self.messages.pop(0)
+            with self.turns[broker.QUEUES[task]].in_place_of(task, subject) as due:
+                self.deliver(*due)
 
     def take(self, task):
         """Deliver messages up to the next one for this task, and return its subject instead."""

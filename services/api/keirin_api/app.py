@@ -5,7 +5,7 @@ from werkzeug.routing import BaseConverter
 
 from keirin.store import Store, ids
 from keirin.store.database import is_unavailable
-from keirin_api import auth, model_routes, problems, web
+from keirin_api import admission, auth, model_routes, problems, web
 from keirin_api.base_app import base_app
 from keirin_api.resources import (
     aliases,
@@ -35,6 +35,7 @@ def create_app(store: Store) -> Flask:
     app.url_map.converters["id"] = _IdConverter
     app.extensions["store"] = store
     app.before_request(auth.require_token)
+    admission.install(app)
     model_routes.install(app)
     of_jobs = (jobs, code, definitions, reports, events)
     for resource in (datasets, previews, *of_jobs, models, aliases, diagnostics, predictions, workers, me, health):

@@ -12,13 +12,24 @@ from werkzeug.datastructures import FileStorage
 
 from keirin.errors import InputError
 from keirin.store.database import Transaction
+from keirin_api import quotas
 from keirin_api.context import R, current_owner, current_store
 
 HEADER = {"in": "header", "name": "Idempotency-Key", "schema": {"type": "string", "maxLength": 200}}
 
 
-def create_once(kind: type[R], asked: Any, create: Callable[..., R], uploads: Sequence[FileStorage | None] = ()) -> R:
-    """`create` gets the transaction and a blob key for each upload. `asked` is the rest of the request."""
+def create_once(
+    kind: type[R],
+    asked: Any,
+    create: Callable[..., R],
+    uploads: Sequence[FileStorage | None] = (),
+    *,
+    check: Callable[[], object] = lambda: None,
+) -> R:
+    """`create` gets the transaction and a blob key for each upload. `asked` is the rest of the request.
+
+    `check` may refuse a new request. It takes what time it needs, since no writer waits for it.
+    """
     store, key = current_store(), request.headers.get("Idempotency-Key")
     if key is not None and not (0 < len(key) <= 200 and key.isprintable()):
         raise InputError("Idempotency-Key must be 1 to 200 printable characters.")
@@ -30,6 +41,11 @@ def create_once(kind: type[R], asked: Any, create: Callable[..., R], uploads: Se
             raise InputError(f"Idempotency-Key was already used for a different request, which made {row.id}.")
         return row
 
+    with store.read() as tx:
+        if row := earlier(tx):
+            return row
+    quotas.check_disk(uploads)
+    check()
     blobs: list[str | None] = []
     try:
         blobs.extend(None if upload is None else store.blobs.put(upload.stream) for upload in uploads)

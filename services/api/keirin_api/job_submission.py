@@ -1,10 +1,11 @@
 """Turns a spec into a job, with a child for each of its datasets, labels and stages."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
 from keirin.errors import ConflictError, InputError, NotFoundError, quoted, suggest
-from keirin.planning.own_code import plan_code
 from keirin.planning.planner import plan_job
 from keirin.spec.records import JobSpec, Report
 from keirin.statuses import ENDED_JOB, DatasetStatus, JobStatus
@@ -12,9 +13,26 @@ from keirin.store import definitions, dispatch, jobs, tags, webhooks
 from keirin.store.database import Transaction
 from keirin.store.ids import new_id
 from keirin.store.tables import CodeRow, DatasetRow, JobRow, ModelRow
+from keirin_api import quotas
 from keirin_api.context import current_owner, current_store, owned
 from keirin_api.derived_datasets import derived, start_preparing
 from keirin_api.resources.models import ready_bundle
+
+
+def try_planning(spec: JobSpec) -> None:
+    """Refuse a spec that its dataset rules out. If that is not ready, or is made for a label, the scheduler will."""
+    with current_store().read() as tx:
+        dataset, start = _usable_dataset(tx, spec, lock=False), _start_model(tx, spec, lock=False)
+        spec = _with_reports(tx, spec)
+    if spec.datasets:
+        for dataset_id in dict.fromkeys([spec.dataset, *spec.datasets]):
+            try_planning(replace(spec, dataset=dataset_id, datasets=()))
+    elif not spec.labels:
+        for place, stage in enumerate(spec.stages):
+            with _within_stage(place):
+                try_planning(replace(stage, dataset=spec.dataset))
+        if dataset.profile and not spec.stages:
+            plan_job(spec, dataset.profile, dataset.parts, start=start.manifest if start else None)
 
 
 def submit(
@@ -28,8 +46,6 @@ def submit(
     dataset, start, spec = _usable_dataset(tx, spec), _start_model(tx, spec), _with_reports(tx, spec)
     spec = replace(spec, start_from=start.id) if start else spec  # an alias may move
     has_children = bool(spec.stages or spec.labels or spec.datasets)
-    if dataset.profile and not has_children:
-        plan_job(spec, dataset.profile, dataset.parts, start=start.manifest if start else None)
     job = _queued(
         tx,
         spec,
@@ -46,11 +62,12 @@ def submit(
 
 
 def submit_code(tx: Transaction, spec: JobSpec, code: CodeRow, seconds_before: float) -> JobRow:
-    plan_code(spec)
     return _queued(tx, spec, None, code=code.content, seconds_before=seconds_before, time_limit=spec.time)
 
 
 def _queued(tx: Transaction, spec: JobSpec, parent: JobRow | None, **columns: Any) -> JobRow:
+    if parent is None:
+        quotas.check_jobs(tx)
     job = JobRow(
         id=new_id("job"),
         owner=current_owner(),
@@ -84,13 +101,19 @@ def _children(tx: Transaction, spec: JobSpec, job: JobRow, dataset: DatasetRow) 
         return [submit(tx, replace(spec, dataset=dataset_id, labels=()), parent=job) for dataset_id in ids]
     stages: list[JobRow] = []
     for place, stage in enumerate(spec.stages):
-        try:
+        with _within_stage(place):
             before = stages[-1] if stages else None
             stages.append(submit(tx, replace(stage, dataset=spec.dataset), parent=job, after=before))
-        except InputError as error:
-            fields = {f"stages[{place}].{field}": problem for field, problem in error.fields.items()}
-            raise InputError(f"stages[{place}].{error}", fields=fields) from None
     return stages
+
+
+@contextmanager
+def _within_stage(place: int) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        fields = {f"stages[{place}].{field}": problem for field, problem in error.fields.items()}
+        raise InputError(f"stages[{place}].{error}", fields=fields) from None
 
 
 def _for_label(tx: Transaction, dataset: DatasetRow, label: str, spec: JobSpec) -> DatasetRow:
@@ -129,19 +152,19 @@ def _rows(tx: Transaction, report: Report, field: str) -> Report:
     return rows
 
 
-def _usable_dataset(tx: Transaction, spec: JobSpec) -> DatasetRow:
+def _usable_dataset(tx: Transaction, spec: JobSpec, *, lock: bool = True) -> DatasetRow:
     assert spec.dataset is not None
-    dataset = owned(tx, DatasetRow, spec.dataset, lock=True, field="dataset")
+    dataset = owned(tx, DatasetRow, spec.dataset, lock=lock, field="dataset")
     if dataset.status == DatasetStatus.FAILED:
         raise InputError.at("dataset", f"It could not be prepared. {dataset.error}")
     return dataset
 
 
-def _start_model(tx: Transaction, spec: JobSpec) -> ModelRow | None:
+def _start_model(tx: Transaction, spec: JobSpec, *, lock: bool = True) -> ModelRow | None:
     if spec.start_from is None:
         return None
     try:
-        model = owned(tx, ModelRow, spec.start_from, lock=True)
+        model = owned(tx, ModelRow, spec.start_from, lock=lock)
         ready_bundle(model)
     except (NotFoundError, ConflictError) as error:
         raise InputError.at("start_from", str(error)) from None

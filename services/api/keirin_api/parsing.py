@@ -1,5 +1,6 @@
 """Reads requests into checked arguments, and documents them from the same schemas."""
 
+import codecs
 import json
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -8,11 +9,12 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 import flask_smorest
+import msgspec
 from flask import Request, current_app
 from marshmallow import RAISE, ValidationError, fields
 from webargs.flaskparser import FlaskParser
 from werkzeug.datastructures import FileStorage
-from werkzeug.exceptions import BadRequest, UnsupportedMediaType
+from werkzeug.exceptions import BadRequest, RequestEntityTooLarge, UnsupportedMediaType
 
 from keirin import limits
 from keirin.checks import StrictSchema, input_error, plain_text
@@ -20,7 +22,9 @@ from keirin.data.files.listing.write_tar import pack_files
 from keirin.errors import InputError, printable
 
 MULTIPART = "multipart/form-data"
+LARGE_JSON_BYTES = 2**20
 
+_BLOCK_BYTES = 2**16
 _TOO_DEEP = f"The body's JSON is nested more than {limits.JSON_DEPTH} levels deep."
 
 
@@ -28,7 +32,8 @@ class _Parser(FlaskParser):
     DEFAULT_UNKNOWN_BY_LOCATION = dict.fromkeys(("json", "form", "query"), RAISE)
 
     def load_json(self, req: Request, schema: Any) -> Any:
-        return json_body(req)
+        """Whatever the Content-Type says: curl's `-d` calls JSON a form."""
+        return _parse_few_values(req.get_data())
 
     def load_form(self, req: Request, schema: Any) -> Any:
         if req.mimetype not in (MULTIPART, "application/x-www-form-urlencoded"):
@@ -53,12 +58,8 @@ class Blueprint(flask_smorest.Blueprint):  # type: ignore[misc]
     ARGUMENTS_PARSER = _Parser()
 
 
-def json_body(request: Request) -> Any:
-    """The body, whatever its Content-Type says: curl's `-d` calls JSON a form."""
-    return parse_json(request.get_data())
-
-
 def parse_json(body: bytes) -> Any:
+    _refuse_if_crowded(body, b"{[", limits.JSON_CONTAINERS, "lists and objects")
     try:
         document = json.loads(body) if body.strip() else {}
     except json.JSONDecodeError as error:
@@ -74,6 +75,45 @@ def parse_json(body: bytes) -> Any:
         if not level:
             return document
     raise InputError(_TOO_DEEP)
+
+
+def without_rows(body: bytes) -> Any:
+    """The document with an empty list for its rows, which would take many times their size in memory."""
+    _refuse_if_crowded(body, b"{[", limits.JSON_CONTAINERS, "lists and objects")
+    body = body.removeprefix(codecs.BOM_UTF8)
+    if not body.strip() or json.detect_encoding(body) != "utf-8":
+        return _parse_few_values(body)
+    strict = body.replace(b"NaN", b"111").replace(b"Infinity", b"11111111")  # which Python's json writes and reads
+    try:
+        rows = msgspec.json.decode(strict, type=_Rows).rows
+    except (msgspec.ValidationError, RecursionError):
+        return _parse_few_values(body)
+    except ValueError as error:
+        raise BadRequest(f"The body is not JSON: {str(error).removeprefix('JSON is malformed: ')}.") from None
+    start = strict.find(rows)
+    return _parse_few_values(body[:start] + b"[]" + body[start + len(rows) :] if body.startswith(b"[", start) else body)
+
+
+def _parse_few_values(body: bytes) -> Any:
+    _refuse_if_crowded(body, b",:[", limits.JSON_VALUES, "keys and values")
+    return parse_json(body)
+
+
+class _Rows(msgspec.Struct):
+    rows: msgspec.Raw
+
+
+def _refuse_if_crowded(body: bytes, marks: bytes, most: int, noun: str) -> None:
+    """Count the marks outside strings, before an object is made for each. In blocks, so that other threads run."""
+    count = start = is_in_string = 0
+    while len(body) > most and start < len(body):
+        block = body[start : start + _BLOCK_BYTES].replace(b"\\\\", b"__").replace(b'\\"', b"__")
+        start += len(block) + block.endswith(b"\\")  # past the character that it escapes
+        pieces = block.split(b'"')
+        count += sum(map(b"".join(pieces[is_in_string::2]).count, marks))
+        is_in_string = (is_in_string + len(pieces) - 1) % 2
+        if count > most:
+            raise RequestEntityTooLarge(f"The body's JSON has more than {most:,} {noun}. Send less at a time.")
 
 
 def scratch_folder() -> Path:

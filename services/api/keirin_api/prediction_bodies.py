@@ -13,8 +13,8 @@ from keirin.data.options import parse_encoding
 from keirin.errors import InputError
 from keirin.model.manifest import Manifest
 from keirin.model.question import Question
-from keirin.model.sent_data import most_rows
-from keirin_api.parsing import MULTIPART, json_body, packed, upload_name
+from keirin.model.sent_data import NOT_ROWS, most_rows
+from keirin_api.parsing import MULTIPART, packed, parse_json, upload_name, without_rows
 
 
 class Upload(NamedTuple):
@@ -24,7 +24,7 @@ class Upload(NamedTuple):
 
 def _are_rows(rows: Any) -> None:
     if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
-        raise ValidationError('Expected a list of rows, each like {"column": value}.')
+        raise ValidationError(NOT_ROWS)
 
 
 class RowsSchema(StrictSchema):
@@ -104,14 +104,14 @@ def request_body(action: str) -> dict[str, Any]:
     return {"required": True, "content": content}
 
 
-def sent_fields(action: str, manifest: Manifest) -> dict[str, Any]:
-    """Of the JSON body, or of the form beside its files."""
+def sent_fields(action: str, manifest: Manifest, *, skips_rows: bool = False) -> dict[str, Any]:
+    """Of the JSON body, or of the form beside its files. With `skips_rows`, a body's rows may be left out."""
     if manifest.kind != "table" and not (request.mimetype == MULTIPART and request.files.getlist("file")):
         advice = "Send them as `curl -F file=@one -F file=@two` does."
         raise InputError.at("file", f"This model takes {manifest.kind}. {advice}")
     try:
         if request.mimetype != MULTIPART:
-            return dict(_BODIES[action].load(json_body(request)))
+            return dict(_BODIES[action].load((without_rows if skips_rows else parse_json)(request.get_data())))
         given = _FORMS[action].load({key: request.form[key] for key in _FORMS[action].fields if request.form.get(key)})
     except ValidationError as error:
         raise input_error(error.messages) from None

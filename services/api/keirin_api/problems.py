@@ -8,8 +8,9 @@ from http import HTTPStatus
 
 from flask import Flask, Response, jsonify, request
 from marshmallow import Schema, fields
-from werkzeug.exceptions import HTTPException, NotFound, RequestEntityTooLarge
+from werkzeug.exceptions import ClientDisconnected, HTTPException, NotFound, RequestEntityTooLarge
 
+from keirin import limits
 from keirin.errors import ConflictError, InputError, NotFoundError, quoted
 from keirin.model.sent_data import TooLargeError
 
@@ -43,6 +44,8 @@ def _problem(status: int, detail: str, errors: Mapping[str, str] | None = None) 
 
 
 def _refused(error: HTTPException) -> Response:
+    if isinstance(error, ClientDisconnected) and isinstance(error.__context__, TimeoutError):
+        return _problem(408, f"No more of the request came for {limits.IDLE_SECONDS} seconds. Send it again.")
     detail = error.description or error.name
     if detail == NotFound.description:
         detail = f"There is nothing at {quoted(request.path, longest=200)}."

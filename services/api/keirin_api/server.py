@@ -1,7 +1,10 @@
 """Serves the app with gunicorn's threaded worker, which hands over a request before its body has arrived."""
 
 import os
+import resource
 import signal
+import sys
+from contextlib import suppress
 from typing import Any
 
 from keirin import limits
@@ -10,8 +13,12 @@ from keirin.settings import Settings
 from keirin.store import Store
 from keirin_api.app import create_app
 from keirin_api.gunicorn_server import GunicornServer
+from keirin_api.threaded_worker import ThreadedWorker
 
-_THREADS_BESIDE_STREAMS = 32  # each event stream holds a thread of its own
+# Each request and event stream holds a thread, made when it is needed. The spare ones are for probes and refusals.
+_THREADS = limits.ALL_REQUESTS + limits.ALL_EVENT_STREAMS + 128
+_OPEN_FILES = 10_240
+_SECONDS_BETWEEN_SWITCHES = 0.0005  # a short request waits this long after each query while another thread computes
 
 
 def serve(settings: Settings, *, bind: str, n_processes: int = 1) -> None:
@@ -19,11 +26,18 @@ def serve(settings: Settings, *, bind: str, n_processes: int = 1) -> None:
     store = Store(settings)
     app = create_app(store)
     store.close()  # a connection must not cross a fork
+    sys.setswitchinterval(_SECONDS_BETWEEN_SWITCHES)
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(OSError, ValueError):
+        resource.setrlimit(
+            resource.RLIMIT_NOFILE, (max(soft, min(_OPEN_FILES, hard) if hard > 0 else _OPEN_FILES), hard)
+        )
     options = {
         "bind": bind,
         "workers": n_processes,
-        "worker_class": "gthread",
-        "threads": limits.EVENT_STREAMS + _THREADS_BESIDE_STREAMS,
+        "worker_class": ThreadedWorker,
+        "threads": _THREADS,
+        "worker_connections": 2 * _THREADS,
         "graceful_timeout": 5,
         "post_fork": _follow_the_stack,
     }

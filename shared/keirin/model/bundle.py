@@ -5,8 +5,8 @@ import io
 import json
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, Self
@@ -15,6 +15,8 @@ from msgspec import DecodeError, convert
 from msgspec.json import decode
 
 from keirin import limits
+from keirin.data.files.listing import zips
+from keirin.data.files.listing.members import Allowance
 from keirin.data.profile import Profile, Summary
 from keirin.errors import InputError, printable, quoted
 from keirin.model.manifest import Manifest, load_manifest
@@ -27,6 +29,10 @@ ENCODERS = "encoders.json"
 COLUMNS = "columns.json"
 INTERVALS = "intervals.safetensors"
 LEADERBOARD = "leaderboard.json"
+
+# Weights hardly pack at all, and trees or rows to about a tenth.
+_TIGHTEST_PACKING, _ALWAYS_UNPACKED = 50, 256 * 2**20
+_BLOCK_BYTES = 2**20
 
 
 @dataclass(frozen=True)
@@ -43,7 +49,7 @@ class Bundle:
     def read(cls, path: Path) -> Self:
         if path.is_dir():
             refuse_folder_of_models(path)
-            return cls._checked(lambda name: (path / name).read_bytes(), str(path))
+            return cls(*_checked(lambda name: (path / name).open("rb"), str(path), keeps_files=True))
         try:
             with path.open("rb") as file:
                 return cls.unzip(file, str(path))
@@ -53,14 +59,8 @@ class Bundle:
     @classmethod
     def unzip(cls, file: IO[bytes], source: str) -> Self:
         """Only the files that the manifest names are read, and none is written anywhere."""
-        try:
-            with zipfile.ZipFile(file) as archive:
-                if sum(entry.file_size for entry in archive.infolist()) > limits.MODEL_BYTES:
-                    raise InputError(f"{source}: a model may unpack to at most {limits.MODEL_BYTES >> 30} GiB.")
-                folder = _folder_in_zip(archive.namelist(), source)
-                return cls._checked(lambda name: archive.read(folder + name), source)
-        except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError):
-            raise InputError(f"{source}: not a model. Give a model's folder, or a whole zip of it.") from None
+        with _unzipping(file, source) as open_file:
+            return cls(*_checked(open_file, source, keeps_files=True))
 
     def profile(self) -> Profile:
         """How the training file was read, and so how to read another like it."""
@@ -95,28 +95,68 @@ class Bundle:
                 archive.writestr(entry, content)
         return buffer.getvalue()
 
-    @classmethod
-    def _checked(cls, read: Callable[[str], bytes], source: str) -> Self:
-        def content_of(name: str) -> bytes:
-            try:
-                return read(name)
-            except (KeyError, FileNotFoundError):
-                raise InputError(f"{name} is missing.") from None
-            except OSError as error:
-                raise InputError(f"{name} cannot be read: {error.strerror}.") from None
 
+def manifest_of_zip(file: IO[bytes], source: str) -> Manifest:
+    """After the checks of `Bundle.unzip`, with no more than a block of any other file in memory."""
+    with _unzipping(file, source) as open_file:
+        return _checked(open_file, source, keeps_files=False)[0]
+
+
+@contextmanager
+def _unzipping(file: IO[bytes], source: str) -> Iterator[Callable[[str], IO[bytes]]]:
+    n_bytes = file.seek(0, io.SEEK_END)
+    most = min(max(_TIGHTEST_PACKING * n_bytes, _ALWAYS_UNPACKED), limits.MODEL_BYTES)
+    not_a_model = InputError(f"{source}: not a model. Give a model's folder, or a whole zip of it.")
+    try:
+        archive = zips.opened(file, source, Allowance(n_bytes))
+    except InputError:
+        raise not_a_model from None
+    if sum(entry.file_size for entry in archive.infolist()) > most:
+        advice = " Zip it without compression." if most < limits.MODEL_BYTES else ""
+        raise InputError(f"{source}: a model's zip of this size may unpack to at most {most >> 20:,} MiB.{advice}")
+    if any(entry.compress_type not in zips.METHODS for entry in archive.infolist()):
+        raise InputError(f"{source} is packed by a method other than deflate. Unpack it, or zip it again.")
+    entries = {entry.filename: entry for entry in archive.infolist()}
+    folder = _folder_in_zip(list(entries), source)
+    try:
+        yield lambda name: archive.open(entries[folder + name])
+    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError):
+        raise not_a_model from None
+
+
+def _checked(
+    open_file: Callable[[str], IO[bytes]], source: str, *, keeps_files: bool
+) -> tuple[Manifest, dict[str, bytes]]:
+    @contextmanager
+    def opened(name: str) -> Iterator[IO[bytes]]:
         try:
-            manifest = load_manifest(_parse(content_of(MANIFEST)))
-            of_members = {name for m in manifest.members for name in (m.weights, m.backbone) if name is not None}
-            if unlisted := {ENCODERS, *of_members} - manifest.files.keys():
-                raise InputError(f"{MANIFEST} does not list {min(unlisted)}.")
-            files = {name: content_of(name) for name in manifest.files}
-            for name, content in files.items():
-                if hashlib.sha256(content).hexdigest() != manifest.files[name]:
-                    raise InputError(f"{name} is damaged: its checksum is not the one in {MANIFEST}.")
-        except InputError as error:
-            raise InputError(f"{source}: cannot open the model: {error}") from None
-        return cls(manifest, files)
+            with open_file(name) as file:
+                yield file
+        except (KeyError, FileNotFoundError):
+            raise InputError(f"{name} is missing.") from None
+        except OSError as error:
+            raise InputError(f"{name} cannot be read: {error.strerror}.") from None
+
+    files = {}
+    try:
+        with opened(MANIFEST) as file:
+            content = file.read(limits.MANIFEST_BYTES + 1)
+        manifest = load_manifest(_parse(content))
+        of_members = {name for m in manifest.members for name in (m.weights, m.backbone) if name is not None}
+        if unlisted := {ENCODERS, *of_members} - manifest.files.keys():
+            raise InputError(f"{MANIFEST} does not list {min(unlisted)}.")
+        for name, expected in manifest.files.items():
+            digest, kept = hashlib.sha256(), io.BytesIO()
+            with opened(name) as file:
+                while block := file.read(_BLOCK_BYTES):
+                    digest.update(block)
+                    kept.write(block if keeps_files else b"")
+            if digest.hexdigest() != expected:
+                raise InputError(f"{name} is damaged: its checksum is not the one in {MANIFEST}.")
+            files[name] = kept.getvalue()
+    except InputError as error:
+        raise InputError(f"{source}: cannot open the model: {error}") from None
+    return manifest, files
 
 
 def dump_encoders(profile: Profile, encoders: "Iterable[Encoder]") -> bytes:
@@ -157,6 +197,8 @@ def _listed(names: Iterable[str], most: int = 20) -> str:
 
 
 def _parse(content: bytes) -> Any:
+    if len(content) > limits.MANIFEST_BYTES:
+        raise InputError(f"{MANIFEST} is larger than the limit of {limits.MANIFEST_BYTES >> 20} MiB.")
     try:
         return json.loads(content)
     except (ValueError, RecursionError):

@@ -1,8 +1,11 @@
 """Answers a request's rows or files, within the limits of one request. A predict slot and `keirin serve` share this."""
 
+import json
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
+
+import msgspec
 
 from keirin import limits
 from keirin.data.files.listing.sources import Source
@@ -17,6 +20,8 @@ if TYPE_CHECKING:  # the API imports this module, and has no parser
 
 Answer = dict[str, Any]
 
+NOT_ROWS = 'Expected a list of rows, each like {"column": value}.'
+
 _FILES_PER_BATCH = 32
 
 
@@ -26,6 +31,17 @@ class TooLargeError(InputError):
 
 def most_rows(question: Question) -> int:
     return limits.EXPLAINED_ROWS if question.explain else limits.PREDICTION_ROWS
+
+
+def refuse_if_too_large(n_rows: int, n_classes: int, question: Question, source: str, noun: str = "rows") -> None:
+    most, of_model = most_rows(question), ""
+    if n_classes * most > limits.PROBABILITIES:
+        most, of_model = limits.PROBABILITIES // n_classes, f" for a model of {n_classes:,} classes"
+    if n_rows > most:
+        raise TooLargeError(
+            f"{source} has {n_rows:,} {noun}, and one request takes {most:,}{of_model}. "
+            "Send it in parts, or download the model and predict offline."
+        )
 
 
 class SentData:
@@ -39,16 +55,40 @@ class SentData:
         if predictor.profile.kind != "table":
             records = list(predictor.answers_for_files(self._files(predictor, labelled=False), question))
         else:
-            table = self._table(predictor)
-            _refuse_if_too_many(len(table), most_rows(question), table.source, "rows")
-            records = predictor.answers(table, question, on_step=self._on_step)
+            records = predictor.answers(self._to_predict(predictor, question), question, on_step=self._on_step)
         return self._with_warnings({"predictions": records})
+
+    def write_predictions(self, predictor: "Predictor", question: Question, file: IO[bytes]) -> None:
+        """The same answer as JSON, with only a few of its records in memory at a time."""
+        file.write(b'{"predictions":[')
+        for number, records in enumerate(filter(None, self._in_blocks(predictor, question))):
+            file.write(b"," * bool(number) + msgspec.json.encode(records)[1:-1])
+        rest = json.dumps(self._with_warnings({})).encode()[1:]
+        file.write(b"]" + b"," * (len(rest) > 1) + rest)
 
     def scores(self, predictor: "Predictor") -> Answer:
         return self._with_warnings(self._evaluation(predictor).to_json())
 
     def comparison(self, first: "Predictor", second: "Predictor") -> Answer:
         return self._with_warnings(self._evaluation(first).compare(self._evaluation(second)))
+
+    def _in_blocks(self, predictor: "Predictor", question: Question) -> Iterator[list[Answer]]:
+        import numpy as np
+
+        if predictor.profile.kind != "table":
+            for batch in self._files(predictor, labelled=False):
+                yield list(predictor.answers_for_files([batch], question))
+            return
+        for block, predicted in predictor.stream(self._to_predict(predictor, question)):
+            self._on_step()
+            if not np.isfinite(predicted).all():  # which would be written as null
+                raise FloatingPointError
+            yield predictor.answers(block, question, predicted=predicted, on_step=self._on_step)
+
+    def _to_predict(self, predictor: "Predictor", question: Question) -> "Table":
+        table = self._table(predictor)
+        refuse_if_too_large(len(table), len(predictor.classes), question, table.source)
+        return table
 
     def _with_warnings(self, answer: Answer) -> Answer:
         return answer | {"warnings": list(dict.fromkeys(self._warnings))} if self._warnings else answer
@@ -79,7 +119,7 @@ class SentData:
 
         reader = FileReader([self._data], predictor.profile, labelled=labelled, on_step=self._on_step)
         if not labelled:
-            _refuse_if_too_many(reader.n_files, limits.PREDICTION_ROWS, self._data.name, "files")
+            refuse_if_too_large(reader.n_files, len(predictor.classes), Question(), self._data.name, "files")
         for whole in reader:  # a backbone may take half a minute over one of these
             for start in range(0, len(whole.names), _FILES_PER_BATCH):
                 self._on_step()
@@ -88,11 +128,3 @@ class SentData:
                 labels = None if whole.labels is None else whole.labels[rows]
                 yield replace(whole, names=whole.names[rows], inputs=inputs, labels=labels)
         self._warnings += reader.warnings
-
-
-def _refuse_if_too_many(count: int, most: int, source: str, noun: str) -> None:
-    if count > most:
-        raise TooLargeError(
-            f"{source} has {count:,} {noun}, and one request takes {most:,}. "
-            "Send it in parts, or download the model and predict offline."
-        )

@@ -107,7 +107,7 @@ def _check_some_point(space: SearchSpace, family: str, fitted: Callable[[Definit
 
 
 def _size_of_grid(space: SearchSpace) -> int:
-    size = sum(1 for _ in islice(every_point(space), limits.DEFINITIONS + 1))
+    size = space.n_points(most=limits.DEFINITIONS)
     if size > limits.DEFINITIONS:
         raise InputError.at(
             "search.space", f"Its grid has over {limits.DEFINITIONS:,} points. Shrink it, or give `count`."

@@ -20,12 +20,14 @@ EVALUATE_FINALIST = "evaluate_finalist"
 FINALIZE_JOB = "finalize_job"
 REFIT_CHUNK = "refit_chunk"
 PREDICT = "predict"
+PREDICT_BULK = "predict_bulk"
 
 CHUNKS = (TRAIN_CHUNK, TRAIN_AHEAD, CODE_CHUNK, COMPUTE_FEATURES)  # a definition's work in the race
 TAKE_TURNS = (*CHUNKS, REFIT_CHUNK)  # these wait their turn among other jobs', and stop at a pause
 QUEUES = {
     SCHEDULE_JOB: "schedule",
     PREDICT: "predict",
+    PREDICT_BULK: "bulk",  # whoever serves `predict` serves this too, with a slot of its own
     PREPARE_DATASET: "prepare",
     TRAIN_CHUNK: "train",
     TRAIN_AHEAD: "train",

@@ -27,7 +27,7 @@ def every_point(space: Space) -> Iterator[Point]:
 
         def choose(_: str, dimension: Choice | Range, turn: Iterator[int] = turn) -> float:
             if (place := next(turn)) == len(wheels):
-                wheels.append([0, _n_values(dimension)])
+                wheels.append([0, n_values(dimension)])
             return wheels[place][0] + (0 if isinstance(dimension, Choice) else dimension.low)
 
         yield space.draw(choose)
@@ -61,7 +61,7 @@ def _at(dimension: Range, share: float) -> float:
     return float(low * (high / low) ** share if dimension.is_log else low + (high - low) * share)
 
 
-def _n_values(dimension: Choice | Range) -> int:
+def n_values(dimension: Choice | Range) -> int:
     if isinstance(dimension, Choice):
         return len(dimension.values)
     return int(dimension.high - dimension.low) + 1 if dimension.is_whole else 1

@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping
+from copy import copy
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
+from itertools import islice
 from typing import Any
 
 from marshmallow import ValidationError, fields
@@ -14,6 +16,7 @@ from keirin.families import load_family
 from keirin.plugins.definition import NO_FAMILY
 from keirin.plugins.sampler import Choice, Point, Range
 from keirin.spec.dimensions import Dimension, Each, parse_dimension
+from keirin.spec.points import every_point, n_values
 from keirin.spec.training_schema import TrainingSchema
 
 Settings = dict[str, dict[str, Any]]  # `params` and `training`
@@ -56,6 +59,14 @@ class SearchSpace:
         chosen = {key: entry.dimension for key, entry in self._entries.items() if section in (None, entry.section)}
         return {key: d.item if isinstance(d, Each) else d for key, d in chosen.items()}
 
+    def n_points(self, *, most: int) -> int:
+        """As many as `every_point` gives, or some number above `most`. Only what has conditions is walked through."""
+        tied = {name for key, entry in self._entries.items() if entry.when for name in (key, *entry.when)}
+        rest = copy(self)
+        rest._entries = {key: entry for key, entry in self._entries.items() if key in tied}
+        n_free = math.prod(_n_values(entry.dimension) for key, entry in self._entries.items() if key not in tied)
+        return n_free * sum(1 for _ in islice(every_point(rest), most // n_free + 1))
+
     def _walk(self, choose: Choose) -> Settings:
         def value(name: str, dimension: Dimension | Each) -> Any:
             if isinstance(dimension, Each):
@@ -71,6 +82,14 @@ class SearchSpace:
             if all(other in values and values[other] in wanted for other, wanted in entry.when.items()):
                 values[key] = settings[entry.section][key] = value(key, entry.dimension)
         return settings
+
+
+def _n_values(dimension: Dimension | Each) -> int:
+    if not isinstance(dimension, Each):
+        return n_values(dimension)
+    length = dimension.length
+    lengths = length.values if isinstance(length, Choice) else range(int(length.low), int(length.high) + 1)
+    return sum(int(n_values(dimension.item) ** n_items) for n_items in lengths)
 
 
 def _known_keys(written: Mapping[str, Any], family: str) -> Mapping[str, Mapping[str, Any]]:

@@ -446,8 +446,8 @@ class PredictionRow(Row):
     created_at: Mapped[float]
     evaluates: Mapped[bool]
     rows: Mapped[bytes | None]  # JSON: the request's body or, with an upload, the other fields of its form
-    upload: Mapped[BlobKey]
-    upload_name: Mapped[str | None]
+    upload: Mapped[BlobKey]  # of a bulk request: its file or its body, and then its answer
+    upload_name: Mapped[str | None]  # None for a body
     seen_at: Mapped[float | None]  # when a worker last showed that it is on a long one
     status_code: Mapped[int | None]
     answer: Mapped[bytes | None]  # JSON if the status is 200, else a message

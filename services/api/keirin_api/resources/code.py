@@ -10,13 +10,14 @@ from sqlalchemy.exc import IntegrityError
 
 from keirin.checks import StrictSchema
 from keirin.errors import InputError, NotFoundError, quoted
+from keirin.planning.own_code import plan_code
 from keirin.spec.code_schema import CodeSpecSchema
 from keirin.spec.hashing import for_hashing
 from keirin.spec.records import JobSpec
 from keirin.store.database import Transaction
 from keirin.store.tables import CodeRow, JobRow
 from keirin.tuning import archive
-from keirin_api import auth, idempotency
+from keirin_api import auth, idempotency, quotas
 from keirin_api.context import current_owner, current_store
 from keirin_api.job_submission import submit_code
 from keirin_api.parsing import MULTIPART, Blueprint, a_file
@@ -45,6 +46,7 @@ def put_code(given: dict[str, Any], digest: str) -> Any:
     if (actual := hashlib.file_digest(file, "sha256").hexdigest()) != digest:
         raise InputError(f"The file's SHA-256 is {actual}, and not {quoted(digest, longest=70)}.")
     file.seek(0)
+    quotas.check_disk([given["file"]])
     key = store.blobs.put(file)
     try:
         with store.write() as tx:
@@ -72,7 +74,12 @@ def create_code_job(spec: JobSpec, digest: str) -> Any:
     """Start a race of a function in this code."""
     assert spec.code is not None
     spec, spent = replace(spec, code=replace(spec.code, digest=digest)), jobs.seconds_spent()
-    job = idempotency.create_once(JobRow, for_hashing(spec), lambda tx: submit_code(tx, spec, _used(tx, digest), spent))
+    job = idempotency.create_once(
+        JobRow,
+        for_hashing(spec),
+        lambda tx: submit_code(tx, spec, _used(tx, digest), spent),
+        check=lambda: plan_code(spec),
+    )
     return accepted(jobs.record_of(job.id), "jobs")
 
 

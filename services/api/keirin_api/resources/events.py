@@ -4,26 +4,26 @@ import errno
 import json
 import logging
 import re
-import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 from flask import Response, request
 from sqlalchemy import select
-from werkzeug.exceptions import TooManyRequests
 
-from keirin import limits
 from keirin.errors import InputError, quoted
 from keirin.statuses import ENDED_JOB
 from keirin.store import Store, events
 from keirin.store.database import is_unavailable
 from keirin.store.tables import JobRow
-from keirin_api.context import current_store, owned
+from keirin_api.admission import event_streams
+from keirin_api.context import current_owner, current_store, owned
 from keirin_api.parsing import Blueprint
 
 _POLL_SECONDS = 0.1  # each look takes a millisecond, perhaps from a core that trains
 _LAST_POLL_SECONDS = 0.01  # once the winner is chosen, the end is near and somebody waits for it
 _SECONDS_OF_LAST_POLLS = 1.0
+_STREAMS_AT_FULL_PACE = 6  # an owner's further ones share as many looks
 _KEEP_ALIVE_SECONDS = 1.0  # a thread learns that its reader has left only by writing
 _EVENTS_PER_READ = 1000
 
@@ -34,8 +34,6 @@ _PARAMETERS = [
 _EVENT = {"type": "object", "properties": {field: {"type": "string"} for field in ("id", "event", "data")}}
 
 log = logging.getLogger(__name__)
-
-_streams = threading.BoundedSemaphore(limits.EVENT_STREAMS)
 
 blueprint = Blueprint("events", __name__, url_prefix="/v1/jobs/<id:job_id>")
 
@@ -53,14 +51,15 @@ def stream_events(job_id: str) -> Response:
         owned(tx, JobRow, job_id)
     if not re.fullmatch(r"[0-9]{1,9}", seen):
         raise InputError.at("Last-Event-ID", f"{quoted(seen)} is not the id of an event.")
-    if not _streams.acquire(blocking=False):
-        raise TooManyRequests(f"{limits.EVENT_STREAMS} event streams are open already.", retry_after=2)
+    streams, owner, follow = event_streams(), current_owner(), request.args.get("follow") != "false"
     response = Response(
-        _broken_off_quietly(_stream(store, job_id, int(seen), follow=request.args.get("follow") != "false")),
+        _broken_off_quietly(_stream(store, job_id, int(seen), follow=follow, n_open=partial(streams.taken_by, owner))),
         mimetype="text/event-stream",
         headers={"Cache-Control": "no-cache", "X-Accel-Buffering": "no"},
     )
-    response.call_on_close(_streams.release)
+    if follow:
+        streams.take(owner)
+        response.call_on_close(partial(streams.give_back, owner))
     return response
 
 
@@ -77,7 +76,7 @@ def _broken_off_quietly(stream: Iterator[str]) -> Iterator[str]:
         raise ConnectionResetError(errno.ECONNRESET, "The database is away.") from None
 
 
-def _stream(store: Store, job_id: str, seen: int, *, follow: bool) -> Iterator[str]:
+def _stream(store: Store, job_id: str, seen: int, *, follow: bool, n_open: Callable[[], int]) -> Iterator[str]:
     written_at, hurry_until = 0.0, None
     progress = select(JobRow.status, JobRow.n_events, JobRow.decided_at).where(JobRow.id == job_id)
     while True:
@@ -92,4 +91,5 @@ def _stream(store: Store, job_id: str, seen: int, *, follow: bool) -> Iterator[s
         if hurry_until is None and job.decided_at is not None:
             hurry_until = time.monotonic() + _SECONDS_OF_LAST_POLLS
         if seen >= job.n_events:
-            time.sleep(_LAST_POLL_SECONDS if time.monotonic() < (hurry_until or 0) else _POLL_SECONDS)
+            seconds = _LAST_POLL_SECONDS if time.monotonic() < (hurry_until or 0) else _POLL_SECONDS
+            time.sleep(seconds * max(n_open() / _STREAMS_AT_FULL_PACE, 1))

@@ -1,6 +1,7 @@
 """/v1/jobs"""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from flask import request
@@ -16,7 +17,7 @@ from keirin.store.database import Transaction
 from keirin.store.tables import JobRow
 from keirin_api import auth, filters, idempotency
 from keirin_api.context import current_store, owned
-from keirin_api.job_submission import submit
+from keirin_api.job_submission import submit, try_planning
 from keirin_api.paging import newest_first, page_schema
 from keirin_api.parsing import Blueprint
 from keirin_api.records import JobSchema, accepted, job_record
@@ -37,7 +38,8 @@ class JobChangeSchema(StrictSchema):
 def create_job(spec: JobSpec) -> Any:
     """Start a race. The dataset may still be preparing."""
     spent = seconds_spent()
-    job = idempotency.create_once(JobRow, for_hashing(spec), lambda tx: submit(tx, spec, seconds_before=spent))
+    create = partial(submit, spec=spec, seconds_before=spent)
+    job = idempotency.create_once(JobRow, for_hashing(spec), create, check=partial(try_planning, spec))
     return accepted(record_of(job.id), "jobs")
 
 

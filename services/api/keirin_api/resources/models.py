@@ -8,7 +8,7 @@ from marshmallow import fields
 
 from keirin.checks import StrictSchema, plain_text
 from keirin.errors import ConflictError, InputError, NotFoundError, quoted, suggest
-from keirin.model.bundle import Bundle
+from keirin.model.bundle import manifest_of_zip
 from keirin.statuses import ENDED_JOB, ModelStatus
 from keirin.store import aliases, definitions, jobs, models
 from keirin.store.database import Transaction
@@ -59,7 +59,7 @@ def pack_model(given: dict[str, Any], job_id: str) -> Any:
 def import_model(given: dict[str, Any]) -> Any:
     """Import a downloaded model."""
     file = given.pop("file")
-    manifest = Bundle.unzip(file.stream, upload_name(file)).manifest
+    manifest = manifest_of_zip(file.stream, upload_name(file))
     file.stream.seek(0)
 
     def create(tx: Transaction, key: str) -> ModelRow:

@@ -33,7 +33,7 @@ def as_csv(data: EncodedDataset, validated: Scored) -> bytes | None:
     labels = target.listed(scorer.truth)
     classes = scorer.target.classes if predicted.size <= _MOST_PROBABILITIES else ()
     writer = csv.writer(text := io.StringIO(), lineterminator="\n")
-    writer.writerow([first, "label", "prediction", *(f"probability_{name}" for name in classes)])
+    writer.writerow([first, "label", "prediction", *(as_text(f"probability_{name}") for name in classes)])
     if classes or target.is_regression:
         columns = target.columns(predicted, validated.decision_weights)
     elif target.is_multilabel:

@@ -4,7 +4,7 @@ import logging
 import sys
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
@@ -15,8 +15,10 @@ from celery.exceptions import SecurityWarning
 from keirin.runtime import broker, imports, logs
 from keirin.store import Store
 from keirin.store.database import is_unavailable
-from keirin_worker.runtime import heartbeat, sweeper
+from keirin_worker.runtime import heartbeat, relief, sweeper
 from keirin_worker.runtime.slot import Slot, SlotConfig
+
+Handler = Callable[[Slot, str], None]
 
 CANNOT_START = 78
 
@@ -34,13 +36,14 @@ _MODULES = {
     broker.FINALIZE_JOB: "finalize",
     broker.REFIT_CHUNK: "refit",
     broker.PREDICT: "predict",
+    broker.PREDICT_BULK: "predict",
 }
 
 log = logging.getLogger(__name__)
 
 
-def handlers(queue: str, *, is_for_code: bool = False) -> dict[str, Callable[[Slot, str], None]]:
-    if queue in ("prepare", "predict"):
+def handlers(queue: str, *, is_for_code: bool = False) -> dict[str, Handler]:
+    if queue in ("prepare", "predict", "bulk"):
         imports.arrow_without_pandas()
     names = [name for name, usual in broker.QUEUES.items() if usual == queue] or [broker.EVALUATE_FINALIST]
     if is_for_code:
@@ -53,10 +56,10 @@ def consume(store: Store, config: SlotConfig) -> int:
     """Return the process's exit code."""
     slot = Slot(store, config)
     if config.predecessor:
-        with _despite_outage():  # the lease would run out anyway
+        with despite_outage():  # the lease would run out anyway
             sweeper.reclaim_from(store, config.predecessor.worker, config.predecessor.cause)
     try:
-        for name, handle in handlers(config.queue, is_for_code=config.is_for_code).items():
+        for name in (handle := handlers(config.queue, is_for_code=config.is_for_code)):
             _register(slot, name, handle)
         if config.has_device:
             log.info("training on %s", slot.device)
@@ -65,6 +68,8 @@ def consume(store: Store, config: SlotConfig) -> int:
         return CANNOT_START
     if config.queue == "schedule":
         sweeper.start(store)
+    elif config.queue != "predict":  # whose work, like scheduling, is always short
+        relief.watch_line(slot)
 
     def wind_down(**_: Any) -> None:
         slot.stop_by = min(slot.stop_by, time.monotonic() + store.settings.grace_seconds)
@@ -90,22 +95,27 @@ def consume(store: Store, config: SlotConfig) -> int:
     return int(worker.exitcode or 0)
 
 
-def _register(slot: Slot, name: str, handle: Callable[[Slot, str], None]) -> None:
+def run_task(slot: Slot, name: str, handle: Handler, subject_id: str) -> None:
+    slot.config.watchdog.beat()
+    if name != broker.CODE_CHUNK:
+        slot.code.stop()  # it may hold the device's memory
+    try:
+        with logs.about(job=subject_id if name == broker.SCHEDULE_JOB else None), despite_outage():
+            handle(slot, subject_id)
+    finally:
+        slot.config.watchdog.rest()
+
+
+def _register(slot: Slot, name: str, handle: Mapping[str, Handler]) -> None:
     def run(subject_id: str) -> None:
-        slot.config.watchdog.beat()
-        if name != broker.CODE_CHUNK:
-            slot.code.stop()  # it may hold the device's memory
-        try:
-            with logs.about(job=subject_id if name == broker.SCHEDULE_JOB else None), _despite_outage():
-                handle(slot, subject_id)
-        finally:
-            slot.config.watchdog.rest()
+        with despite_outage(), slot.turns.in_place_of(name, subject_id) as (task, subject):
+            run_task(slot, task, handle[task], subject)
 
     slot.store.broker.app.task(run, name=name, shared=False)
 
 
 @contextmanager
-def _despite_outage() -> Iterator[None]:
+def despite_outage() -> Iterator[None]:
     """The tables still say what is pending, and the sweeper sends it again once the database is back."""
     try:
         yield

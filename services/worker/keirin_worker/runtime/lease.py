@@ -4,12 +4,15 @@ import errno
 import logging
 import math
 import os
+import signal
 import threading
 import time
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import copy_context
 from functools import partial
+from types import FrameType
 from typing import IO, TypeVar
 
 from sqlalchemy import select
@@ -17,6 +20,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from keirin.errors import InputError, KeirinError
 from keirin.runtime import logs
+from keirin.runtime.broker import TAKE_TURNS
 from keirin.statuses import JobStatus, TaskStatus
 from keirin.store import events, leases, workers
 from keirin.store.database import Transaction, is_unavailable
@@ -26,6 +30,7 @@ from keirin_worker.runtime.slot import Slot
 from keirin_worker.scheduler import chunk_queue
 
 _SECONDS_BETWEEN_LOOKS = 0.25
+_INTERRUPT = signal.SIGURG  # which nothing else uses, and which is ignored by default
 
 T = TypeVar("T")
 
@@ -36,21 +41,26 @@ class LeaseLost(BaseException):
     """The task was cancelled or given to another worker. Like an interrupt, it is no failure of the work."""
 
 
+class _Paused(LeaseLost):
+    """The job is paused, and the epoch under way has not ended in the grace period."""
+
+
 class Lease:
     def __init__(self, slot: Slot, held: Held) -> None:
         self.task, self.job = held.task, held.job  # as they were at the claim
         self._slot, self._store = slot, slot.store
         self._blobs: list[str] = []
         self._first_put_at = math.inf
-        self._is_lost = self._is_paused = False
+        self._is_lost = self._is_overdue = self._is_interruptible = False
+        self._paused_at: float | None = None
         self._has_ended = threading.Event()
 
     @classmethod
     def claim(cls, slot: Slot, task_id: str) -> "Lease | None":
-        """None for a duplicate message, one whose task is no longer wanted, or one that gives way."""
+        """None for a duplicate message, or one whose task is no longer wanted."""
         with slot.store.write(durable=False) as tx:  # a power cut that undoes it also ends its holder
             held = leases.lock(tx, task_id)
-            if held is None or held.task.status != TaskStatus.PENDING or chunk_queue.gives_way(tx, held):
+            if held is None or held.task.status != TaskStatus.PENDING:
                 return None
             leases.claim(tx, held.task, worker=slot.config.name, seconds=slot.store.settings.lease_seconds)
             chunk_queue.after_claim(tx, held)
@@ -61,9 +71,33 @@ class Lease:
         self._slot.config.watchdog.beat()
         if self._is_lost:
             raise LeaseLost
+        if self._is_overdue:
+            raise _Paused
 
     def should_wind_down(self) -> bool:
-        return self._is_paused or self._slot.stop_by < math.inf
+        return self.should_stop() or self._slot.turns.is_over
+
+    def should_stop(self) -> bool:
+        return self._paused_at is not None or self._slot.stop_by < math.inf
+
+    @contextmanager
+    def interruptible(self) -> Iterator[None]:
+        """For work that seldom calls `check`. If the lease is lost, it ends wherever it is, as at Ctrl-C."""
+
+        def interrupt(_: int, frame: FrameType | None) -> None:
+            # A module that is half imported would stay so. The signal comes again.
+            is_importing = any("importlib" in one.f_code.co_filename for one, _ in traceback.walk_stack(frame))
+            if self._is_interruptible and not is_importing:
+                self._is_interruptible = False
+                raise LeaseLost
+
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(_INTERRUPT, interrupt)
+            self._is_interruptible = True
+        try:
+            yield
+        finally:
+            self._is_interruptible = False
 
     def put(self, content: bytes | IO[bytes]) -> str:
         """Store a blob for the commit to refer to. It is deleted again if no commit does."""
@@ -123,6 +157,9 @@ class Lease:
             held = leases.hold(tx, self.task.id, self.task.fence)
             if held is None:
                 log.info("the task is no longer this worker's")
+            elif isinstance(error, _Paused):
+                log.info("the job is paused, and the epoch under way is given up")
+                leases.hand_back(tx, held)
             elif isinstance(error, InputError):
                 leases.give_up(tx, held, str(error))
             elif is_unavailable(error) or isinstance(error, OSError):
@@ -151,13 +188,22 @@ class Lease:
                 with self._store.read() as tx:
                     row = tx.execute(standing).first()
                 self._is_lost = row is None
-                self._is_paused = row is not None and row.status == JobStatus.PAUSED
+                self._note_pause(row is not None and row.status == JobStatus.PAUSED)
                 if time.monotonic() - renewed_at > seconds / 4:
                     with self._store.write() as tx:
                         leases.renew(tx, task.id, task.fence, seconds=seconds)
                     renewed_at = time.monotonic()
             except SQLAlchemyError as error:
                 log.warning("cannot renew the lease: %s", getattr(error, "orig", error))
+        while self._is_interruptible and not self._has_ended.is_set():
+            signal.pthread_kill(threading.main_thread().ident or 0, _INTERRUPT)
+            self._has_ended.wait(_SECONDS_BETWEEN_LOOKS)
+
+    def _note_pause(self, is_paused: bool) -> None:
+        now = time.monotonic()
+        self._paused_at = (self._paused_at or now) if is_paused else None
+        is_late = now - (self._paused_at or now) > self._store.settings.grace_seconds
+        self._is_overdue = is_late and self.task.name in TAKE_TURNS
 
     def _hand_back_and_exit(self) -> None:
         """From the lease's own thread, since the task may be deep in a call that cannot be interrupted."""

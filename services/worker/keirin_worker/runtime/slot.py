@@ -1,12 +1,15 @@
 """A slot: one process that runs one task at a time, and what it keeps from one to the next."""
 
 import math
+import secrets
+import socket
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from keirin.store import Store
 from keirin_worker.runtime.code_host import CodeHost
+from keirin_worker.runtime.turns import Turns
 from keirin_worker.runtime.watchdog import Watchdog
 
 if TYPE_CHECKING:
@@ -32,10 +35,15 @@ class SlotConfig:
     watchdog: Watchdog = field(default_factory=Watchdog)
     is_for_code: bool = False  # a train slot of a user's private `tune`. It runs nothing else, and so needs no torch
     predecessor: Death | None = None  # of the slot that this one replaces
+    relief: int = 0  # 1 if it relieves one of the supervisor's slots, 2 if it relieves such a one, and so on
 
     @property
     def has_device(self) -> bool:
         return self.queue == "train" and not self.is_for_code
+
+
+def slot_name(role: str) -> str:
+    return f"{role}.{secrets.token_hex(3)}@{socket.gethostname()}"
 
 
 class Slot:
@@ -43,6 +51,7 @@ class Slot:
         self.store = store
         self.config = config
         self.stop_by = math.inf  # on time.monotonic(), once it has been told to stop
+        self.turns = Turns(store, config.queue)
         self.code = CodeHost(store.settings, slot=config.index, is_private=config.is_for_code)
 
     def tidy(self) -> None:

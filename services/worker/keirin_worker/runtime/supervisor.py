@@ -12,9 +12,7 @@ import logging
 import math
 import multiprocessing
 import os
-import secrets
 import signal
-import socket
 import sys
 import time
 from collections.abc import Sequence
@@ -33,7 +31,7 @@ from keirin.settings import Settings
 from keirin.store import Store
 from keirin_worker.runtime import sweeper
 from keirin_worker.runtime.consumer import CANNOT_START, consume, handlers
-from keirin_worker.runtime.slot import Death, SlotConfig
+from keirin_worker.runtime.slot import Death, SlotConfig, slot_name
 
 _SHORTEST_LIFE = 1.0  # seconds; a slot that keeps dying is replaced no faster
 _SECONDS_BETWEEN_LOOKS = 0.5
@@ -62,7 +60,7 @@ class _Running:
 def serve(
     settings: Settings, *, queues: Sequence[str], n_slots: int, take_over: bool = False, is_for_code: bool = False
 ) -> None:
-    """Serve until SIGTERM or SIGINT. `train` gets `n_slots` slots, and every other queue one.
+    """Serve until SIGTERM or SIGINT. `train` gets `n_slots` slots, and every other queue one. `predict` brings `bulk`.
 
     With `take_over`, whoever worked on the home's own database before is taken to be gone.
     """
@@ -78,14 +76,14 @@ def serve(
     store.close()  # a connection must not cross a fork
     configs = [
         _config(queue, index, is_for_code and queue == "train")
-        for queue in queues
+        for queue in [*queues, *["bulk"] * ("predict" in queues)]
         for index in range(n_slots if queue == "train" else 1)
     ]
     _Supervisor(store).run(configs)
 
 
 def _config(queue: str, index: int, is_for_code: bool, predecessor: Death | None = None) -> SlotConfig:
-    name = f"{queue}-{index}.{secrets.token_hex(3)}@{socket.gethostname()}"
+    name = slot_name(f"{queue}-{index}")
     return SlotConfig(queue=queue, index=index, name=name, is_for_code=is_for_code, predecessor=predecessor)
 
 

@@ -73,6 +73,12 @@ def reclaim_from(store: Store, worker: str, cause: str) -> None:
         workers.remove(tx, worker)
 
 
+def hand_back_from(store: Store, worker: str) -> None:
+    """The worker is being stopped, which is no fault of its task."""
+    for tx, held in _leased(store, TaskRow.worker == worker):
+        leases.hand_back(tx, held)
+
+
 def take_over(store: Store) -> None:
     """Go on after the whole stack was stopped, which was no task's fault and must not count as race time."""
     with store.write() as tx:

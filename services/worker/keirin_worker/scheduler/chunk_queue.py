@@ -1,8 +1,8 @@
 """Enqueues a job's chunks, and decides when each gets its message.
 
-Only a few of a job's chunks are in the broker at a time, and each claim sends the next. Jobs therefore take turns on
-the workers, however many chunks each has, and any number of workers is kept busy. A job that has not started yet does
-not even wait its turn. So a queue's length is no measure of the backlog; `keirin_tasks` in /metrics is.
+Only a few of a job's chunks are in the broker at a time, and each claim sends the next. An owner's jobs therefore take
+turns, however many chunks each has, and any number of workers is kept busy. So a queue's length is no measure of the
+backlog; `keirin_tasks` in /metrics is. How owners take turns is up to runtime/turns.py.
 """
 
 import sys
@@ -42,12 +42,6 @@ _NEXT_IN_LINE = (
     _PENDING_CHUNKS.where(TaskRow.sent_at.is_(None))
     .order_by(TaskRow.priority, TaskRow.position)
     .limit(bindparam("most"))
-)
-_YET_TO_START = (
-    select(TaskRow.id)
-    .join(JobRow)
-    .where(_IS_PENDING, TaskRow.sent_at > bindparam("after"), JobRow.status == JobStatus.QUEUED)
-    .limit(1)
 )
 
 
@@ -125,17 +119,6 @@ def send_next_chunks(tx: Transaction, job: JobRow) -> None:
     if job.status != JobStatus.PAUSED and (room := _CHUNKS_IN_BROKER - tx.scalars(_N_SENT, {"job": job.id}).one()) > 0:
         for task in tx.scalars(_NEXT_IN_LINE, {"job": job.id, "most": room}).all():
             dispatch.send(tx, task)
-
-
-def gives_way(tx: Transaction, held: Held) -> bool:
-    """Send a running job's chunk to the back of the queue if a job that is yet to start stands behind it."""
-    task, job = held.task, held.job
-    if job is None or job.status != JobStatus.RUNNING or task.name not in TAKE_TURNS or task.sent_at is None:
-        return False
-    if tx.scalar(_YET_TO_START, {"after": task.sent_at}) is None:
-        return False
-    dispatch.send(tx, task)
-    return True
 
 
 def after_claim(tx: Transaction, held: Held) -> None:

@@ -129,7 +129,7 @@ class _CodeChunk:
             jobs.note_irreproducible(job, f"{row.name} hung, or ran out of memory")
         if step:
             _note_hardware(job, step)
-        stays = not self._lease.should_wind_down() and time.monotonic() < self._deadline
+        stays = not self._lease.should_stop() and time.monotonic() < self._deadline
         if stays and (following := warm_runs.next_chunk_here(tx, job, task, row, host.turn)):
             tx.flush()
             leases.claim(tx, following, worker=self._slot.config.name, seconds=self._slot.store.settings.lease_seconds)

@@ -1,14 +1,20 @@
-"""predict: answers a prediction or evaluation request from a cached model.
+"""predict and predict_bulk: answer a prediction or evaluation request from a cached model.
 
-It takes no lease. Answering twice does no harm, and the API asks again while it waits.
+A few rows and their answer travel in the request's row. Anything more is bulk: it has a queue of its own, so that it
+holds up no such request, and travels in blobs.
+
+They take no lease. Answering twice does no harm, and the API asks again while it waits.
 """
 
 import json
 import logging
 import sys
 import time
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
+from pathlib import Path
+from tempfile import TemporaryFile
 from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Executable, Row, bindparam, select, update
@@ -17,8 +23,9 @@ from keirin.data.files.listing.sources import Source
 from keirin.errors import InputError
 from keirin.model.bundle import Bundle
 from keirin.model.question import Question
-from keirin.model.sent_data import SentData, TooLargeError
+from keirin.model.sent_data import NOT_ROWS, Answer, SentData, TooLargeError, refuse_if_too_large
 from keirin.store import Store
+from keirin.store.database import Transaction, is_unavailable
 from keirin.store.tables import ModelRow, PredictionRow
 from keirin_worker.runtime.slot import Slot
 
@@ -29,11 +36,9 @@ _SECONDS_BETWEEN_LOOKS = 0.5
 _SECONDS_TAKEN = 10  # for which a request that a worker is on is left to it
 
 # Built once and run past the session, which would take longer over one row than a model does.
-_IS_ASKED = PredictionRow.id == bindparam("asked")
-_REQUEST: Executable = (
-    select(PredictionRow, ModelRow.bundle).join(ModelRow).where(_IS_ASKED, PredictionRow.status_code.is_(None))
-)
-_ANSWER = update(PredictionRow).where(_IS_ASKED)
+_IS_OPEN = (PredictionRow.id == bindparam("asked")) & PredictionRow.status_code.is_(None)
+_REQUEST: Executable = select(PredictionRow, ModelRow.bundle).join(ModelRow).where(_IS_OPEN)
+_UPDATE = update(PredictionRow).where(_IS_OPEN)
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +48,7 @@ class _AbandonedError(BaseException):
 
 
 class _Watch:
-    """Called at every batch of files or reasons, which may take minutes in all."""
+    """Called at every batch of rows, files or reasons, which may take minutes in all."""
 
     def __init__(self, slot: Slot, prediction_id: str) -> None:
         self._slot, self._id, self._looked_at = slot, prediction_id, time.monotonic()
@@ -52,32 +57,90 @@ class _Watch:
         self._slot.config.watchdog.beat()
         if time.monotonic() - self._looked_at > _SECONDS_BETWEEN_LOOKS:
             self._looked_at = time.monotonic()
-            with self._slot.store.write() as tx:
-                if (row := tx.get(PredictionRow, self._id)) is None or row.status_code is not None:
+            with self._slot.store.write(durable=False) as tx:
+                if not _update(tx, self._id, seen_at=tx.now):
                     raise _AbandonedError
-                row.seen_at = tx.now
 
 
 def predict(slot: Slot, prediction_id: str) -> None:
     with slot.store.read() as tx:
-        request = tx.connection().execute(_REQUEST, {"asked": prediction_id}).first()
-        if request is None or (request.seen_at and tx.now - request.seen_at < _SECONDS_TAKEN):
+        if (request := _unless_taken(tx, prediction_id)) is None:
             return
+    with _refusing(slot.store, request):
+        asked = json.loads(request.rows)
+        sent = SentData(asked["rows"], on_step=_Watch(slot, request.id))
+        if request.evaluates:
+            answer = _evaluation(slot.store, request, sent, asked)
+        else:
+            answer = sent.predictions(_predictor(slot.store, request.bundle), Question.of(asked))
+        _record(slot.store, request, 200, json.dumps(answer, allow_nan=False))
+
+
+def predict_bulk(slot: Slot, prediction_id: str) -> None:
+    store = slot.store
+    with store.write(durable=False) as tx:
+        tx.execute(select(PredictionRow.id).where(PredictionRow.id == prediction_id).with_for_update())
+        if (request := _unless_taken(tx, prediction_id)) is None:
+            return
+        _update(tx, prediction_id, seen_at=tx.now)
+    with _refusing(store, request), TemporaryFile(dir=store.settings.folder("tmp")) as file:
+        asked = json.loads(request.rows or b"{}")
+        with store.blobs.local(request.upload) as path:
+            data = Source(path, request.upload_name, is_loose=True) if request.upload_name else _rows_in(path)
+            sent = SentData(data, encoding=asked.get("encoding"), on_step=_Watch(slot, request.id))
+            if request.evaluates:
+                file.write(json.dumps(_evaluation(store, request, sent, asked), allow_nan=False).encode())
+            else:
+                sent.write_predictions(_predictor(store, request.bundle), Question.of(asked), file)
+        file.write(b"\n")
+        file.seek(0)
+        _record(store, request, 200, blob=store.blobs.put(file))
+
+
+def _unless_taken(tx: Transaction, prediction_id: str) -> Row[Any] | None:
+    request = tx.connection().execute(_REQUEST, {"asked": prediction_id}).first()
+    return None if request is None or (request.seen_at and tx.now - request.seen_at < _SECONDS_TAKEN) else request
+
+
+@contextmanager
+def _refusing(store: Store, request: Row[Any]) -> Iterator[None]:
+    """The caller is waiting, and must hear of a failure now rather than time out."""
     try:
-        predictor = _predictor(slot.store, request.bundle)
-        status, answer = 200, json.dumps(_answer(slot, request, predictor), allow_nan=False)
+        yield
     except _AbandonedError:
-        return
+        log.info("nobody waits for %s any more", request.id)
     except InputError as error:
-        status, answer = 413 if isinstance(error, TooLargeError) else 422, str(error)
+        _record(store, request, 413 if isinstance(error, TooLargeError) else 422, str(error))
     except OSError as error:
-        status, answer = 503, f"The worker cannot use its storage: {error.strerror}. Try again."
-    except Exception as error:  # the caller is waiting, and must hear of it now rather than time out
-        log.exception("cannot answer %s", prediction_id)
-        status, answer = 500, f"The prediction failed: {type(error).__name__}."
-    with slot.store.write(durable=False) as tx:
-        answered = {"status_code": status, "answer": answer.encode(errors="replace"), "rows": None}
-        tx.connection().execute(_ANSWER, {"asked": prediction_id, **answered})
+        _record(store, request, 503, f"The worker cannot use its storage: {error.strerror}. Try again.")
+    except Exception as error:
+        if is_unavailable(error):
+            raise
+        if _record(store, request, 500, f"The prediction failed: {type(error).__name__}."):
+            log.exception("cannot answer %s", request.id)
+
+
+def _record(store: Store, request: Row[Any], status: int, text: str = "", *, blob: str | None = None) -> bool:
+    with store.write(durable=False) as tx:
+        tx.release(request.upload, blob)
+        return _update(tx, request.id, status_code=status, answer=text.encode(errors="replace"), rows=None, upload=blob)
+
+
+def _update(tx: Transaction, prediction_id: str, **columns: Any) -> bool:
+    """False if the request is gone, or has its answer."""
+    return tx.connection().execute(_UPDATE, {"asked": prediction_id, **columns}).rowcount > 0
+
+
+def _rows_in(body: Path) -> list[Any]:
+    """The API has checked all of a large body but its rows."""
+    try:
+        rows: list[Any] = json.loads(body.read_bytes())["rows"]
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"The body cannot be read as JSON: {error}.") from None
+    if not all(isinstance(row, dict) for row in rows):
+        raise InputError.at("rows", NOT_ROWS)
+    refuse_if_too_large(len(rows), 0, Question(), "The request")
+    return rows
 
 
 @lru_cache(maxsize=8)
@@ -92,16 +155,11 @@ def _predictor(store: Store, key: str) -> "Predictor":
     return predictor
 
 
-def _answer(slot: Slot, request: Row[Any], predictor: "Predictor") -> dict[str, Any]:
-    asked = json.loads(request.rows or b"{}")
-    with slot.store.blobs.local(request.upload) if request.upload else nullcontext() as path:
-        data = Source(path, request.upload_name, is_loose=True) if path else asked["rows"]
-        sent = SentData(data, encoding=asked.get("encoding"), on_step=_Watch(slot, request.id))
-        if not request.evaluates:
-            return sent.predictions(predictor, Question.of(asked))
-        if "other" in asked:
-            return sent.comparison(predictor, _predictor(slot.store, _bundle_of(slot.store, asked["other"])))
-        return sent.scores(predictor)
+def _evaluation(store: Store, request: Row[Any], sent: SentData, asked: dict[str, Any]) -> Answer:
+    predictor = _predictor(store, request.bundle)
+    if "other" in asked:
+        return sent.comparison(predictor, _predictor(store, _bundle_of(store, asked["other"])))
+    return sent.scores(predictor)
 
 
 def _bundle_of(store: Store, model_id: str) -> str:

@@ -57,7 +57,7 @@ def _prepare(store: Store, lease: Lease) -> None:
     if parent and parent.status == DatasetStatus.PREPARING:  # the task is handed back, and sent again shortly
         raise BlockingIOError(errno.EAGAIN, f"it waits for {parent.id}")
     options = replace(options, like=additions.image_of(parent)) if parent else options
-    with ExitStack() as opened:
+    with ExitStack() as opened, lease.interruptible():
 
         def local(key: str | None) -> Path:
             assert key is not None

@@ -24,7 +24,7 @@ from keirin.data.reading.extra_rows import without_extra_rows
 from keirin.data.reading.header import Start, find_start
 from keirin.data.reading.lines import Dialect, Row, split_rows
 from keirin.data.reading.row_blocks import Block, row_blocks
-from keirin.data.reading.scratch import collect, read_at, size_of
+from keirin.data.reading.scratch import collect, read_at, refuse_if_too_many_columns, size_of
 from keirin.data.reading.separator import find_dialect, sample_rows, usual_width
 from keirin.data.reading.text import Text
 from keirin.errors import InputError, quoted
@@ -46,6 +46,7 @@ def read_delimited(text: Text, source: str, like: Profile | None, *, dialect: Di
     rows = sample_rows(head, dialect)
     if not any(cell.strip(",;|") for row in rows for cell in row.cells):
         raise InputError(f"{source} is empty. Export the data again.")
+    refuse_if_too_many_columns(max(len(row.cells) for row in rows), source)
     start = find_start(rows, like)
     header = [_SINGLE_QUOTED.sub(r"\1", cell) for cell in rows[start.index].cells] if start.header else None
     below = rows[start.index + start.header :]

@@ -15,6 +15,7 @@ from keirin.data.reading.frames import frame_of
 from keirin.data.reading.in_memory import names_as_trained
 from keirin.data.reading.lines import Dialect
 from keirin.data.reading.objects import nested_warnings, text_column, typed_table
+from keirin.data.reading.scratch import refuse_if_too_many_columns
 from keirin.errors import InputError, warn_of
 
 FRAME_MARKER = b"# keirin frame "
@@ -38,6 +39,7 @@ def read_frame_file(content: bytes, source: str, like: Profile | None) -> Table:
     """Rows count from 1, as for any DataFrame, and an empty one stays a row."""
     about, columns = _FIRST_LINE.match(content), None
     if about and 0 < int(about[1]) < len(content):
+        refuse_if_too_many_columns(int(about[1]), source)
         columns = parse_strictly(memoryview(content)[about.end() :], Dialect(","), int(about[1]))
     if not about or not columns or len(columns[0]) == 0:
         raise InputError(f"{source} is a DataFrame that Keirin wrote, but it is damaged. Send it again.")

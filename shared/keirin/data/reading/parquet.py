@@ -13,7 +13,7 @@ from keirin.data.cells.column_names import PADDING, unique_names
 from keirin.data.cells.table import Table
 from keirin.data.profile import Profile
 from keirin.data.reading.objects import nested_text, nested_warnings, text_column, typed_table
-from keirin.data.reading.scratch import collect
+from keirin.data.reading.scratch import collect, refuse_if_too_many_columns
 from keirin.errors import InputError, quoted
 
 MOST_CELLS = 1_000_000_000  # a few bytes of Parquet can stand for any number of rows
@@ -34,6 +34,7 @@ def read_parquet(file: IO[bytes], source: str, like: Profile | None) -> Table:
         positions = _positions(schema)
         if not positions:
             raise InputError(f"{source} is a Parquet file with no columns. Export the data again.")
+        refuse_if_too_many_columns(len(positions), source)
         if parquet.metadata.num_rows * len(schema) > MOST_CELLS:
             raise InputError(f"{source} has more than the limit of {MOST_CELLS:,} cells. Use fewer rows.")
         names = unique_names(schema.field(position).name for position in positions)

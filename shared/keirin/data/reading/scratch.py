@@ -10,6 +10,7 @@ from typing import IO
 
 import pyarrow as pa
 
+from keirin import limits
 from keirin.data.cells import stored
 from keirin.data.cells.stored import Cells, StoredCells
 from keirin.errors import InputError
@@ -66,6 +67,15 @@ def collect(blocks: Iterable[list[pa.Array]], source: str, *, in_small_groups: b
         stored.write_groups(tables, file, use_dictionary=False)
         unless_whole.pop_all()
     return StoredCells.open(file)
+
+
+def refuse_if_too_many_columns(n_columns: int, source: str) -> None:
+    """In any format."""
+    if n_columns > limits.COLUMNS:
+        raise InputError(
+            f"{source} has {n_columns:,} columns, and the limit is {limits.COLUMNS:,}. "
+            "Keep fewer features, or transpose it if each of its columns is an example."
+        )
 
 
 def refuse_if_too_wide(n_rows: int, n_columns: int, source: str) -> None:

@@ -19,11 +19,13 @@ from keirin.data.profile import Profile
 from keirin.data.reading.delimited import read_delimited
 from keirin.data.reading.lines import Dialect
 from keirin.data.reading.objects import text_column
-from keirin.data.reading.scratch import read_at, spool
+from keirin.data.reading.scratch import read_at, size_of, spool
 from keirin.data.reading.text import Text
 from keirin.errors import InputError, quoted
 
 MOST_CELLS = 50_000_000
+# A filled cell takes a byte or more of the file, so a sheet that spans far more is nearly empty.
+_CELLS_PER_BYTE, _ALWAYS_READ = 20, 2_000_000
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
 _PARSER = Path(__file__).with_name("workbook_process.py")
 _PROBLEMS = {
@@ -31,7 +33,7 @@ _PROBLEMS = {
     "damaged": "is a damaged workbook, or an Office file of another kind. Save the table again, or as CSV.",
     "empty": "is a workbook whose visible sheets are empty. Export the data again.",
     "large": (
-        f"is damaged, or has a sheet that spans more than the limit of {MOST_CELLS:,} cells. "
+        "is damaged, or has a sheet that spans more than {most:,} cells, the limit for a workbook of its size. "
         "Delete any stray cells far from the table, or save it as CSV."
     ),
 }
@@ -43,10 +45,11 @@ def is_workbook(head: bytes) -> bool:
 
 
 def read_workbook(file: IO[bytes], source: str, like: Profile | None, stack: ExitStack) -> Table:
-    output = _parse(file, source)
+    most = min(max(_CELLS_PER_BYTE * size_of(file), _ALWAYS_READ), MOST_CELLS)
+    output = _parse(file, most)
     found = json.loads(output.readline())
     if "problem" in found:
-        raise InputError(f"{source} {_PROBLEMS[found['problem']]}")
+        raise InputError(f"{source} {_PROBLEMS[found['problem']].format(most=most)}")
     columns = [
         text_column(json.loads(line), name=f"column_{number}", mark=".", source=source)[0]
         for number, line in enumerate(output, start=1)
@@ -64,11 +67,11 @@ def read_workbook(file: IO[bytes], source: str, like: Profile | None, stack: Exi
     )
 
 
-def _parse(file: IO[bytes], source: str) -> IO[bytes]:
-    command = [sys.executable, "-P", str(_PARSER), str(MOST_CELLS)]
+def _parse(file: IO[bytes], most_cells: int) -> IO[bytes]:
+    command = [sys.executable, "-P", str(_PARSER), str(most_cells)]
     done = subprocess.run(command, input=read_at(file, 0), capture_output=True, check=False)
     if done.returncode < 0:
-        raise InputError(f"{source} {_PROBLEMS['large']}")
+        return io.BytesIO(b'{"problem": "large"}')
     if done.returncode:
         raise RuntimeError(f"The workbook parser failed: {done.stderr.decode(errors='replace')[-1000:]}")
     return io.BytesIO(done.stdout)

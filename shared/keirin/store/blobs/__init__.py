@@ -9,6 +9,7 @@ import time
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import IO, Protocol
 from urllib.parse import unquote, urlsplit
@@ -17,6 +18,8 @@ from keirin.errors import InputError, KeirinError
 from keirin.settings import Settings
 from keirin.store.blobs.disk import DiskBackend
 from keirin.store.ids import new_id
+
+_SIZES_KEPT = 50_000
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +39,8 @@ class Backend(Protocol):
     def open(self, key: str) -> IO[bytes]:
         """A file on this machine, whose `name` is its path for as long as it is open."""
 
+    def size(self, key: str) -> int: ...
+
     def forget(self, key: str) -> None:
         """Drop any copy that `open` has kept."""
 
@@ -49,6 +54,7 @@ class Backend(Protocol):
 class Blobs:
     def __init__(self, settings: Settings, *, store_id: str) -> None:
         self._backend, self._prefix = _backend(settings), f"{store_id}-"
+        self._size = lru_cache(_SIZES_KEPT)(self._backend.size)  # a blob never changes
 
     def put(self, content: bytes | IO[bytes]) -> str:
         """Store the content durably, and return its new key. A file must be at its start."""
@@ -83,6 +89,13 @@ class Blobs:
         """The blob as a file on this machine, to be read only."""
         with self.open(key) as file:
             yield Path(file.name)
+
+    def size(self, key: str) -> int:
+        """In bytes. 0 if it has been deleted meanwhile."""
+        try:
+            return self._size(key)
+        except FileNotFoundError:
+            return 0
 
     def delete(self, key: str) -> None:
         self._backend.delete(key)

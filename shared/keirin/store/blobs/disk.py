@@ -30,6 +30,9 @@ class DiskBackend:
     def open(self, key: str) -> IO[bytes]:
         return (self._folder / key).open("rb")
 
+    def size(self, key: str) -> int:
+        return (self._folder / key).stat().st_size
+
     def forget(self, key: str) -> None:
         """There are no copies."""
 

@@ -52,9 +52,13 @@ class S3Backend:
         with self._s3() as s3:
             return self._cache.open(
                 key,
-                size=lambda: s3.head_object(**self._at(key))["ContentLength"],
+                size=lambda: self.size(key),
                 fetch=lambda file: s3.download_fileobj(Fileobj=file, **self._at(key)),
             )
+
+    def size(self, key: str) -> int:
+        with self._s3() as s3:
+            return int(s3.head_object(**self._at(key))["ContentLength"])
 
     def forget(self, key: str) -> None:
         self._cache.drop(key)
