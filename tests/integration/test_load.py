@@ -139,9 +139,7 @@ def test_a_nearly_empty_sheet_is_refused(tmp_path):
         read_table(tmp_path / "stray.xlsx")
 
 
-@pytest.mark.parametrize(
-    "write", [pd.DataFrame.to_parquet, partial(pd.DataFrame.to_csv, index=False), write_frame]
-)
+@pytest.mark.parametrize("write", [pd.DataFrame.to_parquet, partial(pd.DataFrame.to_csv, index=False), write_frame])
 def test_columns_have_a_limit(tmp_path, monkeypatch, write):
     write(frame(), tmp_path / "wide")
     monkeypatch.setattr(limits, "COLUMNS", 3)

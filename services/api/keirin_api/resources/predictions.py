@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from flask import Response, request, send_file
-from sqlalchemy import Row, bindparam, delete, insert, select
+from sqlalchemy import bindparam, delete, insert, select
 from sqlalchemy.exc import IntegrityError
 from werkzeug.exceptions import ClientDisconnected, ServiceUnavailable, default_exceptions
 
@@ -133,7 +133,7 @@ def _from_blob(key: str) -> Response:
     return response
 
 
-def _await_answer(task: str, prediction_id: str) -> Row[Any]:
+def _await_answer(task: str, prediction_id: str) -> tuple[int, bytes, str | None]:
     store, resend_after = current_store(), 2.0
     for waited in polls(limits.PREDICTION_SECONDS):
         with store.read() as tx:
@@ -141,7 +141,7 @@ def _await_answer(task: str, prediction_id: str) -> Row[Any]:
         if row is None:
             raise NotFoundError(_DELETED)
         if row.status_code is not None:
-            return row
+            return row.status_code, row.answer, row.upload
         if waited > _SECONDS_BEFORE_LOOKING_BACK and has_caller_left():
             raise ClientDisconnected
         if waited > resend_after:

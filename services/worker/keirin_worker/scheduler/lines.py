@@ -11,6 +11,8 @@ from keirin.statuses import DatasetStatus, JobStatus, TaskStatus
 from keirin.store.database import Transaction
 from keirin.store.tables import DatasetRow, JobRow, ModelRow, PredictionRow, TaskRow
 
+_Query = Select[*tuple[Any, ...]]  # of an Entry's fields
+
 
 class Entry(NamedTuple):
     """Work whose message has been sent, and that is not done."""
@@ -36,11 +38,11 @@ _OF_THE_JOB = (JobRow.id, JobRow.priority, JobRow.status)
 def at(tx: Transaction, queue: str) -> list[Entry]:
     """The oldest is first."""
     values = {"since": tx.now - limits.PREDICTION_SECONDS} if queue in (QUEUES[PREDICT], QUEUES[PREDICT_BULK]) else {}
-    return [Entry(*row) for row in tx.connection().execute(_statement(queue), values)]
+    return [Entry._make(row) for row in tx.connection().execute(_statement(queue), values)]
 
 
 @cache
-def _statement(queue: str) -> Select[Any]:
+def _statement(queue: str) -> _Query:
     if queue == QUEUES[SCHEDULE_JOB]:
         return _passes()
     if queue == QUEUES[PREDICT]:
@@ -50,7 +52,7 @@ def _statement(queue: str) -> Select[Any]:
     return _tasks(queue)
 
 
-def _tasks(queue: str) -> Select[Any]:
+def _tasks(queue: str) -> _Query:
     names = [name for name, usual in QUEUES.items() if usual == queue]
     owner, is_leased = func.coalesce(JobRow.owner, DatasetRow.owner), TaskRow.status == TaskStatus.LEASED
     return (
@@ -63,7 +65,7 @@ def _tasks(queue: str) -> Select[Any]:
     )
 
 
-def _passes() -> Select[Any]:
+def _passes() -> _Query:
     """A job that waits for its dataset, its children or an earlier stage is pending all the while, and so left out."""
     can_start = (
         JobRow.after_id.is_(None)
@@ -79,7 +81,7 @@ def _passes() -> Select[Any]:
     )
 
 
-def _predictions(task: str) -> Select[Any]:
+def _predictions(task: str) -> _Query:
     is_taken, no_job = PredictionRow.seen_at.is_not(None), [null() for _ in _OF_THE_JOB]
     return (
         select(literal(task), PredictionRow.id, null(), ModelRow.owner, is_taken, *no_job)
