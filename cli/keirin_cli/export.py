@@ -7,8 +7,9 @@ import click
 from keirin.errors import printable
 from keirin.model.bundle import Bundle
 from keirin.model.export import exportable, files, mlflow_folder
-from keirin.model.folder import REPORTS, VALIDATION, is_model_id
+from keirin.model.folder import REPORTS, VALIDATION
 from keirin.sdk.client import Client
+from keirin.sdk.locating import id_on_server
 from keirin_cli import options
 
 
@@ -20,12 +21,12 @@ from keirin_cli import options
 def export(model: str, file: str | None, folder: str | None, server: str | None) -> None:
     """Save MODEL as an ONNX graph, or for MLflow.
 
-    MODEL is a folder or a zip, which needs no server, or the id of a model or job on one. FILE.json is written too,
+    MODEL is a folder or a zip, which needs no server, or the id or alias of a model on one. FILE.json is written too,
     and describes the graph's inputs.
     """
     if file is None and folder is None:
         raise click.UsageError("Give --onnx FILE, --mlflow DIR, or both.")
-    bundle = Client(server)._bundle(model) if is_model_id(model) else Bundle.read(Path(model))
+    bundle = Client(server)._bundle(found) if (found := id_on_server(model, server)) else Bundle.read(Path(model))
     if folder is not None:
         mlflow_folder.check_destination(Path(folder))
     if file is not None:

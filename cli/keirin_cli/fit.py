@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _MOST_SKIPPED = 20
 _OF_THE_SPEC = (
     *("time", "stop_at", "metric", "positive", "threshold", "increasing", "decreasing"),
-    *("seed", "ensemble", "no_refit", "families", "start_from"),
+    *("seed", "ensemble", "no_refit", "families", "start_from", "name", "tags", "priority", "webhook"),
 )
 
 
@@ -52,11 +52,15 @@ _OF_THE_SPEC = (
 @click.option("--ensemble", is_flag=True, help="Pack a weighted mix of the best, not the winner alone.")
 @click.option("--no-refit", is_flag=True, help="Keep a table's model as it was scored: do not train on all rows.")
 @click.option("--family", "families", metavar="NAME", multiple=True, help="Race only this family. May be repeated.")
-@click.option("--start-from", metavar="MODEL", help="Start from an earlier model's weights: a folder or an id.")
+@click.option("--start-from", metavar="MODEL", help="Start from an earlier model's weights: a folder, id or alias.")
 @options.workers
 @click.option("--seed", type=int, metavar="N", help="Seeds the training, not the split.  [default: 0]")
 @options.fresh
 @options.server
+@options.name
+@options.tag
+@options.priority
+@options.webhook
 @options.as_json
 def fit(out: str, as_json: bool, **given: Any) -> None:
     """Race models on DATA and save the winner.

@@ -1,6 +1,8 @@
-"""The commands that look at, steer and fetch from jobs on a server."""
+"""The commands that look at, steer and fetch from jobs and models on a server."""
 
 from pathlib import Path
+from textwrap import indent
+from typing import Any
 
 import click
 
@@ -9,23 +11,8 @@ from keirin.sdk.client import Client
 from keirin.sdk.event_lines import event_line
 from keirin.sdk.result import Result, best_first, importance
 from keirin_cli import options, summary, texts
+from keirin_cli.lists import job_table
 from keirin_cli.signals import sigterm_interrupts
-
-
-@click.command()
-@options.server
-@options.as_json
-def jobs(server: str | None, as_json: bool) -> None:
-    """List jobs, newest first."""
-    found = Client(server).jobs()
-    rows = [["job", "status", "created (UTC)", "epochs", "winner", "test score"]]
-    for job in found:
-        winner, metric = job["winner"], job["metric"]
-        scores = winner and winner["validation" if job.get("function") else "test"]
-        outcome = [winner["name"], f"{metric} {texts.figure(scores.get(metric))}"] if winner else ["", ""]
-        created = job["created_at"][:16].replace("T", " ")
-        rows.append([job["id"], job["status"], created, job["epochs_trained"], *outcome])
-    click.echo(texts.as_json(found) if as_json else "\n".join(texts.columns(rows)))
 
 
 @click.command()
@@ -40,10 +27,11 @@ def status(job: str, server: str | None, as_json: bool) -> None:
         click.echo(texts.as_json(record))
         return
     click.echo(printable(f"{record['id']}: {record['status']}. {record['error'] or ''}".strip()))
-    if record["children"]:
-        click.echo(f"Its parts: {', '.join(record['children'])}.")
+    if hook := record["webhook"]:
+        click.echo(printable(f"Its webhook: {hook['status']}. {hook['error'] or ''}".strip()))
+    click.echo("\n".join(["", *job_table([record])]))
     rows = [["definition", "epoch", record["metric"] or "score", "status", "reason"]]
-    for d in best_first(client.definitions(job)):
+    for d in best_first(client.definitions(record)):
         rows.append([d["name"], d["epoch"], texts.figure(d["score"]), d["status"], d["reason"] or ""])
     click.echo("\n".join(["", *texts.columns(rows), "", *(summary.result(record) if record["winner"] else ())]))
     if record["model"]:
@@ -82,11 +70,11 @@ def watch(job: str, server: str | None) -> None:
 def logs(job: str, follow: bool, server: str | None) -> None:
     """Print a job's events, one line each."""
     client = Client(server)
-    metric = client._job(job)["metric"]
-    for event in client.events(job, follow=follow):
-        metric = metric or client._job(job)["metric"]
-        if line := event_line(event, metric):
-            click.echo(line)
+    record = client._job(job)
+    for event in client.events(record, follow=follow):
+        record = record if record["metric"] else client._job(record)
+        if lines := event_line(event, record["metric"]):
+            click.echo(indent(lines, f"{event['time'][:19]}Z  " if event["time"] else ""))
 
 
 def _steering(action: str, help_text: str) -> click.Command:
@@ -101,12 +89,31 @@ def _steering(action: str, help_text: str) -> click.Command:
 
 
 @click.command()
+@click.argument("subject", metavar="ID")
+@options.name
+@options.tag
+@options.priority
+@options.server
+def update(subject: str, name: str | None, tags: tuple[str, ...], priority: int | None, server: str | None) -> None:
+    """Rename a job, dataset or model, or change a job's tags or priority.
+
+    The tags take the place of those that it has. An empty --name or --tag takes back what is there.
+    """
+    changes: dict[str, Any] = {} if name is None else {"name": name or None}
+    changes |= {"tags": list(filter(None, tags))} if tags else {}
+    changes |= {} if priority is None else {"priority": priority}
+    if not changes:
+        raise click.UsageError("Give --name, --tag or --priority.")
+    click.echo(f"{Client(server).update(subject, **changes)['id']}: updated.")
+
+
+@click.command()
 @click.argument("ids", metavar="ID...", nargs=-1, required=True)
 @options.server
 def delete(ids: tuple[str, ...], server: str | None) -> None:
     """Delete jobs, datasets or models."""
     client = Client(server)
-    for subject in ids:
+    for subject in list(map(client._whole_id, ids)):  # all first, since a deletion could make a prefix unique
         client.delete(subject)
         click.echo(f"{subject}: deleted.")
 
@@ -126,6 +133,44 @@ def download(model: str, out: str, server: str | None) -> None:
     else:
         client.download(model, out)
         click.echo("\n".join(texts.saved(out)))
+
+
+@click.command()
+@click.argument("job")
+@click.argument("definition", required=False)
+@options.server
+def pack(job: str, definition: str | None, server: str | None) -> None:
+    """Make a model of a job's best definition so far, or of another.
+
+    It prints the model's id. The job goes on.
+    """
+    click.echo(Client(server).pack(job, definition)["id"])
+
+
+@click.command("import")
+@click.argument("model")
+@options.name
+@options.server
+def import_(model: str, name: str | None, server: str | None) -> None:
+    """Put a model's folder or zip on a server.
+
+    It prints the model's id.
+    """
+    click.echo(Client(server).import_model(model, name=name)["id"])
+
+
+@click.command()
+@options.server
+@options.as_json
+def whoami(server: str | None, as_json: bool) -> None:
+    """Show the token's owner, its scopes and the secret that signs webhooks."""
+    me = Client(server).me()
+    rows = [
+        ["owner", me["owner"]],
+        ["scopes", ", ".join(me["scopes"])],
+        ["webhook secret", me["webhook_secret"] or "-"],
+    ]
+    click.echo(texts.as_json(me) if as_json else "\n".join(texts.columns(rows)))
 
 
 pause = _steering("pause", "Pause a job.")

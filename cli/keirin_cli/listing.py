@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from importlib import import_module
+from keyword import iskeyword
 
 import click
 
@@ -19,22 +20,29 @@ LISTED = {
     "api": ("services", "Run the HTTP API alone."),
     "worker": ("services", "Run workers alone: a process for each queue, and --workers for train."),
     "flower": ("services", "Run Flower alone, for the user keirin with KEIRIN_FLOWER_PASSWORD."),
-    "jobs": ("jobs", "List jobs, newest first."),
+    "jobs": ("lists", "List jobs, newest first."),
+    "datasets": ("lists", "List datasets, newest first."),
+    "models": ("lists", "List models, newest first."),
     "status": ("jobs", "Show a job and its leaderboard."),
     "watch": ("jobs", "Follow a job until it ends."),
     "logs": ("jobs", "Print a job's events, one line each."),
     "pause": ("jobs", "Pause a job."),
     "resume": ("jobs", "Let a paused job go on."),
     "cancel": ("jobs", "End a job for good."),
+    "update": ("jobs", "Rename a job, dataset or model, or change a job's tags or priority."),
     "delete": ("jobs", "Delete jobs, datasets or models."),
     "download": ("jobs", "Save a model, or a job's model or result, as a folder."),
+    "pack": ("jobs", "Make a model of a job's best definition so far, or of another."),
+    "import": ("jobs", "Put a model's folder or zip on a server."),
+    "alias": ("aliases", "Give a model a stable name, move it, and roll it back."),
+    "whoami": ("jobs", "Show the token's owner, its scopes and the secret that signs webhooks."),
     "token": ("tokens", "Create, list and revoke API tokens."),
 }
 
 
 class Commands(Mapping[str, click.Command]):
     def __getitem__(self, name: str) -> click.Command:
-        command: click.Command = getattr(import_module(f"keirin_cli.{LISTED[name][0]}"), name)
+        command: click.Command = getattr(import_module(f"keirin_cli.{LISTED[name][0]}"), name + "_" * iskeyword(name))
         return command
 
     def __iter__(self) -> Iterator[str]:

@@ -14,8 +14,8 @@ from keirin.data.uploads import as_file_or_folder
 from keirin.errors import InputError, warn_of
 from keirin.model.bundle import Bundle
 from keirin.model.csv_cells import as_text
-from keirin.model.folder import is_model_id
 from keirin.model.question import Question, check_comparable
+from keirin.sdk.locating import id_on_server
 from keirin_cli import options, summary, texts
 from keirin_cli.csv_output import spelled, write_csv
 
@@ -49,13 +49,14 @@ def predict(
 ) -> None:
     """Predict for each row or file of DATA, as CSV.
 
-    MODEL is a folder, which needs no server, or the id of a model on one. For a model of images or files, DATA is
-    a file, a folder or an archive.
+    MODEL is a folder, which needs no server, or the id or alias of a model on one. For a model of images or files,
+    DATA is a file, a folder or an archive.
     """
     if out and Path(out).resolve() == Path(data).resolve():
         raise InputError(f"{out}: --out would overwrite the data. Choose another file.")
-    ask, question = partial(_ask_server, server) if is_model_id(model) else _ask_folder, Question.of(given)
-    asked = ask(model, data, keep, encoding, question)
+    question, found = Question.of(given), id_on_server(model, server)
+    ask = partial(_ask_server, server, found) if found else partial(_ask_folder, model)
+    asked = ask(data, keep, encoding, question)
     header = [*asked.first, "prediction", *(f"probability_{name}" for name in asked.classes)]
     header += ["lower", "upper"] if question.interval else []
     header += [
@@ -72,10 +73,10 @@ def predict(
 @options.as_json
 def evaluate(model: str, data: str, encoding: str | None, server: str | None, as_json: bool) -> None:
     """Score MODEL, a folder or an id, on labelled DATA."""
-    if is_model_id(model):
+    if found := id_on_server(model, server):
         from keirin.sdk.client import Client
 
-        scores = Client(server).evaluate(model, data, encoding=encoding)
+        scores = Client(server).evaluate(found, data, encoding=encoding)
     else:
         bundle = Bundle.read(Path(model))
         with as_file_or_folder(data) as path:
@@ -100,14 +101,16 @@ def evaluate(model: str, data: str, encoding: str | None, server: str | None, as
 def compare(first: str, second: str, data: str, encoding: str | None, server: str | None, as_json: bool) -> None:
     """Tell whether one model is better than another, on labelled DATA.
 
-    Each MODEL is a folder or an id. Neither should have trained on DATA.
+    Each MODEL is a folder, an id or an alias. Neither should have trained on DATA.
     """
     from keirin.sdk.client import Client
 
-    if is_model_id(first) and is_model_id(second):
-        found = Client(server).compare(first, second, data, encoding=encoding)
+    one, other = id_on_server(first, server), id_on_server(second, server)
+    if one and other:
+        found = Client(server).compare(one, other, data, encoding=encoding)
     else:
-        ours, theirs = (Client(server)._bundle(m) if is_model_id(m) else Bundle.read(Path(m)) for m in (first, second))
+        ours = Client(server)._bundle(one) if one else Bundle.read(Path(first))
+        theirs = Client(server)._bundle(other) if other else Bundle.read(Path(second))
         check_comparable(ours.manifest, theirs.manifest)
         with as_file_or_folder(data) as path:
             found = _evaluation(ours, path, data, encoding).compare(_evaluation(theirs, path, data, encoding))

@@ -43,3 +43,7 @@ workers = click.option(
     metavar="N",
     help="Training slots.  [default: one a GPU, else one a core, at most 8]",
 )
+name = click.option("--name", metavar="TEXT", help="What to call it in a server's lists.")
+tag = click.option("--tag", "tags", metavar="TEXT", multiple=True, help="A tag to find the job by. May be repeated.")
+priority = click.option("--priority", type=int, metavar="N", help="Of your own jobs, the highest goes first.")
+webhook = click.option("--webhook", metavar="URL", help="Where the server is to tell of the job's end.")

@@ -9,7 +9,7 @@ import click
 
 from keirin.errors import InputError, printable, quoted
 from keirin.model.bundle import Bundle
-from keirin.model.folder import is_model_id
+from keirin.model.names import is_model_id
 from keirin.settings import Settings
 
 _PORT = 8471

@@ -22,6 +22,11 @@ def as_json(document: Any) -> str:
     return json.dumps(document, indent=2)
 
 
+def minute(moment: str) -> str:
+    """Of a time as the API spells it."""
+    return moment[:16].replace("T", " ")
+
+
 def reading(profile: Record, *, source: str, label_was_given: bool) -> Iterator[str]:
     """How a file was read."""
     if profile["kind"] == "table":

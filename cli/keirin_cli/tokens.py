@@ -20,7 +20,13 @@ def token() -> None:
 
 @token.command()
 @click.option("--owner", metavar="NAME", default="default", show_default=True, help="Whose data it sees.")
-@click.option("--scope", "scopes", type=click.Choice(tokens.SCOPES), multiple=True, help="code: it may also run code.")
+@click.option(
+    "--scope",
+    "scopes",
+    type=click.Choice(tokens.SCOPES),
+    multiple=True,
+    help="Each includes those before it.  [default: write]",
+)
 def create(owner: str, scopes: tuple[str, ...]) -> None:
     """Print a new token. It cannot be shown again."""
     if not owner or not owner.isprintable():
@@ -38,8 +44,11 @@ def list_tokens() -> None:
         return time.strftime("%Y-%m-%d %H:%M", time.gmtime(seconds)) if seconds else ""
 
     with Store(Settings.from_environment()).read() as tx:
-        rows = [[t.id, t.owner, day(t.created_at), day(t.revoked_at), ",".join(t.scopes)] for t in tokens.listed(tx)]
-    click.echo("\n".join(texts.columns([["id", "owner", "created (UTC)", "revoked", "scopes"], *rows])))
+        rows = [
+            [t.id, t.owner, day(t.created_at), day(t.revoked_at), tokens.granted(t.scopes)[-1]]
+            for t in tokens.listed(tx)
+        ]
+    click.echo("\n".join(texts.columns([["id", "owner", "created (UTC)", "revoked", "scope"], *rows])))
 
 
 @token.command()

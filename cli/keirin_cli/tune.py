@@ -15,7 +15,7 @@ from keirin_cli.signals import sigterm_interrupts
 if TYPE_CHECKING:
     from keirin.sdk.client import Client, Record
 
-_OF_THE_SPEC = ("maximize", "minimize", "time", "stop_at", "seed")
+_OF_THE_SPEC = ("maximize", "minimize", "time", "stop_at", "seed", "name", "tags", "priority", "webhook")
 
 
 @click.command()
@@ -31,6 +31,10 @@ _OF_THE_SPEC = ("maximize", "minimize", "time", "stop_at", "seed")
 @options.workers
 @options.fresh
 @options.server
+@options.name
+@options.tag
+@options.priority
+@options.webhook
 @options.as_json
 def tune(out: str, check: bool, as_json: bool, **given: Any) -> None:
     """Race your own training function and save the best parameters.

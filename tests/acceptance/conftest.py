@@ -10,7 +10,7 @@ from tests.support.commands import invoke, up
 @pytest.fixture(scope="package")
 def server(tmp_path_factory):
     """One `keirin up` for every test that needs no stack of its own. It holds other tests' jobs too."""
-    with up(tmp_path_factory.mktemp("server")) as running:
+    with up(tmp_path_factory.mktemp("server"), webhook_hosts="127.0.0.1", webhook_key="sixteen letters!") as running:
         yield running
 
 

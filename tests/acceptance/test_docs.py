@@ -356,7 +356,7 @@ def test_the_table_of_routes_is_that_of_the_server(server):
     ("heading", "schemas"),
     [
         ("Datasets", [datasets.NewDatasetSchema, records.DatasetSchema, records.ColumnSchema, records.PartsSchema]),
-        ("Jobs", [records.JobSchema, records.WinnerSchema, records.MemberSchema]),
+        ("Jobs", [records.JobSchema, records.WebhookSchema, records.WinnerSchema, records.MemberSchema]),
         ("Definitions", [records.DefinitionWithCurveSchema, records.EvaluatedSchema]),
         ("Models", [records.ModelSchema]),
         ("Workers", [workers.WorkerSchema]),

@@ -20,7 +20,9 @@ def test_a_race_is_listed_paused_resumed_and_cancelled_while_it_is_watched(serve
         until(lambda: {d["status"] for d in client.definitions(job)} == {"waiting"})
         n_epochs = client.get(job)["epochs_trained"]
 
-        assert re.search(rf"^{job} +paused +\S+ \S+ +{n_epochs}$", invoke("jobs", env=env).stdout, re.M)
+        assert re.search(
+            rf"^{job} +paused +\S+ \S+ +{n_epochs} +binary.csv +label$", invoke("jobs", env=env).stdout, re.M
+        )
         status = invoke("status", job, env=env).stdout
         assert status.startswith(f"{job}: paused.") and re.search(r"^learns +\d+ +\S+ +waiting", status, re.M)
         assert invoke("logs", job, env=env).stdout.count(": epoch ") == n_epochs

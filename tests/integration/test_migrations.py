@@ -126,6 +126,24 @@ def test_0002_gives_each_definition_the_last_epoch_of_its_own_race_and_the_races
     assert [new.outcome(path) for path in paths] == [*expected, expected[0]]
 
 
+def test_0006_leaves_old_jobs_models_and_tokens_to_be_found_named_and_aliased_while_a_race_goes_on(stack, upgrade):
+    spec, dataset = samples.small_spec(2, policy="none", max_epochs=2, epochs_per_chunk=1), stack.dataset()
+    done = stack.race_on(dataset, **spec)
+    expected, path = stack.outcome(f"/v1/jobs/{done['id']}"), stack.start(dataset, **spec)
+    stack.run(until=lambda: stack.get(path)["epochs_trained"])
+
+    new = upgrade()
+    new.http.environ_base["HTTP_AUTHORIZATION"] = f"Bearer {stack.http.token}"
+    listed = new.get("/v1/jobs?q=file.csv&label=label")["items"]
+    assert [(job["status"], job["name"], job["tags"], job["priority"]) for job in listed] == [
+        (status, None, [], 0) for status in ("running", "succeeded")
+    ]
+    assert new.http.patch(path, json={"name": "Old", "tags": ["a"], "priority": 2}).status_code == 200
+    assert new.http.put("/v1/aliases/live", json={"model": done["model"]}).status_code == 200
+    new.run()
+    assert new.outcome(path) == expected and new.get("/v1/models/live")["id"] == done["model"]
+
+
 def test_0002_lets_a_search_go_on_with_candidates_that_are_half_screened(stack, upgrade):
     spec, dataset = samples.search_spec("random", filter="synflow", candidates=20, count=2), stack.dataset()
     spec["search"]["space"]["epochs"] = [2, 9]

@@ -295,6 +295,13 @@ def test_the_code_gets_no_credentials_and_all_that_it_starts_ends_with_it(own, m
     assert list((home / "tmp").iterdir()) == []
 
 
+def test_a_race_of_own_code_takes_a_name_and_is_found_by_its_function(own):
+    path = own.start_code(CLIMB, definitions=listed({"lr": 0.1}), name="Mine", tags=["a"], priority=1)
+    own.submit()
+    (job,) = own.get("/v1/jobs?q=TRAIN.py")["items"]
+    assert (job, job["name"], job["tags"], job["priority"]) == (own.get(path), "Mine", ["a"], 1)
+
+
 @pytest.mark.parametrize(
     ("is_on", "scopes", "message"), [(False, ["code"], "KEIRIN_ALLOW_CODE"), (True, [], "--scope code")]
 )

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import tempfile
 from collections.abc import Mapping
@@ -86,8 +85,3 @@ def own_files(folder: Path, kind: Kind) -> set[str] | None:
 def _validation(manifest: Mapping[str, object]) -> list[str]:
     """Beside a model of the first release, a file of that name is the user's."""
     return [VALIDATION] if "made" in manifest else []
-
-
-def is_model_id(text: str) -> bool:
-    """Whether it names a model on a server, or a job that stands for its winner, rather than a folder."""
-    return re.fullmatch(r"(mdl|job)_[0-9A-Z]{26}", text) is not None and not Path(text).exists()

@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
@@ -13,17 +14,19 @@ from urllib.parse import quote
 from keirin import limits
 from keirin.data.options import DatasetOptions, parse_image_size
 from keirin.data.uploads import as_file, as_paths
-from keirin.errors import InputError, JobError, quoted, warn_of
+from keirin.errors import InputError, JobError, ServerError, quoted, warn_of
 from keirin.model.bundle import Bundle
 from keirin.model.folder import check_destination, write_folder
+from keirin.model.names import ALIAS_RULE, is_alias
 from keirin.model.question import Question
 from keirin.sdk.connection import Connection
 from keirin.settings import DEFAULT_PORT
 
 Record = dict[str, Any]
-Subject = str | Mapping[str, Any]  # an id, or the record that has it
+Subject = str | Mapping[str, Any]  # an id, the start of one, a model's alias, or a record
 
 _COLLECTIONS = {"ds": "datasets", "job": "jobs", "mdl": "models"}
+_START_OF_AN_ID = re.compile(r"(ds|job|mdl)_[0-9A-Z]{1,25}")
 
 
 class Client:
@@ -91,7 +94,7 @@ class Client:
         """
         if (paths := as_paths(files)) is None:
             raise InputError(f"Expected a path or a list of paths, not {type(files).__name__}.")
-        form = _form({"from": dataset and _id(dataset), "class": class_name, "part": part})
+        form = _form({"from": dataset and self._whole_id(dataset), "class": class_name, "part": part})
         with ExitStack() as opened:
             return self._once_ready(self._api.json("POST", "/v1/datasets", data=form, files=_parts(opened, paths)))
 
@@ -104,7 +107,9 @@ class Client:
         **keys: Any,
     ) -> Record:
         """Start a job. Its spec is `spec` and `keys` together; a whole spec may stand in for `dataset`."""
-        named = dataset if isinstance(dataset, Mapping) and "id" not in dataset else {"dataset": _id(dataset)}
+        named = (
+            dataset if isinstance(dataset, Mapping) and "id" not in dataset else {"dataset": self._whole_id(dataset)}
+        )
         return self._submit({**(spec or {}), **named, **keys}, _keyed(idempotency_key))
 
     def wait(self, job: Subject, on_event: Callable[[Record], object] | None = None) -> Record:
@@ -124,53 +129,89 @@ class Client:
         return record
 
     def events(self, job: Subject, *, after: int = 0, follow: bool = True) -> Iterator[Record]:
-        """The job's events, each with `id`, `event` and `data`, until it ends."""
-        return self._api.events(_path("jobs", job, "events"), after=after, follow=follow)
+        """The job's events, each with `id`, `event`, `data` and `time`, until it ends."""
+        return self._api.events(self._path("jobs", job, "events"), after=after, follow=follow)
 
     def get(self, subject: Subject) -> Record:
         """The current record of a dataset, job or model."""
-        return self._api.json("GET", _path(_collection(subject), subject))
+        return self._api.json("GET", self._path(_collection(subject), subject))
+
+    def update(self, subject: Subject, **changes: Any) -> Record:
+        """Change the `name` of a dataset, job or model, or a job's `tags` or `priority`."""
+        return self._api.json(
+            "PATCH", self._path(_collection(subject), subject), content=_encoded(changes), headers=_JSON
+        )
 
     def delete(self, subject: Subject) -> None:
-        self._api.request("DELETE", _path(_collection(subject), subject))
+        self._api.request("DELETE", self._path(_collection(subject), subject))
 
-    def datasets(self) -> list[Record]:
-        return self._all("/v1/datasets")
+    def datasets(self, *, q: str | None = None) -> list[Record]:
+        return self._all("/v1/datasets", q=q)
 
-    def jobs(self) -> list[Record]:
-        return self._all("/v1/jobs")
+    def jobs(
+        self,
+        *,
+        status: str | Sequence[str] = (),
+        tag: str | Sequence[str] = (),
+        label: str | None = None,
+        q: str | None = None,
+        parent: Subject | None = None,
+    ) -> list[Record]:
+        """Those with any such status, all these tags, and all the words in `q`. `parent="none"` leaves out parts."""
+        return self._all("/v1/jobs", status=status, tag=tag, label=label, q=q, parent=parent and self._whole_id(parent))
 
-    def models(self) -> list[Record]:
-        return self._all("/v1/models")
+    def models(self, *, q: str | None = None) -> list[Record]:
+        return self._all("/v1/models", q=q)
+
+    def aliases(self) -> list[Record]:
+        return self._all("/v1/aliases")
+
+    def alias(self, name: str) -> Record:
+        """Its `model`, the `previous` one, and its `history`."""
+        return self._api.json("GET", _alias_path(name))
+
+    def set_alias(self, name: str, model: Subject) -> Record:
+        """Let `name` stand for a model, or for a job's winner."""
+        return self._api.json("PUT", _alias_path(name), json={"model": self._model_id(model)})
+
+    def rollback_alias(self, name: str) -> Record:
+        return self._api.json("POST", _alias_path(name, "rollback"))
+
+    def delete_alias(self, name: str) -> None:
+        self._api.request("DELETE", _alias_path(name))
+
+    def me(self) -> Record:
+        """The token's `owner` and `scopes`, and the owner's `webhook_secret`."""
+        return self._api.json("GET", "/v1/me")
 
     def definitions(self, job: Subject) -> list[Record]:
-        return self._all(_path("jobs", job, "definitions"))
+        return self._all(self._path("jobs", job, "definitions"))
 
     def definition(self, job: Subject, name: str) -> Record:
         """One definition, with its `curve`."""
-        return self._api.json("GET", _path("jobs", job, "definitions", name))
+        return self._api.json("GET", self._path("jobs", job, "definitions", name))
 
     def pareto(self, job: Subject) -> list[Record]:
         """The definitions that no other beats in score and every objective."""
-        return self._api.json("GET", _path("jobs", job, "pareto"))["items"]  # type: ignore[no-any-return]
+        return self._api.json("GET", self._path("jobs", job, "pareto"))["items"]  # type: ignore[no-any-return]
 
     def report(self, job: Subject) -> str:
         """The job's report, as CSV."""
         return self._report(job, "report.csv").decode()
 
     def pause(self, job: Subject) -> Record:
-        return self._api.json("POST", _path("jobs", job, "pause"))
+        return self._api.json("POST", self._path("jobs", job, "pause"))
 
     def resume(self, job: Subject) -> Record:
-        return self._api.json("POST", _path("jobs", job, "resume"))
+        return self._api.json("POST", self._path("jobs", job, "resume"))
 
     def cancel(self, job: Subject) -> Record:
-        return self._api.json("POST", _path("jobs", job, "cancel"))
+        return self._api.json("POST", self._path("jobs", job, "cancel"))
 
     def pack(self, job: Subject, definition: str | None = None) -> Record:
         """Make a model of a kept definition, or of the best so far, and return it once it is ready."""
         body = {} if definition is None else {"definition": definition}
-        return self._once_ready(self._api.json("POST", _path("jobs", job, "models"), json=body))
+        return self._once_ready(self._api.json("POST", self._path("jobs", job, "models"), json=body))
 
     def predict(
         self,
@@ -198,10 +239,12 @@ class Client:
         """Two models on the same labelled rows: `rows`, `metric`, `better`, `verdict` and `metrics`."""
         return self._ask(first, "compare", data, encoding, other=self._model_id(second))
 
-    def import_model(self, path: str | os.PathLike[str], *, idempotency_key: str | None = None) -> Record:
+    def import_model(
+        self, path: str | os.PathLike[str], *, name: str | None = None, idempotency_key: str | None = None
+    ) -> Record:
         """Put a model's folder, or a zip of it, on the server."""
-        file = ("model.zip", Bundle.read(Path(path)).zip())
-        return self._api.json("POST", "/v1/models", files={"file": file}, headers=_keyed(idempotency_key))
+        form, file = _form({"name": name}), ("model.zip", Bundle.read(Path(path)).zip())
+        return self._api.json("POST", "/v1/models", data=form, files={"file": file}, headers=_keyed(idempotency_key))
 
     def download(self, model: Subject, out: str | os.PathLike[str] = "model") -> Path:
         """Write the model's folder, which `keirin.load` opens."""
@@ -213,25 +256,25 @@ class Client:
         return self._api.json("POST", "/v1/jobs", content=_encoded(spec), headers={**headers, **_JSON})
 
     def _job(self, job: Subject) -> Record:
-        return self._api.json("GET", _path("jobs", job))
+        return self._api.json("GET", self._path("jobs", job))
 
     def _model(self, model: Subject) -> Record:
         return self.get(self._model_id(model))
 
     def _report(self, job: Subject, name: str) -> bytes:
-        return self._api.request("GET", _path("jobs", job, name)).content
+        return self._api.request("GET", self._path("jobs", job, name)).content
 
     def _validation(self, model: Subject) -> bytes:
-        return self._api.request("GET", _path("models", self._model_id(model), "validation.csv")).content
+        return self._api.request("GET", self._path("models", self._model_id(model), "validation.csv")).content
 
     def _bundle(self, model: Subject) -> Bundle:
-        archive = self._api.request("GET", _path("models", self._model_id(model), "download")).content
+        archive = self._api.request("GET", self._path("models", self._model_id(model), "download")).content
         return Bundle.unzip(io.BytesIO(archive), "the download")
 
     def _model_id(self, model: Subject) -> str:
         """A job stands for its winner."""
         if not _id(model).startswith("job_"):
-            return _id(model)
+            return self._whole_id(model)
         job = self.get(model)
         if job.get("function"):
             raise InputError(
@@ -242,7 +285,7 @@ class Client:
         return str(job["model"])
 
     def _ask(self, model: Subject, action: str, data: Any, encoding: str | None, **fields: Any) -> Record:
-        path = _path("models", self._model_id(model), action)
+        path = self._path("models", self._model_id(model), action)
         paths = as_paths(data)
         if paths is None and isinstance(data, list | tuple | Mapping):
             rows = [data] if isinstance(data, Mapping) else data
@@ -254,11 +297,33 @@ class Client:
         warn_of(answer.pop("warnings", ()), stacklevel=3)
         return answer
 
-    def _all(self, path: str) -> list[Record]:
-        page = self._api.json("GET", path, params={"limit": 1000})
+    def _path(self, collection: str, subject: Subject, *rest: str) -> str:
+        prefix = next(prefix for prefix, name in _COLLECTIONS.items() if name == collection)
+        if not _id(subject).startswith(f"{prefix}_") and not (collection == "models" and is_alias(_id(subject))):
+            raise InputError(f"{quoted(_id(subject))} is not the id of a {collection.removesuffix('s')} ({prefix}_…).")
+        return "/".join(["/v1", collection, *(quote(part, safe="") for part in (self._whole_id(subject), *rest))])
+
+    def _whole_id(self, subject: Subject) -> str:
+        """The start of an id will do, if no other starts like it."""
+        if not _START_OF_AN_ID.fullmatch(start := _id(subject)):
+            return start
+        collection = _collection(start)
+        page = self._api.json("GET", f"/v1/{collection}", params={"q": start, "limit": 20})
+        found: list[str] = [one["id"] for one in page["items"] if one["id"].startswith(start)]
+        if len(found) > 1 or page["next"]:
+            raise InputError(
+                f"Several {collection} start with {start}, such as {' and '.join(found[:2])}. Give more of it."
+            )
+        if not found:
+            raise ServerError(f"There is no {collection.removesuffix('s')} whose id starts with {start}.", status=404)
+        return found[0]
+
+    def _all(self, path: str, **filters: Any) -> list[Record]:
+        query = {"limit": 1000} | {key: value for key, value in filters.items() if value is not None}
+        page = self._api.json("GET", path, params=query)
         items: list[Record] = page["items"]
         while page["next"] is not None:
-            page = self._api.json("GET", path, params={"limit": 1000, "cursor": page["next"]})
+            page = self._api.json("GET", path, params=query | {"cursor": page["next"]})
             items += page["items"]
         return items
 
@@ -281,17 +346,16 @@ def _id(subject: Subject) -> str:
 
 def _collection(subject: Subject) -> str:
     try:
-        return _COLLECTIONS[_id(subject).partition("_")[0]]
+        return "models" if is_alias(_id(subject)) else _COLLECTIONS[_id(subject).partition("_")[0]]
     except KeyError:
         kinds = "dataset (ds_…), job (job_…) or model (mdl_…)"
         raise InputError(f"{quoted(_id(subject))} is not the id of a {kinds}.") from None
 
 
-def _path(collection: str, subject: Subject, *rest: str) -> str:
-    prefix = next(prefix for prefix, name in _COLLECTIONS.items() if name == collection)
-    if not _id(subject).startswith(f"{prefix}_"):
-        raise InputError(f"{quoted(_id(subject))} is not the id of a {collection.removesuffix('s')} ({prefix}_…).")
-    return "/".join(["/v1", collection, *(quote(part, safe="") for part in (_id(subject), *rest))])
+def _alias_path(name: str, *rest: str) -> str:
+    if not is_alias(name):
+        raise InputError(f"{quoted(name)} cannot be an alias. {ALIAS_RULE}")
+    return "/".join(["/v1/aliases", name, *rest])
 
 
 def _keyed(key: str | None) -> dict[str, str]:

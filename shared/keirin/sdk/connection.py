@@ -81,7 +81,8 @@ class Connection:
                 name, _, value = line.partition(":")
                 fields[name] = value.removeprefix(" ")
             elif "data" in fields:
-                yield {"id": int(fields["id"]), "event": fields["event"], "data": json.loads(fields.pop("data"))}
+                data = json.loads(fields.pop("data"))
+                yield {"id": int(fields["id"]), "event": fields["event"], "data": data, "time": fields.get("time")}
 
     @contextmanager
     def _stream(self, method: str, path: str, **options: Any) -> Iterator[httpx.Response]:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -15,12 +15,14 @@ from keirin.data.options import FOLDED_LONGER_WITHOUT_REFIT, FOLDS_BELOW, FOLDS_
 from keirin.data.uploads import as_file
 from keirin.errors import InputError, JobError, warn_of
 from keirin.model.bundle import Bundle
-from keirin.model.folder import check_destination, is_model_id
+from keirin.model.folder import check_destination
 from keirin.model.manifest import NO_BETTER, Manifest
+from keirin.model.names import is_model_id
 from keirin.runtime.stack import Stack
 from keirin.sdk import racing, run_folder
 from keirin.sdk.client import Client, Record
 from keirin.sdk.download import Winner, download_models
+from keirin.sdk.locating import id_on_server
 from keirin.sdk.progress import busy, watch
 from keirin.sdk.specs import compose_spec
 from keirin.settings import Settings
@@ -81,6 +83,10 @@ def fit(
     out: str | os.PathLike[str] | None = None,
     fresh: bool = False,
     server: str | None = None,
+    name: str | None = None,
+    tags: Sequence[str] = (),
+    priority: int | None = None,
+    webhook: str | None = None,
     on_event: Callable[[Record], object] | None = None,
     progress: bool = True,
 ) -> "Model":
@@ -98,6 +104,7 @@ def fit(
     columns = {"label": label, "weight": weight, "group": group, "order_by": order_by}
     of_files = {"read_as": read_as, "image_size": image_size, "channels": channels}
     settings = {"metric": metric, "seed": seed, "ensemble": ensemble, "families": families, "start_from": start_from}
+    settings |= {"name": name, "tags": tags, "priority": priority, "webhook": webhook}
     promises = {"threshold": threshold, "increasing": increasing, "decreasing": decreasing}
     order = FitOrder(
         data=data,
@@ -143,6 +150,8 @@ def carry_out(order: FitOrder, follow: Follow) -> tuple[Record, list[Winner]]:
         place = order.server or order.stack or stack.enter_context(Stack())
         files = [None if given is None else stack.enter_context(as_file(given)) for given in (order.data, order.test)]
         spec = load_spec({**order.spec, "dataset": "-"})
+        if order.server and spec.start_from:
+            spec = replace(spec, start_from=id_on_server(spec.start_from, order.server) or spec.start_from)
         racing.check_workers(order.workers)
         if order.out is not None and not (spec.labels or spec.datasets):
             check_destination(order.out)

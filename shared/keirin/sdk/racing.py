@@ -30,8 +30,10 @@ def connected(place: Stack | str, home: Path, spec: JobSpec, *, workers: int | N
                     client.cancel(abandoned)
             yield client
         return
+    if spec.webhook:
+        raise InputError.at("webhook", "Only a server sends one. Give --server, or leave it out.")
     # A shared database would hand these workers other people's jobs, so the store is always the folder's own.
-    private = replace(Settings.from_environment(), home=home, database_url=None, blob_url=None)
+    private = replace(Settings.from_environment(), home=home, database_url=None, blob_url=None, webhook_hosts=None)
     private = replace(private, token=secrets.token_hex(32), token_scopes="code", allow_code=spec.code is not None)
     n_workers = workers or min(default_workers(), (not spec.search and len(spec.definitions or ())) or 99)
     queues: Sequence[str] = ("train", "schedule") if spec.code else ("train", "prepare", "schedule")

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from keirin.model.folder import is_model_id
+from keirin.model.names import is_model_id
 from keirin.sdk.reports import read_report
 from keirin.spec.files import parse_seconds, read_spec_file
 
@@ -24,7 +24,7 @@ def compose_spec(
     keys |= {"time": time, "positive": None if keys.get("positive") is None else str(keys["positive"])}
     keys["ensemble"] = True if keys.get("ensemble") else None  # a flag left off does not overrule the spec
     keys["refit"] = False if no_refit else None
-    for key in ("families", "increasing", "decreasing"):
+    for key in ("families", "increasing", "decreasing", "tags"):
         listed = [keys[key]] if isinstance(keys.get(key), str) else list(keys.get(key) or ())
         keys[key] = list(map(str, listed)) or None  # an array's columns go by their numbers
     keys["start_from"] = keys.get("start_from") and os.fspath(keys["start_from"])

@@ -1,7 +1,7 @@
 """`keirin.tune`, and the same for the command: send a user's code, race it, and bring the result home."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -55,6 +55,10 @@ def tune(
     out: str | os.PathLike[str] | None = None,
     fresh: bool = False,
     server: str | None = None,
+    name: str | None = None,
+    tags: Sequence[str] = (),
+    priority: int | None = None,
+    webhook: str | None = None,
     on_event: Callable[[Record], object] | None = None,
     progress: bool = True,
 ) -> Result:
@@ -65,11 +69,10 @@ def tune(
     """
     if MARK in os.environ:
         raise InputError('keirin.tune was called by the code that it races. Put it under if __name__ == "__main__".')
+    keys: dict[str, Any] = {"seed": seed, "name": name, "tags": tags, "priority": priority, "webhook": webhook}
     order = TuneOrder(
         function=function,
-        spec=compose_code_spec(
-            spec, space, maximize=maximize, minimize=minimize, time=time, stop_at=stop_at, seed=seed
-        ),
+        spec=compose_code_spec(spec, space, maximize=maximize, minimize=minimize, time=time, stop_at=stop_at, **keys),
         out=None if out is None else Path(out),
         workers=workers,
         fresh=fresh,

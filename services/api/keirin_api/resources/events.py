@@ -15,10 +15,11 @@ from keirin.errors import InputError, quoted
 from keirin.statuses import ENDED_JOB
 from keirin.store import Store, events
 from keirin.store.database import is_unavailable
-from keirin.store.tables import JobRow
+from keirin.store.tables import EventRow, JobRow
 from keirin_api.admission import event_streams
 from keirin_api.context import current_owner, current_store, owned
 from keirin_api.parsing import Blueprint
+from keirin_api.records import moment
 
 _POLL_SECONDS = 0.1  # each look takes a millisecond, perhaps from a core that trains
 _LAST_POLL_SECONDS = 0.01  # once the winner is chosen, the end is near and somebody waits for it
@@ -31,7 +32,7 @@ _PARAMETERS = [
     {"in": "header", "name": "Last-Event-ID", "schema": {"type": "integer", "minimum": 0}},
     {"in": "query", "name": "follow", "schema": {"type": "boolean", "default": True}},
 ]
-_EVENT = {"type": "object", "properties": {field: {"type": "string"} for field in ("id", "event", "data")}}
+_EVENT = {"type": "object", "properties": {field: {"type": "string"} for field in ("time", "id", "event", "data")}}
 
 log = logging.getLogger(__name__)
 
@@ -84,7 +85,7 @@ def _stream(store: Store, job_id: str, seen: int, *, follow: bool, n_open: Calla
             job = tx.execute(progress).first()
             news = events.after(tx, job_id, seen, most=_EVENTS_PER_READ) if job and job.n_events > seen else []
         if news or time.monotonic() - written_at > _KEEP_ALIVE_SECONDS:
-            yield ("".join(f"id: {e.number}\nevent: {e.kind}\ndata: {json.dumps(e.data)}\n\n" for e in news) or ":\n\n")
+            yield "".join(map(_spelled, news)) or ":\n\n"
             seen, written_at = news[-1].number if news else seen, time.monotonic()
         if job is None or (seen >= job.n_events and (job.status in ENDED_JOB or not follow)):
             return
@@ -93,3 +94,8 @@ def _stream(store: Store, job_id: str, seen: int, *, follow: bool, n_open: Calla
         if seen >= job.n_events:
             seconds = _LAST_POLL_SECONDS if time.monotonic() < (hurry_until or 0) else _POLL_SECONDS
             time.sleep(seconds * max(n_open() / _STREAMS_AT_FULL_PACE, 1))
+
+
+def _spelled(event: EventRow) -> str:
+    time_line = f"time: {moment(event.created_at).isoformat(timespec='milliseconds')}"
+    return f"{time_line}\nid: {event.number}\nevent: {event.kind}\ndata: {json.dumps(event.data)}\n\n"
