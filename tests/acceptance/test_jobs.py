@@ -62,7 +62,9 @@ def test_a_finished_job_shows_its_result_and_gives_its_model(server, trained, fo
         shown = invoke(command, job["id"], env=env).stdout
         assert f"Winner: {job['winner']['name']}," in shown and shown.endswith(f"Model: {job['model']}\n")
     assert "keirin predict copy DATA" in invoke("download", job["model"], "--out", "copy", env=env).stdout
-    assert contents("copy") == {name: file for name, file in contents(trained.folder).items() if "report" not in name}
+    assert contents("copy") == {
+        n: file for n, file in contents(trained.folder).items() if not n.endswith((".csv", ".html"))
+    }
 
 
 def test_another_owners_token_sees_nothing_and_works_until_it_is_revoked(server, trained):
