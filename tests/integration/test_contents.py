@@ -173,11 +173,12 @@ def test_sounds_race_by_default_and_can_still_be_read_as_bytes(api, tmp_path, pr
 @pytest.mark.parametrize("medium", ["image", "audio"])
 def test_a_mixed_model_beats_each_that_lacks_a_column(api, tmp_path, medium):
     def accuracy(**form):
-        return api.race_on(uploaded(api, tmp_path, files, test=(test.open("rb"), test.name), **form), **SPARSE)[
-            "winner"
-        ]["test"]["accuracy"]
+        dataset = uploaded(api, tmp_path, files, test=(test.open("rb"), test.name), **form)
+        trees = {"params": {"min_rows_per_leaf": 5, "rounds_per_epoch": 30}, "components": 4}
+        job = api.race_on(dataset, definitions=[{"family": "featurized", "params": trees}], race=QUICK)
+        return job["winner"]["test"]["accuracy"]
 
-    files, unseen = (contents.with_table(*contents.mixed(n, n, medium=medium)) for n in (160, 100))
+    files, unseen = (contents.with_table(*contents.mixed(n, n, medium=medium)) for n in (260, 100))
     test = pictures.write_zip(tmp_path / "test.zip", unseen)
     assert accuracy() > 0.1 + max(accuracy(drop=name, label="label") for name in ("amount", "note", medium))
 
