@@ -43,6 +43,7 @@ def up(port: int, workers: int | None, with_flower: bool, flower_port: int) -> N
     if with_flower:
         _require_flower()
         settings = replace(settings, task_events=True, flower_password=settings.flower_password or new_password)
+    settings.check_home()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with exclusive(settings.folder()) as is_ours, suppress(KeyboardInterrupt):
         if not is_ours:

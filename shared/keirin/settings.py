@@ -2,6 +2,8 @@
 
 import math
 import os
+import shutil
+import tempfile
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Self
@@ -10,6 +12,7 @@ from keirin.errors import InputError, quoted
 
 DEFAULT_PORT = 8470
 
+_LEAST_ROOM = 8 * 2**20  # bytes, for a database and its log
 _SWITCH = {"1": True, "true": True, "yes": True, "on": True, "0": False, "false": False, "no": False, "off": False}
 
 
@@ -62,8 +65,22 @@ class Settings:
             self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
             path.mkdir(parents=True, exist_ok=True)
         except OSError as error:
-            raise InputError(f"{self.home}: {error.strerror}. Set KEIRIN_HOME to a writable folder.") from None
+            raise self.unusable_home(error.strerror) from None
         return path
+
+    def check_home(self) -> None:
+        """Refuse one that is read-only or full, which each service would find in a way of its own."""
+        try:
+            with tempfile.TemporaryFile(dir=self.folder(), buffering=0) as probe:
+                probe.write(b"room")
+        except OSError as error:
+            raise self.unusable_home(error.strerror) from None
+        disk = shutil.disk_usage(self.home)
+        if disk.total and disk.free < _LEAST_ROOM:  # some network file systems tell no size
+            raise self.unusable_home("its disk is full")
+
+    def unusable_home(self, cause: str | None) -> InputError:
+        return InputError(f"{self.home}: {cause}. Set KEIRIN_HOME to a writable folder.")
 
 
 def _parse(variable: str, text: str, kind: Any) -> Any:

@@ -1,16 +1,19 @@
 """Reads requests into checked arguments, and documents them from the same schemas."""
 
 import codecs
+import io
 import json
 import tempfile
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
 import flask_smorest
 import msgspec
-from flask import Request, current_app
+from flask import Request, current_app, g, request
 from marshmallow import RAISE, ValidationError, fields
 from webargs.flaskparser import FlaskParser
 from werkzeug.datastructures import FileStorage
@@ -32,8 +35,7 @@ class _Parser(FlaskParser):
     DEFAULT_UNKNOWN_BY_LOCATION = dict.fromkeys(("json", "form", "query"), RAISE)
 
     def load_json(self, req: Request, schema: Any) -> Any:
-        """Whatever the Content-Type says: curl's `-d` calls JSON a form."""
-        return _parse_few_values(req.get_data())
+        return _parse_few_values(json_body())
 
     def load_form(self, req: Request, schema: Any) -> Any:
         if req.mimetype not in (MULTIPART, "application/x-www-form-urlencoded"):
@@ -58,8 +60,26 @@ class Blueprint(flask_smorest.Blueprint):  # type: ignore[misc]
     ARGUMENTS_PARSER = _Parser()
 
 
+def json_body() -> bytes:
+    """Whatever its Content-Type says: curl's `-d` calls JSON a form. One that is too crowded is not kept."""
+    if "json_body" not in g:
+        kept, count = io.BytesIO(), _containers()
+        blocks = iter(partial(request.stream.read, _BLOCK_BYTES), b"")
+        try:
+            for block in blocks:
+                count.add(block)
+                kept.write(block)
+        except RequestEntityTooLarge:
+            deque(blocks, maxlen=0)  # most clients read no answer before they have sent all
+            raise
+        g.json_body = kept.getvalue()
+    body: bytes = g.json_body
+    return body
+
+
 def parse_json(body: bytes) -> Any:
-    _refuse_if_crowded(body, b"{[", limits.JSON_CONTAINERS, "lists and objects")
+    if len(body) > limits.JSON_CONTAINERS:
+        _containers().add(body)
     try:
         document = json.loads(body) if body.strip() else {}
     except json.JSONDecodeError as error:
@@ -79,7 +99,6 @@ def parse_json(body: bytes) -> Any:
 
 def without_rows(body: bytes) -> Any:
     """The document with an empty list for its rows, which would take many times their size in memory."""
-    _refuse_if_crowded(body, b"{[", limits.JSON_CONTAINERS, "lists and objects")
     body = body.removeprefix(codecs.BOM_UTF8)
     if not body.strip() or json.detect_encoding(body) != "utf-8":
         return _parse_few_values(body)
@@ -95,7 +114,7 @@ def without_rows(body: bytes) -> Any:
 
 
 def _parse_few_values(body: bytes) -> Any:
-    _refuse_if_crowded(body, b",:[", limits.JSON_VALUES, "keys and values")
+    _Count(b",:[", limits.JSON_VALUES, "keys and values").add(body)
     return parse_json(body)
 
 
@@ -103,17 +122,26 @@ class _Rows(msgspec.Struct):
     rows: msgspec.Raw
 
 
-def _refuse_if_crowded(body: bytes, marks: bytes, most: int, noun: str) -> None:
-    """Count the marks outside strings, before an object is made for each. In blocks, so that other threads run."""
-    count = start = is_in_string = 0
-    while len(body) > most and start < len(body):
-        block = body[start : start + _BLOCK_BYTES].replace(b"\\\\", b"__").replace(b'\\"', b"__")
-        start += len(block) + block.endswith(b"\\")  # past the character that it escapes
-        pieces = block.split(b'"')
-        count += sum(map(b"".join(pieces[is_in_string::2]).count, marks))
-        is_in_string = (is_in_string + len(pieces) - 1) % 2
-        if count > most:
-            raise RequestEntityTooLarge(f"The body's JSON has more than {most:,} {noun}. Send less at a time.")
+class _Count:
+    """Counts marks outside JSON's strings, before an object is made for each. In blocks, so that other threads run."""
+
+    def __init__(self, marks: bytes, most: int, noun: str) -> None:
+        self._marks, self._most, self._noun = marks, most, noun
+        self._count, self._is_in_string, self._escape = 0, 0, b""
+
+    def add(self, text: bytes) -> None:
+        for start in range(0, len(text), _BLOCK_BYTES):
+            block = (self._escape + text[start : start + _BLOCK_BYTES]).replace(b"\\\\", b"").replace(b'\\"', b"")
+            self._escape, pieces = b"\\" * block.endswith(b"\\"), block.split(b'"')
+            self._count += sum(map(b"".join(pieces[self._is_in_string :: 2]).count, self._marks))
+            self._is_in_string = (self._is_in_string + len(pieces) - 1) % 2
+            if self._count > self._most:
+                problem = f"The body's JSON has more than {self._most:,} {self._noun}."
+                raise RequestEntityTooLarge(f"{problem} Send less at a time.")
+
+
+def _containers() -> _Count:
+    return _Count(b"{[", limits.JSON_CONTAINERS, "lists and objects")
 
 
 def scratch_folder() -> Path:

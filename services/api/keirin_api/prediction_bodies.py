@@ -14,7 +14,7 @@ from keirin.errors import InputError
 from keirin.model.manifest import Manifest
 from keirin.model.question import Question
 from keirin.model.sent_data import NOT_ROWS, most_rows
-from keirin_api.parsing import MULTIPART, packed, parse_json, upload_name, without_rows
+from keirin_api.parsing import MULTIPART, json_body, packed, parse_json, upload_name, without_rows
 
 
 class Upload(NamedTuple):
@@ -111,7 +111,7 @@ def sent_fields(action: str, manifest: Manifest, *, skips_rows: bool = False) ->
         raise InputError.at("file", f"This model takes {manifest.kind}. {advice}")
     try:
         if request.mimetype != MULTIPART:
-            return dict(_BODIES[action].load((without_rows if skips_rows else parse_json)(request.get_data())))
+            return dict(_BODIES[action].load((without_rows if skips_rows else parse_json)(json_body())))
         given = _FORMS[action].load({key: request.form[key] for key in _FORMS[action].fields if request.form.get(key)})
     except ValidationError as error:
         raise input_error(error.messages) from None

@@ -4,9 +4,10 @@ import secrets
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from http import HTTPStatus
 from pathlib import Path
 
-from keirin.errors import InputError, KeirinError
+from keirin.errors import InputError, KeirinError, ServerError
 from keirin.runtime.stack import Stack, default_workers
 from keirin.sdk import run_folder
 from keirin.sdk.client import Client, Record
@@ -42,7 +43,12 @@ def connected(place: Stack | str, home: Path, spec: JobSpec, *, workers: int | N
         Client(place.url, private.token) as client,
     ):
         client._api.check = place.check
-        yield client
+        try:
+            yield client
+        except ServerError as error:
+            if error.status == HTTPStatus.INSUFFICIENT_STORAGE:  # the server is only this run, in its home
+                raise Settings.from_environment().unusable_home("its disk is full") from None
+            raise
 
 
 def race(client: Client, job: Record, follow: Callable[[Record], Record]) -> Record:

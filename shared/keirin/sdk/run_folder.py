@@ -14,7 +14,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from keirin.errors import InputError, JobError
+from keirin.errors import InputError, JobError, KeirinError
 from keirin.runtime.stack import exclusive
 from keirin.settings import Settings
 
@@ -27,6 +27,7 @@ def claimed(settings: Settings, what: Sequence[Any], files: Sequence[Path | None
     """A folder named after the settings and the data. It is kept only while there is something to go on with."""
     described = json.dumps([*what, *map(_digest, files)], sort_keys=True, default=str)
     name = hashlib.sha256(described.encode()).hexdigest()[:16]
+    settings.check_home()
     for twin in count():  # the same fit may be running more than once
         folder = settings.folder("fits", f"{name}-{twin}")
         with exclusive(folder) as is_ours:
@@ -37,6 +38,9 @@ def claimed(settings: Settings, what: Sequence[Any], files: Sequence[Path | None
             except (InputError, JobError) as error:
                 if isinstance(error, JobError) or not (folder / _UNDER_WAY).exists():
                     shutil.rmtree(folder)
+                raise
+            except (KeirinError, OSError):
+                settings.check_home()  # if that has filled up meanwhile, it is the cause
                 raise
             shutil.rmtree(folder)
             return

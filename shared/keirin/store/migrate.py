@@ -34,6 +34,8 @@ def migrate(engine: Engine, *, lock_folder: Path) -> None:
     except (DatabaseError, engine.dialect.loaded_dbapi.Error) as error:
         cause = str(getattr(error, "orig", error)).splitlines()[0]
         raise InputError(f"Cannot open the database {engine.url}: {cause}") from None
+    except OSError as error:
+        raise InputError(f"Cannot open the database {engine.url}: {error.strerror}.") from None
 
 
 def _upgrade(connection: Connection) -> None:

@@ -21,7 +21,7 @@ from keirin.runtime.broker import PREDICT, PREDICT_BULK
 from keirin.store.ids import new_id
 from keirin.store.tables import ModelRow, PredictionRow
 from keirin_api.context import current_store, owned
-from keirin_api.parsing import LARGE_JSON_BYTES, MULTIPART, Blueprint
+from keirin_api.parsing import LARGE_JSON_BYTES, MULTIPART, Blueprint, json_body
 from keirin_api.prediction_bodies import (
     ComparisonSchema,
     EvaluationSchema,
@@ -90,7 +90,7 @@ def _sent(action: str, manifest: Manifest) -> dict[str, Any]:
 
 
 def _is_large() -> bool:
-    return request.mimetype != MULTIPART and len(request.get_data()) > LARGE_JSON_BYTES
+    return request.mimetype != MULTIPART and len(json_body()) > LARGE_JSON_BYTES
 
 
 def _ask(model_id: str, manifest: Manifest, given: Mapping[str, Any], *, evaluates: bool) -> Response:
@@ -121,9 +121,9 @@ def _stored(manifest: Manifest, given: Mapping[str, Any], *, evaluates: bool) ->
     is_plain = not evaluates and not given.get("explain")
     are_few = is_plain and n_rows <= _FEW_ROWS and n_rows * len(manifest.classes) <= _FEW_PROBABILITIES
     if _is_large() or not (are_few or n_rows <= 1):
-        return {"rows": json.dumps(fields).encode(), "upload": blobs.put(request.get_data())}
+        return {"rows": json.dumps(fields).encode(), "upload": blobs.put(json_body())}
     # The body as it came is quicker, but its other fields might be spelled in ways that only the schema reads.
-    return {"rows": json.dumps(given).encode() if fields else request.get_data()}
+    return {"rows": json.dumps(given).encode() if fields else json_body()}
 
 
 def _from_blob(key: str) -> Response:
