@@ -10,6 +10,8 @@ x-settings: &settings
   # These are passed on only if they are set.
   KEIRIN_ALLOW_CODE:
   KEIRIN_BACKBONES:
+  KEIRIN_TEXT_BACKBONES:
+  KEIRIN_AUDIO_BACKBONES:
   KEIRIN_CACHE_GIB:
   KEIRIN_LEASE_SECONDS:
   KEIRIN_ORPHAN_SECONDS:

@@ -120,7 +120,7 @@ def _rows(profile: Record, parts: Mapping[str, int]) -> str:
         learning = f"{parts['train']:,} to train on, {parts['validation']:,} to validate"
     uses = {"group": "Grouped by", "order_by": "Ordered by", "weight": "Weighted by"}
     notes = "".join(f" {words} {quoted(profile[key])}." for key, words in uses.items() if profile.get(key))
-    noun = "Rows" if profile["kind"] == "table" else profile["kind"].capitalize()
+    noun = "Rows" if profile["kind"] == "table" else profile["kind"].replace("audio", "sounds").capitalize()
     return f"{noun}: {learning}, {format(parts['test'], ',') if parts['test'] else 'none'} to test.{notes}"
 
 

@@ -25,3 +25,8 @@ def columns(rows: Sequence[Sequence[object]]) -> list[str]:
     cells = [[printable(str(cell)) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in cells]
+
+
+def sentence(text: object) -> str:
+    """With a full stop, unless it asks a question."""
+    return f"{text}".removesuffix(".") + "." * (not f"{text}".endswith("?"))

@@ -244,7 +244,7 @@ def test_the_example_plugins_race_through_their_entry_points(clone, tmp_path):
     "example",
     [
         b
-        for name in ("job-spec", "models", "images", "bytes", "search", "pipelines", "diagnostics")
+        for name in ("job-spec", "models", "images", "bytes", "contents", "search", "pipelines", "diagnostics")
         for b in blocks(f"docs/{name}.md", "yaml")
     ],
     ids=len,
@@ -282,12 +282,19 @@ def test_every_spec_key_is_documented_with_its_default_and_choices(heading, sche
 
 @pytest.mark.parametrize("family", registry.families.names())
 def test_every_parameter_of_a_family_is_documented_with_its_default(family):
-    text = sections("docs/models.md") | sections("docs/images.md") | sections("docs/bytes.md")
+    text = (
+        sections("docs/models.md")
+        | sections("docs/images.md")
+        | sections("docs/bytes.md")
+        | sections("docs/contents.md")
+    )
     groups = {"Nets": "mlp tabm resnet_mlp", "Generated nets": "convnet resnet", "Patches": "perceiver byte_convnet"}
     groups |= {"Trees": "trees catboost", "Models that hold their rows": "gaussian_process neighbours"}
+    groups |= {"Families on features": "sparse_linear featurized"}
     shared = "".join(text[heading] for heading, names in groups.items() if family in names.split())
     documented = {key: cells[0] for key, cells in rows(shared + text[f"`{family}`"]).items() if len(cells) == 2}
     actual = registry.families.create(family).schema().load({})
+    actual |= {"params": {}} if family == "featurized" else {}  # they load as the inner family's defaults
     if family == "layers":
         assert {name for key in documented for name in spans(f"`{key}`")} == {*actual, *layers_schema._SCHEMAS}
         return
@@ -331,7 +338,7 @@ def test_the_families_own_training_settings_are_documented():
             sees_pixels = load_family(family).takes == "images" and not params.get("frozen")
             assert load_family(family).training_defaults(params) == (augmentation if sees_pixels else {}) | stated, name
             seen.add(family)
-    assert seen == {name for name in registry.families.names() if load_family(name).takes != "table"}
+    assert seen == {name for name in registry.families.names() if load_family(name).takes not in ("table", "contents")}
 
 
 def test_every_built_in_plugin_is_documented():
@@ -427,7 +434,8 @@ def test_every_public_name_is_documented():
     members = {name for kind in (keirin.Client, keirin.Model) for name in vars(kind) if not name.startswith("_")}
     arguments = {name for function in (keirin.fit, keirin.tune) for name in inspect.signature(function).parameters}
     assert {*keirin.__all__, *members, *arguments} <= words("docs/python.md")
-    assert {*callbacks.__all__, *(name for name in dir(keirin.Run()) if name[0] != "_")} <= words("docs/tune.md")
+    assert {name for name in dir(keirin.Run()) if name[0] != "_"} <= words("docs/tune.md")
+    assert set(callbacks.__all__) <= words("docs/tune.md") | words("docs/export.md")
     assert set(plugins.__all__) <= words("docs/plugins.md")
 
 

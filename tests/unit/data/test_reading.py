@@ -194,6 +194,12 @@ def test_a_first_row_that_may_not_be_a_header_gets_a_warning(read):
     assert "could be a header or a row" in read("oops,2,7\n1,2,3\n4,5,6\n").warnings[0]
 
 
+def test_a_word_over_sentences_is_surely_a_header(read):
+    rows = "".join(f"this is message {letter},{letter}|z\n" for letter in "abcdefghijkl")
+    table = read(f"text,topics\n{rows}")
+    assert (table.names, table.warnings) == (["text", "topics"], ())
+
+
 @pytest.mark.parametrize(
     ("content", "expected"),
     [

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from keirin.errors import quoted
+from keirin.formatting import sentence
 from keirin.planning.plan import Plan
 from keirin.statuses import LIVE_DEFINITION, DefinitionStatus, JobStatus
 from keirin.store import definitions, evaluations, events, jobs, models
@@ -93,6 +94,6 @@ def _why_all_failed(rows: Sequence[DefinitionRow], plan: Plan) -> str:
                 f"The least was {min(found):,.10g}. {advice}"
             )
     if len(rows) == 1:
-        return f"The only definition, {quoted(rows[0].name)}, failed: {rows[0].reason}."
+        return f"The only definition, {quoted(rows[0].name)}, failed: {sentence(rows[0].reason)}"
     reasons = Counter(row.reason for row in rows).most_common(3)
     return f"All {len(rows)} definitions failed: " + "; ".join(f"{n} × {reason}" for reason, n in reasons) + "."

@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from keirin.errors import InputError
+from keirin.formatting import sentence
 from keirin.plugins import Runner
 from keirin.statuses import DefinitionStatus
 from keirin.store.tables import DefinitionRow
@@ -50,4 +51,6 @@ def fail_if_all_would(context: SearchContext, runners: Sequence[Runner]) -> None
         mistakes = {tuple((row.reason or "").split(": ")[:3]) for row in tried}  # the epoch, the line and the error
         if len(mistakes) == 1:
             first = min(tried, key=lambda row: row.position)
-            raise InputError(f"Every definition makes the same mistake, it seems. {first.name} {first.reason}.")
+            raise InputError(
+                f"Every definition makes the same mistake, it seems. {first.name} {sentence(first.reason)}"
+            )

@@ -112,7 +112,15 @@ def _is_header(rows: list[Row]) -> tuple[bool, bool]:
         return False, votes.recurring >= votes.novel
     if votes.recurring or votes.novel:
         return votes.novel > votes.recurring, not (votes.novel and votes.recurring)
-    return True, False
+    return True, _is_word_over_sentences(rows)
+
+
+def _is_word_over_sentences(rows: list[Row]) -> bool:
+    columns = zip(*(row.cells for row in rows if len(row.cells) == len(rows[0].cells)), strict=True)
+    return any(
+        name.isidentifier() and sum(" " in cell for cell in below) >= max(0.9 * len(below), 10)
+        for name, *below in columns
+    )
 
 
 def _vote(rows: list[Row]) -> _Votes:
