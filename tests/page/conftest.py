@@ -1,11 +1,17 @@
+import re
+from contextlib import suppress
+
 import pytest
 from playwright.sync_api import expect
 
+from keirin import ServerError
 from keirin.settings import Settings
+from tests.page.steps import ENDLESS, PATIENCE_MS
+from tests.support import samples
 from tests.support.browser import chromium, watched_page
+from tests.support.commands import up
 from tests.support.inline import Inline
-
-PATIENCE_MS = 90_000  # it only keeps a broken test from hanging
+from tests.support.servers import program
 
 expect.set_options(timeout=PATIENCE_MS)
 
@@ -31,3 +37,25 @@ def page(browser):
         yield opened
         assert opened.problems == []
         assert len(opened.hosts) <= 1 and all(host.startswith("127.0.0.1:") for host in opened.hosts)
+
+
+@pytest.fixture(scope="package")
+def server(tmp_path_factory):
+    program("chromium")  # without which there is no use in starting it
+    with up(tmp_path_factory.mktemp("server"), allow_code=1, token_scopes="code") as running:
+        running.link = re.fullmatch(r"# Or in a browser: (\S+)\n", running.process.stdout.readline())[1]
+        yield running
+
+
+@pytest.fixture
+def visit(server, page):
+    page.add_init_script(f"localStorage.setItem('keirin.token', '{server.env['KEIRIN_TOKEN']}')")
+    return lambda *steps, url=server.url: page.goto(f"{url}/#/{'/'.join(steps)}")
+
+
+@pytest.fixture
+def endless_job(server):
+    job = server.client.submit(server.client.upload(samples.frame(), folds=1), ENDLESS)
+    yield job["id"]
+    with suppress(ServerError):  # which a test may have done
+        server.client.delete(job)

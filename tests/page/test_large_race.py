@@ -2,8 +2,10 @@
 
 from playwright.sync_api import expect
 
+from tests.page.steps import has_ink
 from tests.support.browser import card, cells
 from tests.support.staged_race import StagedRace
+from tests.support.waiting import until
 
 
 def test_a_thousand_definitions_are_ranked_sorted_and_walked_with_few_rows_in_the_document(page):
@@ -59,6 +61,51 @@ def test_a_queued_job_says_whether_there_is_a_worker(page):
     with StagedRace(3).served() as race:
         race.status, workers, race.workers = "queued", race.workers, []
         race.open_in(page)
-        expect(page.get_by_text("No worker is there to train")).to_be_visible()
+        expect(page.get_by_text("Waiting for a worker")).to_be_visible()  # one may be starting
+        wait_a_minute = "() => { const later = Date.now() + 60_000; Date.now = () => later; }"
+        until(lambda: page.evaluate(wait_a_minute) or page.get_by_text("No worker is there to train").count())
         race.workers = workers
         expect(page.get_by_text("Waiting for a worker")).to_be_visible()
+
+
+def test_a_curve_may_come_before_its_job_has_a_metric(page):
+    with StagedRace(2).served() as race:
+        race.train("net-0")
+        unplanned = race._job() | {"metric": None, "maximize": None, "spec": None}
+        page.route(f"**/v1/jobs/{unplanned['id']}", lambda route: route.fulfill(json=unplanned))
+        race.open_in(page)
+        page.get_by_text("Training loss").click()
+        expect(card(page, "Leaderboard")).to_contain_text("1 training")
+        card(page, "Leaderboard").get_by_role("cell", name="Training").hover()
+        until(lambda: has_ink(card(page, "Learning curves").locator("canvas")))
+
+
+def test_a_restarted_worker_keeps_its_lane_and_a_row_leads_to_what_its_evaluator_found(page):
+    with StagedRace(2).served() as race:
+        for n in range(4):
+            span = {"from_epoch": n, "to_epoch": n + 1, "started": n, "ended": n + 1}
+            race._emit("chunk.done", name="net-0", worker=f"train-0.{n:06}@host", **span)
+        race.prune("net-1", "out of patience: no better score since epoch 1")
+        found = {"runtime": "onnx", "queue": "edge", "host": "pi", "latency": 1.5, "score": 0.9, "error": None}
+        record = {"name": "net-1", "status": "pruned", "curve": [], "params": {}, "training": {}, "measures": {}}
+        page.route("**/definitions/net-1", lambda route: route.fulfill(json=record | {"evaluations": [found]}))
+        race.open_in(page)
+        expect(card(page, "Leaderboard").locator("dt")).to_have_text(["pruned", "out of patience"])
+        expect(card(page, "Chunks by worker").locator("canvas")).to_have_css("height", "64px")  # one lane and the axis
+        card(page, "Leaderboard").get_by_role("cell", name="Pruned").click()
+        assert cells(card(page, "Evaluators")) == [["net-1", "onnx on pi", "1.5000 ms", "0.9000"]]
+
+
+def test_the_worse_of_two_curves_is_on_the_chart_too(page):
+    with StagedRace(2).served() as race:
+        race.ceilings["net-1"] = -5
+        for name in ["net-0", "net-1"] * 3:
+            race.train(name)
+        race.open_in(page)
+        expect(card(page, "Leaderboard")).to_contain_text("2 training")
+        box, tooltip = page.locator("canvas").first.bounding_box(), page.locator(".tooltip").first
+        seen = []
+        for y in range(0, int(box["height"]), 12):
+            page.mouse.move(box["x"] + box["width"] - 15, box["y"] + y)
+            seen.append(tooltip.is_visible() and tooltip.locator("strong").inner_text())
+        assert seen.index("net-0") < seen.index("net-1")

@@ -1,14 +1,12 @@
 """A race of a user's own code, in its report.html and on the live page."""
 
-import re
-
 import pytest
 from playwright.sync_api import expect
 
+from tests.page.steps import MARKUP
 from tests.support.browser import card, cells
-from tests.support.commands import started, up
+from tests.support.commands import started
 
-MARKUP = "<img src=x onerror=alert(1)>"
 SCRIPT = f"""
 def train(run):
     print({MARKUP!r}, run.name)
@@ -26,17 +24,15 @@ race: {{max_epochs: 3}}
 
 
 @pytest.fixture(scope="module")
-def raced(browser, tmp_path_factory):
+def raced(server, tmp_path_factory):
     folder = tmp_path_factory.mktemp("code")
     (folder / "train.py").write_text(SCRIPT)
     (folder / "spec.yaml").write_text(SPEC)
-    with up(folder / "home", workers=1, allow_code=1, token_scopes="code") as server:
-        link = re.fullmatch(r"# Or in a browser: (\S+)\n", server.process.stdout.readline())[1]
-        options = ("--spec", folder / "spec.yaml", "--maximize", "score", "--out", folder / "out")
-        with started("tune", f"{folder}/train.py:train", *options, env=server.env) as process:
-            assert "definitions failed" in process.communicate()[1]
-        (job,) = server.client.jobs()
-        yield {"live": link, "report": (folder / "out/report.html").as_uri()}, job, server.client.definitions(job)
+    options = ("--spec", folder / "spec.yaml", "--maximize", "score", "--out", folder / "out")
+    with started("tune", f"{folder}/train.py:train", *options, env=server.env) as process:
+        assert "definitions failed" in process.communicate()[1]
+    job = server.client.jobs()[0]
+    return {"live": server.link, "report": (folder / "out/report.html").as_uri()}, job, server.client.definitions(job)
 
 
 @pytest.mark.parametrize("where", ["live", "report"])
@@ -66,4 +62,4 @@ def test_it_shows_the_winner_what_mattered_and_each_definitions_output(raced, pa
     expect(card(page, MARKUP).locator("canvas")).to_be_visible()
     page.get_by_role("link", name="Race", exact=True).click()
     leader = cells(card(page, "Leaderboard"))[0][1]
-    assert leader.startswith(job["winner"]["name"]) and f"lr {job['winner']['params']['lr']}" in leader
+    assert leader.startswith(job["winner"]["name"]) and f"lr {job['winner']['params']['lr']:.3g}" in leader

@@ -1,4 +1,4 @@
-"""The page in Chromium, on a real stack. These share one file so that they share the stack."""
+"""The page's main paths in Chromium, on a real stack."""
 
 import csv
 import json
@@ -16,84 +16,27 @@ from sklearn import metrics
 
 from keirin.errors import InputWarning
 from tests.page.relay import relay_to
+from tests.page.steps import (
+    FORMULA,
+    MARKUP,
+    assert_shown,
+    button,
+    drop,
+    fact,
+    forgive,
+    has_ink,
+    is_shown_as,
+    label_menu,
+    number,
+    race,
+    shorten_races,
+)
 from tests.support import pictures, samples
 from tests.support.browser import card, cells
-from tests.support.commands import keirin, up
+from tests.support.commands import keirin
 from tests.support.waiting import until
 
-MARKUP, FORMULA = "<img src=x onerror=alert(1)>", "=1+1"
 QUOTES = 'it\'s "$(echo 1)" `echo 2` \\n </script><!--'
-
-
-@pytest.fixture(scope="module")
-def server(browser, tmp_path_factory):
-    with up(tmp_path_factory.mktemp("server")) as running:
-        running.link = re.fullmatch(r"# Or in a browser: (\S+)\n", running.process.stdout.readline())[1]
-        yield running
-
-
-@pytest.fixture
-def visit(server, page):
-    def go(*steps, url=server.url):
-        page.goto(server.link.replace(server.url, url))
-        expect(page.get_by_role("heading", name="Start a race")).to_be_visible()
-        page.goto(f"{url}/#/{'/'.join(steps)}")
-
-    return go
-
-
-@pytest.fixture
-def endless_job(server):
-    spec = {
-        "definitions": [samples.definition("learns"), samples.definition("never-learns", lr=1e-12)],
-        "race": {"policy": "none", "max_epochs": 100_000, "epochs_per_chunk": 1},
-    }
-    job = server.client.submit(server.client.upload(samples.frame(), folds=1), spec)
-    yield job["id"]
-    server.client.delete(job)
-
-
-def race(server, table, spec=None, **options):
-    dataset = server.client.upload(table, **{"folds": 1, **options})
-    return server.client.wait(server.client.submit(dataset, spec or samples.small_spec()))
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
-
-
-def fact(scope, name):
-    return scope.locator(f"dt:text-is({json.dumps(name)}) + dd")
-
-
-def number(text):
-    return float(text.replace(",", ""))
-
-
-def is_shown_as(value, text):
-    """To the last digit that is shown."""
-    digits, _, power = text.partition("e")
-    return abs(number(text) - value) <= 0.51 * 10 ** (int(power or 0) - len(digits.partition(".")[2]))
-
-
-def assert_shown(rows, expected):
-    assert len(rows) == len(expected)
-    for texts, values in zip(rows, expected, strict=True):
-        assert all(is_shown_as(value, text) for text, value in zip(texts, values, strict=True)), (texts, values)
-
-
-def shorten_races(page, spec):
-    """The page asks for the default portfolio, which takes many times as long as these definitions."""
-
-    def extend(route):
-        given = route.request.post_data_json
-        route.continue_(post_data=json.dumps(given | spec))
-
-    page.route("**/v1/jobs", extend)
-
-
-def has_ink(canvas):
-    return canvas.evaluate("c => c.getContext('2d').getImageData(0, 0, c.width, c.height).data.some(Boolean)")
 
 
 def test_signing_in_takes_a_token_or_the_link_and_leaves_no_token_in_the_address(server, page):
@@ -126,12 +69,16 @@ def test_a_table_goes_from_upload_to_prediction(server, page, visit, tmp_path):
     expect(page.get_by_role("alert")).to_contain_text("empty.csv: the file is empty.")
     assert "422" in page.problems.pop()
 
-    page.get_by_label("Encoding").fill("cp850")
-    page.get_by_label("Drop a table or a zip").set_input_files(tmp_path / "shapes.csv")
-    page.get_by_role("combobox", name="Label").select_option("label")
+    drop(page, tmp_path / "shapes.csv")
+    page.get_by_text("More", exact=True).click()
+    page.get_by_role("textbox", name="Encoding").fill("cp850")
+    page.keyboard.press("Enter")
     expect(fact(page, "Encoding")).to_have_text("CP850")
+    expect(page.get_by_text("A guess: it is the last column")).to_be_visible()
+    label_menu(page).select_option("label")
     expect(fact(page, "Task")).to_have_text("Binary")
-    assert [row[:2] for row in cells(card(page, "Columns"))][1:3] == [["width", "numeric"], ["colour", "categorical"]]
+    expect(page.get_by_label("Kind of colour").locator(":checked")).to_have_text("categorical")
+    assert cells(card(page, "Columns"))[0][3] == "".join(map(str, table["height"][:5]))
     page.get_by_label("Use noise").uncheck()
     page.get_by_role("spinbutton", name="Time budget").fill("5")
     button(page, "Start the race").click()
@@ -154,8 +101,6 @@ def test_a_table_goes_from_upload_to_prediction(server, page, visit, tmp_path):
     assert [name for name, *_ in shown] == ["yes", "no"]
     assert_shown([row[2:] for row in shown], [[answer["probabilities"][name]] for name in ("yes", "no")])
 
-    page.get_by_label("Or drop a table").set_input_files(tmp_path / "shapes.csv")
-    expect(card(page, "Prediction")).to_contain_text("The first 200 of 600 predictions")
     with page.expect_download() as download:
         button(page, "Download model").click()
     assert "manifest.json" in zipfile.ZipFile(download.value.path()).namelist()
@@ -174,10 +119,10 @@ def test_a_threshold_and_a_direction_go_from_the_form_to_the_answer(server, page
 
     page.get_by_role("link", name="See the winner").click()
     job = server.client.get(re.search(r"job_\w+", page.url)[0])
-    threshold = f"{job['winner']['threshold']['probability']:.4f}"
+    threshold = f"{job['winner']['threshold']['probability']:.4f}"[:-1]
     assert job["spec"]["increasing"] == ["height"] and job["winner"]["threshold"]["recall"] >= 0.95
-    expect(card(page, "Precision and recall")).to_contain_text(threshold)
-    until(lambda: has_ink(card(page, "Precision and recall").locator("canvas")))
+    expect(card(page, "Threshold")).to_contain_text(threshold)
+    until(lambda: has_ink(card(page, "Threshold").locator("canvas")))
     expect(page.get_by_text("Do not rely on it")).to_have_count(0)
     with page.expect_download() as download:
         button(page, "validation.csv").click()
@@ -189,7 +134,7 @@ def test_a_threshold_and_a_direction_go_from_the_form_to_the_answer(server, page
         page.get_by_label(name, exact=True).fill(value)
     page.keyboard.press("Enter")
     expect(card(page, "Prediction")).to_contain_text(f"above a probability of {threshold}")
-    page.get_by_label("Threshold").fill("0.001")
+    page.get_by_role("spinbutton", name="Threshold").fill("0.001")
     page.keyboard.press("Enter")
     expect(card(page, "Prediction").locator(".answer strong")).to_have_text("yes")
     (answer,) = server.client.predict(job, [row], explain=3)
@@ -203,13 +148,14 @@ def test_a_score_that_flatters_is_warned_of_and_the_split_can_be_mended(server, 
     table = pd.DataFrame({"customer": [f"C{n}" for n in customers], "noise": random.rand(600)})
     job = race(server, table.assign(label=random.normal(size=75)[customers]), samples.trees_spec(2))
     visit("jobs", job["id"], "winner")
-    expect(page.get_by_text("--group customer")).to_be_visible()
+    advice = page.get_by_text("set Split to “Whole groups of customer”.")
+    expect(advice).to_be_visible()
 
     shorten_races(page, samples.trees_spec(2))
     visit("datasets", job["dataset"])
-    expect(page.get_by_text("--group customer")).to_be_visible()
+    expect(advice).to_be_visible()
     page.get_by_role("combobox", name="Split").select_option(label="Whole groups of customer")
-    expect(page.get_by_text("--group customer")).to_have_count(0)
+    expect(advice).to_have_count(0)
     button(page, "Start the race").click()
     page.get_by_role("link", name="See the winner").click()
     expect(page.get_by_text("Do not rely on it")).to_be_visible()
@@ -233,7 +179,7 @@ def test_columns_whose_names_hold_line_breaks_can_be_the_label_or_be_dropped(ser
     visit("datasets", uploaded["id"])
     for name in ("how wide", "which colour"):
         page.get_by_label(f"Use {name}").uncheck()
-    page.get_by_role("combobox", name="Label").select_option(index=list(table).index(names["label"]))
+    label_menu(page).select_option(index=list(table).index(names["label"]))
     expect(fact(page, "Task").get_by_text("Binary").or_(page.get_by_role("alert"))).to_have_text("Binary")
     derived = server.client.get(re.search(r"ds_\w+", page.url)[0])
     assert derived["label"] == names["label"]
@@ -248,10 +194,12 @@ def test_images_go_from_upload_to_prediction_and_their_names_stay_text(server, p
     test = mislabelled | {f"{MARKUP}/fine.png": pictures.saved(pictures.picture("across", 501))}
     shorten_races(page, {"definitions": [pictures.small_net()]})
     visit()
-    page.get_by_text("Options").click()
-    page.get_by_label("Your own test part").set_input_files(pictures.write_zip(tmp_path / "test.zip", test))
     page.get_by_label("Drop a table or a zip").set_input_files(pictures.write_zip(tmp_path / f"{MARKUP}.zip", files))
     expect(page.get_by_role("heading", level=1)).to_have_text(f"{MARKUP}.zip")
+    assert card(page, "Some of them").get_by_role("img").first.evaluate("img => img.decode().then(() => img.width)")
+    drop(page, pictures.write_zip(tmp_path / "test.zip", test), on="Test file")
+    expect(fact(page, "Test")).to_have_text("2")
+    expect(page.get_by_label("Test part").locator(":checked")).to_have_text("test.zip")
     assert {row[0] for row in cells(card(page, "Classes"))} == {MARKUP, FORMULA}
     assert cells(card(page, "Skipped files"))[0][0].endswith(f"{FORMULA}/{MARKUP}.png")
     button(page, "Start the race").click()
@@ -273,6 +221,13 @@ def test_images_go_from_upload_to_prediction_and_their_names_stay_text(server, p
     )
     page.get_by_text("Drop images here").dispatch_event("drop", {"dataTransfer": dragged})
     expect(card(page, "Prediction").locator(".answer")).to_have_text(f"{MARKUP}.png{FORMULA}")
+
+    three = {"a.png": bytes(content), "notes.txt": b"no picture", "b.png": bytes(content)}
+    drop(page, *sorted(pictures.write_folder(tmp_path / "three", three).iterdir()), on="Drop images here")
+    expect(card(page, "Prediction")).to_contain_text("2 predictions for 3 files")
+    expect(card(page, "Prediction")).to_contain_text("notes.txt")
+    assert all(name in card(page, "Use it").locator("code").inner_text() for name in three)
+    forgive(page, "422")
 
 
 @pytest.mark.parametrize("task", ["binary", "multiclass", "regression"])
@@ -418,6 +373,7 @@ def test_the_keyboard_pauses_resumes_and_cancels(server, page, visit, endless_jo
     for key in ("Tab", "Enter", "Escape"):
         page.keyboard.press(key)
     assert server.client.get(endless_job)["status"] == "running"
+    expect(page.get_by_role("dialog")).to_have_count(0)
     for key in ("Enter", "Tab", "Enter"):
         page.keyboard.press(key)
     expect(status).to_have_text("Cancelled")
@@ -446,9 +402,11 @@ def test_the_race_catches_up_after_a_lost_connection(server, page, visit, endles
         expect(page.get_by_text("Reconnecting")).to_be_hidden()
         expect(button(page, "Resume")).to_be_visible()
         until(lambda: shown() == epochs())
+        times = [f"{definition['seconds']:.1f} s" for definition in server.client.definitions(endless_job)]
+        until(lambda: sorted(row[5] for row in cells(card(page, "Leaderboard"))) == sorted(times))
         page.close()
     assert asked[0] == 0 < asked[-1]
-    page.problems[:] = [problem for problem in page.problems if "net::ERR_" not in problem]
+    forgive(page, "net::ERR_")
 
 
 def test_debug_shows_the_fault_the_graph_and_each_epochs_heatmaps(server, page, visit):
@@ -460,7 +418,9 @@ def test_debug_shows_the_fault_the_graph_and_each_epochs_heatmaps(server, page, 
     shown = card(page, "The first NaN or Inf").locator("dd")
     expect(shown).to_have_text([str(fault[key]) for key in ("layer", "part", "epoch", "batch")])
 
+    expect(card(page, "Weights and gradients")).to_contain_text("There are none")
     page.get_by_role("link", name="All definitions").click()
+    expect(card(page, "Leaderboard").locator("dt")).to_have_text(["diverged"])
     card(page, "Leaderboard").get_by_role("link", name="steady").click()
     assert [row[0] for row in cells(card(page, "The net"))] == [node["name"] for node in traced["steady"]["graph"]]
     assert {"Data", "Forward", "Backward", "Optimiser"} < {row[0] for row in cells(card(page, "Where the time went"))}
@@ -479,12 +439,12 @@ def test_a_job_with_stages_links_to_them_and_a_failed_one_says_why(server, page,
     job = server.client.submit(server.client.upload(samples.frame(), folds=1), stages=[samples.small_spec(1), doomed])
     visit("jobs", job["id"])
     expect(page.get_by_role("alert")).to_contain_text("The job failed. Stage 2 failed.")
-    first = card(page, "Parts").get_by_role("link", name="Part 1")
+    first = card(page, "Parts").get_by_role("link", name="Stage 1")
     expect(first).to_have_attribute("href", re.compile("/winner$"))  # the list follows the job at its own pace
     first.click()
     expect(card(page, "Winner")).to_contain_text("net-0")
     page.get_by_role("link", name="The whole job").click()
-    card(page, "Parts").get_by_role("link", name="Part 2").click()
+    card(page, "Parts").get_by_role("link", name="Stage 2").click()
     expect(card(page, "Leaderboard")).to_contain_text("diverged")
 
 
@@ -495,12 +455,14 @@ def test_no_view_is_wider_than_a_phone_and_the_theme_follows_the_system_or_the_s
     job, _, _ = hostile
     page.set_viewport_size({"width": 360, "height": 700})
     visit()
-    views = {"": "Jobs", f"datasets/{job['dataset']}": "Columns"}
+    views = {"": "Jobs", "datasets": "Uploaded", "models": "Stored", f"datasets/{job['dataset']}": "Columns"}
     tabs = {"race": "Leaderboard", f"definitions/{FORMULA}": "Settings", "winner": "Metrics", "try": "Input"}
     for route, title in (views | {f"jobs/{job['id']}/{tab}": title for tab, title in tabs.items()}).items():
         page.evaluate("route => location.hash = `#/${route}`", route)
         card(page, title).wait_for()
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, route
+        if title == "Leaderboard":
+            expect(card(page, title).get_by_role("cell", name="Completed").first).to_be_visible()
 
     light = background()
     page.emulate_media(color_scheme="dark")

@@ -51,6 +51,7 @@ class StagedRace:
     def _job(self):
         absent = dict.fromkeys(("dataset", "error", "model", "winner", "parent", "searched", "seconds_left"))
         task = {"label": "label", "task": "binary", "metric": "auc", "maximize": True, "spec": {}, "children": []}
+        task |= {"parts": [], "tags": []}
         progress = {"status": self.status, "epochs_trained": self._n_chunks, "seconds": self._n_chunks / N_WORKERS / 2}
         return {"id": JOB, "created_at": CREATED_AT, **absent, **task, **progress}
 
@@ -80,6 +81,7 @@ class StagedRace:
         for path, view in {"": self._job, "/definitions": self._definitions, "/events": self._stream}.items():
             app.get(f"/v1/jobs/{JOB}{path}")(view)
         app.get("/v1/workers")(self._workers)
+        app.get("/v1/me")(lambda: {"owner": "anyone", "scopes": ["write"]})
         logging.getLogger("werkzeug").setLevel(logging.WARNING)
         server = make_server("127.0.0.1", 0, app, threaded=True)
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()

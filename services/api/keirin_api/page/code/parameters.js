@@ -2,7 +2,8 @@
 import { extent, padded } from "../charts/axes.js";
 import { legend, plot } from "../charts/plot.js";
 import { fill, h } from "../core/dom.js";
-import { counted, figure, metricInProse, shortened, spelled } from "../core/format.js";
+import { counted, figure, shortened, spelled } from "../core/format.js";
+import { metricInProse } from "../core/metrics.js";
 import { href, path } from "../core/routes.js";
 import { oneAtATime, sleep } from "../core/waiting.js";
 import { bar, card, emptyState, loading, table } from "../core/widgets.js";
@@ -29,7 +30,8 @@ export function parametersTab(api, standings) {
     const ranked = standings.ranked().filter(({ rank, params }) => rank && params);
     const names = new Set([...items.map(({ name }) => name), ...ranked.flatMap(({ params }) => Object.keys(params))]);
     const varied = [...names].filter((name) => new Set(ranked.map(({ params }) => spelled(params[name]))).size > 1);
-    if (!varied.length) return emptyState("Nothing to compare", "It takes two definitions that differ and have a score.");
+    if (!varied.length)
+      return emptyState("Nothing to compare", "It takes two definitions that differ and have a score.");
     const charts = varied.slice(0, MOST_CHARTS).map((name) => scatterCard(standings.job, ranked, name));
     return [h("div.cards", items.length > 0 && importanceCard(items, ranked.length), charts)];
   }
@@ -37,7 +39,11 @@ export function parametersTab(api, standings) {
   const refresh = oneAtATime(async () => {
     await sleep(REFRESH_MS);
     // The job's view tells of a lost server.
-    if (progress() !== shownAt) await load().then((content) => fill(element, content), () => (shownAt = null));
+    if (progress() !== shownAt)
+      await load().then(
+        (content) => fill(element, content),
+        () => (shownAt = null),
+      );
   });
 
   return { element: loading(load, element), update: () => api.isLive && progress() !== shownAt && refresh() };
@@ -65,7 +71,10 @@ function scatterCard(job, ranked, name) {
   }));
   const describe = ([, score, one]) => ({
     title: one.name,
-    lines: [`${name} ${shortened(spelled(one.params[name]), 60)}`, `${figure(score)} after ${counted(one.epoch, "epoch")}`],
+    lines: [
+      `${name} ${shortened(spelled(one.params[name]), 60)}`,
+      `${figure(score)} after ${counted(one.epoch, "epoch")}`,
+    ],
     href: href("jobs", job.id, "definitions", one.name),
   });
   const metric = metricInProse(job.metric);

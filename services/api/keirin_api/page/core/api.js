@@ -1,5 +1,6 @@
 // The HTTP API, for as long as one view lives. Paths are relative to /v1.
 import { readEvents } from "./events.js";
+import { saveAs } from "./saving.js";
 
 const UNREACHABLE = "The server cannot be reached.";
 const PATIENCE_MS = 30_000; // a connection that dies without a word must not stall the polling
@@ -34,29 +35,28 @@ export function connect(token, { signal, onRefused }) {
 
   const json = async (path, options) => reaching((await request(path, options)).json());
 
-  // Only XMLHttpRequest tells how much of a body has left.
-  function upload(path, form, onProgress) {
+  const withBody = (method) => (path, body, headers) =>
+    json(path, {
+      method,
+      headers: { "Content-Type": "application/json", ...headers },
+      body: JSON.stringify(body ?? {}),
+    });
+
+  // Only XMLHttpRequest tells how much of a body has left. `stop` is a signal that ends this request alone.
+  function upload(path, form, { onProgress, headers, stop } = {}) {
     return new Promise((resolve, reject) => {
       const sending = new XMLHttpRequest();
       sending.open("POST", url(path));
-      sending.setRequestHeader("Authorization", authorization);
+      for (const header of Object.entries({ authorization, ...headers })) sending.setRequestHeader(...header);
       sending.upload.onprogress = (event) => onProgress?.(event.loaded, event.total);
       sending.onerror = sending.onabort = () => reject(new ApiError(UNREACHABLE));
       sending.onload = () => {
         if (sending.status < 300) resolve(sending.response);
         else reject(refusal(sending.status, sending.response));
       };
-      signal?.addEventListener("abort", () => sending.abort());
+      for (const one of [signal, stop]) one?.addEventListener("abort", () => sending.abort());
       sending.send(form);
     }).then(JSON.parse);
-  }
-
-  async function save(path, name) {
-    const link = document.createElement("a");
-    link.href = URL.createObjectURL(await reaching((await request(path)).blob()));
-    link.download = name;
-    link.click();
-    setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
   }
 
   return {
@@ -64,14 +64,32 @@ export function connect(token, { signal, onRefused }) {
     signal,
     url,
     upload,
-    save,
+    save: async (path, name) => saveAs(name, await reaching((await request(path)).blob())),
     get: (path) => json(path, { signal: AbortSignal.any([signal, AbortSignal.timeout(PATIENCE_MS)].filter(Boolean)) }),
     has: () => true,
-    post: (path, body = {}) =>
-      json(path, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) }),
+    post: withBody("POST"),
+    put: withBody("PUT"),
+    patch: withBody("PATCH"),
     delete: (path) => request(path, { method: "DELETE" }),
     events: (path, options) => readEvents((sent) => request(path, sent), { signal, ...options }),
   };
+}
+
+// A list gives a field for each of its items, and null gives none.
+export function formOf(fields) {
+  const form = new FormData();
+  for (const [key, given] of Object.entries(fields)) for (const value of [given ?? []].flat()) form.append(key, value);
+  return form;
+}
+
+// The record, or null if it has been deleted.
+export async function unlessDeleted(api, collection, id) {
+  try {
+    return id ? await api.get(`${collection}/${id}`) : null;
+  } catch (error) {
+    if (error.status !== 404) throw error;
+    return null;
+  }
 }
 
 async function reaching(answer) {

@@ -2,33 +2,20 @@
 
 export const NONE = "–";
 
-const METRICS = new Map([
-  ["accuracy", "Accuracy"],
-  ["auc", "AUC"],
-  ["balanced_accuracy", "Balanced accuracy"],
-  ["f1", "F1"],
-  ["log_loss", "Log loss"],
-  ["mae", "MAE"],
-  ["mape", "MAPE"],
-  ["mcc", "MCC"],
-  ["pr_auc", "PR AUC"],
-  ["precision", "Precision"],
-  ["r2", "R²"],
-  ["recall", "Recall"],
-  ["rmse", "RMSE"],
-  ["rmsle", "RMSLE"],
-]);
-
 const grouped = new Intl.NumberFormat("en", { maximumFractionDigits: 1 });
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 const dated = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 
-export const metricName = (metric) => METRICS.get(metric) ?? metric;
-export const metricInProse = (metric) => metricName(metric).replace(/^[A-Z](?=[a-z])/, (first) => first.toLowerCase());
 export const count = (n) => (n == null ? NONE : grouped.format(n));
 export const counted = (n, one, many = `${one}s`) => `${count(n)} ${n === 1 ? one : many}`;
+export const percent = (share) => `${grouped.format(100 * share)}%`;
 export const roughly = (n) => (n == null ? NONE : compact.format(n));
 export const moment = (time) => dated.format(new Date(time));
+export const listed = (text) =>
+  text
+    .split(",")
+    .map((word) => word.trim())
+    .filter(Boolean);
 export const spelled = (value) => (typeof value === "string" ? value : JSON.stringify(value));
 export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
@@ -36,8 +23,9 @@ export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1
 export function figure(value, { beside = 0 } = {}) {
   if (value == null) return NONE;
   const size = Math.abs(value);
-  if (size < 1e-3 && Math.abs(beside) >= 1e-2) return (size < 5e-5 ? 0 : value).toFixed(4);
-  if (size >= 1e9 || (size > 0 && size < 1e-3)) return value.toExponential(2);
+  if (size < 0.1 && Math.abs(beside) >= 0.1) return (size < 5e-5 ? 0 : value).toFixed(4);
+  if (size >= 1e9 || (size > 0 && size < 1e-4)) return value.toExponential(3);
+  if (size > 0 && size < 0.1) return value.toPrecision(4);
   return size >= 1000 ? grouped.format(Math.round(value)) : value.toFixed(size < 10 ? 4 : 2);
 }
 

@@ -3,6 +3,8 @@ export function remembered(name) {
   const key = `keirin.${name}`;
   let fallback = null;
   return {
+    // Hears of changes by other tabs.
+    watch: (onChange) => addEventListener("storage", (event) => [key, null].includes(event.key) && onChange()),
     get() {
       try {
         return localStorage.getItem(key) ?? fallback;

@@ -1,6 +1,11 @@
 // The small parts that every view is made of.
 import { fill, h } from "./dom.js";
-import { capitalised, counted } from "./format.js";
+import { NONE, capitalised, counted, shortened } from "./format.js";
+import { inPageWords } from "./messages.js";
+import { sleep } from "./waiting.js";
+
+const LONGEST_CELL = 60;
+const RETRY_MS = 2000;
 
 let nGroups = 0;
 
@@ -29,8 +34,25 @@ export function notice(tone, ...content) {
   return h("div.notice", { "data-tone": tone, role: tone === "error" ? "alert" : null }, content);
 }
 
+// One about a server that is out of reach says so once the server is back.
+export function errorNotice(error, ...more) {
+  const text = h("span", inPageWords(error.message));
+  const element = notice("error", text, more);
+
+  async function watch() {
+    do await sleep(RETRY_MS);
+    while (element.isConnected && !(await fetch("healthz", { cache: "no-store" }).catch(() => null))?.ok);
+    element.dataset.tone = "info";
+    fill(text, "The server could not be reached, and is back. Try again.");
+  }
+
+  if (error.status === 0) watch();
+  return element;
+}
+
 // More than `mostOpen` are folded away.
-export function warningNotices(warnings, mostOpen = 2) {
+export function warningNotices(given, mostOpen = 2) {
+  const warnings = given.map(inPageWords);
   if (warnings.length <= mostOpen) {
     const notices = warnings.map((warning) => notice("warning", warning));
     return warnings.length > 0 && h("div.stack.tight", notices);
@@ -68,6 +90,18 @@ export function table(label, columns, rows) {
   ]);
 }
 
+// A user's text in a table, which shows in full when it is pointed at.
+export function brief(text, most = LONGEST_CELL) {
+  if (!text) return h("span.muted", NONE);
+  return h("span", { title: text.length > most ? text : null }, shortened(text, most));
+}
+
+// `options` are pairs of a value and its text.
+export function menu(options, chosen, attributes = {}) {
+  const option = ([value, text]) => h("option", { value, selected: value === chosen }, text);
+  return h("select", attributes, options.map(option));
+}
+
 export const scroller = (label, content) => h("div.scroller", { role: "group", "aria-label": label }, content);
 
 export const field = (label, control, hint) => h("label.field", h("span", label), control, hint && h("small", hint));
@@ -85,30 +119,31 @@ export function segments(label, options, onChange) {
 }
 
 // Shows a spinner, and then what `load` gives, or its error with a way to try again.
-export function loading(load, element = h("div.stack")) {
-  const again = h("button", { onclick: () => loading(load, element) }, "Try again");
-  const failure = ({ status, message, isPassing }) =>
-    status === 404 ? notFound(message) : notice("error", h("span", message), isPassing && again);
+export function loading(load, element = h("div.stack"), text = "Loading…") {
+  const again = h("button", { onclick: () => loading(load, element, text) }, "Try again");
+  const failure = (error) =>
+    error.status === 404 ? notFound(error.message) : errorNotice(error, error.isPassing && again);
   load()
     .catch(failure)
     .then((content) => fill(element, content));
-  return fill(element, spinner("Loading…"));
+  return fill(element, spinner(text));
 }
 
-// Wraps what a button does: it ignores presses while at work, and puts a failure into `problems`.
+// Wraps what a button does. It ignores a double click's second half and presses while at work, and puts a failure
+// into `problems`.
 export function attempt(problems, action) {
   let isBusy = false;
   return async (event) => {
     const control = event?.submitter ?? event?.currentTarget;
     event?.preventDefault();
-    if (isBusy) return;
+    if (isBusy || event?.detail > 1) return;
     isBusy = true;
     control?.setAttribute("aria-busy", "true");
     fill(problems);
     try {
       await action(event);
     } catch (error) {
-      fill(problems, notice("error", error.message));
+      fill(problems, errorNotice(error));
     } finally {
       isBusy = false;
       control?.removeAttribute("aria-busy");

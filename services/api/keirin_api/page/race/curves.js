@@ -3,7 +3,8 @@ import { clipTo, drawAxes, extent, padded } from "../charts/axes.js";
 import { backdrop, drawNote, veil } from "../charts/backdrop.js";
 import { dot } from "../charts/plot.js";
 import { surface } from "../charts/surface.js";
-import { capitalised, figure, metricInProse, shortened } from "../core/format.js";
+import { capitalised, figure, shortened } from "../core/format.js";
+import { metricInProse } from "../core/metrics.js";
 import { href } from "../core/routes.js";
 import { colour } from "../core/theme.js";
 import { isOut } from "./standings.js";
@@ -13,6 +14,7 @@ const FADE_STEP_MS = 60;
 const MOST_FADING = 8; // a rung may prune hundreds at once
 const MOST_LINEAR_EPOCHS = 12; // beyond this, the early epochs, where most is decided, would be squeezed
 const FEWEST_IN_RANGE = 40;
+const ALWAYS_IN_RANGE = 2;
 const POINTS_IN_A_SLICE = 600;
 const REACH = 14;
 
@@ -60,7 +62,7 @@ export function curves(standings, { onHover }) {
       const group = lines.filter((line) => line.isOut === areOut);
       const alpha = Math.min(Math.max(4 / Math.sqrt(group.length), 0.25), 1);
       for (const line of group.reverse()) {
-        line.pixels = line.points.map((point) => [x(point[0]), y(point[1])]);
+        line.pixels = line.points.map((point) => [x(point[0]), Math.min(Math.max(y(point[1]), box.top), box.bottom)]);
         trace(context, line, areOut ? "faded" : line.colour, { alpha, width: areOut || group.length > 40 ? 1 : 1.5 });
         if ((nPoints += line.points.length + 3) < POINTS_IN_A_SLICE) continue;
         nPoints = 0;
@@ -86,6 +88,7 @@ export function curves(standings, { onHover }) {
     if (picked) veil(context, box);
     if (named) trace(context, named, named.colour, { alpha: 1, width: 3 });
     context.restore();
+    if (named && measure === "score") ringBest(context, named);
 
     const write = labeller(context, box);
     if (named) write(named, shortened(named.definition.name, 32), "ink", 1);
@@ -137,7 +140,17 @@ function rangeOf(lines, maximize) {
   const worsts = costs.map(([, high]) => high).sort((a, b) => a - b);
   const usual = worsts[Math.floor((worsts.length - 1) * 0.7)];
   const fence = usual + (usual - best || Math.abs(best));
-  return extent([sign * best, sign * worsts.findLast((worst) => worst <= fence)]);
+  const kept = [best, worsts.findLast((worst) => worst <= fence), ...costs.slice(0, ALWAYS_IN_RANGE).flat()];
+  return extent(kept.map((cost) => sign * cost));
+}
+
+function ringBest(context, { definition, points, pixels }) {
+  const best = pixels[points.findIndex(([, value]) => value === definition.score)];
+  if (!best) return;
+  Object.assign(context, { strokeStyle: colour("ink"), globalAlpha: 1, lineWidth: 1.5 });
+  context.beginPath();
+  context.arc(...best, 7, 0, 2 * Math.PI);
+  context.stroke();
 }
 
 function trace(context, { pixels }, tint, { alpha, width }) {

@@ -7,7 +7,7 @@ import { fill, h, refilling } from "../core/dom.js";
 import { count, counted, figure } from "../core/format.js";
 import { path } from "../core/routes.js";
 import { oneAtATime } from "../core/waiting.js";
-import { card, facts, notice } from "../core/widgets.js";
+import { card, errorNotice, facts } from "../core/widgets.js";
 
 export function debugPanel(api, job, name) {
   const at = path("jobs", job.id, "debug", name);
@@ -67,6 +67,7 @@ function graphCard(nodes, fault) {
 function heatmapCard(api, at) {
   const slider = h("input", { type: "range", min: 0, max: 0, "aria-label": "Epoch", oninput: () => fetchChosen() });
   const [chosen, grid] = [h("output"), h("div.heatmaps")];
+  const lack = "There are none: they are drawn of a net, each time that it ends an epoch.";
   const hint = "Blue is above zero and red below. Each map has its own scale.";
   const element = card("Weights and gradients", { hint, tools: h("label.slider", chosen, slider) }, grid);
   let epochs = [];
@@ -75,7 +76,7 @@ function heatmapCard(api, at) {
     try {
       show((await api.get(`${at}?epoch=${epochs[slider.valueAsNumber]}`)).heatmaps);
     } catch (error) {
-      fill(grid, notice("error", error.message));
+      fill(grid, errorNotice(error));
     }
   });
 
@@ -88,7 +89,8 @@ function heatmapCard(api, at) {
     const followsLatest = slider.value === slider.max;
     const held = epochs[slider.valueAsNumber];
     epochs = heatmap_epochs;
-    element.hidden = !heatmaps;
+    slider.hidden = !heatmaps;
+    if (!heatmaps) fill(grid, h("p.muted", lack));
     slider.max = Math.max(epochs.length - 1, 0);
     slider.value = followsLatest ? slider.max : epochs.findIndex((epoch) => epoch >= held);
     if (heatmaps && followsLatest) show(heatmaps);

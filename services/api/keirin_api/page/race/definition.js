@@ -2,23 +2,15 @@
 import { plot } from "../charts/plot.js";
 import { outputCard } from "../code/output.js";
 import { fill, h } from "../core/dom.js";
-import {
-  bytes,
-  capitalised,
-  count,
-  duration,
-  figure,
-  metricInProse,
-  metricName,
-  roughly,
-  spelled,
-} from "../core/format.js";
+import { bytes, capitalised, count, duration, figure, roughly, spelled } from "../core/format.js";
+import { metricInProse, metricName } from "../core/metrics.js";
 import { href, path } from "../core/routes.js";
 import { series } from "../core/theme.js";
 import { oneAtATime, sleep } from "../core/waiting.js";
 import { badge, bar, card, emptyState, facts, loading, table } from "../core/widgets.js";
 import { classCard } from "../winner/classes.js";
 import { debugPanel } from "./debug.js";
+import { evaluationCard } from "./evaluations.js";
 
 const REFRESH_MS = 2000;
 
@@ -34,7 +26,7 @@ export function definitionTab(api, standings, name) {
     shownAt = progress();
     const [definition] = await Promise.all([api.get(at), debug?.load()]);
     fill(summary, summaryOf(definition, standings.job));
-    fill(figures, figuresOf(definition, standings.job));
+    fill(figures, figuresOf(definition, standings.job), evaluationCard([definition], standings.job));
     return [summary, debug?.fault, output.element, figures, debug?.cards, settingsOf(definition)];
   }
 
@@ -90,10 +82,20 @@ function figuresOf({ curve, best_epoch, reason }, { metric, function: isOwnCode 
     const drawn = lines.filter(({ points }) => points.length);
     return card(title, {}, plot({ label: `${title} by epoch`, x: { title: "Epoch", isWhole: true }, series: drawn }));
   };
+  const scores = line("Validation", 0, (at) => at.validation?.[metric]);
+  const best = {
+    name: "Best epoch",
+    colour: "ink",
+    mark: "dots",
+    points: scores.points.filter(([at]) => at === best_epoch),
+  };
   if (isOwnCode) {
     const names = new Set([metric, ...curve.flatMap((at) => Object.keys(at.validation))]);
     const lineOf = (name) => line(null, 0, (at) => (Object.hasOwn(at.validation, name) ? at.validation[name] : null));
-    return [[...names].map((name) => chart(metricName(name), lineOf(name))), timeCard(curve)];
+    return [
+      [...names].map((name) => chart(metricName(name), lineOf(name), ...(name === metric ? [best] : []))),
+      timeCard(curve),
+    ];
   }
   const byClass = curve.find((at) => at.epoch === best_epoch && at.classes) ?? curve.findLast((at) => at.classes);
   return [
@@ -105,7 +107,8 @@ function figuresOf({ curve, best_epoch, reason }, { metric, function: isOwnCode 
     chart(
       metricName(metric),
       line("Training", 1, (at) => at.train_score),
-      line("Validation", 0, (at) => at.validation?.[metric]),
+      scores,
+      best,
     ),
     timeCard(curve),
     chart(

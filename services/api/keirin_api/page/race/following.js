@@ -1,9 +1,10 @@
 // Keeps a race's standings up to date: from its events, and from the records that events do not cover.
 import { path } from "../core/routes.js";
 import { oneAtATime, repeat, sleep, untilVisible } from "../core/waiting.js";
-import { hasEnded } from "./standings.js";
+import { hasEnded, withTrueStatus } from "./standings.js";
 
 const POLL_MS = 1000;
+const DEFINITIONS_A_POLL = 100; // no event has their times, so they are listed again, and many of them less often
 const FIRST_RETRY_MS = 250;
 const LONGEST_RETRY_MS = 5000;
 
@@ -14,6 +15,7 @@ export async function follow(api, standings, { onChange, onConnection, onError }
   const trains = () => standings.job.children.length === 0;
   const unlessPassing = (error) => error.isPassing || onError(error);
   let [seen, hasSeenEnd, isSettled] = [0, false, hasEnded(standings.job)];
+  let nPollsBehind = 0;
 
   async function list(from) {
     for (let page, position = from; trains() && page?.next !== null; position += page.items.length) {
@@ -24,13 +26,15 @@ export async function follow(api, standings, { onChange, onConnection, onError }
 
   const refresh = oneAtATime(async () => {
     const before = standings.job;
-    const after = (standings.job = await api.get(job));
+    const after = (standings.job = withTrueStatus(await api.get(job)));
+    if (nPollsBehind || before.epochs_trained !== after.epochs_trained) nPollsBehind++;
     const hasGrown = before.searched?.definitions !== after.searched?.definitions;
     if (hasEnded(after)) {
       await list(0);
       isSettled = true;
     } else {
-      if (hasGrown || standings.nListed < (standings.definitions.size || 1)) await list(standings.nListed);
+      if (nPollsBehind * DEFINITIONS_A_POLL > standings.nListed) await list((nPollsBehind = 0));
+      else if (hasGrown || standings.nListed < (standings.definitions.size || 1)) await list(standings.nListed);
       standings.noteWorkers((await api.get("workers?limit=1000")).items);
     }
     onChange();

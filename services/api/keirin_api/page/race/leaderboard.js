@@ -1,6 +1,7 @@
 // A sortable table of definitions. Only the rows in sight are in the document.
 import { arrange, fill, h, setText } from "../core/dom.js";
-import { capitalised, count, figure, metricName, spelled } from "../core/format.js";
+import { capitalised, count, figure, spelled } from "../core/format.js";
+import { metricName } from "../core/metrics.js";
 import { href } from "../core/routes.js";
 
 const HEAD_HEIGHT = 30;
@@ -10,15 +11,26 @@ const SPARE_ROWS = 3;
 
 const alphabet = new Intl.Collator("en", { numeric: true });
 const spent = (seconds) => (seconds < 100 ? `${seconds.toFixed(1)} s` : `${count(seconds / 60)} min`);
-const inBrief = (params) =>
-  Object.entries(params)
-    .map(([name, value]) => `${name} ${spelled(value)}`)
-    .join(", ");
+const settingsOf = ({ params, training }) => Object.entries({ ...params, ...training });
+const inBrief = (value) => (typeof value === "number" && value % 1 ? Number(value.toPrecision(3)) : spelled(value));
 
-// Only its parameters tell one definition of a user's own code from another, so they come before most reasons.
-function noteOn({ family, params, status, reason }) {
-  if (family || status === "failed") return reason ?? family;
-  return [inBrief(params ?? {}), reason].filter(Boolean).join(" · ");
+// For each family, the settings in which its definitions differ.
+function variedSettings(definitions) {
+  const differing = (alike) => {
+    const byName = Map.groupBy(alike.flatMap(settingsOf), ([name]) => name);
+    const varies = (pairs) => pairs.some(([, value]) => spelled(value) !== spelled(pairs[0][1]));
+    return new Set([...byName.keys()].filter((name) => varies(byName.get(name))));
+  };
+  return new Map([...Map.groupBy(definitions, ({ family }) => family)].map(([key, alike]) => [key, differing(alike)]));
+}
+
+// Only its settings tell one definition of a search or of a user's own code from another, so they come first.
+function noteOn(definition, varied) {
+  const { family, status, reason, generation } = definition;
+  if (status === "failed" || (family && !generation)) return reason ?? family ?? "";
+  const settings = settingsOf(definition).filter(([name]) => varied.get(family)?.has(name));
+  const listed = settings.map(([name, value]) => `${name} ${inBrief(value)}`).join(", ");
+  return [listed || family, reason].filter(Boolean).join(" · ");
 }
 
 const COLUMNS = [
@@ -26,7 +38,7 @@ const COLUMNS = [
   { key: "name", title: "Definition", kind: "name" },
   { key: "status", title: "Status", kind: "status" },
   { key: "score", title: "Score", kind: "number" },
-  { key: "epoch", title: "Epochs", kind: "number", isDescending: true },
+  { key: "epoch", title: "Epochs", kind: "number optional", isDescending: true },
   { key: "seconds", title: "Time", kind: "number optional", isDescending: true },
 ];
 
@@ -46,6 +58,7 @@ export function leaderboard(standings, { onHover }) {
   const element = h("div.leaderboard", { ...sizes, onscroll: scroll }, track);
   let [ranked, sorted, rows] = [[], [], new Map()];
   let [order, offset, current, highlighted] = [{ key: "rank", isDescending: false }, 0, null, null];
+  let [varied, nCompared] = [new Map(), 0];
 
   function sortBy({ key, isDescending = key === "score" && standings.job.maximize }) {
     order = { key, isDescending: key === order.key ? !order.isDescending : isDescending };
@@ -55,10 +68,11 @@ export function leaderboard(standings, { onHover }) {
 
   function update(definitions) {
     ranked = definitions;
+    if (nCompared !== standings.nListed) [varied, nCompared] = [variedSettings(ranked), standings.nListed];
     sorted = ranked.toSorted((a, b) => compare(a[order.key], b[order.key], order.isDescending));
     COLUMNS.forEach(({ key }, i) => {
       headings[i].ariaSort = key === order.key ? (order.isDescending ? "descending" : "ascending") : null;
-      if (key === "score") setText(headings[i].firstChild, metricName(standings.job.metric ?? "Score"));
+      if (key === "score") setText(headings[i].firstChild, metricName(standings.job.metric));
     });
     grid.ariaRowCount = sorted.length + 1;
     track.style.minHeight = `${HEAD_HEIGHT + sorted.length * ROW_HEIGHT}px`;
@@ -90,7 +104,8 @@ export function leaderboard(standings, { onHover }) {
     const [rank, title, status, score, epoch, seconds] = cells;
     fill(title, h("div", mark, link), note);
     fill(status, badge);
-    const line = h("tr", { onpointerenter: () => onHover(name), onfocusin: focus }, cells);
+    const onclick = ({ target }) => target !== link && getSelection().isCollapsed && link.click();
+    const line = h("tr", { onpointerenter: () => onHover(name), onfocusin: focus, onclick }, cells);
 
     function focus() {
       current = name;
@@ -103,7 +118,7 @@ export function leaderboard(standings, { onHover }) {
       line.classList.toggle("highlighted", name === highlighted);
       link.tabIndex = isTabStop ? 0 : -1;
       mark.style.setProperty("--colour", `var(--${standings.colourOf(definition)})`);
-      note.title = noteOn(definition);
+      note.title = noteOn(definition, varied);
       setText(note, note.title);
       setText(rank, count(definition.rank));
       setText(badge, capitalised(definition.status));

@@ -10,8 +10,19 @@ const isLive = (definition) => LIVE.has(definition.status);
 export const isOut = (definition) => !isLive(definition) && definition.status !== "completed";
 export const hasEnded = (job) => !UNENDED.has(job.status);
 
+// A part may have been paused or resumed by itself, and then the whole does as its parts do.
+export function withTrueStatus(job) {
+  const statuses = (job.parts ?? []).filter((part) => !hasEnded(part)).map((part) => withTrueStatus(part).status);
+  if (hasEnded(job) || !statuses.length) return job;
+  const inTurn = job.parts[0].stage ? statuses.slice(0, 1) : statuses;
+  if (inTurn.every((status) => status === "paused")) return { ...job, status: "paused" };
+  return inTurn.includes("running") ? { ...job, status: "running" } : job;
+}
+
 export class Standings {
   job = null;
+  dataset = null;
+  wholes = []; // the job that this one is a part of, and that job's, as they were when the view opened
   definitions = new Map();
   families = [];
   chunks = [];
@@ -25,8 +36,8 @@ export class Standings {
     for (const record of records) {
       const definition = this.#named(record.name);
       const isStale = isLive(record) && (record.epoch < definition.epoch || !isLive(definition));
-      const { status, reason, epoch, score, merit, seconds } = isStale ? definition : record;
-      Object.assign(definition, record, { status, reason, epoch, score, merit, seconds, listedEpoch: epoch });
+      const { status, reason, epoch, score, merit } = isStale ? definition : record;
+      Object.assign(definition, record, { status, reason, epoch, score, merit });
       definition.position = position++;
       if (!this.families.includes(record.family)) this.families.push(record.family);
     }
@@ -39,7 +50,7 @@ export class Standings {
     else if (event === "definition.status") this.#applyStatus(this.#named(data.name), data);
     else if (event === "definition.epoch") this.#applyEpoch(this.#named(data.name), data);
     else if (event === "definition.output") this.#applyOutput(this.#named(data.name), data);
-    else if (event === "chunk.done") this.#applyChunk(this.#named(data.name), data);
+    else if (event === "chunk.done") this.#applyChunk(data);
   }
 
   noteWorkers(workers) {
@@ -70,7 +81,7 @@ export class Standings {
 
   #named(name) {
     if (!this.definitions.has(name)) {
-      const blank = { status: "waiting", reason: null, epoch: 0, listedEpoch: 0, score: null, seconds: 0 };
+      const blank = { status: "waiting", reason: null, epoch: 0, score: null, seconds: 0 };
       this.definitions.set(name, { name, position: this.definitions.size, curve: [], output: "", ...blank });
     }
     return this.definitions.get(name);
@@ -93,10 +104,9 @@ export class Standings {
     definition.output = `${definition.output}${text}\n`.slice(-MOST_OUTPUT);
   }
 
-  #applyChunk(definition, chunk) {
+  #applyChunk(chunk) {
     this.chunks.push(chunk);
     this.#noteClock(chunk.ended);
-    if (chunk.to_epoch > definition.listedEpoch) definition.seconds += chunk.ended - chunk.started;
   }
 
   #noteClock(passed) {

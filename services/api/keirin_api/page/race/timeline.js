@@ -20,7 +20,9 @@ export function timeline(standings, { onHover }) {
   const lanes = new Map();
   let [nPlaced, highlighted] = [0, null];
 
-  function laneOf(worker) {
+  // A slot that is started again has a new name, such as train-0.3fa2c1@host, and keeps its lane.
+  function laneOf(name) {
+    const worker = name.replace(/\.[^@]*/, "");
     if (!lanes.has(worker)) lanes.set(worker, { worker, chunks: [], open: null });
     return lanes.get(worker);
   }
@@ -102,9 +104,9 @@ export function timeline(standings, { onHover }) {
   return { element: chart.element, update, highlight };
 }
 
-// train-0.3fa2c1@host is train-0, and on its host only if there are several.
+// A slot is named with its host only if there are several.
 function laneNames(lanes, most) {
-  const parts = lanes.map(({ worker }) => worker.match(/^([^.@]*)[^@]*(.*)$/));
+  const parts = lanes.map(({ worker }) => worker.match(/^([^@]*)(.*)$/));
   const hasOneHost = new Set(parts.map(([, , host]) => host)).size === 1;
   return parts.map(([, slot, host]) => shortened(hasOneHost ? slot : slot + host, most));
 }

@@ -1,12 +1,17 @@
 // A job's title, figures, controls, and whatever must be said of its state.
 import { fill, h, refilling, setText } from "../core/dom.js";
-import { capitalised, count, duration, figure, metricInProse, moment } from "../core/format.js";
+import { capitalised, count, duration, figure, moment } from "../core/format.js";
+import { inPageWords } from "../core/messages.js";
+import { metricInProse } from "../core/metrics.js";
 import { href } from "../core/routes.js";
-import { badge, facts, notice, warningNotices } from "../core/widgets.js";
+import { badge, errorNotice, facts, notice, warningNotices } from "../core/widgets.js";
+import { dataOf, shortId, titleOf } from "../lists/jobs.js";
 import { jobControls } from "./job-controls.js";
 
-export function jobHeading(api, standings, { title, onChange }) {
-  const [status, subtitle, figures] = [h("span", { role: "status" }), h("p.muted"), h("div")];
+const START_UP_MS = 20_000; // for which workers that are starting may not have reported
+
+export function jobHeading(api, standings, { onChange }) {
+  const [title, status, subtitle, figures] = [h("h1"), h("span", { role: "status" }), h("p.muted"), h("div")];
   const [connection, problems, state, warnings] = [h("div", { role: "status" }), h("div"), h("div"), h("div")];
   const budget = h("progress", { "aria-label": "Share of the time budget used" });
   const tools = api.isLive ? jobControls(api, standings, { problems, onChange }) : null;
@@ -16,28 +21,28 @@ export function jobHeading(api, standings, { title, onChange }) {
   const showWarnings = refilling(warnings, warningNotices);
   const { parent } = standings.job;
   const back = parent ? h("a", { href: href("jobs", parent) }, "← The whole job") : h("a", { href: "#/" }, "← Jobs");
+  let workerSeenAt = Date.now();
 
   function update() {
     const { job, workers } = standings;
     const hasBudget = job.seconds_left != null && job.spec?.time;
-    document.title = `${title} · ${job.status} · Keirin`;
+    setText(title, titleOf(job));
+    document.title = `${job.name ?? `${title.textContent} ${shortId(job)}`} · ${job.status} · Keirin`;
     showStatus(job.status);
-    setText(subtitle, subtitleOf(job));
-    showFigures(figuresOf(standings));
+    setText(subtitle, subtitleOf(job, title.textContent));
+    showFigures(job.status === "deleted" ? [] : figuresOf(standings));
     budget.hidden = !hasBudget;
     if (hasBudget) budget.value = 1 - job.seconds_left / job.spec.time;
-    const lacksWorker = workers !== null && !workers.some(({ queue }) => queue === "train");
-    showState(job.status, job.error, lacksWorker);
-    showWarnings(standings.warnings);
+    if (workers === null || workers.some(({ queue }) => queue === "train")) workerSeenAt = Date.now();
+    const followsAnother = job.stage > 1 && !job.spec;
+    showState(job.status, job.error, { lacksWorker: Date.now() - workerSeenAt > START_UP_MS, followsAnother });
+    const unheard = job.webhook?.error && `The webhook has not been delivered: ${job.webhook.error}`;
+    showWarnings(standings.warnings.concat(unheard || []));
     tools?.update();
   }
 
   const element = h("div.stack", [
-    h(
-      "div.heading",
-      h("div.subject", api.isLive && back, h("div.titled", h("h1", title), status), subtitle),
-      tools?.element,
-    ),
+    h("div.heading", h("div.subject", api.isLive && back, h("div.titled", title, status), subtitle), tools?.element),
     figures,
     budget,
     connection,
@@ -52,21 +57,27 @@ export function jobHeading(api, standings, { title, onChange }) {
     onConnection: refilling(connection, (isConnected) => !isConnected && lost()),
     onError(error) {
       fill(connection);
-      fill(problems, notice("error", error.status === 404 ? "This job has been deleted." : error.message));
+      fill(problems, error.status !== 404 && errorNotice(error));
     },
   };
 }
 
-function subtitleOf({ label, task, created_at }) {
-  return [label && `Label: ${label}`, task && capitalised(task), moment(created_at)].filter(Boolean).join(" · ");
+function subtitleOf(job, title) {
+  const { label, task, created_at, tags = [] } = job;
+  const parts = [dataOf(job) !== title && dataOf(job), label && `Label: ${label}`, task && capitalised(task)];
+  return [...parts, moment(created_at), !job.name && shortId(job), ...tags.map((tag) => `#${tag}`)]
+    .filter(Boolean)
+    .join(" · ");
 }
 
 function figuresOf(standings) {
   const { job, definitions } = standings;
   const [leader] = standings.ranked();
+  const [whose, score] = job.winner
+    ? ["Winner's", job.winner.validation[job.metric]]
+    : ["Best", leader?.rank && leader.score];
   return [
-    job.metric &&
-      definitions.size > 0 && [`Best validation ${metricInProse(job.metric)}`, figure(leader.rank && leader.score)],
+    job.metric && definitions.size > 0 && [`${whose} validation ${metricInProse(job.metric)}`, figure(score)],
     definitions.size > 0 && ["Definitions", count(definitions.size)],
     ["Epochs", count(job.epochs_trained)],
     ["Race time", duration(job.seconds)],
@@ -74,16 +85,19 @@ function figuresOf(standings) {
   ];
 }
 
-function stateNotice(status, error, lacksWorker) {
+function stateNotice(status, error, { lacksWorker, followsAnother }) {
+  const waiting = (text) => notice("info", h("span.waiting", text));
   if (status === "succeeded") return null;
-  if (status === "failed") return notice("error", h("span", h("strong", "The job failed. "), error));
+  if (status === "deleted") return notice("info", "This job has been deleted.");
+  if (status === "failed") return notice("error", h("span", h("strong", "The job failed. "), inPageWords(error)));
   if (status === "cancelled") return notice("info", "The job was cancelled, so it has no winner.");
-  if (status === "paused") return notice("info", "Paused. No chunk starts, and the clock stands still.");
+  if (status === "paused") return notice("info", "Paused. Nothing more is trained, and the clock stands still.");
   if (lacksWorker) {
     return notice(
       "warning",
       h("span", "No worker is there to train. Start one with ", h("code", "keirin worker"), "."),
     );
   }
-  return status === "queued" && notice("info", h("span.waiting", "Waiting for a worker to take the first chunk."));
+  if (followsAnother) return waiting("Waiting for the stage before it to end.");
+  return status === "queued" && waiting("Waiting for a worker to begin.");
 }

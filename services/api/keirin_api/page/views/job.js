@@ -1,43 +1,50 @@
 // A job: its heading, and under it one tab at a time.
+import { unlessDeleted } from "../core/api.js";
 import { fill, h, refilling } from "../core/dom.js";
 import { href, path } from "../core/routes.js";
-import { card, loading, notice } from "../core/widgets.js";
+import { card, emptyState, loading, notice } from "../core/widgets.js";
 import { parametersTab } from "../code/parameters.js";
 import { resultTab } from "../code/result.js";
+import { partList } from "../lists/jobs.js";
 import { definitionTab } from "../race/definition.js";
 import { follow } from "../race/following.js";
-import { Standings } from "../race/standings.js";
+import { Standings, withTrueStatus } from "../race/standings.js";
 import { raceTab } from "../race/tab.js";
 import { winnerTab } from "../winner/tab.js";
 import { jobHeading } from "./job-heading.js";
-import { datasetName, jobList } from "./job-list.js";
 
 const BEFORE_A_WINNER = ["race", "parameters"];
+const TITLES = { race: "Race", parameters: "Parameters", winner: "Winner", try: "Try it", compare: "Compare" };
 const RENDER_MS = 100; // events may come by the thousand, and the browser shares its machine with the training
 
-// Without a `tryTab`, the model cannot be tried. `omissions` are sentences on what a report leaves out.
-export function jobView(api, id, { tryTab, firstTab = "race", omissions = [] }) {
+// `modelTabs` take the winner's model. `omissions` are sentences on what a report leaves out.
+export function jobView(api, id, { modelTabs = {}, firstTab = "race", omissions = [] }) {
   const standings = new Standings();
   const [nav, panel] = [h("nav.tabs", { "aria-label": "Job" }), h("div.panel", { tabindex: -1 })];
-  const ofModels = { race: raceOrParts, winner: winnerTab, ...(tryTab && { try: tryTab }) };
+  const ofModels = { race: raceOrParts, winner: winnerTab, ...modelTabs };
   const ofCode = { race: raceOrParts, parameters: parametersTab, winner: resultTab };
   const makers = () => (standings.job.function ? ofCode : ofModels);
   const made = new Map();
   let [route, heading, shown, isOwed] = [[], null, null, false];
 
   const showTabs = refilling(nav, (names, hasParts) => {
-    const titles = { race: hasParts ? "Parts" : "Race", parameters: "Parameters", winner: "Winner", try: "Try it" };
-    return names.map((name) => h("a", { href: href("jobs", id, name), "data-tab": name }, titles[name]));
+    const titleOf = (name) => (hasParts && name === "race" ? "Parts" : TITLES[name]);
+    return names.map((name) => h("a", { href: href("jobs", id, name), "data-tab": name }, titleOf(name)));
   });
 
   function raceOrParts() {
-    const { children } = standings.job;
-    if (!children.length) return raceTab(standings);
-    const loadChildren = () => Promise.all(children.map((child) => api.get(path("jobs", child))));
+    if (!standings.job.children.length) return raceTab(standings);
+    const parts = h("div");
+    const showParts = refilling(parts, partList);
     const hint = "Each stage, label or dataset races as a job of its own.";
-    return {
-      element: card("Parts", { hint }, jobList(api, { load: loadChildren, titleOf: (i) => `Part ${i + 1}` }).element),
-    };
+    return { element: card("Parts", { hint }, parts), update: () => showParts({ parts: standings.job.parts }) };
+  }
+
+  function make(tab) {
+    const { model, function: isOwnCode } = standings.job;
+    if (tab === "race" || isOwnCode) return makers()[tab](api, standings);
+    if (!model) return { element: emptyState("The winner's model is deleted", "The race is still here.") };
+    return makers()[tab](api, tab in modelTabs ? model : standings);
   }
 
   function tabAt([asked = firstTab, name], available) {
@@ -45,14 +52,16 @@ export function jobView(api, id, { tryTab, firstTab = "race", omissions = [] }) 
       return shown?.name === name ? shown : { tab: "race", name, ...definitionTab(api, standings, name) };
     }
     const tab = available.includes(asked) ? asked : "race";
-    if (!made.has(tab)) made.set(tab, { tab, ...makers()[tab](api, standings) });
+    if (!made.has(tab)) made.set(tab, { tab, ...make(tab) });
     return made.get(tab);
   }
 
   function render() {
     isOwed = false;
     if (!heading || api.signal.aborted) return;
-    const { winner, children } = standings.job;
+    const { winner, children, status } = standings.job;
+    heading.update();
+    if (status === "deleted") return [nav, panel].forEach((part) => part.remove());
     const available = Object.keys(makers()).filter((tab) => winner || BEFORE_A_WINNER.includes(tab));
     const next = tabAt(route, available);
     showTabs(available, children.length > 0);
@@ -65,7 +74,6 @@ export function jobView(api, id, { tryTab, firstTab = "race", omissions = [] }) 
       if (hadFocus) panel.focus({ preventScroll: true });
       if (panel.getBoundingClientRect().top < 0) scrollTo(0, 0);
     }
-    heading.update();
     shown.update?.();
   }
 
@@ -74,12 +82,20 @@ export function jobView(api, id, { tryTab, firstTab = "race", omissions = [] }) 
     isOwed = true;
   }
 
+  function onError(error) {
+    if (error.status === 404) standings.job = { ...standings.job, status: "deleted", seconds_left: null };
+    heading.onError(error);
+    render();
+  }
+
   async function load() {
-    standings.job = await api.get(path("jobs", id));
-    const title = standings.job.function ?? (await datasetName(api, standings.job));
-    heading = jobHeading(api, standings, { title, onChange: () => refresh() });
-    const { onConnection, onError } = heading;
-    const refresh = await follow(api, standings, { onChange: renderSoon, onConnection, onError });
+    const job = (standings.job = withTrueStatus(await api.get(path("jobs", id))));
+    standings.dataset = await unlessDeleted(api, "datasets", job.dataset);
+    for (let part = job; api.isLive && part.parent; standings.wholes.push(part)) {
+      part = await api.get(path("jobs", part.parent));
+    }
+    heading = jobHeading(api, standings, { onChange: () => refresh() });
+    const refresh = await follow(api, standings, { onChange: renderSoon, onConnection: heading.onConnection, onError });
     render();
     return [heading.element, omissions.length > 0 && notice("info", omissions.join(" ")), nav, panel];
   }

@@ -1,13 +1,15 @@
-// The winner's charts: ROC, precision and recall, calibration, residuals and the Pareto front.
+// The winner's charts: ROC, calibration, residuals and the Pareto front.
 import { extent, padded } from "../charts/axes.js";
 import { plot } from "../charts/plot.js";
 import { h } from "../core/dom.js";
-import { bytes, capitalised, count, counted, figure, metricInProse, metricName, roughly } from "../core/format.js";
+import { bytes, capitalised, count, counted, figure, roughly } from "../core/format.js";
+import { metricInProse, metricName } from "../core/metrics.js";
 import { href } from "../core/routes.js";
 import { series } from "../core/theme.js";
 import { card, table } from "../core/widgets.js";
 
 const HEIGHT = 300;
+const MOST_ROC_CURVES = 6;
 const UNIT = [0, 1];
 const SPELLED = { size: bytes, latency: (ms) => `${figure(ms)} ms` };
 
@@ -16,29 +18,18 @@ const chartCard = (label, hint, chart, ...more) =>
   card(label, { hint }, plot({ label, height: HEIGHT, ...chart }), more);
 
 export function rocCard(curves) {
-  const lines = curves.map(({ name, auc, points }, i) => ({ name, note: figure(auc), colour: series(i), points }));
-  const subject = curves.length > 1 ? "Each class against the rest" : "The positive class";
-  return chartCard("ROC", `${subject}, with its AUC`, {
+  const areMany = curves.length > MOST_ROC_CURVES;
+  const shown = areMany ? curves.toSorted((a, b) => a.auc - b.auc).slice(0, MOST_ROC_CURVES) : curves;
+  const lines = shown.map(({ name, auc, points }, i) => ({ name, note: figure(auc), colour: series(i), points }));
+  const each = areMany
+    ? `The ${MOST_ROC_CURVES} hardest of the ${curves.length} commonest classes, each`
+    : "Each class";
+  const subject = curves.length > 1 ? `${each} against the rest` : "The positive class";
+  return chartCard("ROC", `${subject}, with its AUC. The nearer the top left corner, the better.`, {
     x: { title: "False positive rate", domain: UNIT },
     y: { title: "True positive rate", domain: UNIT },
     series: [diagonal(UNIT), ...lines],
     describe: ([x, y], { name }) => ({ title: name, lines: [`${figure(y)} true, ${figure(x)} false positives`] }),
-  });
-}
-
-export function precisionRecallCard({ name, threshold, points }) {
-  const own = points.findLast((point) => point[2] >= threshold) ?? points[0];
-  return chartCard("Precision and recall", `Of “${name}”. The dot is nearest the model's threshold, ${figure(threshold)}.`, {
-    x: { title: "Recall", domain: UNIT },
-    y: { title: "Precision", domain: UNIT },
-    series: [
-      { colour: series(0), points },
-      { mark: "dots", colour: "ink", points: [own] },
-    ],
-    describe: ([recall, precision, at]) => ({
-      title: `Threshold ${figure(at)}`,
-      lines: [`Precision ${figure(precision)}, recall ${figure(recall)}`],
-    }),
   });
 }
 

@@ -1,9 +1,7 @@
 // The rows, pictures or files on which the model was most wrong.
 import { h } from "../core/dom.js";
-import { NONE, figure, shortened } from "../core/format.js";
-import { card, table } from "../core/widgets.js";
-
-const LONGEST_CELL = 60;
+import { figure } from "../core/format.js";
+import { brief, card, table } from "../core/widgets.js";
 
 export function mistakesCard(mistakes, part) {
   const hint = `The worst on the ${part} part. Some may be wrong labels.`;
@@ -25,21 +23,16 @@ function gallery(mistakes) {
 }
 
 function listing(mistakes) {
-  const [{ cells, file, probability }] = mistakes;
-  const isRegression = probability === null;
-  const kind = isRegression ? "number" : null;
-  const spelled = isRegression ? figure : text;
+  const [{ cells, file, truth, probability }] = mistakes;
+  const isRegression = typeof truth === "number";
+  const kind = isRegression ? "number" : "wrapped";
+  const spelled = isRegression ? figure : (label) => label || "No label";
   const columns = [
     { title: "Truth", kind, cell: (row) => spelled(row.truth) },
     { title: "Prediction", kind, cell: (row) => h("span.mistaken", spelled(row.prediction)) },
-    !isRegression && { title: "Its probability", kind: "number", cell: (row) => figure(row.probability) },
-    file !== null && { title: "File", cell: (row) => text(row.file) },
-    ...Object.keys(cells ?? {}).map((name) => ({ title: text(name), cell: (row) => text(row.cells[name]) })),
+    probability !== null && { title: "Its probability", kind: "number", cell: (row) => figure(row.probability) },
+    file !== null && { title: "File", cell: (row) => brief(row.file) },
+    ...Object.keys(cells ?? {}).map((name) => ({ title: brief(name), cell: (row) => brief(row.cells[name]) })),
   ];
   return table("Worst mistakes", columns.filter(Boolean), mistakes);
-}
-
-function text(value) {
-  if (value == null) return h("span.muted", NONE);
-  return h("span", { title: value.length > LONGEST_CELL ? value : null }, shortened(value, LONGEST_CELL));
 }

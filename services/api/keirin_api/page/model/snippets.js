@@ -7,23 +7,45 @@ const forShell = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 const forPython = (value) => (value === null ? "None" : JSON.stringify(value)); // Python reads JSON's strings
 const pairs = (asked) => Object.entries(asked).map(([key, value]) => `${key}=${value}`);
 
-// An input is a `row` or the name of a `file`, and the numbers that are `asked` with it.
+// A file in a cell would fill the screen.
+const inBrief = (row) =>
+  Object.entries(row).map(([name, cell]) => [
+    name,
+    typeof cell === "string" ? cell.replace(/^(data:[^,]*;base64,).+/, "$1…") : cell,
+  ]);
+
+// An input is a `row` or the names of `files`, and the numbers that are `asked` with it.
 const LANGUAGES = {
-  curl(api, model, { row, file, asked }) {
+  curl(api, model, { row, files, asked }) {
+    const part = (file) => `-F ${forShell(`file=@"${file.replace(/["\\]/g, "\\$&")}"`)}`;
+    const json = () => JSON.stringify({ rows: [Object.fromEntries(inBrief(row))], ...asked });
     const body = row
-      ? ['-H "Content-Type: application/json"', `-d ${forShell(JSON.stringify({ rows: [row], ...asked }))}`]
-      : [`-F ${forShell(`file=@"${file.replace(/["\\]/g, "\\$&")}"`)}`, ...pairs(asked).map((pair) => `-F ${pair}`)];
+      ? ['-H "Content-Type: application/json"', `-d ${forShell(json())}`]
+      : [...files.map(part), ...pairs(asked).map((pair) => `-F ${pair}`)];
     const url = forShell(api.url(path("models", model.id, "predict")));
     return [`curl -sS ${url}`, '-H "Authorization: Bearer $KEIRIN_TOKEN"', ...body].join(" \\\n  ");
   },
-  Python(api, model, { row, file, asked }) {
-    const cells = Object.entries(row ?? {}).map(([name, value]) => `    ${forPython(name)}: ${forPython(value)},`);
+  Python(api, model, { row, files, asked }) {
+    const cells = inBrief(row ?? {}).map(([name, value]) => `    ${forPython(name)}: ${forPython(value)},`);
+    const data = row ? "[row]" : forPython(files.length > 1 ? files : files[0]);
     return [
       "import keirin",
       "",
       `client = keirin.Client(${forPython(api.url("").replace(/\/v1\/$/, ""))})  # reads KEIRIN_TOKEN`,
       ...(row ? ["row = {", ...cells, "}"] : []),
-      `print(client.predict(${[forPython(model.id), row ? "[row]" : forPython(file), ...pairs(asked)].join(", ")}))`,
+      `print(client.predict(${[forPython(model.id), data, ...pairs(asked)].join(", ")}))`,
+    ].join("\n");
+  },
+  "The download"(_api, { id }, { files = ["rows.csv"], asked }) {
+    const [zip, flags] = [`${id}.zip`, Object.entries(asked).map(([key, value]) => ` --${key} ${value}`)];
+    return [
+      "# The downloaded model needs no server. Predict for a file, or a folder of them:",
+      `keirin predict ${zip} ${files.length > 1 ? "FOLDER" : forShell(files[0])}${flags.join("")} --out predictions.csv`,
+      "# Or serve it over HTTP:",
+      `keirin serve ${zip}`,
+      "# Or export it, for ONNX Runtime or MLflow:",
+      `keirin export ${zip} --onnx model.onnx`,
+      `keirin export ${zip} --mlflow mlflow-model`,
     ].join("\n");
   },
 };
@@ -64,5 +86,5 @@ export function snippetCard(api, model) {
     ),
     copyButton,
   );
-  return { show, element: card("Call it", { tools, name: "wide" }, h("pre", code)) };
+  return { show, element: card("Use it", { tools, name: "wide" }, h("pre", code)) };
 }
