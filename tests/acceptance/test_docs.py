@@ -9,6 +9,7 @@ import re
 import subprocess
 import sys
 import tomllib
+from collections import ChainMap
 from dataclasses import asdict
 from pathlib import Path
 
@@ -282,12 +283,7 @@ def test_every_spec_key_is_documented_with_its_default_and_choices(heading, sche
 
 @pytest.mark.parametrize("family", registry.families.names())
 def test_every_parameter_of_a_family_is_documented_with_its_default(family):
-    text = (
-        sections("docs/models.md")
-        | sections("docs/images.md")
-        | sections("docs/bytes.md")
-        | sections("docs/contents.md")
-    )
+    text = ChainMap(*(sections(f"docs/{name}.md") for name in ("models", "images", "bytes", "contents")))
     groups = {"Nets": "mlp tabm resnet_mlp", "Generated nets": "convnet resnet", "Patches": "perceiver byte_convnet"}
     groups |= {"Trees": "trees catboost", "Models that hold their rows": "gaussian_process neighbours"}
     groups |= {"Families on features": "sparse_linear featurized"}
