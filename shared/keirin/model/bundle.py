@@ -30,7 +30,7 @@ COLUMNS = "columns.json"
 INTERVALS = "intervals.safetensors"
 LEADERBOARD = "leaderboard.json"
 
-# Weights hardly pack at all, and trees or rows to about a tenth.
+# Weights hardly pack at all, and forests or rows to about a tenth.
 _TIGHTEST_PACKING, _ALWAYS_UNPACKED = 50, 256 * 2**20
 _BLOCK_BYTES = 2**20
 

@@ -1,6 +1,6 @@
 """The ASGI app. It answers a few rows on the spot, and hands every other request to Flask, on a thread.
 
-That thread and Flask take several times as long as a model of trees does. Whatever goes wrong on the spot is handed
+That thread and Flask take several times as long as a quick model does. Whatever goes wrong on the spot is handed
 on too, so Flask words every error.
 """
 

@@ -91,7 +91,7 @@ def _unit(rows: Dense) -> Dense:
 
 def _likeness(rows: Dense, landmarks: Dense) -> Dense:
     """A Gaussian kernel of the direction, which lets the model bend around the landmarks."""
-    return np.exp(_SHARPNESS * (np.einsum("ij,kj->ik", rows, landmarks) - 1), dtype=np.float32)
+    return np.asarray(np.exp(_SHARPNESS * (np.einsum("ij,kj->ik", rows, landmarks) - 1)), np.float32)
 
 
 def outputs_of(rows: Rows, weights: Arrays, target: Target) -> Dense:
