@@ -143,10 +143,13 @@ def test_a_threshold_and_a_direction_go_from_the_form_to_the_answer(server, page
     assert_shown([row[2:] for row in shown], [[reason["effect"]] for reason in answer["reasons"]])
 
 
-def test_a_score_that_flatters_is_warned_of_and_the_split_can_be_mended(server, page, visit):
+def test_a_score_that_flatters_is_warned_of_and_the_split_can_be_mended(server, page, visit, tmp_path):
     random, customers = np.random.RandomState(0), np.arange(600) // 8
     table = pd.DataFrame({"customer": [f"C{n}" for n in customers], "noise": random.rand(600)})
     job = race(server, table.assign(label=random.normal(size=75)[customers]), samples.trees_spec(2))
+    (report := tmp_path / "report.html").write_bytes(server.client._report(job, "report.html"))
+    page.goto(report.as_uri())
+    expect(page.get_by_text("pass --group customer")).to_be_visible()
     visit("jobs", job["id"], "winner")
     advice = page.get_by_text("set Split to “Whole groups of customer”.")
     expect(advice).to_be_visible()

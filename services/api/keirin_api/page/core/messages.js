@@ -41,7 +41,13 @@ const USERS_TEXT = String.raw`"(?:[^"\\]|\\.)*"`;
 const SHELL_WORD = String.raw`(?:'[^']*'|"'")+|\S+?(?=[.,]?(?:\s|$))`;
 const FLAG = new RegExp(String.raw`${USERS_TEXT}|([Pp])ass --([a-z-]+) (${SHELL_WORD})|(?<= )--([a-z][a-z-]+)`, "g");
 
+let hasControls = true;
+
+// A report has no controls, and its reader has the commands.
+export const keepFlags = () => (hasControls = false);
+
 export function inPageWords(message) {
+  if (!hasControls) return message;
   return message.replace(FLAG, (whole, initial, given, value, bare) => {
     if (ACTIONS.has(given)) {
       const action = ACTIONS.get(given)(value.replace(/'([^']*)'|"(')"/g, "$1$2"));
