@@ -16,9 +16,10 @@ PROBABILITIES = 20_000_000  # rows times classes, in one request
 PREDICTION_SECONDS = 120  # that a request waits for its answer
 EXPLAINED_ROWS = 10_000  # in one request
 FILES_PER_REQUEST = 500  # each is an open file while the request lasts
-# Under way in one API process: for an owner, and for all of them.
-EVENT_STREAMS, ALL_EVENT_STREAMS = 48, 256
-REQUESTS, ALL_REQUESTS = 256, 640
+EVENT_STREAMS = 48  # of one owner, in one API process
+ALL_EVENT_STREAMS = 256
+REQUESTS = 256  # likewise
+ALL_REQUESTS = 640
 IDLE_SECONDS = 60  # for which a client may stall in the middle of a request or an answer
 SHARDS = 256
 DEVICES = 16

@@ -14,12 +14,13 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sqlalchemy import select
+from sqlalchemy import delete, select
 from werkzeug.exceptions import RequestEntityTooLarge
 
 from keirin import limits
 from keirin.data.reading import read_table, write_frame
 from keirin.errors import InputError
+from keirin.model.predictor import Predictor
 from keirin.runtime import broker
 from keirin.settings import Settings
 from keirin.spec.points import every_point
@@ -81,6 +82,24 @@ def test_a_large_body_is_checked_like_a_small_one(served):
     assert post(served, data=json.dumps({"rows": rows})[:-9])[0] == 400
     assert post(served, json={"rows": rows, "explain": 1})[0] == 413
     assert post(served, "evaluate", json={"rows": [ROW | {"label": "-1"}] * 30_000})[1]["rows"] == 30_000
+
+
+@pytest.mark.parametrize("action", ["predict", "evaluate"])
+def test_work_on_a_file_stops_when_nobody_waits_for_it_any_more(served, monkeypatch, action):
+    mean, n_blocks, blobs = Predictor._mean, [], served.blobs()
+
+    def leave_meanwhile(*arguments):
+        n_blocks.append(1)
+        with served.store.write() as tx:
+            tx.execute(delete(PredictionRow))
+        return mean(*arguments)
+
+    monkeypatch.setattr("keirin_worker.tasks.predict._SECONDS_BETWEEN_LOOKS", 0)
+    monkeypatch.setattr("keirin.model.predictor.BLOCK_ROWS", 10)
+    monkeypatch.setattr(Predictor, "_mean", leave_meanwhile)
+    content = frame(n_rows=4000).assign(label="-1").to_csv(index=False).encode()
+    assert post(served, action, data={"file": (io.BytesIO(content), "rows.csv")})[0] == 404
+    assert 0 < len(n_blocks) < 10 and served.blobs() == blobs  # of 50
 
 
 def test_rows_times_classes_have_a_limit(served, monkeypatch):

@@ -1,6 +1,6 @@
 """Scores a model on labelled rows or files, alone or beside another."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -32,7 +32,7 @@ class Evaluation:
     names: Sequence[str] = ()  # of the files
 
     @classmethod
-    def of_table(cls, predictor: Predictor, table: Table) -> Self:
+    def of_table(cls, predictor: Predictor, table: Table, on_step: Callable[[], None] = lambda: None) -> Self:
         profile, manifest = predictor.profile, predictor.manifest
         (truth, is_unseen), weights = label_truth(table, profile), row_weights(table, profile)
         labelled = ~np.isnan(truth) if truth.ndim == 1 else np.ones(len(truth), bool)
@@ -41,7 +41,7 @@ class Evaluation:
         if is_unseen[labelled].all() and (truth.ndim == 1 or not truth.any()):
             raise no_known_class(table, profile, int(labelled.argmax()))
         scorer = Scorer(truth, predictor.target, weights).take(np.flatnonzero(labelled))
-        predicted, groups = predictor.predict(table)[labelled], groups_of(table, profile)
+        predicted, groups = predictor.predict(table, on_step)[labelled], groups_of(table, profile)
         scored = Scored(scorer, predicted, manifest.decision_weights, None if groups is None else groups[labelled])
         return cls(manifest, scored, labelled, int(is_unseen.sum()))
 

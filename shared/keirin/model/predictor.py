@@ -90,12 +90,16 @@ class Predictor:
         if question.interval:
             self._intervals.ranks(question.interval)
 
-    def predict(self, table: Table) -> Values:
+    def predict(self, table: Table, on_step: Callable[[], None] = lambda: None) -> Values:
         """Probabilities (n_rows, n_classes) or quantities (n_rows,)."""
         if len(table) <= BLOCK_ROWS * _MOST_BATCHES or not self.is_thread_safe:
             return self.predict_cells(self._cells(table))
         try:
-            return np.concatenate([predicted for _, predicted in self._in_blocks(table)])
+            blocks = []
+            for _, predicted in self._in_blocks(table):
+                on_step()
+                blocks.append(predicted)
+            return np.concatenate(blocks)
         except InputError:
             refuse_bad_cells(table, self.profile)  # so that the cell which is named does not follow the blocks
             raise

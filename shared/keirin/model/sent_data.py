@@ -97,7 +97,7 @@ class SentData:
         from keirin.model.evaluation import Evaluation
 
         if predictor.profile.kind == "table":
-            evaluation = Evaluation.of_table(predictor, self._table(predictor))
+            evaluation = Evaluation.of_table(predictor, self._table(predictor), self._on_step)
         else:
             evaluation = Evaluation.of_files(predictor, self._files(predictor, labelled=True))
         self._warnings += evaluation.warnings

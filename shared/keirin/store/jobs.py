@@ -56,7 +56,7 @@ def set_priority(tx: Transaction, job: JobRow, priority: int) -> None:
 
 
 def pause(tx: Transaction, job: JobRow) -> None:
-    """Chunks under way commit the epoch that they are in, and no other starts."""
+    """Chunks under way commit the epoch that they are in, unless it outlasts the grace period, and no other starts."""
     _require_unfinished(job, "paused")
     for child in unfinished_children(tx, job):
         pause(tx, child)

@@ -89,7 +89,7 @@ def delete_job(job_id: str) -> None:
 @blueprint.post("/<id:job_id>/pause")
 @blueprint.response(200, JobSchema)
 def pause_job(job_id: str) -> Any:
-    """Pause a job. Chunks under way finish the epoch that they are in."""
+    """Pause a job. Chunks under way finish the epoch that they are in, or give it up after 20 seconds."""
     return _change(job_id, jobs.pause)
 
 
