@@ -8,6 +8,7 @@ from random import Random
 import pytest
 
 from keirin.runtime.broker import (
+    CODE_CHUNK,
     COMPUTE_FEATURES,
     EVALUATE_FINALIST,
     PREDICT_BULK,
@@ -125,7 +126,7 @@ def test_every_message_from_upload_to_prediction_may_come_twice(cluster, undistu
         race = Race(cluster, upload(cluster))
         assert race.finish() == undisturbed
         assert len(client.predict(race.id, [{"height": 1, "width": 0, "colour": "red"}])) == 1
-        unused = {COMPUTE_FEATURES, SCREEN_CANDIDATES, EVALUATE_FINALIST, PREDICT_BULK}
+        unused = {CODE_CHUNK, COMPUTE_FEATURES, SCREEN_CANDIDATES, EVALUATE_FINALIST, PREDICT_BULK}
         until(
             lambda: {task for task, _ in messages} | {TRAIN_AHEAD} == QUEUES.keys() - unused
         )  # that needs spare slots
