@@ -72,6 +72,22 @@ def test_pause_resume_and_cancel_reach_the_stages(stack):
     assert [child["status"] for child in children(stack, stack.get(path))] == ["succeeded", "cancelled", "cancelled"]
 
 
+def test_a_parent_is_paused_for_as_long_as_nothing_in_it_may_train(stack):
+    def status_after(action, job):
+        stack.http.post(f"/v1/jobs/{job['id']}/{action}")
+        return stack.get(path)["status"]
+
+    path = stack.submit({"stages": STAGES[:2]})
+    first, _ = children(stack, parent := stack.get(path))
+    steps = [("pause", first), ("resume", parent), ("pause", parent), ("resume", first)]
+    assert [status_after(*step) for step in steps] == ["paused", "queued", "paused", "running"]
+    stack.run()
+    assert [job["status"] for job in (stack.get(path), *children(stack, parent))] == ["paused", "succeeded", "paused"]
+    status_after("resume", parent)
+    stack.run()
+    assert stack.get(path)["status"] == "succeeded"
+
+
 def test_a_stage_that_fails_fails_the_whole_and_a_bad_one_is_refused_by_its_place(api):
     job = api.race({"stages": [small_spec() | {"limits": {"size": 1}}, STAGES[1]]})
     assert job["error"].startswith("Stage 1 failed. All 3 definitions failed")

@@ -80,6 +80,24 @@ def resume(tx: Transaction, job: JobRow) -> None:
         dispatch.enqueue_schedule(tx, job)
 
 
+def follow_pauses(tx: Transaction, parent: JobRow) -> None:
+    """A parent is paused for as long as none of its children may train. Of stages, only the earliest may."""
+    tx.flush()  # locking reads each child anew
+    children = unfinished_children(tx, parent)[: 1 if has_stages(parent) else None]
+    is_paused = all(child.status == JobStatus.PAUSED for child in children)
+    if children and is_paused != (parent.status == JobStatus.PAUSED):
+        set_status(tx, parent, JobStatus.PAUSED if is_paused else JobStatus.RUNNING)
+        dispatch.enqueue_schedule(tx, parent, again=True)
+
+
+def lock_ancestors(tx: Transaction, job: JobRow) -> list[JobRow]:
+    """Before the job itself. They come nearest first."""
+    if job.parent_id is None or (parent := tx.get(JobRow, job.parent_id)) is None:
+        return []
+    above = lock_ancestors(tx, parent)
+    return [parent, *above] if lock(tx, parent.id) else []
+
+
 def cancel(tx: Transaction, job: JobRow) -> None:
     if job.status != JobStatus.CANCELLED:
         _require_unfinished(job, "cancelled")

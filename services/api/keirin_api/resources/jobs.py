@@ -127,6 +127,8 @@ def record_of(job_id: str) -> dict[str, Any]:
 
 def _change(job_id: str, change: Callable[[Transaction, JobRow], None]) -> dict[str, Any]:
     with current_store().write() as tx:
-        job = owned(tx, JobRow, job_id, lock=True)
-        change(tx, job)
+        ancestors = jobs.lock_ancestors(tx, owned(tx, JobRow, job_id))
+        change(tx, job := owned(tx, JobRow, job_id, lock=True))
+        for parent in ancestors:
+            jobs.follow_pauses(tx, parent)
         return job_record(tx, job)

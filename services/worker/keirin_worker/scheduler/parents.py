@@ -32,5 +32,7 @@ def follow_children(tx: Transaction, job: JobRow) -> None:
             last = children[-1]
             job.task, job.label = last.task, last.label
         jobs.end(tx, job, JobStatus.SUCCEEDED)
-    elif are_stages and unfinished[0].plan is None:
-        tx.send(SCHEDULE_JOB, unfinished[0].id)
+    else:
+        jobs.follow_pauses(tx, job)
+        if are_stages and unfinished[0].plan is None:
+            tx.send(SCHEDULE_JOB, unfinished[0].id)
