@@ -8,13 +8,23 @@ BENCH = $(BIN)/python -m benchmarks.speed $(if $(TABLES),--tables "$(TABLES)") $
 
 setup: $(VENV)/installed
 
-$(VENV)/installed: pyproject.toml
+# On Linux, pip's own torch brings gigabytes of CUDA libraries. TORCH_CPU_INDEX_URL names an index of builds without.
+$(VENV)/has-torch: Makefile
+	@echo "Installing Keirin in $(VENV). The first time takes a few minutes, most of it for PyTorch."
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet torch==2.13.0
-	$(BIN)/pip install --quiet --editable ".[dev]"
+	$(BIN)/pip install $(if $(TORCH_CPU_INDEX_URL),--index-url "$(TORCH_CPU_INDEX_URL)") torch==2.13.0
 	touch $@
 
-demo: setup
+$(VENV)/has-keirin: pyproject.toml | $(VENV)/has-torch
+	$(BIN)/pip install --editable .
+	touch $@
+
+$(VENV)/installed: pyproject.toml | $(VENV)/has-torch
+	@echo "Installing the extras, and the tools of the tests."
+	$(BIN)/pip install --quiet --editable ".[dev]"
+	touch $@ $(VENV)/has-keirin
+
+demo: $(VENV)/has-keirin
 	$(BIN)/keirin fit examples/adult.csv.gz --label income --workers 2 --out demo-model
 
 # The tests start hundreds of processes, and PYTHONDONTWRITEBYTECODE may be set.

@@ -1,5 +1,7 @@
 """Follows a job on stderr: a live leaderboard on a terminal, and plain lines anywhere else."""
 
+import math
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -11,6 +13,8 @@ from keirin.sdk.event_lines import event_line
 from keirin.sdk.progress import on_terminal
 from keirin_cli import texts
 from keirin_cli.signals import sigterm_interrupts
+
+_SECONDS_BETWEEN_EPOCH_LINES = 5.0
 
 
 @contextmanager
@@ -49,6 +53,7 @@ class _Lines:
     def __init__(self, client: Client, job: Record) -> None:
         self._client, self._job = client, job
         self._is_paused = False
+        self._epoch_shown_at = -math.inf
         # What happened before this command is not progress.
         past = client.events(job, follow=False) if job["epochs_trained"] else ()
         self._last_past_id = max((event["id"] for event in past), default=0)
@@ -59,8 +64,14 @@ class _Lines:
             click.echo("Job paused.", err=True)
         if event["id"] <= self._last_past_id or not is_news:
             return
-        if event["event"] == "definition.epoch" and self._job["metric"] is None:
-            self._job = self._client.get(self._job)
+        if event["event"] == "definition.epoch":
+            if time.monotonic() - self._epoch_shown_at < _SECONDS_BETWEEN_EPOCH_LINES:
+                return
+            self._epoch_shown_at = time.monotonic()
+            if self._job["metric"] is None:
+                self._job = self._client.get(self._job)
+        elif event["event"] == "job.status":
+            self._epoch_shown_at = -math.inf  # the first epoch after a pause shows that the job goes on
         if line := event_line(event, self._job["metric"]):
             click.echo(line, err=True)
 

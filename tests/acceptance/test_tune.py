@@ -35,7 +35,7 @@ def python(script, **options):
 def test_the_plain_script_races_into_a_folder_and_its_winner_trains_the_same_without_a_race(examples):
     done = keirin("tune", "tune_pytorch.py:train", "--spec", "tune_pytorch.yaml", "--maximize", "accuracy", "--json")
     winner, out = json.loads(done.stdout)["winner"], examples / "tuned"
-    assert winner["validation"]["accuracy"] > 0.78 and "train-1: epoch 1, accuracy 0." in done.stderr
+    assert winner["validation"]["accuracy"] > 0.78 and ": epoch 1, accuracy 0." in done.stderr
     assert {path.name for path in out.iterdir()} == {"params.json", "state.safetensors", "report.csv", "report.html"}
     assert json.loads((out / "params.json").read_text()) == winner["params"]
     assert load_file(out / "state.safetensors")["net.0.bias"].shape == (winner["params"]["width"],)
