@@ -22,8 +22,8 @@ USER 10001:10001
 CMD ["keirin", "api", "--host", "0.0.0.0"]
 
 FROM base AS with-openmp
-# LightGBM needs it.
-RUN apt-get update && apt-get install -y --no-install-recommends libgomp1 && rm -rf /var/lib/apt/lists
+# LightGBM needs the first, and Arrow the second for Parquet files in a time zone such as US/Eastern.
+RUN apt-get update && apt-get install -y --no-install-recommends libgomp1 tzdata-legacy && rm -rf /var/lib/apt/lists
 
 FROM with-openmp AS serve
 COPY pyproject.toml .

@@ -24,8 +24,12 @@ x-settings: &settings
   AWS_ACCESS_KEY_ID:
   AWS_DEFAULT_REGION:
   AWS_ENDPOINT_URL:
+  AWS_REGION:
   AWS_SECRET_ACCESS_KEY:
   AWS_SESSION_TOKEN:
+  HF_ENDPOINT:
+  HF_HUB_OFFLINE:
+  HF_TOKEN:
 
 x-container: &container
   restart: unless-stopped

@@ -20,6 +20,7 @@ spec:
           envFrom:
             - configMapRef: {name: keirin-settings}
             - secretRef: {name: keirin-s3, optional: true}
+            - secretRef: {name: keirin-hub, optional: true}
           # By key, so that a missing one stops the pod. It would otherwise start on a private store of its own.
           env:
             - name: KEIRIN_DATABASE_URL

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import case, select
+from sqlalchemy import bindparam, case, select
 
 from keirin.statuses import DefinitionStatus
 from keirin.store import definitions, models
@@ -76,6 +76,7 @@ def snapshot_of(tx: Transaction, blobs: Blobs, job: JobRow) -> Record:
 
 def _curves(tx: Transaction, job: JobRow, rows: Sequence[DefinitionRow], n_each: int) -> dict[str, list[Record]]:
     """Evenly spaced epochs that validated, and the first, best and last. Only the best has its figures by class."""
+    ids = bindparam("ids", [row.id for row in rows], DefinitionRow.id.type, expanding=True, literal_execute=True)
     every = job.plan.race.validate_every if job.plan else 1
     last, is_best = DefinitionRow.epoch, EpochRow.epoch == DefinitionRow.best_epoch
     stride = case((last <= n_each, 1), else_=((last - 1) // (n_each * every) + 1) * every)
@@ -83,7 +84,7 @@ def _curves(tx: Transaction, job: JobRow, rows: Sequence[DefinitionRow], n_each:
     query = (
         select(*columns, case((is_best, EpochRow.classes)).label("classes"))
         .join(DefinitionRow, DefinitionRow.id == EpochRow.definition_id)
-        .where(DefinitionRow.id.in_([row.id for row in rows]), EpochRow.epoch <= last)
+        .where(DefinitionRow.id.in_(ids), EpochRow.epoch <= last)  # written out, as an old SQLite binds only 999
         .where((EpochRow.epoch % stride == 0) | (EpochRow.epoch == 1) | (EpochRow.epoch == last) | is_best)
     )
     curves = defaultdict[str, list[Record]](list)

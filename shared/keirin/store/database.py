@@ -25,6 +25,7 @@ class Transaction(Session):
         super().__init__(engine, **options)
         self.outbox: list[tuple[str, str, str | None, str | None]] = []
         self.released: set[str] = set()
+        self._kept_alive_at = time.monotonic()
 
     @cached_property
     def now(self) -> float:
@@ -33,6 +34,12 @@ class Transaction(Session):
             return time.time()
         # Past the session, which would first flush a row that the caller is halfway through changing.
         return float(self.connection().execute(text("SELECT extract(epoch FROM clock_timestamp())")).scalar_one())
+
+    def keep_alive(self) -> None:
+        """Call this often in a long computation, since PostgreSQL ends a transaction that seems frozen."""
+        if time.monotonic() - self._kept_alive_at > _SHORTEST_IDLE_SECONDS / 5:
+            self.connection().execute(text("SELECT 1"))
+            self._kept_alive_at = time.monotonic()
 
     def send(self, task: str, subject_id: str, caption: str | None = None, queue: str | None = None) -> None:
         self.outbox.append((task, subject_id, caption, queue))
@@ -98,6 +105,7 @@ def _configure_sqlite(connection: Any, _: Any) -> None:
     # Left to itself, the driver runs a SELECT outside the transaction, and updates based on it get lost.
     connection.isolation_level = None
     connection.execute("PRAGMA foreign_keys=ON")
+    connection.execute("PRAGMA fullfsync=ON")  # on macOS, a plain fsync leaves the data in the drive's cache
     # For searches. SQLite's own knows only ASCII.
     connection.create_function("lower", 1, lambda text: text and str(text).casefold(), deterministic=True)
 

@@ -16,6 +16,8 @@ from keirin.store.tables import DefinitionRow, EpochRow, JobRow, TaskRow
 
 _PROGRESS = ("epoch", "best_epoch", "score", "best_merits", "checkpoint", "weights", "measures", "predict_seconds")
 
+_POSITIONS_PER_QUERY = 900  # SQLite before 3.32 allows 999 parameters
+
 # These run for every chunk, and building a statement costs more than running it.
 _AT_POSITIONS = (
     select(DefinitionRow)
@@ -39,7 +41,9 @@ def named(tx: Transaction, job_id: str, name: str) -> DefinitionRow | None:
 
 
 def at(tx: Transaction, job: JobRow, positions: Collection[int]) -> Sequence[DefinitionRow]:
-    return tx.scalars(_AT_POSITIONS, {"job": job.id, "positions": list(positions)}).all() if positions else []
+    ordered = sorted(set(positions))
+    parts = (ordered[start : start + _POSITIONS_PER_QUERY] for start in range(0, len(ordered), _POSITIONS_PER_QUERY))
+    return [row for part in parts for row in tx.scalars(_AT_POSITIONS, {"job": job.id, "positions": part})]
 
 
 def with_open_chunk(tx: Transaction, job: JobRow) -> dict[Any, str]:

@@ -9,6 +9,7 @@ definitions.
 
 import json
 import math
+import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -36,6 +37,7 @@ POPULATION = "population"  # pbt's heat
 _MOST_ROUNDS = 6  # of drawing again for one generation, each of up to twice as many as the last
 _MOST_PER_ROUND = 512
 _PER_FILTER_ROUND = 64
+_MOST_SECONDS_TO_DRAW = 120  # for which other jobs wait
 
 
 def step(context: SearchContext, generations: Mapping[int, int]) -> bool:
@@ -104,7 +106,15 @@ def _draw(
     family, space = search.family, SearchSpace(search.space, search.family)
     is_likely = likely_winner(search.affinity, family) if search.affinity else lambda _: True
 
+    give_up_at = time.monotonic() + _MOST_SECONDS_TO_DRAW
+
     def make(point: Point) -> Definition | None:
+        context.tx.keep_alive()
+        if time.monotonic() > give_up_at:
+            raise InputError(
+                f"Drawing {count:,} definitions at once takes {search.algorithm} over {_MOST_SECONDS_TO_DRAW} s. "
+                "Give the search a smaller batch or count."
+            )
         definition = context.definition(family, [wanted.under, space.settings(point), wanted.over])
         return definition if definition and is_likely(definition) else None
 

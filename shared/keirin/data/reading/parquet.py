@@ -95,6 +95,8 @@ def _text(column: pa.Array, name: str, n_above: int, source: str) -> pa.Array:
     if pa.types.is_dictionary(column.type):
         column = column.dictionary_decode()
     kind = column.type
+    if zone := getattr(kind, "tz", None):
+        _require_zone(zone, f"{source}, column {quoted(name)}")
     if pa.types.is_boolean(kind):
         return pc.if_else(column, "True", "False").fill_null("")
     if pa.types.is_floating(kind):
@@ -116,6 +118,16 @@ def _text(column: pa.Array, name: str, n_above: int, source: str) -> pa.Array:
             "not a number or text. Save the table without that column."
         ) from None
     return pc.utf8_trim(text, PADDING)
+
+
+def _require_zone(zone: str, place: str) -> None:
+    try:
+        pa.array([0], pa.timestamp("s", zone)).cast(pa.string())
+    except pa.ArrowInvalid:
+        raise InputError(
+            f"{place}: this machine does not know the time zone {quoted(zone)}. Convert the column to UTC, or install "
+            "the system's zones: on Debian, tzdata and tzdata-legacy."
+        ) from None
 
 
 def _damaged(source: str) -> InputError:

@@ -1,6 +1,7 @@
 """Local copies of remote blobs, shared by a machine's processes and bounded in size.
 
 The least recently used go first. A file in use carries a shared lock, which keeps it and dies with its holder.
+NFS gives a shared lock only on a file that is open for reading, and an exclusive one only if it is for writing.
 """
 
 import fcntl
@@ -23,7 +24,7 @@ class Cache:
         while (file := _pinned(path)) is None:
             self._make_room(size())
             draft_path = path.with_name(f"draft-{uuid.uuid4().hex}")
-            with draft_path.open("xb") as draft, ExitStack() as cleanup:
+            with draft_path.open("x+b") as draft, ExitStack() as cleanup:
                 cleanup.callback(draft_path.unlink, missing_ok=True)
                 fcntl.flock(draft, fcntl.LOCK_SH)
                 fetch(draft)
@@ -47,7 +48,7 @@ class Cache:
         for _, size, path in sorted(entries):
             if excess <= 0:
                 return
-            with suppress(FileNotFoundError, BlockingIOError), path.open("rb") as file:
+            with suppress(FileNotFoundError, BlockingIOError), path.open("r+b") as file:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 path.unlink()
                 excess -= size

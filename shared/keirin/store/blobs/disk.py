@@ -1,5 +1,6 @@
 """Blobs as files in one folder."""
 
+import fcntl
 import os
 import shutil
 from collections.abc import Iterator
@@ -48,5 +49,8 @@ class DiskBackend:
         descriptor = os.open(self._folder, os.O_RDONLY)
         try:
             os.fsync(descriptor)
+            if command := getattr(fcntl, "F_FULLFSYNC", None):  # on macOS, only this empties the drive's cache
+                with suppress(OSError):  # not every file system has it
+                    fcntl.fcntl(descriptor, command)
         finally:
             os.close(descriptor)

@@ -81,7 +81,8 @@ class S3Backend:
     def _s3(self) -> Iterator[Any]:
         try:
             if os.getpid() not in self._clients:  # a client's connections must not cross a fork
-                self._clients[os.getpid()] = boto3.Session().client("s3", config=_CONFIG)
+                region = os.environ.get("AWS_DEFAULT_REGION") or os.environ.get("AWS_REGION")  # boto3 reads the first
+                self._clients[os.getpid()] = boto3.Session(region_name=region or None).client("s3", config=_CONFIG)
             yield self._clients[os.getpid()]
         except ClientError as error:
             code = error.response.get("Error", {}).get("Code")
