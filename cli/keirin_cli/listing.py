@@ -6,6 +6,8 @@ from keyword import iskeyword
 
 import click
 
+from keirin.runtime import system
+
 # A command's name, its module, and what `keirin --help` says of it.
 LISTED = {
     "fit": ("fit", "Race models on DATA and save the winner."),
@@ -16,6 +18,7 @@ LISTED = {
     "inspect": ("inspecting", "Show how DATA is read, without training."),
     "export": ("export", "Save MODEL as an ONNX graph, or for MLflow."),
     "serve": ("serve", "Answer predictions of MODEL over HTTP, with no other service."),
+    "doctor": ("doctor", "Check this machine: devices, libraries, database, broker and blobs."),
     "up": ("services", "Run the whole stack on 127.0.0.1, until Ctrl-C."),
     "api": ("services", "Run the HTTP API alone."),
     "worker": ("services", "Run workers alone: a process for each queue, and --workers for train."),
@@ -38,10 +41,13 @@ LISTED = {
     "whoami": ("jobs", "Show the token's owner, its scopes and the secret that signs webhooks."),
     "token": ("tokens", "Create, list and revoke API tokens."),
 }
+_NEED_POSIX = ("fit", "tune", "serve", "services", "tokens")  # modules
 
 
 class Commands(Mapping[str, click.Command]):
     def __getitem__(self, name: str) -> click.Command:
+        if LISTED[name][0] in _NEED_POSIX:
+            system.require_posix(f"`keirin {name}`")
         command: click.Command = getattr(import_module(f"keirin_cli.{LISTED[name][0]}"), name + "_" * iskeyword(name))
         return command
 

@@ -34,7 +34,8 @@ def up(port: int, workers: int | None, with_flower: bool, flower_port: int) -> N
 
     It prints its URL, a token, and a link that signs in to the web page. Unfinished jobs go on at the next start.
     """
-    from keirin.runtime.stack import Stack, default_workers, exclusive
+    from keirin.runtime.slot_count import default_workers
+    from keirin.runtime.stack import Stack, exclusive
     from keirin.sdk.client import Client
     from keirin.store import Store, tokens
 
@@ -88,7 +89,8 @@ def api(host: str, port: int, processes: int) -> None:
 @options.workers
 def worker(queues: str, workers: int | None) -> None:
     """Run workers alone: a process for each queue, and --workers for train."""
-    from keirin.runtime.stack import QUEUES, default_workers
+    from keirin.runtime.slot_count import default_workers
+    from keirin.runtime.stack import QUEUES
     from keirin.spec.search_schemas import EVALUATING_QUEUE
     from keirin_worker.runtime.supervisor import serve
 

@@ -6,7 +6,7 @@ import shutil
 import tempfile
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from keirin.errors import InputError, quoted
 
@@ -30,7 +30,7 @@ class Settings:
     flower_password: str | None = None
     task_events: bool = False  # whether workers tell Flower what they do
     device: str | None = None  # None: the best that is there
-    slots_per_gpu: int = 1
+    slots_per_gpu: int | Literal["auto"] = 1
     backbones: str = "facebook/dinov2-small,microsoft/resnet-50,google/vit-base-patch16-224"  # or "none"
     text_backbones: str = (  # the first is for English, and the last for other languages
         "sentence-transformers/all-MiniLM-L6-v2,sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -88,6 +88,8 @@ def _parse(variable: str, text: str, kind: Any) -> Any:
         if text.lower() not in _SWITCH:
             raise InputError(f"{variable} is {quoted(text)}. Set it to 1 or 0.")
         return _SWITCH[text.lower()]
+    if kind == int | Literal["auto"]:
+        return "auto" if text.lower() == "auto" else _parse(variable, text, int)
     if kind not in (int, float):
         return text
     try:

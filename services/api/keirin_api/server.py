@@ -1,10 +1,8 @@
 """Serves the app with gunicorn's threaded worker, which hands over a request before its body has arrived."""
 
 import os
-import resource
 import signal
 import sys
-from contextlib import suppress
 from typing import Any
 
 from keirin import limits
@@ -17,7 +15,6 @@ from keirin_api.threaded_worker import ThreadedWorker
 
 # Each request and event stream holds a thread, made when it is needed. The spare ones are for probes and refusals.
 _THREADS = limits.ALL_REQUESTS + limits.ALL_EVENT_STREAMS + 128
-_OPEN_FILES = 10_240
 _SECONDS_BETWEEN_SWITCHES = 0.0005  # a short request waits this long after each query while another thread computes
 
 
@@ -27,11 +24,6 @@ def serve(settings: Settings, *, bind: str, n_processes: int = 1) -> None:
     app = create_app(store)
     store.close()  # a connection must not cross a fork
     sys.setswitchinterval(_SECONDS_BETWEEN_SWITCHES)
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    with suppress(OSError, ValueError):
-        resource.setrlimit(
-            resource.RLIMIT_NOFILE, (max(soft, min(_OPEN_FILES, hard) if hard > 0 else _OPEN_FILES), hard)
-        )
     options = {
         "bind": bind,
         "workers": n_processes,

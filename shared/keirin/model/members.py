@@ -15,7 +15,7 @@ from keirin.families import load_family
 from keirin.learning.context import MemberContext
 from keirin.model.manifest import Member
 from keirin.plugins.learner import Arrays, Inputs, Predict
-from keirin.runtime import imports
+from keirin.runtime import imports, openmp
 from keirin.targets import Target
 
 PREDICTED = "keirin.predicted"  # beside a racing definition's weights, but never a model's: its validation predictions
@@ -49,6 +49,7 @@ class Opener:
         self._new_context = partial(MemberContext, files=files, device=device, on_step=on_step, cache={})
 
     def open(self, member: Member) -> Iterator[Run]:
+        openmp.limit_torch()
         family = load_family(member.family)
         params = family.schema().load(member.params)
         for encoder, weights in zip(self._encoders, weights_by_fold(self._files[member.weights]), strict=True):

@@ -7,11 +7,13 @@ import os
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 import torch
 
+from keirin.errors import InputError
 from keirin.learning.context import ChunkContext
-from keirin.nets import private_torch
+from keirin.nets import gpu_check, private_torch
 from keirin.plugins.learner import Predict
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
@@ -20,15 +22,17 @@ log = logging.getLogger(__name__)
 
 
 def claim_device(slot: int, wanted: str | None = None) -> torch.device:
-    """CUDA if there is any, with slots dealt round the visible GPUs; else MPS; else the CPU."""
-    if wanted is None:
-        wanted = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
-    device = torch.device(wanted)
+    """Unasked, it is a GPU on which a kernel runs, or else the CPU. Never MPS, which trains some nets wrongly."""
+    device = torch.device(wanted or "cuda")
     if device.type == "cuda":
-        if device.index is None:
-            device = torch.device("cuda", slot % max(torch.cuda.device_count(), 1))
+        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # before the first kernel
+        device, problem = working_gpu(slot, device.index)
+        if device.type == "cpu" and wanted:
+            raise InputError(f"KEIRIN_DEVICE is {wanted}, which cannot be used: {problem or 'there is no GPU'}.")
+        if problem:
+            log.warning("a GPU cannot be used: %s", problem)
+    if device.type == "cuda":
         # Without these, CUDA sums in the order in which its threads finish.
-        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
         torch.use_deterministic_algorithms(True, warn_only=True)
         torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
         # Fused attention does too, in its backward pass, and is only warned of.
@@ -43,6 +47,17 @@ def claim_device(slot: int, wanted: str | None = None) -> torch.device:
         gc.freeze()  # so that `free_memory` need not walk all that has been imported
     private_torch.missing()  # so that the log tells of any as the slot starts
     return device
+
+
+@cache
+def working_gpu(slot: int, index: int | None) -> tuple[torch.device, str | None]:
+    """The slot's own, with slots dealt round the GPUs; else the next that works; else the CPU. And what went wrong."""
+    n_gpus, problem = gpu_check.n_to_try(), None
+    for number in [(slot + step) % n_gpus for step in range(n_gpus)] if index is None else [index]:
+        if (found := gpu_check.problem_of(device := torch.device("cuda", number))) is None:
+            return device, problem
+        problem = problem or found
+    return torch.device("cpu"), problem
 
 
 def _keep_freed_memory() -> None:

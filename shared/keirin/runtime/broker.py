@@ -6,7 +6,8 @@ from typing import Any
 from celery import Celery
 from kombu.exceptions import ChannelError, OperationalError
 
-from keirin.errors import InputError, KeirinError
+from keirin.errors import KeirinError
+from keirin.runtime import redis_url
 from keirin.settings import Settings
 
 PREPARE_DATASET = "prepare_dataset"
@@ -44,6 +45,7 @@ log = logging.getLogger(__name__)
 
 class Broker:
     def __init__(self, settings: Settings, *, store_id: str) -> None:
+        url = redis_url.normalised(settings.broker_url) if settings.broker_url else "filesystem://localhost"
         self.app = Celery("keirin", set_as_current=False)
         self.app.conf.update(
             task_acks_late=True,
@@ -59,9 +61,9 @@ class Broker:
             broker_connection_max_retries=None,
             broker_connection_retry_on_startup=True,
             # Given as these two, since CELERY_BROKER_URL, set for some other program, would beat broker_url.
-            broker_read_url=settings.broker_url or "filesystem://localhost",
-            broker_write_url=settings.broker_url or "filesystem://localhost",
-            **(_redis(settings.broker_url, store_id) if settings.broker_url else _folders(settings)),
+            broker_read_url=url,
+            broker_write_url=url,
+            **(_redis(store_id) if settings.broker_url else _folders(settings)),
         )
         self._errors: tuple[type[Exception], ...] = (OperationalError, ChannelError, OSError)
         self._errors += self.app.connection_for_write().connection_errors
@@ -87,9 +89,7 @@ class Broker:
         return count
 
 
-def _redis(url: str, store_id: str) -> dict[str, Any]:
-    if not url.startswith(("redis://", "rediss://", "redis+socket://")):
-        raise InputError("KEIRIN_BROKER_URL must be a Redis URL, such as redis://127.0.0.1:6379/0.")
+def _redis(store_id: str) -> dict[str, Any]:
     return {
         "broker_transport_options": {
             # With ack emulation, an ack that times out leaks the worker's only prefetch slot for good.

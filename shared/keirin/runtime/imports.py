@@ -50,6 +50,11 @@ def blas_without_spinning() -> None:
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")  # 2 ** 18 cycles
 
 
+def torch_without_compiler() -> None:
+    """Call this before torch is imported. On CUDA it would build some eager kernels with Triton, which needs gcc."""
+    os.environ.setdefault("TORCH_DISABLE_NATIVE_JIT", "1")
+
+
 @contextmanager
 def needing_openmp() -> Iterator[None]:
     """Around the import of LightGBM, whose wheels leave that library to the system."""

@@ -2,6 +2,7 @@
 
 It reads its order from stdin only after those imports, so it can start before anybody knows what the order will be. It
 writes a line for each service that ends to the descriptor that is its argument, and ends after the last.
+Where a fork is unsafe, it imports nothing, and each service is a new interpreter.
 """
 
 import json
@@ -16,7 +17,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import NoReturn, TypedDict
 
-from keirin.runtime import imports, parent_watch
+from keirin.runtime import imports, parent_watch, system
 
 # Nothing here may load torch or Arrow, start a thread that outlives a fork, or read a setting.
 _SHARED = ("keirin.store.jobs", "keirin.runtime.folder_transport", "keirin.planning.planner", "keirin.metrics.scoring")
@@ -31,8 +32,9 @@ class Service(TypedDict):
 
 def main() -> None:
     imports.blas_without_spinning()
-    with imports.gc_frozen(), suppress(Exception):  # each service then meets the same error, and logs it
-        _import_shared()
+    if system.can_fork():
+        with imports.gc_frozen(), suppress(Exception):  # each service then meets the same error, and logs it
+            _import_shared()
     if not (line := sys.stdin.readline()):
         return
     order = json.loads(line)
@@ -70,6 +72,8 @@ def _become(service: Service, *, without: set[int]) -> NoReturn:
             os.dup2(file.fileno(), standard)
     for descriptor in without:
         os.close(descriptor)
+    if not system.can_fork():
+        os.execv(sys.executable, [sys.executable, "-P", "-m", *service["command"]])
     sys.argv = service["command"]
     runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)
     sys.exit()

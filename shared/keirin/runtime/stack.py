@@ -1,10 +1,8 @@
 """The embedded stack: the API and the workers as processes on loopback, gone when the one that started them is."""
 
-import fcntl
 import json
 import os
 import selectors
-import shutil
 import signal
 import socket
 import subprocess
@@ -18,8 +16,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from keirin.errors import InputError, KeirinError
-from keirin.runtime import parent_watch
-from keirin.runtime.cores import n_cores
+from keirin.runtime import parent_watch, redis_url, system
 from keirin.settings import Settings
 
 if TYPE_CHECKING:
@@ -27,27 +24,8 @@ if TYPE_CHECKING:
 
 QUEUES = ("schedule", "prepare", "predict", "train")
 
-_MOST_DEFAULT_WORKERS = 8
 _SECONDS_TO_EXIT = 3
 _LONGEST_NEWS = 4096
-
-
-def default_workers() -> int:
-    settings = Settings.from_environment()
-    if (settings.device or "cuda") == "cuda" and (n_gpus := _count_gpus()):
-        return n_gpus * settings.slots_per_gpu
-    if (settings.device or "").startswith("cuda:"):
-        return settings.slots_per_gpu
-    return min(n_cores(), _MOST_DEFAULT_WORKERS)
-
-
-def _count_gpus() -> int:
-    """In a process of its own: only torch knows which GPUs it can use, and this one must not touch CUDA."""
-    if shutil.which("nvidia-smi") is None:
-        return 0
-    probe = [sys.executable, "-P", "-c", "import torch; print(torch.cuda.device_count())"]
-    printed = subprocess.run(probe, capture_output=True, text=True, check=False).stdout.strip()
-    return int(printed) if printed.isdigit() else 0
 
 
 def listen(host: str, port: int, *, flag: str = "--port") -> socket.socket:
@@ -64,6 +42,9 @@ def listen(host: str, port: int, *, flag: str = "--port") -> socket.socket:
 @contextmanager
 def exclusive(folder: Path) -> Iterator[bool]:
     """Lock a folder against other stacks. False if one has it, or has just removed it."""
+    system.require_posix("Training")
+    import fcntl
+
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         try:
@@ -83,6 +64,7 @@ class Stack:
     """
 
     def __init__(self, *, port: int = 0, flower_port: int | None = None) -> None:
+        system.require_posix("Training")
         self._ports = {"api": (port, "--port")}
         if flower_port is not None:
             self._ports["flower"] = (flower_port, "--flower-port")
@@ -134,7 +116,8 @@ class Stack:
         self, settings: Settings, *, n_workers: int, queues: Sequence[str] = QUEUES, is_for_code: bool = False
     ) -> Iterator[None]:
         """The caller holds the home `exclusive`ly. With `is_for_code`, its workers run a user's code and no other."""
-        _check_redis(settings.broker_url)
+        if settings.broker_url:  # services wait for one that is away, which here would look like a hang
+            redis_url.check(settings.broker_url)
         commands = {
             "worker": ["keirin_worker", ",".join(queues), str(n_workers), *["code"] * is_for_code],
             "api": ["keirin_api", f"fd://{self._sockets['api']}"],
@@ -192,16 +175,3 @@ class Stack:
 def _last_words(output: bytes) -> str:
     lines = output.decode(errors="replace").strip().splitlines()
     return f": {lines[-1]}" if lines else "."
-
-
-def _check_redis(url: str | None) -> None:
-    """Services wait for a broker that is away, which here would look like a hang."""
-    if url is None:
-        return
-    import redis
-
-    try:
-        with redis.Redis.from_url(url.replace("redis+socket://", "unix://"), socket_timeout=3) as client:
-            client.ping()
-    except (redis.RedisError, ValueError) as error:
-        raise InputError(f"KEIRIN_BROKER_URL: cannot use that Redis: {error}") from None

@@ -7,11 +7,13 @@ import re
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import quote
 
 from keirin import limits
+from keirin.data.files.listing.members import Region
 from keirin.data.options import DatasetOptions, parse_image_size
 from keirin.data.uploads import as_file, as_paths
 from keirin.errors import InputError, JobError, ServerError, quoted, warn_of
@@ -19,7 +21,7 @@ from keirin.model.bundle import Bundle
 from keirin.model.folder import check_destination, write_folder
 from keirin.model.names import ALIAS_RULE, is_alias
 from keirin.model.question import Question
-from keirin.sdk.connection import Connection
+from keirin.sdk.connection import Connection, patiently
 from keirin.settings import DEFAULT_PORT
 
 Record = dict[str, Any]
@@ -120,7 +122,7 @@ class Client:
                 seen = event["id"]
                 if on_event:
                     on_event(event)
-            record = self.get(record)
+            record = patiently(partial(self.get, record))
             if record["status"] not in ("queued", "running", "paused"):
                 break
             time.sleep(0.5)  # a proxy may end a stream early, and as cleanly as the job's end does
@@ -331,7 +333,7 @@ class Client:
         while record["status"] in ("preparing", "packing"):
             self._api.check()
             time.sleep(0.1)
-            record = self.get(record)
+            record = patiently(partial(self.get, record))
         if record["status"] == "failed":
             raise InputError(record["error"])
         return record
@@ -367,8 +369,9 @@ def _form(fields: Mapping[str, object]) -> dict[str, str]:
 
 
 def _part(opened: ExitStack, data: Any) -> tuple[str, Any]:
+    """A region holds no descriptor between reads, and a request may have more files than a process may open."""
     path = opened.enter_context(as_file(data))
-    return os.fsencode(path.name).decode(errors="replace"), opened.enter_context(path.open("rb"))
+    return os.fsencode(path.name).decode(errors="replace"), opened.enter_context(Region.of(path).open())
 
 
 def _parts(opened: ExitStack, paths: Sequence[Path]) -> list[tuple[str, tuple[str, Any]]]:

@@ -6,7 +6,7 @@ import ssl
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 import httpx
 
@@ -15,6 +15,8 @@ from keirin.errors import InputError, ServerError, quoted
 _BAD_INPUT = (400, 413, 415, 422)
 _PASSING = (None, 429, 502, 503, 504)
 _SECONDS_TO_RECONNECT = 120
+
+T = TypeVar("T")
 
 
 class Connection:
@@ -68,10 +70,7 @@ class Connection:
                         yield event
                 return
             except ServerError as error:
-                broken_at = broken_at or time.monotonic()
-                if error.status not in _PASSING or time.monotonic() - broken_at > _SECONDS_TO_RECONNECT:
-                    raise
-                time.sleep(0.5)
+                _pause_unless_final(error, broken_at := broken_at or time.monotonic())
 
     def _parse(self, lines: Iterator[str]) -> Iterator[dict[str, Any]]:
         fields: dict[str, str] = {}
@@ -97,6 +96,22 @@ class Connection:
             cause = re.sub(r"^\[Errno -?\d+\] ", "", str(error)).rstrip(".") or type(error).__name__
             advice = " Is it running, and is that its URL?" if isinstance(error, httpx.ConnectError) else ""
             raise ServerError(f"Cannot reach Keirin at {self.url}: {cause}.{advice}") from None
+
+
+def patiently(ask: Callable[[], T]) -> T:
+    """For a request that changes nothing, in the middle of a wait that should outlast a restart of the server."""
+    started = time.monotonic()
+    while True:
+        try:
+            return ask()
+        except ServerError as error:
+            _pause_unless_final(error, started)
+
+
+def _pause_unless_final(error: ServerError, broken_at: float) -> None:
+    if error.status not in _PASSING or time.monotonic() - broken_at > _SECONDS_TO_RECONNECT:
+        raise error
+    time.sleep(0.5)
 
 
 def _refusal(response: httpx.Response) -> Exception:

@@ -8,7 +8,8 @@ from http import HTTPStatus
 from pathlib import Path
 
 from keirin.errors import InputError, KeirinError, ServerError
-from keirin.runtime.stack import Stack, default_workers
+from keirin.runtime.slot_count import default_workers
+from keirin.runtime.stack import Stack
 from keirin.sdk import run_folder
 from keirin.sdk.client import Client, Record
 from keirin.settings import Settings

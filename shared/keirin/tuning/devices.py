@@ -5,6 +5,8 @@ from typing import Any
 
 import torch
 
+from keirin.errors import InputError
+from keirin.nets import gpu_check
 from keirin.nets.devices import free_memory as free_device
 from keirin.nets.devices import is_usable as is_device_usable
 
@@ -20,9 +22,19 @@ def claim(slot: int, wanted: str | None) -> str:
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     os.environ["CUDA_VISIBLE_DEVICES"] = visible.split(",")[number] if visible else str(number)
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # which deterministic algorithms need
-    torch.cuda.init()
-    torch.cuda.set_device(number if torch.cuda.device_count() > 1 else 0)  # counting may have started CUDA after all
-    return "cuda"
+    try:
+        torch.cuda.init()
+        torch.cuda.set_device(number if torch.cuda.device_count() > 1 else 0)  # counting may have started CUDA
+    except Exception as error:
+        problem: str | None = str(error).strip().partition("\n")[0].rstrip(".")
+    else:
+        problem = gpu_check.problem_of(torch.device("cuda"))
+    if problem is None:
+        return "cuda"
+    if wanted:
+        raise InputError(f"KEIRIN_DEVICE is {wanted}, which cannot be used: {problem}")
+    print(f"Warning: this runs on the CPU, since the GPU cannot be used: {problem}.")
+    return "cpu"
 
 
 def facts(device: str) -> dict[str, Any]:

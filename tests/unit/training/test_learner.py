@@ -144,7 +144,7 @@ def test_a_fields_embedding_is_scaled_by_its_value():
 
 def test_trees_start_no_thread_on_macos(monkeypatch, tmp_path):
     setup = planned_setup(tmp_path, {"family": "trees"})
-    monkeypatch.setattr("sys.platform", "darwin")
+    monkeypatch.setattr("keirin.runtime.system.IS_MAC", True)
     assert familys_own(new_learner(setup, threads=8))._settings(1)["num_threads"] == 1
 
 

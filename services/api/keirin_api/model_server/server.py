@@ -14,7 +14,7 @@ from uvicorn_worker import UvicornWorker
 
 from keirin.model.bundle import Bundle
 from keirin.model.members import import_sparingly
-from keirin.runtime import imports, logs, parent_watch
+from keirin.runtime import imports, logs, openmp, parent_watch
 from keirin.runtime.cores import n_cores
 from keirin.runtime.stack import listen
 from keirin.settings import Settings
@@ -88,4 +88,4 @@ def _settle_in(lifeline: tuple[int, int], n_workers: int) -> None:
     os.close(writing_end)
     parent_watch.die_with(reading_end)
     if torch := sys.modules.get("torch"):  # which only a net loads
-        torch.set_num_threads(max(n_cores() // n_workers, 1))
+        torch.set_num_threads(openmp.torch_threads(max(n_cores() // n_workers, 1)))

@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from dataclasses import asdict
 
 from keirin.errors import UnavailableError
-from keirin.learning.memory import OUT_OF_MEMORY
 from keirin.learning.observed import DivergedError
 from keirin.statuses import DefinitionStatus
 from keirin.store import definitions, events, features, jobs, recordings, replicas
@@ -83,8 +82,7 @@ def record_output(tx: Transaction, job: JobRow, row: DefinitionRow, text: str) -
 
 def _record_ending(tx: Transaction, job: JobRow, row: DefinitionRow, outcome: Outcome) -> None:
     error = outcome.error
-    died_of_it = error and in_words(error) == OUT_OF_MEMORY  # by its words, which are all that a rank passes on
-    if died_of_it or any(epoch.observed.ran_out_of_memory for epoch in outcome.epochs):
+    if outcome.ran_out_of_memory:
         jobs.note_irreproducible(job, f"{row.name} ran out of memory")
     if isinstance(error, TooFewDevicesError):
         jobs.note_irreproducible(job, f"{row.name} met a worker with too few devices")

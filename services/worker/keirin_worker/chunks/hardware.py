@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from keirin.nets import devices
 from keirin.planning.plan import AUTO, Plan
-from keirin.store import jobs
+from keirin.store import events, jobs
 from keirin.store.tables import JobRow
 from keirin_worker.runtime.lease import LeaseLost
 from keirin_worker.runtime.slot import Slot
@@ -21,8 +21,15 @@ def settle_hardware(slot: Slot, job: JobRow, data_kind: str) -> Plan:
             job.hardware = job.hardware or kind
             if locked.plan.precision == AUTO:
                 job.plan = replace(locked.plan, precision=devices.best_precision(slot.device, data_kind))
+            if problem := _why_no_gpu(slot):
+                events.warn(tx, job, f"A worker trains on the CPU, since its GPU cannot be used: {problem}.")
             if job.hardware != kind:
                 jobs.note_irreproducible(job, f"it ran on both {job.hardware} and {kind}")
     assert job.plan is not None
     # The bits differ anyway, and emulating the other device's bf16 would be many times slower.
     return job.plan if job.hardware == kind or devices.has_bf16(slot.device) else replace(job.plan, precision="fp32")
+
+
+def _why_no_gpu(slot: Slot) -> str | None:
+    has_fallen_back = slot.device.type == "cpu" and slot.store.settings.device is None
+    return devices.working_gpu(slot.config.index, None)[1] if has_fallen_back else None

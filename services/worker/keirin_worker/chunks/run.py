@@ -11,12 +11,13 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol, Self
 
 from keirin.backbones import BackboneFile
+from keirin.learning.memory import OUT_OF_MEMORY
 from keirin.learning.observed import DivergedError, Observed
 from keirin.planning.plan import Plan
 from keirin.plugins import Definition
 from keirin.store.tables import DefinitionRow, TaskRow
 from keirin_worker.race.merit import MeritScale
-from keirin_worker.runtime.errors import WorkerError
+from keirin_worker.runtime.errors import WorkerError, in_words
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,6 +81,11 @@ class Outcome:
     error: Exception | None = None
     output: str = ""  # that a user's own code has printed
     is_refused: bool = False  # whether a limit has ended it
+
+    @property
+    def ran_out_of_memory(self) -> bool:
+        died_of_it = self.error is not None and in_words(self.error) == OUT_OF_MEMORY  # a rank passes on only words
+        return died_of_it or any(epoch.observed.ran_out_of_memory for epoch in self.epochs)
 
     @contextmanager
     def failing_as(self, stage: str, diverging_as: str | None = None) -> Iterator[None]:

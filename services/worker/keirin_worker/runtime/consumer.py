@@ -66,6 +66,7 @@ def consume(store: Store, config: SlotConfig) -> int:
     except Exception:
         log.exception("cannot start")
         return CANNOT_START
+    config.watchdog.note_start()
     if config.queue == "schedule":
         sweeper.start(store)
     elif config.queue != "predict":  # whose work, like scheduling, is always short
@@ -100,7 +101,7 @@ def run_task(slot: Slot, name: str, handle: Handler, subject_id: str) -> None:
     if name != broker.CODE_CHUNK:
         slot.code.stop()  # it may hold the device's memory
     try:
-        with logs.about(job=subject_id if name == broker.SCHEDULE_JOB else None), despite_outage():
+        with logs.about(job=subject_id if name == broker.SCHEDULE_JOB else None), despite_outage(), slot.sharing():
             handle(slot, subject_id)
     finally:
         slot.config.watchdog.rest()

@@ -3,12 +3,14 @@
 import math
 import secrets
 import socket
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from keirin.store import Store
 from keirin_worker.runtime.code_host import CodeHost
+from keirin_worker.runtime.device_lock import DeviceLock
 from keirin_worker.runtime.turns import Turns
 from keirin_worker.runtime.watchdog import Watchdog
 
@@ -58,6 +60,17 @@ class Slot:
         self.code.stop(only_if_idle=True)
         if "datasets" in vars(self):
             self.datasets.drop_unused(_SECONDS_TO_KEEP_DATASETS)
+
+    def sharing(self) -> AbstractContextManager[None]:
+        """Around every task."""
+        return self.device_lock.shared(self.config.watchdog.beat) if self.device_lock else nullcontext()
+
+    @cached_property
+    def device_lock(self) -> DeviceLock | None:
+        """Only if Keirin chose how many slots share the device."""
+        if not self.config.has_device or self.store.settings.slots_per_gpu != "auto":
+            return None
+        return DeviceLock(self.store.settings.folder("devices") / str(self.device))
 
     @cached_property
     def device(self) -> "device":

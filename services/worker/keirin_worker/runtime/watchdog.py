@@ -7,11 +7,20 @@ _IDLE = 0
 
 
 class Watchdog:
-    """Made before the fork, so that both sides share its memory."""
+    """Made before the slot's process, so that both sides share its memory."""
 
     def __init__(self) -> None:
         self._shared = RawValue(ctypes.c_uint64, _IDLE)
+        self._started = RawValue(ctypes.c_bool, False)
         self._count, self._still_for = _IDLE, 0.0  # each side has its own
+
+    @property
+    def has_started(self) -> bool:
+        """Whether the slot got as far as taking tasks."""
+        return bool(self._started.value)
+
+    def note_start(self) -> None:
+        self._started.value = True
 
     def beat(self) -> None:
         self._count += 1

@@ -11,7 +11,7 @@ from keirin_worker.chunks.commit import commit_epochs, commit_replica
 from keirin_worker.chunks.family_trainer import FamilyTrainer
 from keirin_worker.chunks.folds import FoldedLearner
 from keirin_worker.chunks.recording import ReplayedLearner
-from keirin_worker.chunks.run import Chunk, run_chunk
+from keirin_worker.chunks.run import Chunk, Outcome, run_chunk
 from keirin_worker.chunks.shards import Replica
 from keirin_worker.chunks.validator import Validator
 from keirin_worker.runtime.lease import Lease
@@ -22,13 +22,22 @@ def train_chunk(slot: Slot, task_id: str) -> None:
     if (lease := Lease.claim(slot, task_id)) is None:
         return
     with lease.kept(), devices.watched(slot.device):
-        begun = begin_chunk(slot, lease)
-        if not begun.outcome.ending:
-            _train(slot.store.blobs, lease, begun)
-        if begun.outcome.ending:
-            devices.exit_if_unusable(slot.device)
-        (commit_replica if lease.task.shard else commit_epochs)(lease, begun.outcome)
+        outcome = _attempt(slot, lease)
+        if slot.device_lock and outcome.ran_out_of_memory:  # it may fit once the other slots have made way
+            devices.free_memory(slot.device)
+            slot.device_lock.make_exclusive(lease.check)
+            outcome = _attempt(slot, lease)
+        (commit_replica if lease.task.shard else commit_epochs)(lease, outcome)
     devices.free_memory(slot.device)
+
+
+def _attempt(slot: Slot, lease: Lease) -> Outcome:
+    begun = begin_chunk(slot, lease)
+    if not begun.outcome.ending:
+        _train(slot.store.blobs, lease, begun)
+    if begun.outcome.ending:
+        devices.exit_if_unusable(slot.device)
+    return begun.outcome
 
 
 def _train(blobs: Blobs, lease: Lease, begun: Begun) -> None:

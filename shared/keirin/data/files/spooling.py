@@ -1,6 +1,5 @@
 """Decoded files on disk: spooled as they come, then written out in their parts' order. Nothing here is held whole."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +14,7 @@ from keirin.data.encoding.encoder import Encoder
 from keirin.data.encoding.raw_inputs import Contents, Images
 from keirin.data.files.decoding import Form, key_of
 from keirin.data.files.listing.catalogue import Indices
-from keirin.data.files.listing.members import MIB
+from keirin.data.files.listing.members import MIB, read_at
 from keirin.data.files.thread_map import Step
 from keirin.data.media.images import Size
 from keirin.data.splits import Split
@@ -88,7 +87,7 @@ class Spool:
             self._on_step()
             chosen = files[rows := slice(start, start + n_at_once)]
             spans = zip(self._lengths[chosen].tolist(), self._offsets[chosen].tolist(), strict=True)
-            yield rows, b"".join(os.pread(descriptor, *span) for span in spans)
+            yield rows, b"".join(read_at(descriptor, *span) for span in spans)
 
     def _shapes(self, files: Indices, trained: list[Indices], n_classes: int) -> list[ImageShape | None]:
         """Each fold's, from sums of whole numbers, which are exact."""

@@ -6,7 +6,6 @@ for gigabytes, so it gets a process of its own. This imports nothing from Keirin
 
 import io
 import json
-import resource
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -19,14 +18,21 @@ _BYTES_PER_CELL = 160
 
 
 def main(most_cells: int) -> None:
-    for limit, value in ((resource.RLIMIT_CORE, 0), (resource.RLIMIT_AS, (1 << 30) + _BYTES_PER_CELL * most_cells)):
-        with suppress(OSError, ValueError):  # a lower limit holds already, or the system has none
-            resource.setrlimit(limit, (value, value))
+    with suppress(ImportError):  # Windows has no such limits
+        _limit_memory((1 << 30) + _BYTES_PER_CELL * most_cells)
     try:
         lines = [json.dumps(item) for item in _read(sys.stdin.buffer.read(), most_cells)]
     except BaseException as error:  # a panic in Rust is no Exception
         lines = [json.dumps({"problem": _problem(error)})]
     print(*lines, sep="\n")
+
+
+def _limit_memory(n_bytes: int) -> None:
+    import resource
+
+    for limit, value in ((resource.RLIMIT_CORE, 0), (resource.RLIMIT_AS, n_bytes)):
+        with suppress(OSError, ValueError):  # a lower limit holds already, or the system has none
+            resource.setrlimit(limit, (value, value))
 
 
 def _problem(error: BaseException) -> str:

@@ -46,7 +46,7 @@ def _module(sized: SizedLayer) -> nn.Module:
         case "max_pool":
             return nn.MaxPool2d(layer["size"], layer["stride"], layer["padding"])
         case "average_pool":
-            return nn.AvgPool2d(layer["size"], layer["stride"], layer["padding"], count_include_pad=False)
+            return _AvgPool2d(layer["size"], layer["stride"], layer["padding"], count_include_pad=False)
         case "global_max_pool" | "global_average_pool":
             return _GlobalPool(is_max=layer["type"] == "global_max_pool")
         case "batch_norm":
@@ -83,6 +83,12 @@ class _Conv2d(nn.Conv2d):
         # Left to stride a 1x1 kernel over fewer than 8 channels, oneDNN's AVX2 backward pass overruns its buffer.
         strided = maps[:, :, :: self.stride[0], :: self.stride[1]]
         return nn.functional.conv2d(strided, self.weight, self.bias, groups=self.groups)
+
+
+class _AvgPool2d(nn.AvgPool2d):
+    def forward(self, maps: Tensor) -> Tensor:
+        """On a GPU, torch 2.13 goes back through a channels-last pool as if it had no padding."""
+        return super().forward(maps if maps.is_cpu else maps.contiguous())
 
 
 class _GroupNorm(nn.GroupNorm):

@@ -7,13 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keirin.boosting.features import Features, Matrix
-from keirin.boosting.lightgbm_library import lightgbm, safe_threads
+from keirin.boosting.lightgbm_library import lightgbm
 from keirin.boosting.link import Link
 from keirin.families.trees.quick_scorer import QuickScorer
 from keirin.families.trees.single_row import SingleRowPredictor
 from keirin.families.trees.text import read_trees
 from keirin.plugins import TableShape
 from keirin.plugins.learner import Arrays, Inputs
+from keirin.runtime.openmp import lightgbm_threads
 
 _MANY_ROWS = 8192  # that LightGBM takes about as long over as a QuickScorer takes to be built
 _END = "end of trees\n"
@@ -29,7 +30,7 @@ def joined(earlier: str, booster: "lightgbm.Booster") -> str:
 
 def margins(booster: "lightgbm.Booster", columns: Matrix, threads: int = 1) -> NDArray[np.float64]:
     """The sum of the trees: (n_rows, 1), or (n_rows, n_classes) for three or more."""
-    summed = booster.predict(columns, raw_score=True, num_threads=safe_threads(threads))
+    summed = booster.predict(columns, raw_score=True, num_threads=lightgbm_threads(threads))
     return np.asarray(summed).reshape(len(columns), booster.num_model_per_iteration())
 
 

@@ -19,6 +19,21 @@ TIGHTEST_ARCHIVE, ALWAYS_UNPACKED, MOST_UNPACKED = 800, 512 * MIB, 65_536 * MIB
 TIGHTEST_MEMBER, SMALL_MEMBER = 200, 64 * MIB
 
 _BOMB = "It may be an archive bomb. If it is not, unpack it and give the folder."
+_READING = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
+_SEEKING = threading.Lock()
+
+
+def read_at(descriptor: int, n_bytes: int, offset: int) -> bytes:
+    """`os.pread`, which Windows lacks."""
+    if hasattr(os, "pread"):
+        return os.pread(descriptor, n_bytes, offset)
+    with _SEEKING:
+        position = os.lseek(descriptor, 0, os.SEEK_CUR)
+        try:
+            os.lseek(descriptor, offset, os.SEEK_SET)
+            return os.read(descriptor, n_bytes)
+        finally:
+            os.lseek(descriptor, position, os.SEEK_SET)
 
 
 class CrowdedError(InputError):
@@ -50,10 +65,10 @@ class Region:
         if (n_bytes := min(n_bytes, self.size - offset)) <= 0:
             return b""
         if isinstance(self.file, int):
-            return os.pread(self.file, n_bytes, self.start + offset)
-        descriptor = os.open(self.file, os.O_RDONLY | os.O_NONBLOCK)
+            return read_at(self.file, n_bytes, self.start + offset)
+        descriptor = os.open(self.file, _READING)
         try:
-            return os.pread(descriptor, n_bytes, self.start + offset)
+            return read_at(descriptor, n_bytes, self.start + offset)
         finally:
             os.close(descriptor)
 
