@@ -11,7 +11,7 @@ from keirin.data.files.prepared import catalogued, describe_files
 from keirin.data.options import DatasetOptions, parse_kinds
 from keirin.data.profiling.describe import describe
 from keirin.data.reading import read_table
-from keirin.data.reading.with_files import training_table
+from keirin.data.reading.with_files import Found, training_table
 from keirin.data.uploads import as_file_or_folder
 from keirin.errors import printable
 from keirin.model.bundle import Bundle
@@ -63,7 +63,9 @@ def _described(data: str, asked: DatasetOptions) -> dict[str, Any]:
             asked.check_kind("table", data)
             return describe(read_table(path, source=data, encoding=asked.encoding), asked).to_json()
         with catalogued(sources := [Source(path, data)], asked) as catalogue:
-            if found := training_table(catalogue, asked):
+            if isinstance(found := training_table(catalogue, asked), Found):
                 return describe(found.table, asked).to_json()
-            profile, parts = describe_files(sources, asked, catalogue)
+            with found.advising():
+                profile, parts = describe_files(sources, asked, catalogue)
+            profile = found.noted_in(profile)
     return profile.to_json() | {"parts": {key: getattr(parts, key) for key in ("train", "validation", "test", "folds")}}

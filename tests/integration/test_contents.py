@@ -290,3 +290,44 @@ def test_the_default_race_of_a_mixed_table_has_trees_and_nets_on_features(api, t
     path = api.start(uploaded(api, tmp_path, contents.with_table(*contents.mixed(120, medium="audio"))))
     api.run(until=lambda: api.messages[0][0] in broker.CHUNKS)
     assert {"sparse-pretrained", "trees-pretrained", "mlp-pretrained", "trees-summaries"} < api.definitions(path).keys()
+
+
+def in_folders(folder_of):
+    table, files = contents.mixed(60)
+    moved = {f"{folder_of(row)}/{row.Index}.png": files[row.image] for row in table.itertuples()}
+    return contents.with_table(table.assign(image=list(moved)), moved)
+
+
+def test_folders_called_train_and_test_are_no_classes_beside_a_table(api, tmp_path):
+    dataset = uploaded(api, tmp_path, in_folders(lambda row: "train" if row.Index < 45 else "test"))
+    assert (dataset["kind"], dataset["label"]) == ("table", "label")
+
+
+def test_a_table_that_is_passed_over_is_named_unless_it_agrees_with_the_folders(api, tmp_path):
+    def is_named(dataset):
+        return 'To learn from "table.csv" and its files, pass --label' in (dataset["error"] or str(dataset["warnings"]))
+
+    assert is_named(uploaded(api, tmp_path, in_folders(lambda row: row.Index % 2)))
+    assert not is_named(uploaded(api, tmp_path, in_folders(lambda row: row.label)))
+    table, files = contents.mixed(60)
+    ids = contents.with_table(table.assign(image=table.index), files)
+    assert is_named(uploaded(api, tmp_path, ids))
+    assert uploaded(api, tmp_path, ids, kind="image=image")["columns"][2]["missing"] == 0
+
+
+def test_a_note_beside_the_table_is_no_second_table(api, tmp_path):
+    files = contents.with_table(*contents.mixed(40))
+    assert uploaded(api, tmp_path, files | {"requirements.txt": b"numpy"})["kind"] == "table"
+    assert "holds several tables" in uploaded(api, tmp_path, files | {"sample.csv": b"a,b\n1,2"})["error"]
+
+
+def test_rows_none_of_whose_files_is_there_are_refused(api, mixed_job, tmp_path):
+    (table := tmp_path / "alone.csv").write_text(contents.mixed(3)[0].to_csv(index=False))
+    with pytest.raises(keirin.InputError, match=r'row 2, column "image".* is not there, nor is any other'):
+        api.model(mixed_job).predict(table)
+
+
+def test_empty_texts_are_no_copies_of_each_other(api):
+    table = contents.messages().replace({"topic": {"pin": "card"}})
+    table.loc[::5, "text"] = ""
+    assert not any("copies" in one for one in api.dataset(table)["warnings"])

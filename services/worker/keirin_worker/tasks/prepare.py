@@ -98,16 +98,18 @@ def _from_archive(
 ) -> dict[str, Any]:
     """It holds folders of classes, or a table with its files."""
     from keirin.data.files.prepared import catalogued
-    from keirin.data.reading.with_files import training_table
+    from keirin.data.reading.with_files import Found, Unread, training_table
 
     listing = partial(catalogued, options=options, scratch=store.settings.folder("tmp"), on_step=throttled(lease.check))
     with listing(sources[:1]) as catalogue:
-        if row.upload and (found := training_table(catalogue, options)):
+        if isinstance(found := training_table(catalogue, options) if row.upload else Unread(), Found):
             options.check_kind("table", row.name)
             if any(source.is_loose for source in sources):
                 raise InputError(f"{row.name} holds a table, so no files can be added to it.")
             return _from_table(store, lease, row, options, *found)
-        return _from_files(store, lease, sources, options, catalogue if len(sources) == 1 else None)
+        with found.advising():
+            outcome = _from_files(store, lease, sources, options, catalogue if len(sources) == 1 else None)
+        return outcome | {"profile": found.noted_in(outcome["profile"])}
 
 
 def _from_files(

@@ -92,8 +92,12 @@ def _n_pairs(hashes: Hashes) -> float:
 
 def _hashes(tables: Sequence[Table], profile: Profile) -> Iterator[Hashes]:
     """Of the label and then of each feature, in all tables' rows. Their sum is a row's hash."""
-    yield mixed(np.concatenate([_bits(label_values(table, profile)) for table in tables]))
+    labels = np.concatenate([_bits(label_values(table, profile)) for table in tables])
     cells = [feature_cells(table, profile, is_lazy=True) for table in tables]
+    if len(profile.contents) == len(profile.features):  # rows without any text or file are no copies of each other
+        is_blank = np.concatenate([sum(column.lengths() for column in one.values()) == 0 for one in cells])
+        labels = np.where(is_blank, np.arange(len(labels), dtype=np.uint64) + np.uint64(1), labels)
+    yield mixed(labels)
     for place, column in enumerate(profile.features, start=1):
         yield mixed(mixed(np.concatenate([_bits(one[column.name]) for one in cells])) + np.uint64(place))
 

@@ -29,4 +29,4 @@ def with_local_files(table: Table, like: Profile) -> Table:
         return table
     from keirin.data.reading.attachments import InFolder, attach
 
-    return attach(table, like.media_columns, InFolder(Path.cwd()))
+    return attach(table, like.media_columns, InFolder(Path.cwd()), needs_some=True)

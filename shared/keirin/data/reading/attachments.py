@@ -85,10 +85,20 @@ class InCatalogue:
         return {name: file for name, file in bare if counts[name] == 1} | paths
 
 
-def attach(table: Table, kinds: Mapping[str, str], files: Files) -> Table:
-    """`kinds` has the columns, of which the table may lack some. A missing or damaged file becomes a gap."""
+def attach(table: Table, kinds: Mapping[str, str], files: Files, *, needs_some: bool = False) -> Table:
+    """`kinds` has the columns, of which the table may lack some. A missing or damaged file becomes a gap.
+
+    With `needs_some`, a column is refused if none of the files that it names is there.
+    """
     found = {name: kinds[asked] for asked, name in match_names(list(kinds), table.names).items()}
     sizes = {name: _sizes(table, name, files) for name in found}
+    for name in found if needs_some else ():
+        named = [row for row, cell in enumerate(table.text(name)) if not is_gap(cell)]
+        if named and not any(sizes[name][row] for row in named):
+            raise InputError(
+                f"{table.cite(name, named[0])} is not there, nor is any other file of that column. Write each path "
+                "from the table's folder, or give the folder or archive that holds both the table and its files."
+            )
     if (n_bytes := sum(map(sum, sizes.values()))) > limits.ATTACHED_BYTES:
         raise InputError(
             f"{table.source} names {n_bytes / 2**30:.1f} GiB of files, and the limit is "

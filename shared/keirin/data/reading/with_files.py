@@ -1,7 +1,9 @@
 """Finds a table in a folder or an archive, among the images and sounds that its cells name."""
 
 import tempfile
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +14,7 @@ from keirin.data.files.decoding import blocks
 from keirin.data.files.labelling.skipping import some
 from keirin.data.files.listing import names
 from keirin.data.files.listing.catalogue import Catalogue
+from keirin.data.files.listing.layout import Layout
 from keirin.data.files.listing.sources import Source, holds_files
 from keirin.data.files.prepared import catalogued
 from keirin.data.options import FOLDER, DatasetOptions
@@ -29,25 +32,63 @@ class Found(NamedTuple):
     files: Files  # where a test file's paths may lead too
 
 
-def training_table(catalogue: Catalogue, options: DatasetOptions) -> Found | None:
-    """None if the folders are the classes, as they are beside a mere list of their files, unless a label is named."""
+class Unread(NamedTuple):
+    """The folders are the classes, and any table beside them is passed over."""
+
+    advice: str = ""  # on how to have it read
+    is_doubtful: bool = False  # it names the files, and its last column is not their folders
+
+    @contextmanager
+    def advising(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            raise InputError(f"{error} {self.advice}".rstrip(), fields=error.fields) from None
+
+    def noted_in(self, profile: Profile) -> Profile:
+        warnings = [f"The folders are read as the classes. {self.advice}"] if self.is_doubtful else []
+        return replace(profile, warnings=(*warnings, *profile.warnings))
+
+
+def training_table(catalogue: Catalogue, options: DatasetOptions) -> Found | Unread:
+    """Folders of classes count for more than a table that lists their files, unless a label is named."""
     is_asked = options.label not in (None, FOLDER) or any(kind in MEDIA_KINDS for kind in options.kinds.values())
     if options.read_as or len(catalogue.containers) > 1 or not 0 < len(tables := _tables(catalogue)) <= _MOST_TABLES:
-        return None
+        return Unread()
     try:
         table, files = _read(catalogue, tables, "train", None, options.encoding)
-    except InputError:
+    except InputError as error:
         if is_asked:
             raise
-        return None
+        return Unread(f"No table beside the files can be read either: {error}" if any(_media_paths(catalogue)) else "")
     kinds = _media_columns(table, options)
-    paths = map(catalogue.path, range(len(catalogue)))
-    folders = {path.rpartition("/")[0] for path in paths if names.medium_of([path]) and not names.LITTER.search(path)}
-    if not (kinds and (is_asked or len(kinds) >= len(folders))):
-        return None
+    if not (kinds and (is_asked or len(kinds) >= _n_classes(catalogue))):
+        return _unread(catalogue, table, kinds)
     dropped = match_names(list(options.drop), table.names).values()
     table = replace(table, format=table.format | {"media": {}})  # so that later rows may come with files too
     return Found(attach(table, {name: kind for name, kind in kinds.items() if name not in dropped}, files), files)
+
+
+def _media_paths(catalogue: Catalogue) -> Iterator[str]:
+    paths = map(catalogue.path, range(len(catalogue)))
+    return (path for path in paths if names.medium_of([path]) and not names.LITTER.search(path))
+
+
+def _n_classes(catalogue: Catalogue) -> int:
+    """That the folders of images and sounds would make. Those called train and test make none."""
+    folders = Counter(path.rpartition("/")[0] for path in _media_paths(catalogue) if path.count("/") < names.DEEPEST)
+    return len({found[1] for found in map(Layout(folders, set(), of_media=True).find, folders) if found})
+
+
+def _unread(catalogue: Catalogue, table: Table, kinds: Collection[str]) -> Unread:
+    if len(table.names) < 2 or not any(_media_paths(catalogue)):
+        return Unread()
+    how = "--label COL" if kinds else "--label COL and, for the column that names the files, --kind COL=image or audio"
+    sample = table.sample(_N_SAMPLED)
+    paths, lasts = (sample.text(name) for name in (next(iter(kinds), table.names[0]), table.names[-1]))
+    folders = [path.replace("\\", "/").rpartition("/")[0] for path in paths]
+    differs = len(set(zip(folders, lasts, strict=True))) > len(set(folders)) > 1
+    return Unread(f"To learn from {names.shown(table.source)} and its files, pass {how}.", bool(kinds) and differs)
 
 
 def read_like(path: Path, like: Profile, *, source: str | None, encoding: str | None, beside: Files | None) -> Table:
@@ -55,24 +96,25 @@ def read_like(path: Path, like: Profile, *, source: str | None, encoding: str | 
     kinds = like.media_columns
     if not holds_files(path):
         table = read_table(path, source=source, like=like, encoding=encoding)
-        return attach(table, kinds, beside) if beside else table
+        return attach(table, kinds, beside, needs_some=True) if beside else table
     with catalogued([Source(path, source or path.name)], DatasetOptions()) as catalogue:
         if not (tables := _tables(catalogue)):
             raise InputError(
                 f"{printable(source or path.name)} holds no table. Put one beside the files that it names."
             )
         table, files = _read(catalogue, tables, "test", like, encoding)
-        return attach(table, kinds, files)
+        return attach(table, kinds, files, needs_some=True)
 
 
 def _tables(catalogue: Catalogue) -> dict[str, int]:
-    """The outermost."""
+    """The outermost. Beside any other, a .txt file is a note."""
     paths = ((path, file) for _, start, listed in catalogue.listings() for file, path in enumerate(listed, start))
     found = {p: f for p, f in paths if names.TABLE.search(p) and not (names.LITTER.search(p) or names.NOTES.search(p))}
     models = {path.removesuffix("encoders.json") for path in found if path.endswith("/encoders.json")}
     found = {path: file for path, file in found.items() if not path.startswith(tuple(models))}
     depth = min((path.count("/") for path in found), default=0)
-    return {path: file for path, file in found.items() if path.count("/") == depth}
+    found = {path: file for path, file in found.items() if path.count("/") == depth}
+    return {path: file for path, file in found.items() if not path.lower().endswith(".txt")} or found
 
 
 def _read(catalogue: Catalogue, tables: dict[str, int], part: str, like: Profile | None, encoding: str | None) -> Found:
