@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 
 Record = dict[str, Any]
 
+_UNSEEN_CLASS = "Of a class unseen in training, and so wrong"
+
 
 @click.command()
 @click.argument("model")
@@ -76,17 +78,19 @@ def evaluate(model: str, data: str, encoding: str | None, server: str | None, as
     if found := id_on_server(model, server):
         from keirin.sdk.client import Client
 
-        scores = Client(server).evaluate(found, data, encoding=encoding)
+        record = (client := Client(server))._model(found)
+        scores, task = client.evaluate(record, data, encoding=encoding), record["task"]
     else:
         bundle = Bundle.read(Path(model))
         with as_file_or_folder(data) as path:
-            scores = _evaluation(bundle, path, data, encoding).to_json()
+            scores, task = _evaluation(bundle, path, data, encoding).to_json(), bundle.manifest.task
     if as_json:
         click.echo(texts.as_json(scores))
         return
     notes = [f"Scored {texts.counted(scores['rows'], 'row')}."]
     notes += [f"Left out, for having no label: {scores['unlabelled']:,}."] if scores["unlabelled"] else []
-    notes += [f"Of a class unseen in training, and so wrong: {scores['unseen']:,}."] if scores["unseen"] else []
+    unseen = "With a label unseen in training, which is not scored" if task == "multilabel" else _UNSEEN_CLASS
+    notes += [f"{unseen}: {scores['unseen']:,}."] if scores["unseen"] else []
     click.echo(" ".join(notes), err=True)
     click.echo("\n".join(texts.columns([[name, texts.figure(value)] for name, value in scores["metrics"].items()])))
 

@@ -3,11 +3,15 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.metrics import f1_score
 
+import keirin
 from keirin import InputError, limits
+from keirin.errors import InputWarning
 from tests.support import contents, samples
+from tests.support.inline_server import inline_server
 
 SPARSE = {"definitions": [{"family": "sparse_linear"}], "race": {"max_epochs": 3}}
 
@@ -92,3 +96,76 @@ def test_what_suits_one_label_alone_is_refused(api):
     assert "multilabel" in api.refusal(dataset, metric="mcc")
     assert "multilabel" in api.refusal(dataset, definitions=[{"family": "neighbours"}])
     assert "threshold" in api.refusal(dataset, threshold="recall=0.8")
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        " ".join,
+        "，".join,
+        lambda topics: repr(tuple(topics)),
+        lambda topics: repr(set(topics)),
+        lambda topics: "{" + ",".join(topics) + "}",
+        lambda topics: str(np.array(topics)),
+    ],
+    ids=["spaces", "chinese", "tuple", "set", "postgres", "numpy"],
+)
+def test_lists_as_other_programs_write_them_have_the_same_labels(api, write):
+    read = api.dataset(contents.tagged_messages(write=write), task="multilabel")
+    assert read["classes"] == {"card": 96, "loan": 95, "pin": 94}
+
+
+def test_numbered_labels_are_in_order_and_a_stray_mark_is_part_of_a_label(api):
+    def labels(table):
+        return list(api.dataset(table, task="multilabel")["classes"])
+
+    numbers = {"card": 3, "loan": 12, "pin": 7}
+    assert labels(contents.tagged_messages(write=lambda some: str(np.array([numbers[one] for one in some])))) == [
+        "3",
+        "7",
+        "12",
+    ]
+    table = contents.tagged_messages(write=",".join)
+    table.loc[0, "topics"] = "card,q;a"
+    assert labels(table) == ["card", "loan", "pin", "q;a"]
+
+
+def test_cells_that_list_nothing_are_remarked_on(api):
+    dataset = api.dataset(contents.tagged_messages(write="+".join), task="multilabel")
+    assert any("at most one label in each row" in one for one in dataset["warnings"])
+
+
+def test_later_rows_may_list_their_labels_in_another_way(api, tmp_path):
+    contents.tagged_messages(write=list).to_parquet(tmp_path / "lists.parquet")
+    dataset = api.dataset_of_files(tmp_path / "lists.parquet", folds=1)
+    assert not any("read as text" in one for one in dataset["warnings"])
+    model, rows = api.model(api.race_on(dataset, **SPARSE)), contents.tagged_messages(40, seed=1, write=list)
+    scores = model.evaluate(rows)
+    assert scores["micro_f1"] > 0.95
+    assert scores == model.evaluate(rows.to_dict("records")) == model.evaluate(contents.tagged_messages(40, seed=1))
+
+    renamed = contents.tagged_messages(write=lambda topics: "|".join(topics).replace("pin", "code"))
+    other = api.model(api.race_on(api.dataset(renamed), **SPARSE))
+    with pytest.warns(InputWarning), pytest.raises(InputError, match='only one knows the label "pin"'):
+        model.compare(other, rows)
+    assert model.compare(other, rows[["pin" not in topics for topics in rows.topics]])["better"] is None
+
+
+@pytest.mark.parametrize("form", ["lists", "array", "table"])
+def test_y_may_hold_lists_or_indicators_and_x_a_list_of_texts(tmp_path, monkeypatch, form):
+    monkeypatch.setenv("KEIRIN_HOME", str(tmp_path / "home"))
+    table = contents.tagged_messages(write=sorted)
+    indicators = matrix(table.topics).astype(int)
+    y = {"lists": list(table.topics), "array": indicators, "table": pd.DataFrame(indicators, None, [*contents.TOPICS])}
+    with inline_server(tmp_path / "server") as url:
+        model = keirin.fit(list(table.text), y[form], spec=SPARSE, folds=1, server=url, progress=False)
+    assert list(model.classes_) == (["0", "1", "2"] if form == "array" else list(contents.TOPICS))
+    assert np.mean((model.predict_proba(table.text) > 0.5) == indicators) > 0.98
+
+
+def test_mlflow_lists_the_same_labels(api):
+    pytest.importorskip("mlflow")
+    from keirin.model.export.pyfunc import Pyfunc
+
+    job, rows = api.race_on(api.dataset(contents.tagged_messages()), **SPARSE), contents.tagged_messages(9, seed=1)
+    assert list(Pyfunc(api.bundle(job)).predict(rows).prediction) == list(api.model(job).predict(rows))

@@ -28,8 +28,8 @@ class Model:
     """Made by `keirin.fit` and `keirin.load`.
 
     `data` is a file's path, a table of pandas, Polars or Arrow, a list of dicts, one dict, or a 2-D array of the
-    training file's columns in their order. For a model of images or files it is a path, or a list of paths, of files,
-    folders and archives. `encoding` names the text encoding of a table's file.
+    training file's columns in their order. A model of one text column also takes a list of texts. For a model of
+    files it is a path, or a list of paths, of files, folders and archives. `encoding` is that of a table's file.
     """
 
     def __init__(self, bundle: Bundle) -> None:
@@ -163,11 +163,14 @@ class Model:
 
     def _table(self, data: Any, encoding: str | None, *, stacklevel: int = 3) -> "Table":
         from keirin.data.reading import read_rows, table_from_records, with_local_files
+        from keirin.data.reading.frames import Frame, texts_of
 
         profile = self._predictor.profile
         if isinstance(data, str | os.PathLike):
             table = read_rows(Path(data), profile, encoding=encoding, is_local=True)
         else:
+            if len(profile.contents) == len(profile.features) == 1 and (texts := texts_of(data)):
+                data = Frame([texts], len(texts.values)).named(profile.contents)
             table = with_local_files(
                 table_from_records([data] if isinstance(data, dict) else data, like=profile), profile
             )

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keirin import registry
+from keirin.data.cells.categories import category
 from keirin.data.cells.table import Table
 from keirin.data.cells.values import label_truth, no_known_class
 from keirin.data.cells.weights import row_weights
@@ -61,6 +62,11 @@ class Evaluation:
             return []
         return [f"The metric {quoted(metric)}, which chose this model, is left out: its plugin is not installed."]
 
+    @property
+    def _scored_labels(self) -> set[str]:
+        places = np.flatnonzero(self.scored.scorer.truth.any(axis=0))
+        return {category(self.manifest.classes[place], ".") for place in places}
+
     def to_json(self) -> dict[str, Any]:
         truth = self.scored.scorer.truth
         return {
@@ -76,6 +82,11 @@ class Evaluation:
             raise InputError("The two models do not find the same labelled rows. Remove those that have no label.")
         ours, theirs = self.scored.scorer, other.scored.scorer
         target = theirs.target
+        if target.is_multilabel and (one_sided := self._scored_labels ^ other._scored_labels):
+            raise InputError(
+                f"The models cannot be compared on these rows: only one knows the label {quoted(min(one_sided))}, and "
+                "the other would not be scored on it. Leave out the rows that have such a label."
+            )
         if (positive := ours.target.positive) is not None:  # whatever the other model calls that class
             alike = theirs.truth[ours.truth == positive]
             target = replace(target, positive=int(alike[0])) if len(alike) and alike[0] < 2 else target

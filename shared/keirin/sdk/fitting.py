@@ -93,6 +93,7 @@ def fit(
     """Race on a file, a folder, a DataFrame or an array, and return the winner. The arguments are the command's.
 
     `label` is a column's name, or the labels themselves, as in `fit(X, y)`. `test` may then be such a pair too.
+    `X` may be a list of texts, and `y` may hold a list of labels for each row, or a column of 0 and 1 for each label.
 
     Bad input raises InputError before any training; a job that fails raises JobError. What the command prints as
     a warning, such as a column left out, is a Python warning here.
@@ -100,7 +101,8 @@ def fit(
     from keirin.model.estimator import Model
     from keirin.sdk.labelling import labelled
 
-    data, label, test = labelled(data, label, test)
+    data, label, test, implied_task = labelled(data, label, test)
+    task = task or implied_task
     columns = {"label": label, "weight": weight, "group": group, "order_by": order_by}
     of_files = {"read_as": read_as, "image_size": image_size, "channels": channels}
     settings = {"metric": metric, "seed": seed, "ensemble": ensemble, "families": families, "start_from": start_from}

@@ -1,6 +1,7 @@
 """Makes one table with a label of what `fit` is given: a table and a column's name, or `X` and `y`."""
 
 from collections.abc import Sized
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from keirin.data.uploads import as_frame, is_path
@@ -10,19 +11,29 @@ if TYPE_CHECKING:
     from keirin.data.reading.frames import Frame
 
 
-def labelled(data: Any, label: Any, test: Any) -> tuple[Any, Any, Any]:
-    """The same three, with each table as a path or a Frame, and the label as a name."""
-    data = data if is_path(data) else as_frame(data)
+def labelled(data: Any, label: Any, test: Any) -> tuple[Any, Any, Any, str | None]:
+    """The same three, with each table as a path or a Frame and the label as a name, and the task if `y` tells it."""
+    data, task = _as_table(data), None
     if _is_values(label, data):
         if is_path(data):
             raise InputError.at("label", f"{data} is a path, so give the name of the label's column, not its values.")
         data = _with_label(data, label, "y")
-        label = data.names[-1]
+        label, task = data.names[-1], "multilabel" if data.columns[-1].was_nested else None
+    name = str(label) if label is not None else None if is_path(data) else next(reversed(data.names), None)
     if isinstance(test, tuple) and len(test) == 2:
-        if label is None and is_path(data):
+        if name is None:
             raise InputError.at("test", "Name the label's column, so that the test labels can be matched with it.")
-        test = _with_label(as_frame(test[0]), test[1], "The test's y", data.names[-1] if label is None else str(label))
-    return data, label, test if test is None or is_path(test) else as_frame(test)
+        test = _with_label(as_frame(_as_table(test[0])), test[1], "The test's y", name)
+    return _with_lists_in(data, name), label, None if test is None else _with_lists_in(_as_table(test), name), task
+
+
+def _as_table(data: Any) -> Any:
+    if is_path(data):
+        return data
+    from keirin.data.reading.frames import Frame, texts_of
+
+    texts = texts_of(data)
+    return Frame([texts], len(texts.values)).named([texts.name or "text"]) if texts else as_frame(data)
 
 
 def _is_values(label: Any, data: Any) -> bool:
@@ -32,7 +43,14 @@ def _is_values(label: Any, data: Any) -> bool:
 
 
 def _with_label(frame: "Frame", values: Any, source: str, name: str | None = None) -> "Frame":
-    from keirin.data.reading.frames import single_column
+    from keirin.data.reading.label_column import label_column
 
-    column = single_column(values, source, len(frame))
+    column = label_column(values, source, len(frame))
     return frame.with_column(column, name or column.name or "label")
+
+
+def _with_lists_in(data: Any, label: str | None) -> Any:
+    """Lists in the label's column need no warning."""
+    if is_path(data):
+        return data
+    return replace(data, columns=[replace(one, was_nested=False) if one.name == label else one for one in data.columns])

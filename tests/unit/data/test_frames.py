@@ -59,6 +59,7 @@ def test_special_arrays_and_rows_are_read_as_what_they_mean(data, expected, tmp_
     [
         ([5, 6, 5], "label"),
         ((5, 6, 5), "label"),
+        ([[5], [6], [5]], "label"),
         (np.array([[5], [6], [5]]), "label"),
         (pa.array([5, 6, 5]), "label"),
         (pa.chunked_array([[5], [6, 5]]), "label"),
@@ -69,13 +70,13 @@ def test_special_arrays_and_rows_are_read_as_what_they_mean(data, expected, tmp_
     ],
 )
 def test_labels_in_any_form_become_the_last_column(y, name):
-    frame, label, _ = labelled(X, y, None)
+    frame, label, *_ = labelled(X, y, None)
     assert (frame.names, label, list(frame.columns[-1].values)) == (["0", "1", name], name, [5, 6, 5])
 
 
 @pytest.mark.parametrize("name", [0, np.int64(0), ("a", "b")])
 def test_a_number_or_a_tuple_still_names_a_column(name):
-    frame, label, _ = labelled(pd.DataFrame({name: [1, 2], "x": [3, 4]}), name, None)
+    frame, label, *_ = labelled(pd.DataFrame({name: [1, 2], "x": [3, 4]}), name, None)
     assert (frame.names, label) == ([str(name), "x"], name)
 
 
@@ -84,7 +85,7 @@ def test_a_number_or_a_tuple_still_names_a_column(name):
     [
         (X, [1, 2], None, "y has 2 values, but there are 3 rows"),
         (X, X, None, "y must hold a single value for each row"),
-        (X, [[1], [2], [3]], None, "y must hold a single value for each row"),
+        (X, [[1.5, 2], [2, 1], [3, 1]], None, "y must hold a single value for each row"),
         (X, [1, 2, 3], (X, [1]), "The test's y has 1 values"),
         (X[0], [1, 2], None, r"a 2-D array, not ndarray of shape \(2,\)"),
         (pl.Series([1, 2]), [1, 2], None, r"not Series of shape \(2,\)"),

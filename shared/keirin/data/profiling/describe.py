@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from keirin.data.cells.label_lists import nested_warnings
 from keirin.data.cells.table import Table
 from keirin.data.cells.values import label_values, split_keys
 from keirin.data.cells.weights import row_weights
@@ -55,7 +56,8 @@ def describe(table: Table, options: DatasetOptions = DatasetOptions()) -> Profil
     outcome = read_label(table, label_name, options.task)
 
     columns = []
-    warnings = [*table.warnings, *outcome.warnings]
+    untrue = nested_warnings([label_name], table.source) if outcome.separator else []
+    warnings = [*(one for one in table.warnings if one not in untrue), *outcome.warnings]
     findings = {label_name: Finding(kind=outcome.kind, missing=outcome.unlabelled, keeps_zeros=outcome.keeps_zeros)}
     for name in table.names:
         if name == label_name:

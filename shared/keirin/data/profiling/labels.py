@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from keirin.data.cells.distinct_values import DistinctValues
+from keirin.data.cells.label_lists import labels_in
 from keirin.data.cells.missing_and_boolean import MISSING, MISSING_BOOLEAN, are_booleans, na_is_a_code
 from keirin.data.cells.table import Table
 from keirin.data.profile import ColumnKind
@@ -39,7 +40,7 @@ class Label:
 def read_label(table: Table, name: str, task: str | None) -> Label:
     distinct = DistinctValues.of(table, name).with_telling_zeros()
     subject = f"{table.source}: the label {quoted(name)}"
-    signs, warnings = signs_of_lists(distinct) if task is None else None, []
+    signs, warnings = signs_of_lists(distinct, separator_of(distinct)) if task is None else None, []
     if signs and signs.is_certain:
         remark = "lists several labels, so the task is multilabel. If each cell is one class, pass --task multiclass."
         warnings.append(f"{table.cite(name, signs.example)} {remark}")
@@ -54,7 +55,13 @@ def read_label(table: Table, name: str, task: str | None) -> Label:
         return replace(label, warnings=(*label.warnings, *warnings))
     if len(table) < FEWEST_ROWS:
         raise InputError(f"{table.source} has {len(table)} rows. Training needs at least {FEWEST_ROWS}.")
-    classes = count_labels(subject, distinct, separator := separator_of(distinct) or "|")
+    if not (separator := separator_of(distinct)) and (signs := signs_of_lists(distinct, " ")):
+        remark = "is read as labels with spaces between them. If a label has spaces in it, put | between labels."
+        warnings.append(f"{table.cite(name, signs.example)} {remark}")
+    separator = separator or (" " if signs else "|")
+    classes = count_labels(subject, distinct, separator)
+    if not any(len(labels_in(cell, separator)) > 1 for cell in distinct.spellings):
+        warnings.append(f"{subject} has at most one label in each row. To list several, put | between them.")
     return Label(
         task="multilabel", kind="categorical", classes=classes, unlabelled=0, warnings=(*warnings,), separator=separator
     )

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from keirin import limits
 from keirin.data.cells.distinct_values import DistinctValues
-from keirin.data.cells.label_lists import labels_in
+from keirin.data.cells.label_lists import LIST, SEPARATORS, labels_in
 from keirin.data.cells.numbers import matches
 from keirin.errors import InputError
 from keirin.targets import BRACKETS
 
-_SEPARATORS = "|;,"
+_LEAST_USE = 0.1  # of a separator, beside the commonest. A rarer one is part of a label
 _LEAST_SHARE = 0.02  # of the rows, that list several
 _MOST_CELLS = 5000  # that are looked at
 
@@ -21,9 +21,9 @@ class Signs(NamedTuple):
     is_certain: bool
 
 
-def signs_of_lists(distinct: DistinctValues) -> Signs | None:
+def signs_of_lists(distinct: DistinctValues, separator: str | None) -> Signs | None:
     """Labels turn up in any place of a list. The steps of a path, such as Books|Fiction, keep theirs."""
-    if not distinct.is_word.any() or not (separator := separator_of(distinct)):
+    if not distinct.is_word.any() or not separator:
         return None
     lists = [list(labels_in(cell, separator)) for cell in distinct.cells[:_MOST_CELLS].to_pylist()]
     several = [place for place, labels in enumerate(lists) if len(labels) > 1]
@@ -33,17 +33,19 @@ def signs_of_lists(distinct: DistinctValues) -> Signs | None:
         return None
     if n_roaming < max(2, n_labels / 10) or len(set(map(len, lists))) == 1:
         return None
-    is_certain = "," not in separator and n_roaming >= max(3, n_labels / 3) and len(lists) >= 1.5 * n_labels
+    is_plain = separator.strip() in (BRACKETS, "|", ";")  # the others are common in the names of classes
+    is_certain = is_plain and n_roaming >= max(3, n_labels / 3) and len(lists) >= 1.5 * n_labels
     return Signs(separator, int((distinct.rows == several[0]).argmax()), is_certain)
 
 
 def separator_of(distinct: DistinctValues) -> str | None:
     """With the space after it, if most cells have one."""
     filled = distinct.count(~matches(distinct.cells, "^$"))
-    if distinct.count(matches(distinct.cells, r"^\[.*\]$")) > filled / 2:
+    if distinct.count(matches(distinct.cells, f"(?s)^(?:{LIST})$")) > filled / 2:
         return BRACKETS
-    for mark in _SEPARATORS:
-        if n_rows := distinct.count(matches(distinct.cells, f"[{mark}]")):
+    uses = {mark: distinct.count(matches(distinct.cells, f"[{mark}]")) for mark in SEPARATORS}
+    for mark, n_rows in uses.items():
+        if n_rows > _LEAST_USE * max(uses.values()):
             return mark + " " * (distinct.count(matches(distinct.cells, f"[{mark}] ")) > n_rows / 2)
     return None
 
@@ -58,4 +60,6 @@ def count_labels(subject: str, distinct: DistinctValues, separator: str) -> dict
             raise InputError(f"{subject} lists more than {limits.LABELS:,} different labels. Leave out the rarest.")
     if len(spellings) < 2:
         raise InputError(f"{subject} lists fewer than two different labels, so the task cannot be multilabel.")
-    return dict(sorted((min(one, key=lambda name: (-one[name], name)), one.total()) for one in spellings.values()))
+    counts = {min(one, key=lambda name: (-one[name], name)): one.total() for one in spellings.values()}
+    width = max(map(len, counts)) if all(map(str.isdecimal, counts)) else 0  # so that 2 comes before 10
+    return {name: counts[name] for name in sorted(counts, key=lambda name: name.zfill(width))}

@@ -8,13 +8,14 @@ import pyarrow as pa
 import pyarrow.csv
 
 from keirin.data.cells.column_names import unique_names
+from keirin.data.cells.label_lists import nested_warnings
 from keirin.data.cells.table import Table
 from keirin.data.profile import Profile
 from keirin.data.reading.body import parse_strictly
 from keirin.data.reading.frames import frame_of
 from keirin.data.reading.in_memory import names_as_trained
 from keirin.data.reading.lines import Dialect
-from keirin.data.reading.objects import nested_warnings, text_column, typed_table
+from keirin.data.reading.objects import text_column, typed_table
 from keirin.data.reading.scratch import refuse_if_too_many_columns
 from keirin.errors import InputError, warn_of
 

@@ -76,7 +76,7 @@ def frame_of(data: Any) -> Frame | None:
     return Frame([_of_array(str(place), values) for place, values in enumerate(array.T)], len(array), has_names=False)
 
 
-def single_column(values: Any, source: str, n_rows: int) -> Column:
+def single_column(values: Any, source: str, n_rows: int, *, may_nest: bool = False) -> Column:
     """A series, a list, an array or a table of one column. Its name is empty unless it had one in words."""
     name = name if isinstance(name := getattr(values, "name", ""), str) else ""
     shape = tuple(getattr(values, "shape", ()))
@@ -94,11 +94,21 @@ def single_column(values: Any, source: str, n_rows: int) -> Column:
     else:
         is_array = hasattr(values, "__array__") and len(shape) == 1
         column = _of_array(name, np.asanyarray(values)) if is_array else _of_objects(name, list(values))
-    if column is None or column.was_nested:
+    if column is None or (column.was_nested and not may_nest):
         raise InputError(f"{source} must hold a single value for each row: give a list, a series or a 1-D array.")
     if len(column.values) != n_rows:
         raise InputError(f"{source} has {len(column.values):,} values, but there are {n_rows:,} rows.")
     return column
+
+
+def texts_of(data: Any) -> Column | None:
+    """None unless it is a list, a series or a 1-D array of strings, perhaps with gaps."""
+    if isinstance(data, list | tuple):
+        is_flat = bool(data) and not (is_row(data[0]) or isinstance(data[0], Mapping))
+    else:
+        is_flat = isinstance(data, pa.Array | pa.ChunkedArray) or (hasattr(data, "dtype") and len(data.shape) == 1)
+    column = single_column(data, "The data", len(data), may_nest=True) if is_flat else None
+    return column if column and not column.was_nested and any(isinstance(one, str) for one in column.values) else None
 
 
 def _frame(columns: list[Column], n_rows: int) -> Frame:

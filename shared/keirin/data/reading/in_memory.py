@@ -28,7 +28,8 @@ def table_from_records(records: Any, *, like: Profile) -> Table:
     trained = trained_marks(like, list(columns))
     cells, marks = {}, {}
     for name, given in columns.items():
-        values = given if name in trained or isinstance(given, np.ndarray) else unnested(given)
+        is_single = name in trained and not (like.target.is_multilabel and folded(name) == folded(like.label))
+        values = given if is_single or isinstance(given, np.ndarray) else unnested(given)
         cells[name], marks[name] = text_column(values, name=name, mark=trained.get(name, "."), source=SOURCE)
     return Table(
         source=SOURCE,

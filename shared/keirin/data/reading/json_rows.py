@@ -10,9 +10,10 @@ from typing import Any
 import pyarrow as pa
 
 from keirin.data.cells.column_names import unique_names
+from keirin.data.cells.label_lists import nested_warnings
 from keirin.data.cells.table import Table
 from keirin.data.profile import Profile
-from keirin.data.reading.objects import nested_text, nested_warnings, text_column, typed_table
+from keirin.data.reading.objects import nested_text, text_column, typed_table
 from keirin.data.reading.scratch import read_at, refuse_if_too_wide
 from keirin.data.reading.text import Text
 from keirin.errors import InputError, quoted

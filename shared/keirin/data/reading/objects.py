@@ -134,10 +134,6 @@ def nested_text(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, default=plain, skipkeys=True)
 
 
-def nested_warnings(names: list[str], source: str) -> list[str]:
-    return [f"{source}, column {quoted(name)} holds lists or objects. Each is read as text." for name in names[:10]]
-
-
 def typed_table(
     cells: Cells,
     record: dict[str, Any],

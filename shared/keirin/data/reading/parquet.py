@@ -10,9 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from keirin.data.cells.column_names import PADDING, unique_names
+from keirin.data.cells.label_lists import nested_warnings
 from keirin.data.cells.table import Table
 from keirin.data.profile import Profile
-from keirin.data.reading.objects import nested_text, nested_warnings, text_column, typed_table
+from keirin.data.reading.objects import nested_text, text_column, typed_table
 from keirin.data.reading.scratch import collect, refuse_if_too_many_columns
 from keirin.errors import InputError, quoted
 

@@ -12,6 +12,8 @@ from mlflow.types import ColSpec, Schema
 from mlflow.types.schema import AnyType
 from numpy.typing import NDArray
 
+from keirin.data.cells.media import files_of
+from keirin.data.reading import table_from_records
 from keirin.errors import InputError
 from keirin.model.bundle import Bundle
 from keirin.model.estimator import Model
@@ -23,7 +25,7 @@ _TYPES = {"b": "boolean", "i": "long", "f": "double"}  # by NumPy's kind
 
 class Pyfunc:
     def __init__(self, bundle: Bundle) -> None:
-        self._model, self._manifest = Model(bundle), bundle.manifest
+        self._model, self._manifest, self._profile = Model(bundle), bundle.manifest, bundle.profile()
         self._chances = [f"probability_{name}" for name in bundle.manifest.classes]
 
     def signature(self) -> ModelSignature:
@@ -32,6 +34,7 @@ class Pyfunc:
         any_cell = AnyType()  # type: ignore[no-untyped-call]
         inputs = [ColSpec(any_cell, column.name) for column in manifest.columns] or [ColSpec("binary", _FILE)]
         kind = _TYPES.get(self._model.classes_.dtype.kind, "string") if manifest.classes else "double"
+        kind = "string" if manifest.target.is_multilabel else kind
         outputs = [ColSpec(kind, "prediction"), *(ColSpec("double", name) for name in self._chances)]
         return ModelSignature(Schema([*inputs]), Schema([*outputs]))
 
@@ -44,7 +47,11 @@ class Pyfunc:
         if not self._chances:
             return pd.DataFrame({"prediction": predicted}, model_input.index)
         answers = pd.DataFrame(predicted, model_input.index, self._chances)
-        answers.insert(0, "prediction", self._model.classes_.take(choices(predicted, self._manifest.decision_weights)))
+        target, weights = self._manifest.target, self._manifest.decision_weights
+        if target.is_multilabel:
+            answers.insert(0, "prediction", target.columns(predicted, weights)[0])
+        else:
+            answers.insert(0, "prediction", self._model.classes_.take(choices(predicted, weights)))
         return answers
 
     def get_raw_model(self) -> Model:
@@ -53,6 +60,8 @@ class Pyfunc:
     def _predicted(self, rows: pd.DataFrame) -> NDArray[np.float64]:
         predict = self._model.predict_proba if self._chances else self._model.predict
         if self._manifest.kind == "table":
+            for name in self._profile.media_columns:  # this may be a server, so a cell must hold its file, not name one
+                files_of(table_from_records(rows, like=self._profile), name)
             return predict(rows)
         with tempfile.TemporaryDirectory() as folder:
             paths = [Path(folder, f"row {number}") for number in range(1, len(rows) + 1)]
