@@ -97,26 +97,28 @@ class Bundle:
 
 
 def manifest_of_zip(file: IO[bytes], source: str) -> Manifest:
-    """After the checks of `Bundle.unzip`, with no more than a block of any other file in memory."""
-    with _unzipping(file, source) as open_file:
+    """Of an upload. It makes the checks of `Bundle.unzip`, with no more than a block of any other file in memory."""
+    with _unzipping(file, source, is_upload=True) as open_file:
         return _checked(open_file, source, keeps_files=False)[0]
 
 
 @contextmanager
-def _unzipping(file: IO[bytes], source: str) -> Iterator[Callable[[str], IO[bytes]]]:
+def _unzipping(file: IO[bytes], source: str, *, is_upload: bool = False) -> Iterator[Callable[[str], IO[bytes]]]:
     n_bytes = file.seek(0, io.SEEK_END)
-    most = min(max(_TIGHTEST_PACKING * n_bytes, _ALWAYS_UNPACKED), limits.MODEL_BYTES)
     not_a_model = InputError(f"{source}: not a model. Give a model's folder, or a whole zip of it.")
     try:
         archive = zips.opened(file, source, Allowance(n_bytes))
     except InputError:
         raise not_a_model from None
-    if sum(entry.file_size for entry in archive.infolist()) > most:
-        advice = " Zip it without compression." if most < limits.MODEL_BYTES else ""
-        raise InputError(f"{source}: a model's zip of this size may unpack to at most {most >> 20:,} MiB.{advice}")
-    if any(entry.compress_type not in zips.METHODS for entry in archive.infolist()):
-        raise InputError(f"{source} is packed by a method other than deflate. Unpack it, or zip it again.")
     entries = {entry.filename: entry for entry in archive.infolist()}
+    if (n_unpacked := sum(entry.file_size for entry in entries.values())) > limits.MODEL_BYTES:
+        raise InputError(f"{source}: a model may unpack to at most {limits.MODEL_BYTES >> 30} GiB.")
+    if is_upload and n_unpacked > (most := max(_TIGHTEST_PACKING * n_bytes, _ALWAYS_UNPACKED)):
+        problem = f"a model's zip of this size may unpack to at most {most >> 20:,} MiB"
+        raise InputError(f"{source}: {problem}. Zip it without compression.")
+    if is_upload and any(entry.compress_type not in zips.METHODS for entry in entries.values()):
+        # zipfile sets no bound on what one block of bzip2 or LZMA unpacks to.
+        raise InputError(f"{source} is packed by a method other than deflate. Unpack it, or zip it again.")
     folder = _folder_in_zip(list(entries), source)
     try:
         yield lambda name: archive.open(entries[folder + name])
