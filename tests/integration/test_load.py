@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from sqlalchemy import delete, select
 from werkzeug.exceptions import RequestEntityTooLarge
 
-from keirin import limits
+from keirin import limits, load
 from keirin.data.reading import read_table, write_frame
 from keirin.errors import InputError
 from keirin.model.predictor import Predictor
@@ -27,6 +27,7 @@ from keirin.spec.points import every_point
 from keirin.spec.space import SearchSpace
 from keirin.store.tables import PredictionRow
 from keirin_api import job_submission, parsing
+from tests.support import pictures
 from tests.support.commands import invoke
 from tests.support.inline import Inline
 from tests.support.samples import frame, search_spec, small_spec, trees_spec
@@ -139,6 +140,13 @@ def test_a_models_zip_may_be_packed_but_not_padded(served):
 
     assert imported(0).json["status"] == "ready"
     assert "model.zip: a model's zip of this size may unpack to at most 256 MiB" in imported(2**30).json["detail"]
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
+def test_a_zip_that_is_refused_as_an_upload_still_opens_locally(served, tmp_path, method):
+    path = pictures.write_zip(tmp_path / "model.zip", served.bundle(served.job).all_files(), method)
+    assert "other than deflate" in served.post_files(path, to="/v1/models").json["detail"]
+    assert load(path).manifest == served.model(served.job).manifest
 
 
 def test_a_label_stays_text_in_a_predictions_file(served, tmp_path):
