@@ -123,13 +123,13 @@ def _read(catalogue: Catalogue, tables: dict[str, int], part: str, like: Profile
     holder = printable(catalogue.containers[0].name)
     if len(chosen) != 1:
         raise InputError(f"{holder} holds several tables: {_listed(tables)}. Keep one, or name one {part}.csv.")
-    with tempfile.NamedTemporaryFile() as copy:
+    with tempfile.TemporaryDirectory() as folder:
         try:
-            copy.writelines(blocks(catalogue, tables[chosen[0]], lambda: None))
+            with (copy := Path(folder, "table")).open("wb") as file:
+                file.writelines(blocks(catalogue, tables[chosen[0]], lambda: None))
         except UnreadableError as error:
             raise InputError(f"{holder}: {names.shown(chosen[0])} {error}.") from None
-        copy.flush()
-        table = read_table(Path(copy.name), source=chosen[0], like=like, encoding=encoding)
+        table = read_table(copy, source=chosen[0], like=like, encoding=encoding)
     if others := [path for path in tables if path != chosen[0]]:
         unread = f"{holder}: only {names.shown(chosen[0])} is read, and not {_listed(others)}."
         table = replace(table, warnings=(unread, *table.warnings))
