@@ -1,5 +1,7 @@
 """A few dicts are read without Arrow, and must come out as they do among many."""
 
+from enum import Enum
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -84,3 +86,10 @@ def test_plain_cells_of_a_few_dicts_stay_out_of_arrow():
     assert isinstance(table.cells, ListedCells)
     assert (cells["size"], cells["colour"], cells["paid"]) == ([1, 2], [None, "3"], [1, 0])
     assert table.take(np.array([1])).text("size") == ["2"]
+
+
+def test_a_member_of_an_enum_of_strings_is_its_value_among_few_rows_as_among_many():
+    profile, _, rows = trained({})
+    row = rows[1] | {"colour": Enum("Colour", {"WARM": "red"}, type=str).WARM}  # as pydantic's model_dump leaves it
+    for n_rows in (1, FEW + 1):
+        assert table_from_records([row] * n_rows, like=profile).text("colour") == ["red"] * n_rows

@@ -96,7 +96,7 @@ def listed_table(records: Any, like: Profile, source: str) -> Table | None:
         for row in records:
             if type(row) is not dict or len(row) != len(names):
                 return None
-            rows.append([value.strip(PADDING) if type(value := row[name]) is str else _text(value) for name in names])
+            rows.append([one.strip(PADDING) if isinstance(one := row[name], str) else _text(one) for name in names])
         written = "".join(map("".join, rows)).encode()
     except (KeyError, ValueError):
         return None
