@@ -4,6 +4,7 @@ That thread and Flask take several times as long as a quick model does. Whatever
 on too, so Flask words every error.
 """
 
+import asyncio
 import hmac
 import time
 from collections.abc import Callable, Iterable
@@ -13,12 +14,14 @@ import msgspec
 from a2wsgi import WSGIMiddleware
 from flask import Flask
 
+from keirin import limits
 from keirin.data.cells.categories import FEW
 from keirin.model.question import Question
 from keirin_api.model_server.inference import JSON_LENGTH, VERSION, Inference
 from keirin_api.model_server.served_model import ServedModel, as_json
 
 _N_THREADS = 32
+_N_PROBE_THREADS = 2
 _MOST_BYTES = 1 << 15
 _JSON_LENGTH = JSON_LENGTH.lower().encode()
 _PLAIN = Question()
@@ -39,6 +42,7 @@ class Front:
             return app(environ | {"wsgi.input_terminated": True}, start_response)  # or a chunked body counts as empty
 
         self._model, self._flask = model, WSGIMiddleware(with_end_of_input, workers=_N_THREADS)
+        self._probes = WSGIMiddleware(with_end_of_input, workers=_N_PROBE_THREADS)  # they wait behind no prediction
         self._bearer = f"Bearer {token}".encode() if token else None
         self._decode = msgspec.json.Decoder(_FewRows).decode
         self._on_the_spot: dict[str, Callable[[bytes, Headers], Reply | None]] = {}
@@ -53,7 +57,10 @@ class Front:
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         path, started = scope["path"], time.perf_counter()
         if path != "/predict" and not (path.startswith("/v2/") and path.endswith("/infer")):
-            await self._flask(scope, receive, send)
+            if scope["method"] == "POST":
+                await self._hand_on(scope, [], receive, send)
+            else:
+                await self._probes(scope, receive, send)
             return
         received: list[Any] = []
         reply, headers = None, dict(scope["headers"])
@@ -106,7 +113,8 @@ class Front:
         status = 500
 
         async def receive_again() -> Any:
-            return received.pop(0) if received else await receive()
+            async with asyncio.timeout(limits.IDLE_SECONDS):  # or a client that stalls keeps its thread for ever
+                return received.pop(0) if received else await receive()
 
         async def note_and_send(message: Any) -> None:
             nonlocal status

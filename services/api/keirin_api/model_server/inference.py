@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import math
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -53,8 +54,12 @@ class Inference:
             self._sent, self._binary = msgspec.convert(parse_json(body[:length]), _Request), memoryview(body)[length:]
         except msgspec.ValidationError as error:
             raise InputError(f"The body is not an inference request: {printable(str(error))}.") from None
+        except UnicodeError:
+            raise InputError("The body is not an inference request: a key or a name is not valid Unicode.") from None
         if not self._sent.inputs:
             raise InputError("inputs: There is none. Send one for each column.")
+        if (n_columns := sum(math.prod(one.shape[1:]) for one in self._sent.inputs)) > limits.COLUMNS:
+            raise InputError(f"inputs: {n_columns:,} columns were sent, and a table may have {limits.COLUMNS:,}.")
         self.n_rows, self.question = self._sent.inputs[0].shape[0], question_of(self._sent.parameters or {})
 
     def answer(self, model: ServedModel) -> tuple[bytes, dict[str, str]]:

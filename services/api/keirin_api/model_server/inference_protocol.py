@@ -16,7 +16,7 @@ from keirin_api import problems
 from keirin_api.model_server.inference import JSON_LENGTH, VERSION, Inference, outputs_of
 from keirin_api.model_server.served_model import ServedModel, current_model
 from keirin_api.model_server.tensors import BYTES, NUMBERS, Tensor
-from keirin_api.parsing import Blueprint
+from keirin_api.parsing import MULTIPART, Blueprint
 
 _OBJECT = {"type": "object"}
 _ERROR = {"type": "object", "properties": {"error": {"type": "string"}}}
@@ -73,6 +73,8 @@ def infer(name: str, version: str = VERSION) -> Response:
     model = _model(name, version)
     if request.content_encoding not in (None, "identity"):
         raise UnsupportedMediaType("The body is compressed. Send it as it is.")
+    if request.mimetype == MULTIPART:  # it may be as large as an upload, and would be read into memory
+        raise UnsupportedMediaType("This route takes no form. Send a file to /predict.")
     content, headers = Inference(request.get_data(), request.headers.get(JSON_LENGTH)).answer(model)
     return Response(content, headers=headers)
 
