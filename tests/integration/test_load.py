@@ -118,6 +118,13 @@ def test_a_body_of_countless_empty_rows_is_refused_before_it_is_parsed(served, m
         assert response.status_code == 413 and b"more than 2,000,000" in response.data
 
 
+def test_a_body_that_is_read_as_json_has_the_limit_of_json_whatever_its_type(api, monkeypatch):
+    monkeypatch.setattr(limits, "JSON_BYTES", 1000)
+    for content_type in ("application/json", parsing.MULTIPART):
+        assert api.http.post("/v1/jobs", data=b" " * 1001, content_type=content_type).status_code == 413
+        assert api.http.post("/v1/jobs", data=b" " * 1000, content_type=content_type).status_code == 422
+
+
 @given(st.lists(st.lists(st.text('[{"\\x', max_size=6), max_size=3), min_size=1), st.integers(1, 9))
 def test_brackets_count_only_outside_strings_wherever_a_block_ends(document, block_bytes):
     body, n_lists = json.dumps(document).encode(), 1 + len(document)

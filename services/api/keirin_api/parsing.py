@@ -69,6 +69,8 @@ def json_body() -> bytes:
             for block in blocks:
                 count.add(block)
                 kept.write(block)
+                if kept.tell() > limits.JSON_BYTES:  # one that calls itself a form has been let in as an upload
+                    raise RequestEntityTooLarge(f"This takes JSON, of at most {limits.JSON_BYTES >> 20} MiB.")
         except RequestEntityTooLarge:
             deque(blocks, maxlen=0)  # most clients read no answer before they have sent all
             raise
