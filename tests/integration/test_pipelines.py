@@ -7,7 +7,7 @@ from keirin.runtime import broker
 from keirin.sdk.reports import read_report
 from keirin_worker.runtime import sweeper
 from tests.support import samples
-from tests.support.samples import search_spec, small_spec
+from tests.support.samples import search_spec, small_spec, trees_spec
 
 STAGES = [
     search_spec("random", count=4),
@@ -86,6 +86,24 @@ def test_a_parent_is_paused_for_as_long_as_nothing_in_it_may_train(stack):
     status_after("resume", parent)
     stack.run()
     assert stack.get(path)["status"] == "succeeded"
+
+
+def test_a_parent_ends_when_its_last_part_is_paused_and_then_cancelled(api):
+    path = api.submit({"stages": STAGES[:1]})
+    (stage,) = api.get(path)["children"]
+    for action in ("pause", "cancel"):
+        api.http.post(f"/v1/jobs/{stage}/{action}")
+    api.run()
+    assert api.get(path)["error"] == "Stage 1 was cancelled."
+
+
+def test_a_parent_goes_on_when_a_paused_stage_ends_its_packing(api):
+    path = api.submit({"stages": [trees_spec(), trees_spec()], "refit": False})
+    packing = api.take(broker.FINALIZE_JOB)
+    api.http.post(f"/v1/jobs/{api.get(path)['children'][0]}/pause")
+    api.deliver(broker.FINALIZE_JOB, packing)
+    api.run()
+    assert api.get(path)["status"] == "succeeded"
 
 
 def test_a_stage_that_fails_fails_the_whole_and_a_bad_one_is_refused_by_its_place(api):

@@ -84,8 +84,8 @@ def follow_pauses(tx: Transaction, parent: JobRow) -> None:
     """A parent is paused for as long as none of its children may train. Of stages, only the earliest may."""
     tx.flush()  # locking reads each child anew
     children = unfinished_children(tx, parent)[: 1 if has_stages(parent) else None]
-    is_paused = all(child.status == JobStatus.PAUSED for child in children)
-    if children and is_paused != (parent.status == JobStatus.PAUSED):
+    is_paused = bool(children) and all(child.status == JobStatus.PAUSED for child in children)
+    if is_paused != (parent.status == JobStatus.PAUSED):
         set_status(tx, parent, JobStatus.PAUSED if is_paused else JobStatus.RUNNING)
         dispatch.enqueue_schedule(tx, parent, again=True)
 

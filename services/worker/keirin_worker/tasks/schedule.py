@@ -21,6 +21,8 @@ def schedule_job(slot: Slot, job_id: str) -> None:
     # One short transaction under the job's lock, so it needs no lease: a crash leaves it pending.
     with slot.store.write() as tx:
         job = jobs.lock(tx, job_id)
+        if job and job.children and job.status == JobStatus.PAUSED:  # a paused child may still end its packing
+            jobs.follow_pauses(tx, job)
         if job is None or job.status in (*ENDED_JOB, JobStatus.PAUSED):
             return
         if job.schedule_owed_at is None:  # a duplicate
