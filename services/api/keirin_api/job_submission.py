@@ -43,6 +43,8 @@ def submit(
     after: JobRow | None = None,
     seconds_before: float = 0.0,
 ) -> JobRow:
+    if parent is None:
+        quotas.check_jobs(tx)  # its lock comes first, since the children go on to lock other datasets and models
     dataset, start, spec = _usable_dataset(tx, spec), _start_model(tx, spec), _with_reports(tx, spec)
     spec = replace(spec, start_from=start.id) if start else spec  # an alias may move
     has_children = bool(spec.stages or spec.labels or spec.datasets)
@@ -62,12 +64,11 @@ def submit(
 
 
 def submit_code(tx: Transaction, spec: JobSpec, code: CodeRow, seconds_before: float) -> JobRow:
+    quotas.check_jobs(tx)
     return _queued(tx, spec, None, code=code.content, seconds_before=seconds_before, time_limit=spec.time)
 
 
 def _queued(tx: Transaction, spec: JobSpec, parent: JobRow | None, **columns: Any) -> JobRow:
-    if parent is None:
-        quotas.check_jobs(tx)
     job = JobRow(
         id=new_id("job"),
         owner=current_owner(),
