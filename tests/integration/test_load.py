@@ -1,6 +1,7 @@
 """Bulk predictions, limits on what one request may cost, and quotas."""
 
 import csv
+import gc
 import io
 import json
 import zipfile
@@ -239,3 +240,11 @@ def test_the_quota_of_disk_counts_all_of_an_owners_blobs_and_nobody_elses(stack)
     assert ada.post("/v1/jobs", json={"dataset": job["dataset"]}).status_code == 403
     assert ada.delete(f"/v1/models/{job['model']}").status_code == 204
     assert ada.post("/v1/jobs", json={"dataset": job["dataset"]}).status_code == 202
+
+
+def test_a_download_counts_against_its_owner_until_it_has_been_read(served):
+    requests = served.app.extensions["admission"].requests
+    gc.collect()  # of the responses that other tests left open
+    with served.http.get(f"/v1/models/{served.job['model']}/download"):
+        assert requests.taken_by("ada") == 1
+    assert requests.taken_by("ada") == 0

@@ -5,17 +5,19 @@ refused. So an owner who sends too much at once, or stalls, holds up nobody but 
 """
 
 import threading
+import weakref
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 
-from flask import Flask, current_app, g, request
+from flask import Flask, Response, current_app, g, request
 from werkzeug.exceptions import TooManyRequests
+from werkzeug.wsgi import ClosingIterator
 
 from keirin import limits
 from keirin_api.parsing import LARGE_JSON_BYTES, MULTIPART
 
 _LANES = {"uploads": 16, "large JSON": 2, "others": 32}
+_PLACE, _LANE = "keirin.place", "keirin.lane"  # in a request's environ
 
 
 class Places:
@@ -44,17 +46,11 @@ class Places:
 class _Admission:
     def __init__(self) -> None:
         self.streams = Places("event streams", limits.EVENT_STREAMS, limits.ALL_EVENT_STREAMS)
-        self._requests = Places("requests", limits.REQUESTS, limits.ALL_REQUESTS)
+        self.requests = Places("requests", limits.REQUESTS, limits.ALL_REQUESTS)
         self._lanes: dict[tuple[str, str], threading.Semaphore] = {}
 
-    @contextmanager
-    def admitted(self, owner: str, lane: str) -> Iterator[None]:
-        self._requests.take(owner)
-        try:
-            with self._lanes.setdefault((owner, lane), threading.Semaphore(_LANES[lane])):
-                yield
-        finally:
-            self._requests.give_back(owner)
+    def lane(self, owner: str, name: str) -> threading.Semaphore:
+        return self._lanes.setdefault((owner, name), threading.Semaphore(_LANES[name]))
 
 
 def install(app: Flask) -> None:
@@ -64,11 +60,24 @@ def install(app: Flask) -> None:
     @app.before_request
     def admit() -> None:
         if "owner" in g:
-            request.environ.setdefault(__name__, ExitStack()).enter_context(admission.admitted(g.owner, _lane()))
+            place, lane = request.environ[_PLACE], request.environ[_LANE] = ExitStack(), ExitStack()
+            admission.requests.take(g.owner)
+            place.callback(admission.requests.give_back, g.owner)
+            lane.enter_context(admission.lane(g.owner, _lane()))
+
+    @app.after_request
+    def count_until_sent(response: Response) -> Response:
+        """A download holds its thread for as long as its client takes to read it."""
+        if response.is_streamed and _PLACE in request.environ:
+            give_back = request.environ.pop(_PLACE).close
+            response.response = ClosingIterator(response.response, give_back)  # type: ignore[arg-type]
+            weakref.finalize(response.response, give_back)  # in case nobody closes it
+        return response
 
     @app.teardown_request
     def leave(_: BaseException | None) -> None:
-        request.environ.pop(__name__, ExitStack()).close()
+        for key in (_LANE, _PLACE):
+            request.environ.pop(key, ExitStack()).close()
 
 
 def _lane() -> str:
