@@ -77,7 +77,7 @@ def _openmp(_: Settings) -> Iterator[str]:
     imports.lightgbm_alone()
     with imports.needing_openmp():
         import lightgbm  # noqa: F401
-    yield f"LightGBM {version} loads it" + (". On macOS, trees keep to one thread." if system.IS_MAC else "")
+    yield f"LightGBM {version} loads it" + (". On macOS, it keeps to one thread." if system.IS_MAC else "")
 
 
 def _extras(_: Settings) -> Iterator[str]:

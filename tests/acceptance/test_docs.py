@@ -134,9 +134,10 @@ def test_the_curl_walk_through_uploads_races_predicts_and_downloads(server, clon
     assert events[-1] == ("job.status", {"status": "succeeded", "error": None})
     assert sum(kind == "definition.epoch" for kind, _ in events) == job["epochs_trained"] > 10
     documented = rows(sections("docs/api.md")["Events"])
-    assert {kind: set(data) for kind, data in events} == {
-        kind: spans(data) for kind, (data,) in documented.items() if kind not in ("job.warning", "definition.output")
-    }
+    seen = {kind: {key for other, data in events if other == kind for key in data} for kind, _ in events}
+    assert seen.pop("job.winner") <= job["winner"].keys()
+    unlisted = ("job.warning", "job.winner", "definition.output")
+    assert seen == {kind: spans(data) for kind, (data,) in documented.items() if kind not in unlisted}
 
     (of_row,) = read_json(clone / "prediction.json")["predictions"]
     of_file, offline = read_json(clone / "predictions.json")["predictions"], read_csv(clone / "predictions.csv")

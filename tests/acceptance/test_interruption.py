@@ -92,7 +92,7 @@ def test_up_restarts_with_its_jobs_and_tokens(race, stall_flag, folder, home, mo
     with up(home, workers=1) as second:
         assert second.client.wait(job)["winner"] == race.job["winner"]
         keirin("download", job["id"], env=first.env | {"KEIRIN_URL": second.url})
-    assert model_in(folder) == race.model
+    assert model_in(folder) == {name: content for name, content in race.model.items() if name != "validation.csv"}
 
 
 def test_on_a_server_ctrl_c_pauses_the_job_and_only_a_cancel_or_fresh_makes_another(server, endless_spec):

@@ -15,7 +15,7 @@ def test_the_demo_reaches_a_test_auc_of_0_91_on_adult(folder):
     (folder / "examples").symlink_to(samples.ROOT / "examples")
     done = keirin(*shlex.split(command))
     assert "--workers 2" in command and "48,842 rows" in done.stderr
-    assert float(re.search(r"^Test auc: ([\d.]+) ", done.stdout, re.M)[1]) >= 0.91
+    assert float(re.search(r"^Test auc: ([\d.]+), ", done.stdout, re.M)[1]) >= 0.91
 
 
 def test_letter_reaches_a_test_accuracy_of_0_96(server, folder):
@@ -31,7 +31,7 @@ def test_california_trains_as_a_regression(server, folder):
     (folder / "short.json").write_text(json.dumps({"race": {"max_epochs": 3}}))
     done = invoke("fit", data, "--label", "median_house_value", "--spec", "short.json", env=server.env)
     assert "Task: regression." in done.stderr
-    scores = re.search(r"^Test rmse: ([\d,.]+) \(baseline, always the mean: ([\d,.]+)\)", done.stdout, re.M)
+    scores = re.search(r"^Test rmse: ([\d,.]+), .* \(baseline, always the mean: ([\d,.]+)\)", done.stdout, re.M)
     rmse, baseline = (float(score.replace(",", "")) for score in scores.groups())
     assert rmse < baseline / 2
     assert re.search(r"^  r2 .* 0\.0000$", done.stdout, re.M)

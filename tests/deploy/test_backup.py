@@ -47,6 +47,6 @@ def test_a_restored_store_has_its_models_and_finishes_its_race_with_the_same_bit
     for path in backup.iterdir():
         os.utime(path, (0, 0))
     garbage.collect_orphans(restored.store)
-    assert len(restored.blobs()) == len(live.blobs()) + 2  # the model deleted after the dump, and its insights
+    assert len(restored.blobs()) == len(live.blobs()) + 3  # a deleted model, its insights and its validation.csv
     for stack in (live, restored):
         stack.store.close()

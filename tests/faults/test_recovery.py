@@ -94,7 +94,9 @@ def test_a_chunk_that_kills_three_workers_fails_only_its_definition(cluster, sta
     doomed, _ = definitions.pop("doomed"), expected.pop("doomed")
     assert doomed["status"] == "failed"
     assert doomed["reason"] == "the worker's process died, perhaps out of memory (3 times)"
-    assert (definitions, outcome["model"]) == (expected, undisturbed["model"])
+    assert (definitions, outcome["winner"]) == (expected, undisturbed["winner"])
+    changed = {name for name, digest in outcome["model"].items() if digest != undisturbed["model"][name]}
+    assert changed == {"leaderboard.json", "manifest.json"}  # one tells of the failure, and the other has its hash
     assert not outcome["reproducible"]
 
 
@@ -161,7 +163,7 @@ def test_orphan_blobs_are_collected_once_they_are_old(cluster, sole_chunk, undis
 @pytest.mark.parametrize("lost", ["control", "control-second"])
 def test_either_of_two_control_workers_can_be_lost_for_good(cluster, start_race, undisturbed, lost):
     cluster.add_worker("control-second", CONTROL_QUEUES)
-    until(lambda: len(cluster.services["control-second"].children()) == 3)
+    until(lambda: len(cluster.services["control-second"].children()) == 4)  # `predict` brings `bulk`
     race = start_race()
     race.run_to(14)
     cluster.remove(lost)

@@ -108,7 +108,7 @@ function fieldsOf({ kind, task, classes, preview }, values, { meaning, wasOpen }
           field("Positive class", menu(positives, values.positive, { name: "positive" }), "The one that you look for"),
         kind === "table" && tick("refit", "Refit", "Once it is scored, train it again on all rows", true),
         tick("debug", "Debug", "Record each batch's loss and each layer's weights, and watch for NaN"),
-        field("Families", input("families", "All that suit"), "The kinds of model to race, such as trees, mlp"),
+        field("Families", input("families", "All that suit"), "The kinds of model to race, by the names in the manual"),
         field("Stop at", number("stop_at", "Never", { step: "any" }), "The first to reach this validation score wins"),
         field("Seed", number("seed", "0", { min: 0 }), "The same seed gives the same winner"),
         field("Tags", input("tags", "None"), "Words to find the job by, with commas between"),
