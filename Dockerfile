@@ -1,6 +1,9 @@
 # Four images, chosen with --target: api (which also runs Flower), serve, worker and worker-cuda.
 
-FROM python:3.11-slim AS base
+# Any Debian will do whose `python` and `pip` are of Python 3.11 or later.
+ARG BASE=python:3.11-slim
+
+FROM ${BASE} AS base
 ENV PIP_NO_CACHE_DIR=1 PIP_ROOT_USER_ACTION=ignore
 ENV KEIRIN_HOME=/var/lib/keirin/home
 # A new volume takes its owner from the folder that it is mounted on.
@@ -22,8 +25,8 @@ USER 10001:10001
 CMD ["keirin", "api", "--host", "0.0.0.0"]
 
 FROM base AS with-openmp
-# LightGBM needs the first, and Arrow the second for Parquet files in a time zone such as US/Eastern.
-RUN apt-get update && apt-get install -y --no-install-recommends libgomp1 tzdata-legacy && rm -rf /var/lib/apt/lists
+# LightGBM needs the first, and Arrow the second, with tzdata-legacy where that exists, for a zone such as US/Eastern.
+RUN apt-get update && apt-get install -y --no-install-recommends libgomp1 '?name(^tzdata)' && rm -rf /var/lib/apt/lists
 
 FROM with-openmp AS serve
 COPY pyproject.toml .

@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 PYTEST = $(BIN)/pytest --dist loadgroup --no-loadscope-reorder
 BENCH = $(BIN)/python -m benchmarks.speed $(if $(TABLES),--tables "$(TABLES)") $(if $(PEERS),--peers "$(PEERS)")
 
-.PHONY: setup compiled demo test test-slow test-all lint bench bench-short
+.PHONY: setup compiled demo test test-slow test-all test-containers lint bench bench-short
 
 setup: $(VENV)/installed
 
@@ -39,6 +39,10 @@ test-slow: compiled
 	$(PYTEST) -m slow --numprocesses 4
 
 test-all: test test-slow
+
+# As root. docs/operations.md says what it needs.
+test-containers: setup
+	$(BIN)/pytest tests/containers
 
 lint: setup
 	$(BIN)/ruff check .

@@ -21,7 +21,9 @@ os.environ |= {"KEIRIN_TEXT_BACKBONES": "none", "KEIRIN_AUDIO_BACKBONES": "none"
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # before any test imports ONNX Runtime
 os.environ["OMP_WAIT_POLICY"] = "passive"  # an idle thread would spin on a core that another test needs
 
-SLOW_FILES = ("acceptance/*", "deploy/*", "faults/*", "page/*", "release/*_stack.py")
+collect_ignore = ["containers"]  # `make test-containers` names that folder
+
+SLOW_FILES = ("acceptance/*", "containers/*", "deploy/*", "faults/*", "page/*", "release/*_stack.py")
 SERVER_FIXTURES = {"redis_url", "postgres", "s3_server"}
 FIRST = ("cluster", "server", "page", "faults", "deploy", "release", "acceptance")
 

@@ -59,7 +59,7 @@ def instructions(stage, verb):
     """The arguments of a Dockerfile stage's instructions of one kind, after those of the stage that it starts from."""
     text = (ROOT / "Dockerfile").read_text().replace("\\\n", "")
     parent, body = re.search(rf"^FROM (\S+) AS {stage}\n(.*?)(?=^FROM |\Z)", text, re.MULTILINE | re.DOTALL).groups()
-    inherited = [] if ":" in parent else instructions(parent, verb)
+    inherited = [] if parent == "${BASE}" else instructions(parent, verb)
     return inherited + re.findall(rf"^{verb} (.*)$", body, re.MULTILINE)
 
 
