@@ -17,7 +17,7 @@ from tests.support.waiting import until
 
 pytestmark = pytest.mark.timeout(3600)
 
-TARGETS = ("api", "serve", "worker")
+TARGETS = ("api", "serve", "worker", "worker-cuda")
 TOKEN = "a-token-for-this-test-alone"
 
 
@@ -42,10 +42,16 @@ def await_ready(process, url):
     until(is_ready)
 
 
-def test_only_the_worker_has_torch(images):
+def test_only_the_workers_have_torch(images):
     script = "from importlib.util import find_spec; print(bool(find_spec('torch')))"
     found = [images.buildah.output(images.containers[target], "python", "-c", script) for target in TARGETS]
-    assert found == ["False", "False", "True"]
+    assert found == ["False", "False", "True", "True"]
+
+
+def test_the_cuda_image_loads_what_trains_and_looks_where_a_cluster_mounts_the_driver(images):
+    script = "import os, lightgbm, torch, keirin_worker.tasks.train; print(os.getuid(), os.environ['PATH'])"
+    uid, path = images.buildah.output(images.containers["worker-cuda"], "python", "-c", script).split()
+    assert uid == "10001" and "/usr/local/nvidia/bin" in path.split(":")
 
 
 def test_a_race_runs_through_them_as_their_own_user_and_its_model_is_served(images, postgres, redis_url, s3, tmp_path):
@@ -65,7 +71,7 @@ def test_a_race_runs_through_them_as_their_own_user_and_its_model_is_served(imag
         assert mixed["winner"]["test"]["auc"] > 0.8 and s3.keys(stores["BLOB_URL"])
         trees = client.wait(client.submit(dataset, samples.trees_spec()))
         expected, model = client.predict(trees, rows), client.download(trees, tmp_path / "model")
-        ours = [one for process in (api, worker) for one in descendants(process) if "buildah" not in one.exe()]
+        ours = [one for process in (api, worker) for one in descendants(process) if "/bin/python" in one.exe()]
         assert {one.uids().real for one in ours} == {10001}
 
     model.chmod(0o755)
