@@ -12,7 +12,7 @@ import keirin
 from keirin import limits
 from keirin.settings import Settings
 from keirin_api import problems
-from keirin_api.parsing import scratch_folder
+from keirin_api.parsing import MULTIPART, Blueprint, scratch_folder
 
 
 class HealthSchema(Schema):
@@ -24,7 +24,7 @@ class _Request(Request):
 
     @property  # type: ignore[misc]
     def max_content_length(self) -> int:  # type: ignore[override]
-        return limits.UPLOAD_BYTES if self.mimetype == "multipart/form-data" else limits.JSON_BYTES
+        return limits.UPLOAD_BYTES if self.mimetype == MULTIPART else limits.JSON_BYTES
 
     def _get_file_stream(self, *_: Any, **__: Any) -> IO[bytes]:
         self._n_files += 1
@@ -36,6 +36,15 @@ class _Request(Request):
 class _Api(Api):  # type: ignore[misc]
     ERROR_SCHEMA = problems.ProblemSchema
     DEFAULT_ERROR_RESPONSE_CONTENT_TYPE = problems.MEDIA_TYPE
+
+
+def add_liveness_probe(blueprint: Blueprint) -> None:
+    @blueprint.get("/healthz")
+    @blueprint.doc(security=[])
+    @blueprint.response(200, HealthSchema)
+    def health() -> dict[str, str]:
+        """The process answers."""
+        return {"status": "ok"}
 
 
 def base_app(settings: Settings, *, title: str) -> tuple[Flask, Api]:

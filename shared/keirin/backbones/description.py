@@ -26,10 +26,13 @@ class _Config(StrictSchema):
     hidden_act = choice(_ACTIVATIONS)
 
 
-class _Transformer(_Config):
+class _Layers(StrictSchema):
     hidden_size = whole(1, _WIDEST)
     num_hidden_layers = whole(1, _DEEPEST)
     num_attention_heads = whole(1, 64)
+
+
+class _Transformer(_Layers, _Config):
     image_size = whole(8, 1024)
     patch_size = whole(8, 64)  # smaller ones make more tokens than attention can afford
     layer_norm_eps = number(above=0)
@@ -67,12 +70,9 @@ class _ScaledConvnext(_Convnext):
     layer_scale_init_value = number(least=0)  # 0 leaves the scales out
 
 
-class _Bert(StrictSchema):
+class _Bert(_Layers):
     hidden_act = choice(_ACTIVATIONS)
-    hidden_size = whole(1, _WIDEST)
     intermediate_size = whole(1, 4 * _WIDEST)
-    num_hidden_layers = whole(1, _DEEPEST)
-    num_attention_heads = whole(1, 64)
     layer_norm_eps = number(above=0)
     max_position_embeddings = whole(8, 8192)
     type_vocab_size = whole(1, 16)

@@ -7,11 +7,13 @@ from sqlalchemy.orm import Session
 
 from keirin.store.tables import Row
 
-_COLUMNS = [column for table in Row.metadata.tables.values() for column in table.c if column.info.get("blob")]
-_REFERENCED = union_all(*(select(column).where(column.in_(bindparam("keys", expanding=True))) for column in _COLUMNS))
-_KEYS_PER_QUERY = 999 // len(_COLUMNS)  # each is bound for every column, and SQLite before 3.32 allows no more
+BLOB_COLUMNS = [column for table in Row.metadata.tables.values() for column in table.c if column.info.get("blob")]
+_REFERENCED = union_all(
+    *(select(column).where(column.in_(bindparam("keys", expanding=True))) for column in BLOB_COLUMNS)
+)
+_KEYS_PER_QUERY = 999 // len(BLOB_COLUMNS)  # each is bound for every column, and SQLite before 3.32 allows no more
 # A list of keys is written into the statement anew each time, which for the two of a chunk costs more than two queries.
-_REFERS_TO_ONE = union_all(*(select(column).where(column == bindparam("key")) for column in _COLUMNS))
+_REFERS_TO_ONE = union_all(*(select(column).where(column == bindparam("key")) for column in BLOB_COLUMNS))
 _FEW_KEYS = 3
 
 

@@ -7,7 +7,8 @@ from sqlalchemy import CompoundSelect, Select, Table, bindparam, func, select, u
 
 from keirin.statuses import ENDED_JOB
 from keirin.store.database import Transaction
-from keirin.store.tables import JobRow, PredictionRow, Row
+from keirin.store.garbage import BLOB_COLUMNS
+from keirin.store.tables import JobRow, PredictionRow
 
 
 def blob_keys(tx: Transaction, owner: str) -> list[str]:
@@ -23,8 +24,8 @@ def n_unfinished_jobs(tx: Transaction, owner: str) -> int:
 
 @cache
 def _owners_blobs() -> CompoundSelect[Any]:
-    tables = [table for table in Row.metadata.tables.values() if table is not PredictionRow.__table__]
-    return union(*(_of_owner(select(column), t) for t in tables for column in t.c if column.info.get("blob")))
+    lasting = [column for column in BLOB_COLUMNS if column.table is not PredictionRow.__table__]
+    return union(*(_of_owner(select(column), column.table) for column in lasting))
 
 
 def _of_owner(query: Select[Any], table: Table) -> Select[Any]:

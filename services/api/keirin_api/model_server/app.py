@@ -9,7 +9,7 @@ from flask import Flask, Response, request
 from keirin.model.question import Question
 from keirin.settings import Settings
 from keirin_api import bearer, problems
-from keirin_api.base_app import HealthSchema, base_app
+from keirin_api.base_app import HealthSchema, add_liveness_probe, base_app
 from keirin_api.model_server import inference_protocol
 from keirin_api.model_server.served_model import ServedModel, as_json, current_model, saved
 from keirin_api.parsing import Blueprint
@@ -18,6 +18,7 @@ from keirin_api.prediction_bodies import PredictionsSchema, request_body, sent_f
 _OPEN_PATHS = ("/healthz", "/readyz", "/metrics", "/openapi.json", "/v2/health/live", "/v2/health/ready")
 
 blueprint = Blueprint("model", __name__)
+add_liveness_probe(blueprint)
 
 
 def create_app(model: ServedModel, settings: Settings) -> Flask:
@@ -44,14 +45,6 @@ def predict() -> Response:
     with sent_upload(model.manifest, given) as upload, saved(upload) if upload else nullcontext() as file:
         answer = model.answer(file or given["rows"], question, encoding=given.get("encoding"))
     return Response(as_json(answer) + b"\n", mimetype="application/json")
-
-
-@blueprint.get("/healthz")
-@blueprint.doc(security=[])
-@blueprint.response(200, HealthSchema)
-def health() -> dict[str, str]:
-    """The process answers."""
-    return {"status": "ok"}
 
 
 @blueprint.get("/readyz")

@@ -13,21 +13,14 @@ from keirin.runtime.broker import QUEUES
 from keirin.statuses import JobStatus, TaskStatus
 from keirin.store import workers
 from keirin.store.tables import IdentityRow, JobRow, TaskRow
-from keirin_api.base_app import HealthSchema
+from keirin_api.base_app import HealthSchema, add_liveness_probe
 from keirin_api.context import current_store
 from keirin_api.parsing import Blueprint
 
 _OPEN = (TaskStatus.PENDING, TaskStatus.LEASED)
 
 blueprint = Blueprint("health", __name__)
-
-
-@blueprint.get("/healthz")
-@blueprint.doc(security=[])
-@blueprint.response(200, HealthSchema)
-def health() -> dict[str, str]:
-    """The process answers."""
-    return {"status": "ok"}
+add_liveness_probe(blueprint)
 
 
 @blueprint.get("/readyz")
