@@ -122,6 +122,10 @@ class Manifest:
     files: dict[FileName, str] = field(default_factory=dict)  # the SHA-256 of each
 
     @property
+    def has_backbone(self) -> bool:
+        return any(member.backbone for member in self.members)
+
+    @property
     def target(self) -> Target:
         return target_of(self.task, self.classes, self.positive, separator=self.separator)
 

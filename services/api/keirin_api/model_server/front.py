@@ -47,7 +47,7 @@ class Front:
         self._decode = msgspec.json.Decoder(_FewRows).decode
         self._on_the_spot: dict[str, Callable[[bytes, Headers], Reply | None]] = {}
         # No other request is heard meanwhile, and a backbone may take a second over a row.
-        if model.manifest.kind == "table" and not any(member.backbone for member in model.manifest.members):
+        if model.manifest.kind == "table" and not model.manifest.has_backbone:
             self._on_the_spot = {
                 "/predict": self._predict,
                 f"/v2/models/{model.name}/infer": self._infer,

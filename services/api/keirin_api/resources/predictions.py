@@ -118,7 +118,7 @@ def _stored(manifest: Manifest, given: Mapping[str, Any], *, evaluates: bool) ->
         if upload:
             return {"rows": json.dumps(fields).encode(), "upload": blobs.put(upload.stream), "upload_name": upload.name}
     n_rows = len(given["rows"])
-    is_plain = not evaluates and not given.get("explain") and not any(member.backbone for member in manifest.members)
+    is_plain = not evaluates and not given.get("explain") and not manifest.has_backbone
     are_few = is_plain and n_rows <= _FEW_ROWS and n_rows * len(manifest.classes) <= _FEW_PROBABILITIES
     if _is_large() or not (are_few or n_rows <= 1):
         return {"rows": json.dumps(fields).encode(), "upload": blobs.put(json_body())}

@@ -31,8 +31,7 @@ def write_mlflow_folder(folder: Path, bundle: Bundle) -> None:
     from keirin.model.export import pyfunc
 
     target = folder.resolve()
-    needed = {"pretrained" for member in bundle.manifest.members if member.backbone}
-    extras = ",".join(["mlflow", *sorted(filter(None, needed))])
+    extras = "mlflow,pretrained" if bundle.manifest.has_backbone else "mlflow"
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         with (
