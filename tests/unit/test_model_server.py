@@ -17,7 +17,8 @@ from keirin_api.model_server.app import create_app
 @pytest.fixture
 def client(tmp_path, monkeypatch):
     monkeypatch.setattr(front, "_N_THREADS", 1)
-    model = SimpleNamespace(name="m", manifest=SimpleNamespace(kind="table", members=[]), metrics=Mock(), lock=None)
+    manifest = SimpleNamespace(kind="table", has_backbone=False)
+    model = SimpleNamespace(name="m", manifest=manifest, metrics=Mock(), lock=None)
     app = front.Front(model, create_app(model, Settings(home=tmp_path)), None)
     return httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://model")
 
