@@ -65,10 +65,11 @@ def test_a_job_with_stages_tells_of_its_end_once_signed_with_its_owners_secret(s
 
 
 def test_a_failed_attempt_is_made_again_from_the_tables_and_no_redirect_is_followed(stack, monkeypatch):
-    with receiver() as elsewhere, receiver(500, 307, HANG, location=elsewhere.url) as ours:
+    with receiver() as elsewhere, receiver(location=elsewhere.url) as ours:
         allow(stack, ours.host, elsewhere.host)
         path, errors = cancelled(stack, ours.url), []
-        for seconds in (10, 10, 0.5, 10):
+        for seconds, answer in ((60, 500), (60, 307), (0.5, HANG), (60, 204)):
+            ours.answers[:] = [answer]  # on a busy machine, an attempt may run out of time before it gets its own
             monkeypatch.setattr(signed_posts, "SECONDS_TO_ANSWER", seconds)
             deliver_later(restarted := Store(stack.store.settings))
             webhooks.deliver(restarted)  # too early

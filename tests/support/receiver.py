@@ -10,7 +10,7 @@ HANG = "hang"
 
 @contextmanager
 def receiver(*answers, location=None):
-    """It gives these statuses in turn, and then 204. `posts` has what it was sent."""
+    """It gives these statuses in turn, and then 204. `answers` has those to come, and `posts` what it was sent."""
     answers, posts, is_over = list(answers), [], threading.Event()
 
     class Handler(BaseHTTPRequestHandler):
@@ -32,7 +32,7 @@ def receiver(*answers, location=None):
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         host = f"127.0.0.1:{server.server_port}"
         try:
-            yield SimpleNamespace(host=host, url=f"http://{host}/done?from=keirin", posts=posts)
+            yield SimpleNamespace(host=host, url=f"http://{host}/done?from=keirin", posts=posts, answers=answers)
         finally:
             is_over.set()
             server.shutdown()
