@@ -112,6 +112,7 @@ services:
       <<: *settings
       KEIRIN_DEVICE: cuda # without a GPU it then fails, where it would have trained on the CPU
       KEIRIN_SLOTS_PER_GPU:
+      KEIRIN_CUDA_GRAPHS:
     shm_size: 1gb # for NCCL
     deploy:
       resources:

@@ -95,7 +95,8 @@ def rows_of(results: dict[tuple[str, int], list[Result]]) -> list[dict[str, Any]
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = rounds.parser_of(__doc__)
     loops = ["keirin", "tuned"]
-    parser.add_argument("--only", nargs="+", choices=[*loops, "keirin-bf16"], default=loops, help="what to run")
+    further = ["keirin-bf16", "keirin-cuda-graphs"]
+    parser.add_argument("--only", nargs="+", choices=[*loops, *further], default=loops, help="what to run")
     parser.add_argument("--device", default="cuda", help="such as cuda:1, or cpu")
     parser.add_argument("--processes", nargs="+", type=rounds.count, default=[1, 2, 4], help="on the device at once")
     parser.add_argument("--seconds", type=float, default=2.0, help="of one measurement, at least")

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from itertools import count
 
 import numpy as np
 import torch
@@ -22,7 +21,9 @@ from keirin.plugins import Definition, ImageShape, Part
 from keirin.plugins.definition import DefinitionSpec, Training
 from keirin.spec.schemas import load_spec
 from keirin.targets import target_of
+from keirin_worker.chunks.folds import FoldedLearner
 from keirin_worker.chunks.setup import Setup
+from keirin_worker.chunks.stacked import StackedLearner
 
 Epoch = Callable[[], object]  # trains the next epoch, and returns once the device has
 
@@ -52,7 +53,7 @@ def epochs_of(loop: str, race: Race, device: torch.device, share: float) -> list
     fold = random_fold(race, max(round(share * N_ROWS[race.kind]), race.batch_size))
     if loop == "tuned":
         return _tuned(race, nets, fold, device)
-    return _keirin(race, nets, fold, device, "bf16" if loop == "keirin-bf16" else "fp32")
+    return _keirin(race, nets, fold, device, loop)
 
 
 def random_fold(race: Race, n_rows: int) -> EncodedFold:
@@ -85,7 +86,8 @@ def _images(n_rows: int) -> EncodedFold:
     return EncodedFold(Encoder(n_classes=shape.d_out, image=shape), part, part)
 
 
-def _keirin(race: Race, nets: list[Net], fold: EncodedFold, device: torch.device, precision: str) -> list[Epoch]:
+def _keirin(race: Race, nets: list[Net], fold: EncodedFold, device: torch.device, loop: str) -> list[Epoch]:
+    precision = "bf16" if loop == "keirin-bf16" else "fp32"
     data, classes = EncodedDataset((fold,)), map(str, range(fold.encoder.n_classes))
     target = target_of("binary", classes, "1") if race.kind == "table" else target_of("multiclass", classes)
     plan = Plan(dataset="random", metric=target.default_metric, tune_threshold=False, precision=precision)
@@ -95,9 +97,10 @@ def _keirin(race: Race, nets: list[Net], fold: EncodedFold, device: torch.device
     def next_epoch(given: DefinitionSpec) -> Epoch:
         training = Training(**vars(given.training) | planned)
         definition = Definition(**vars(given) | {"training": training}, last_epoch=training.epochs)
-        setup, epochs = Setup(definition, plan, data, target, str(device)), count(1)
+        setup = Setup(definition, plan, data, target, str(device))
         learner = setup.family.learner(definition, setup.fold(0), setup.context())
-        return lambda: learner.train_epoch(next(epochs))
+        kind = StackedLearner if loop == "keirin-cuda-graphs" else FoldedLearner
+        return kind([learner], [setup.fold(0)], loss=training.loss).train_epoch
 
     return list(map(next_epoch, listed))
 

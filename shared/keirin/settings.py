@@ -31,6 +31,7 @@ class Settings:
     task_events: bool = False  # whether workers tell Flower what they do
     device: str | None = None  # None: the best that is there
     slots_per_gpu: int | Literal["auto"] = 1
+    cuda_graphs: bool = False
     backbones: str = "facebook/dinov2-small,microsoft/resnet-50,google/vit-base-patch16-224"  # or "none"
     text_backbones: str = (  # the first is for English, and the last for other languages
         "sentence-transformers/all-MiniLM-L6-v2,sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"

@@ -46,6 +46,7 @@ class Convolution(NamedTuple):
 class Staged(NetFamily):
     takes = "images"
     derived_params = ("widths",)
+    has_fixed_step = True
     is_residual: bool
 
     def n_convolutions(self, params: Params) -> int:

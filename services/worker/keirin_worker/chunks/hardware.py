@@ -12,7 +12,7 @@ from keirin_worker.runtime.slot import Slot
 
 def settle_hardware(slot: Slot, job: JobRow, data_kind: str) -> Plan:
     """The first worker to take a chunk settles the job's precision. Another kind of device gives other bits."""
-    kind = devices.kind_of(slot.device)
+    kind = devices.kind_of(slot.device) + " with CUDA graphs" * slot.uses_cuda_graphs
     if job.hardware is None or (job.hardware != kind and job.irreproducible is None):
         with slot.store.write() as tx:
             if (locked := jobs.lock(tx, job.id)) is None or locked.plan is None:

@@ -26,6 +26,7 @@ from keirin_worker.chunks.folds import FoldedLearner
 from keirin_worker.chunks.parallel import ParallelLearner
 from keirin_worker.chunks.setup import Setup
 from keirin_worker.chunks.shards import AveragingLearner, Replica
+from keirin_worker.chunks.stacked import StackedLearner
 from keirin_worker.runtime.errors import from_storage
 from keirin_worker.runtime.slot import Slot
 
@@ -107,7 +108,7 @@ class LearnerFactory:
         setup = self.setup
         fold = setup.fold(number, self.gathered_features())
         alone = setup.family.learner(setup.definition, fold, setup.context(number))
-        learner = FoldedLearner([alone], [fold], loss=setup.definition.training.loss)
+        learner = self._usual_kind()([alone], [fold], loss=setup.definition.training.loss)
         learner.restore(checkpoint, slice(number, number + 1))
         return learner
 
@@ -143,7 +144,10 @@ class LearnerFactory:
         learners = list(map(partial(setup.family.learner, definition), folds, contexts))
         if kind is None and definition.training.devices > 1:
             kind = partial(ParallelLearner, on_ranks=partial(self._on_ranks, shard))
-        return (kind or FoldedLearner)(learners, folds, loss=definition.training.loss)
+        return (kind or self._usual_kind())(learners, folds, loss=definition.training.loss)
+
+    def _usual_kind(self) -> type[FoldedLearner]:
+        return StackedLearner if self._slot.uses_cuda_graphs and self.setup.family.has_fixed_step else FoldedLearner
 
     def _on_ranks(self, shard: int, fold: int, checkpoint: bytes) -> tuple[dict[str, Any], bytes]:
         setup, key = self.setup, self._dataset_key

@@ -78,6 +78,10 @@ class Slot:
 
         return claim_device(self.config.index, self.store.settings.device)
 
+    @property
+    def uses_cuda_graphs(self) -> bool:
+        return self.store.settings.cuda_graphs and self.device.type == "cuda"
+
     @cached_property
     def ranks(self) -> "RankPool":
         from keirin_worker.runtime.rank_pool import RankPool

@@ -20,6 +20,7 @@ class MlpSchema(NetSchema):
 class Mlp(NetFamily):
     schema = MlpSchema
     net = "keirin.families.mlp.net:MlpNet"
+    has_fixed_step = True
     space: Mapping[str, Any] = {
         "widths": {"each": [64, 128, 256, 384], "length": [1, 2, 3]},
         "batch_norm": [False, True],

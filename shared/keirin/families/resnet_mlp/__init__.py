@@ -19,6 +19,7 @@ class ResnetMlpSchema(NetSchema):
 class ResnetMlp(NetFamily):
     schema = ResnetMlpSchema
     net = "keirin.families.resnet_mlp.net:ResnetMlpNet"
+    has_fixed_step = True
     space: Mapping[str, Any] = {
         "width": [64, 96, 128, 192],
         "hidden_width": [64, 128, 256],

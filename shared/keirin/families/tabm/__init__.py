@@ -22,6 +22,7 @@ class TabMSchema(NetSchema):
 class TabM(NetFamily):
     schema = TabMSchema
     net = "keirin.families.tabm.net:TabMNet"
+    has_fixed_step = True
     space: Mapping[str, Any] = {"widths": {"each": [64, 128], "length": [2, 3]}, "members": [4, 8], **NET_SPACE}
 
     def n_parameters(self, params: Params, shape: TableShape) -> int:

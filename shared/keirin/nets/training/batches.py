@@ -35,7 +35,7 @@ class Batches:
         elif n_left:
             self._sizes.append(n_left)
         self._n_rows, self._seed, self._device, self._among = n_rows, seed, device, among
-        self.steps_per_pass = len(self._sizes)
+        self.steps_per_pass, self.usual_size = len(self._sizes), self._sizes[0]
 
     def between(self, start: int, stop: int) -> Iterator[Tensor]:
         """The row indices of steps `start` to `stop` - 1."""

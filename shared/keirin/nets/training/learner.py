@@ -27,6 +27,7 @@ from keirin.nets.training.gradients import Gradients, Take
 from keirin.nets.training.optimisers import BETA2, Optimiser
 from keirin.nets.training.resident import ResidentFold
 from keirin.nets.training.schedules import learning_rate
+from keirin.nets.training.stack import MOST_PARAMETERS, FoldNet
 from keirin.nets.training.warm_start import carried_over
 from keirin.plugins import Fold, ImageShape
 from keirin.plugins.definition import Definition
@@ -154,6 +155,22 @@ class NetLearner:
         for name, tensor in self._optimiser.state().items():
             tensor.copy_(torch.from_numpy(checkpoint[f"optimiser.{name}"]))
 
+    def for_stack(self) -> FoldNet | None:
+        """None if the net is large, or a step needs Python: to watch it, to meet other ranks, or to read its rows."""
+        is_large = sum(parameter.numel() for parameter in self._net.parameters()) > MOST_PARAMETERS
+        if is_large or self._watch or self._team or self._feed.rows_device != self._device:
+            return None
+        return FoldNet(
+            net=self._net,
+            gradients=self._gradients,
+            optimiser=self._optimiser,
+            batches=self._batches,
+            steps_per_epoch=self._steps_per_epoch,
+            seed_of_epoch=self._seed_of_epoch,
+            training=self._training,
+            context=self._context,
+        )
+
     def _anneal(self, progress: float) -> float:
         """Before each step, with the share of all steps that are done. It returns the share of weight decay to use."""
         return 1.0
@@ -165,9 +182,12 @@ class NetLearner:
         with np.errstate(all="ignore"):
             return float(losses.mean() if part.weights is None else losses.ravel() @ part.weights / part.weights.sum())
 
+    def _seed_of_epoch(self, epoch: int) -> int:
+        return derive_seed(self._seed, "epoch", epoch)
+
     def _reseed(self, epoch: int) -> None:
         """Seed the generators that initialisation and dropout draw on."""
-        seed = derive_seed(self._seed, "epoch", epoch)
+        seed = self._seed_of_epoch(epoch)
         torch.default_generator.manual_seed(seed)
         # Not torch.manual_seed, which queues a call for each kind of device that is not in use.
         if self._device.type != "cpu":

@@ -3,7 +3,8 @@
 The tests hold them to the results of torch.optim.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from functools import partial
 from itertools import compress
 from typing import NamedTuple
@@ -75,6 +76,20 @@ class Optimiser:
             for kind in kinds:
                 self._state[f"{kind}.{name}"] = torch.zeros_like(parameter)
                 group.slots[kind].append(self._state[f"{kind}.{name}"])
+
+    @staticmethod
+    def joined(optimisers: Sequence["Optimiser"]) -> "Optimiser":
+        """One that steps for all of these, which have the same settings and keep their own state."""
+        joined = copy(optimisers[0])
+        joined._groups, joined._state = {}, {}
+        for number, own in enumerate(optimisers):
+            joined._state |= {f"{number}.{name}": running for name, running in own._state.items()}
+            for key, group in own._groups.items():
+                into = joined._groups.setdefault(key, _Group(*key, [], {kind: [] for kind in group.slots}))
+                into.parameters.extend(group.parameters)
+                for kind, slot in group.slots.items():
+                    into.slots[kind].extend(slot)
+        return joined
 
     def state(self) -> dict[str, Tensor]:
         """The running values themselves, not copies: copying into them restores the optimiser."""
