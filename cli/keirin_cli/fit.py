@@ -28,30 +28,42 @@ _OF_THE_SPEC = (
 @click.argument("data")
 @options.label
 @click.option("--test", metavar="FILE", help="Your own test data.  [default: a fifth of DATA]")
-@click.option("--no-test", is_flag=True, help="Hold back no test rows: more to validate on, but no test score.")
+@click.option("--no-test", is_flag=True, help="Hold back no test rows. There is then no test score.")
 @options.drop
 @options.kind
 @options.weight
 @options.group
 @options.order_by
-@click.option("--folds", type=int, metavar="N", help="1 validates on one part.  [default: 5 for a small table, else 1]")
+@click.option("--folds", type=int, metavar="N", help="Cross-validate in N folds.  [default: 5 for small data, else 1]")
 @options.encoding
 @options.read_as
 @options.image_size
 @options.channels
 @options.out
 @click.option("--spec", metavar="FILE", help="A job spec, as YAML or JSON. Flags override it.")
-@click.option("--time", metavar="90s|5m", help="Search for this long, start-up and packing included.")
-@click.option("--stop-at", type=float, metavar="X", help="The first to reach this validation score wins.")
-@click.option("--metric", metavar="M", help="Such as auc, pr_auc, accuracy, f1, log_loss, rmse, mae, rmsle or mape.")
+@click.option("--time", metavar="90s|5m", help="Search for this long, start-up and saving included.")
+@click.option("--stop-at", type=float, metavar="X", help="The first model to reach this validation score wins.")
+@click.option("--metric", metavar="M", help="What decides the race, such as auc, accuracy, f1, rmse or rmsle.")
 @options.task
 @click.option("--positive", metavar="CLASS", help="A binary task's positive class.  [default: the rarer]")
-@click.option("--threshold", metavar="RULE", help="For two classes: 0.3, recall=0.8, precision=0.9 or costs=1:5.")
-@click.option("--increasing", metavar="COL", multiple=True, help="Predictions never fall as it rises. Repeatable.")
-@click.option("--decreasing", metavar="COL", multiple=True, help="Predictions never rise as it rises. Repeatable.")
-@click.option("--ensemble", is_flag=True, help="Pack a weighted mix of the best, not the winner alone.")
-@click.option("--no-refit", is_flag=True, help="Keep a table's model as it was scored: do not train on all rows.")
-@click.option("--family", "families", metavar="NAME", multiple=True, help="Race only this family. May be repeated.")
+@click.option(
+    "--threshold", metavar="RULE", help="When to predict that class: 0.3, recall=0.8, precision=0.9 or costs=1:5."
+)
+@click.option(
+    "--increasing", metavar="COL", multiple=True, help="Predictions never fall as COL rises. May be repeated."
+)
+@click.option(
+    "--decreasing", metavar="COL", multiple=True, help="Predictions never rise as COL rises. May be repeated."
+)
+@click.option("--ensemble", is_flag=True, help="Save a weighted mix of the best models, not one alone.")
+@click.option("--no-refit", is_flag=True, help="Keep a table's model as it was scored, without retraining it.")
+@click.option(
+    "--family",
+    "families",
+    metavar="NAME",
+    multiple=True,
+    help="Race only this kind of model. May be repeated.",
+)
 @click.option("--start-from", metavar="MODEL", help="Start from an earlier model's weights: a folder, id or alias.")
 @options.workers
 @click.option("--seed", type=int, metavar="N", help="Seeds the training, not the split.  [default: 0]")
@@ -65,7 +77,8 @@ _OF_THE_SPEC = (
 def fit(out: str, as_json: bool, **given: Any) -> None:
     """Race models on DATA and save the winner.
 
-    DATA is a table, or a folder, zip or tar with a folder of images or other files for each class.
+    DATA is a table, or a folder, zip or tar with a folder of images, sounds, texts or other files for each class.
+    After Ctrl-C, the same command goes on where it stopped.
     """
     started = time.monotonic() - time.process_time()  # the interpreter's start counts too
     # The services' imports take longer than the command's, so they start first.

@@ -19,7 +19,7 @@ LISTED = {
     "export": ("export", "Save MODEL as an ONNX graph, or for MLflow."),
     "serve": ("serve", "Answer predictions of MODEL over HTTP, with no other service."),
     "doctor": ("doctor", "Check this machine: devices, libraries, database, broker and blobs."),
-    "up": ("services", "Run the whole stack on 127.0.0.1, until Ctrl-C."),
+    "up": ("services", "Run the API and all workers on 127.0.0.1, until Ctrl-C."),
     "api": ("services", "Run the HTTP API alone."),
     "worker": ("services", "Run workers alone: a process for each queue, and --workers for train."),
     "flower": ("services", "Run Flower alone, for the user keirin with KEIRIN_FLOWER_PASSWORD."),

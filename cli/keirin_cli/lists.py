@@ -9,12 +9,17 @@ from keirin.sdk.client import Client, Record
 from keirin.statuses import JobStatus
 from keirin_cli import options, texts
 
-_search = click.option("--search", "-q", "q", metavar="WORDS", help="Only those in whose names all of these are found.")
+_search = click.option("--search", "-q", "q", metavar="WORDS", help="Only those whose names hold all of these words.")
 
 
 @click.command()
-@click.option("--status", type=click.Choice([*map(str, JobStatus)]), multiple=True, help="May be repeated, for any.")
-@click.option("--tag", metavar="TEXT", multiple=True, help="May be repeated, for all.")
+@click.option(
+    "--status",
+    type=click.Choice([*map(str, JobStatus)]),
+    multiple=True,
+    help="Only those with this status. May be repeated.",
+)
+@click.option("--tag", metavar="TEXT", multiple=True, help="Only those with this tag. May be repeated.")
 @click.option("--label", metavar="COL", help="Only those that predict this column.")
 @click.option("--parent", metavar="JOB|none", help="Only the parts of this job, or only whole jobs.")
 @_search

@@ -36,7 +36,7 @@ _UNSEEN_CLASS = "Of a class unseen in training, and so wrong"
 @click.option("--out", metavar="FILE", help="Where to write the CSV.  [default: standard output]")
 @click.option("--keep", metavar="COL", multiple=True, help="A column to copy to the output. May be repeated.")
 @click.option("--explain", type=int, metavar="N", help="Add the N columns that weigh most in each prediction.")
-@click.option("--interval", type=float, metavar="0.8", help="Add two ends, between which this share of labels lie.")
+@click.option("--interval", type=float, metavar="0.8", help="Add a range that holds the true value this often.")
 @click.option("--threshold", type=float, metavar="X", help="Choose the positive class above this probability.")
 @options.encoding
 @options.server
@@ -51,8 +51,9 @@ def predict(
 ) -> None:
     """Predict for each row or file of DATA, as CSV.
 
-    MODEL is a folder, which needs no server, or the id or alias of a model on one. For a model of images or files,
-    DATA is a file, a folder or an archive.
+    MODEL is a folder or a zip, which needs no server, or the id or alias of a model or job on one. For a model of
+    images or files, DATA is a file, a folder or an archive. The output has the kept columns, `prediction`, and
+    `probability_CLASS` for each class. Every cell is checked first, so a bad one leaves no output.
     """
     if out and Path(out).resolve() == Path(data).resolve():
         raise InputError(f"{out}: --out would overwrite the data. Choose another file.")

@@ -21,10 +21,15 @@ _PORT = 8471
     "--host", default="127.0.0.1", show_default=True, help="0.0.0.0 listens on every interface, given a token."
 )
 @click.option(
-    "--port", type=click.IntRange(0, 65535), metavar="N", default=_PORT, show_default=True, help="0 picks one."
+    "--port", type=click.IntRange(0, 65535), metavar="N", default=_PORT, show_default=True, help="0 picks a free one."
 )
 @click.option(
-    "--workers", type=click.IntRange(1, 256), metavar="N", default=1, show_default=True, help="Processes that answer."
+    "--workers",
+    type=click.IntRange(1, 256),
+    metavar="N",
+    default=1,
+    show_default=True,
+    help="The processes that answer.",
 )
 @click.option("--allow-anonymous", is_flag=True, help="Listen beyond this machine though KEIRIN_TOKEN is not set.")
 def serve(model: str, host: str, port: int, workers: int, allow_anonymous: bool) -> None:

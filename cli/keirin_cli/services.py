@@ -27,12 +27,13 @@ def _port(flag: str = "--port", default: int = DEFAULT_PORT) -> Any:
 @click.command()
 @_port()
 @options.workers
-@click.option("--flower", "with_flower", is_flag=True, help="Also serve Flower, which shows the queue.")
+@click.option("--flower", "with_flower", is_flag=True, help="Also serve Flower, Celery's monitor of tasks.")
 @_port("--flower-port", _FLOWER_PORT)
 def up(port: int, workers: int | None, with_flower: bool, flower_port: int) -> None:
-    """Run the whole stack on 127.0.0.1, until Ctrl-C.
+    """Run the API and all workers on 127.0.0.1, until Ctrl-C.
 
-    It prints its URL, a token, and a link that signs in to the web page. Unfinished jobs go on at the next start.
+    It prints its URL, a new token, and a link that signs in to the web page. Its data is in KEIRIN_HOME, which takes
+    one `up` at a time, and its logs are in the folder `logs` there. Unfinished jobs go on at the next start.
     """
     from keirin.runtime.slot_count import default_workers
     from keirin.runtime.stack import Stack, exclusive
@@ -73,9 +74,19 @@ def up(port: int, workers: int | None, with_flower: bool, flower_port: int) -> N
 @click.command()
 @_host
 @_port()
-@click.option("--processes", type=click.IntRange(1, 256), metavar="N", default=1, show_default=True)
+@click.option(
+    "--processes",
+    type=click.IntRange(1, 256),
+    metavar="N",
+    default=1,
+    show_default=True,
+    help="The processes that answer.",
+)
 def api(host: str, port: int, processes: int) -> None:
-    """Run the HTTP API alone."""
+    """Run the HTTP API alone.
+
+    It makes no token, so set KEIRIN_TOKEN or use `keirin token create`.
+    """
     from keirin_api.server import serve
 
     bind = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
@@ -84,11 +95,19 @@ def api(host: str, port: int, processes: int) -> None:
 
 @click.command()
 @click.option(
-    "--queues", "-Q", metavar="LIST", default="schedule,prepare,predict,train", show_default=True, help="What to serve."
+    "--queues",
+    "-Q",
+    metavar="LIST",
+    default="schedule,prepare,predict,train",
+    show_default=True,
+    help="The queues to serve, with commas between them. One named evaluate-NAME serves an evaluator.",
 )
 @options.workers
 def worker(queues: str, workers: int | None) -> None:
-    """Run workers alone: a process for each queue, and --workers for train."""
+    """Run workers alone: a process for each queue, and --workers for train.
+
+    SIGTERM or Ctrl-C lets each save the epoch that it is in, and a second one stops them at once.
+    """
     from keirin.runtime.slot_count import default_workers
     from keirin.runtime.stack import QUEUES
     from keirin.spec.search_schemas import EVALUATING_QUEUE

@@ -25,7 +25,7 @@ def token() -> None:
     "scopes",
     type=click.Choice(tokens.SCOPES),
     multiple=True,
-    help="Each includes those before it.  [default: write]",
+    help="What it may do. Each scope includes those before it.  [default: write]",
 )
 def create(owner: str, scopes: tuple[str, ...]) -> None:
     """Print a new token. It cannot be shown again."""

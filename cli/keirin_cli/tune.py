@@ -24,7 +24,7 @@ _OF_THE_SPEC = ("maximize", "minimize", "time", "stop_at", "seed", "name", "tags
 @click.option("--maximize", metavar="NAME", help="The reported figure to raise.")
 @click.option("--minimize", metavar="NAME", help="The reported figure to lower.")
 @click.option("--out", metavar="DIR", default="tuned", show_default=True, help="The folder for the result.")
-@click.option("--check", is_flag=True, help="Race nothing. Test that a resumed run equals an unbroken one.")
+@click.option("--check", is_flag=True, help="Only test that a resumed run equals an unbroken one. Exit with 1 if not.")
 @click.option("--time", metavar="90s|5m", help="Search for this long, start-up included.")
 @click.option("--stop-at", type=float, metavar="X", help="The first to reach this score wins.")
 @click.option("--seed", type=int, metavar="N", help="Seeds the search and the training.  [default: 0]")
@@ -39,8 +39,8 @@ _OF_THE_SPEC = ("maximize", "minimize", "time", "stop_at", "seed", "name", "tags
 def tune(out: str, check: bool, as_json: bool, **given: Any) -> None:
     """Race your own training function and save the best parameters.
 
-    The function takes a run, loops over run.epochs(net=net, optimizer=optimizer) and calls run.report(NAME=score) in
-    each epoch. Or it just returns a score.
+    The function takes a run, loops over `run.epochs(net=net, optimizer=optimizer)` and calls
+    `run.report(NAME=score)` in each epoch. Or it just returns a score. It may also be named as MODULE:FUNCTION.
     """
     started = time.monotonic() - time.process_time()  # the interpreter's start counts too
     # The services' imports take longer than the command's, so they start first.

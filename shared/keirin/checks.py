@@ -46,20 +46,33 @@ class AnyValue(fields.Raw):
 
     def _deserialize(self, value: Any, *_: Any, **__: Any) -> Any:
         try:
-            text = json.dumps(value, allow_nan=False, ensure_ascii=False).encode()
+            stored = json.dumps(value, allow_nan=False, ensure_ascii=False).encode()
         except (TypeError, ValueError):
-            text = None
-        if text is None or rb"\u0000" in text:
+            stored = None
+        if stored is None or rb"\u0000" in stored:
             advice = "Give finite numbers, text, booleans, null, or lists of these, and let the function look it up."
             raise ValidationError(f"{quoted(value)} cannot be stored. {advice}")
-        return json.loads(text)
+        return json.loads(stored)
+
+
+def described(doc: str) -> dict[str, Any]:
+    """A field's metadata, from which the OpenAPI document and the manual's reference take its description."""
+    return {"description": doc} if doc else {}
+
+
+def flag(*, doc: str, **options: Any) -> fields.Boolean:
+    return fields.Boolean(metadata=described(doc), **options)
+
+
+def text(*, doc: str, **options: Any) -> fields.String:
+    return fields.String(metadata=described(doc), **options)
 
 
 def whole(least: int = 1, most: int = LARGEST_WHOLE, *, doc: str = "", **options: Any) -> fields.Integer:
     return _Whole(
         validate=validate.Range(least, most, error="{input} is out of range: use {min} to {max}."),
         error_messages={"invalid": "Expected a whole number."},
-        metadata={"description": doc} if doc else None,
+        metadata=described(doc),
         **{"strict": True, **options},
     )
 
@@ -82,17 +95,17 @@ def number(
         max_inclusive=below is None,
         error=f"{{input}} is out of range: it must be {allowed}.",
     )
-    return fields.Float(validate=in_range, metadata={"description": doc} if doc else None, **options)
+    return fields.Float(validate=in_range, metadata=described(doc), **options)
 
 
-def choice(choices: Iterable[str], **options: Any) -> fields.String:
+def choice(choices: Iterable[str], *, doc: str = "", **options: Any) -> fields.String:
     names = list(choices)
 
     def check(value: str) -> None:
         if value not in names:
             raise ValidationError(f"{quoted(value)} is not a choice. {suggest(value, names)}")
 
-    return fields.String(validate=check, metadata={"enum": names}, **options)
+    return fields.String(validate=check, metadata={"enum": names, **described(doc)}, **options)
 
 
 def registered(registry: Registry[Any]) -> Callable[[str], None]:
@@ -105,9 +118,9 @@ def registered(registry: Registry[Any]) -> Callable[[str], None]:
     return check
 
 
-def plain_text(text: str) -> None:
-    if not 1 <= len(text) <= 200 or not text.isprintable():
-        raise ValidationError(f"{quoted(text)} must be 1 to 200 printable characters.")
+def plain_text(given: str) -> None:
+    if not 1 <= len(given) <= 200 or not given.isprintable():
+        raise ValidationError(f"{quoted(given)} must be 1 to 200 printable characters.")
 
 
 def input_error(messages: Any) -> InputError:

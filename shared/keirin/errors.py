@@ -10,7 +10,7 @@ class KeirinError(Exception):
 
 
 class InputError(KeirinError, ValueError):
-    """A file, spec or argument cannot be used. `fields` maps each bad field, if any, to its problem."""
+    """A file, spec or argument cannot be used. It is a `ValueError`. `fields` maps each bad field to its problem."""
 
     def __init__(self, message: str, *, fields: Mapping[str, str] | None = None) -> None:
         super().__init__(message)
@@ -82,12 +82,24 @@ def printable(text: str) -> str:
 
 
 def suggest(word: object, choices: Iterable[str], *, most: int = 20) -> str:
-    """A sentence that names the choice nearest to `word`, or lists the choices if none is near."""
+    """A sentence that names the choice that `word` may be a slip for, or else lists the choices."""
     import difflib
 
     names = list(choices)
-    by_folded = {name.casefold(): name for name in names}
-    if near := difflib.get_close_matches(str(word)[:200].casefold(), by_folded, n=1):
-        return f"Did you mean {quoted(by_folded[near[0]])}?"
+    by_folded, typed = {name.casefold(): name for name in names}, str(word)[:200].casefold()
+    for near in difflib.get_close_matches(typed, by_folded, n=5):
+        if _may_be_slip(typed, near):
+            return f"Did you mean {quoted(by_folded[near])}?"
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return f"Choose from {', '.join(quoted(name) for name in names[:most])}{more}."
+
+
+def _may_be_slip(typed: str, meant: str) -> bool:
+    """Shared letters alone are no sign of it: "tags" is no slip for "stages", nor "steps" for "stages"."""
+    import difflib
+
+    start_alike = typed[:3] == meant[:3]
+    is_part = typed in meant.split("_") or meant in typed.split("_")
+    n_shared = sum(block.size for block in difflib.SequenceMatcher(None, typed, meant).get_matching_blocks())
+    longest = max(len(typed), len(meant))
+    return start_alike or is_part or sorted(typed) == sorted(meant) or longest - n_shared <= max(longest // 4, 1)

@@ -10,6 +10,7 @@ from typing import Any, Literal, Self
 
 from keirin.errors import InputError, quoted
 
+DEFAULT_HOME = "~/.keirin"
 DEFAULT_PORT = 8470
 
 _LEAST_ROOM = 8 * 2**20  # bytes, for a database and its log
@@ -18,37 +19,70 @@ _SWITCH = {"1": True, "true": True, "yes": True, "on": True, "0": False, "false"
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
+    """The manual's list of settings is made from the docstring under each."""
+
     home: Path
-    database_url: str | None = None  # None: SQLite, in the home
-    broker_url: str | None = None  # None: queues as folders, in the home
-    blob_url: str | None = None  # None: a folder in the home
+    """The folder for data, logs and temporary files."""
+    database_url: str | None = None
+    """`sqlite:///FILE`, or `postgresql://USER:PASSWORD@HOST/NAME` with the `postgres` extra. Unset, it is SQLite in
+    the home. `fit` and `tune` ignore it."""
+    broker_url: str | None = None
+    """A Redis, such as `redis://127.0.0.1:6379/0`. Unset, queues are folders in the home. `rediss://` verifies the
+    certificate: add `?ssl_ca_certs=FILE` for your own authority, or `?ssl_cert_reqs=none` to trust any."""
+    blob_url: str | None = None
+    """Where uploads, checkpoints and models go: `file:///FOLDER`, or `s3://BUCKET/FOLDER` with the `s3` extra. Unset,
+    it is a folder in the home. `fit` and `tune` ignore it."""
     token: str | None = None
-    token_scopes: str | None = None  # of `token`, and of the one that `keirin up` prints, with commas between them
-    allow_code: bool = False  # whether users' own code may run
-    webhook_hosts: str | None = None  # to which webhooks may go, with commas between them
-    webhook_key: str | None = None  # from which each owner's secret for them is derived
+    """The token that clients send. A server that has it accepts it for the owner `default`, and never stores it."""
+    token_scopes: str | None = None
+    """The scope of that token on a server, and of the one that `keirin up` prints. Unset, it is `write`."""
+    allow_code: bool = False
+    """1 lets a server run users' own code."""
+    webhook_hosts: str | None = None
+    """The hosts to which webhooks may go, with commas between them. A host without a port allows every port."""
+    webhook_key: str | None = None
+    """A secret of at least 16 characters, from which each owner's secret for webhooks is derived."""
     flower_password: str | None = None
-    task_events: bool = False  # whether workers tell Flower what they do
-    device: str | None = None  # None: the best that is there
+    """The password of Flower's user, `keirin`. `keirin flower` does not start without one."""
+    task_events: bool = False
+    """1 has a worker report to Flower."""
+    device: str | None = None
+    """What to train on, such as `cpu`, `cuda:1` or `mps`. Unset, it is a CUDA GPU that works, or else the CPU."""
     slots_per_gpu: int | Literal["auto"] = 1
+    """The train slots for each GPU, or `auto`, unless `--workers` is given."""
     cuda_graphs: bool = False
-    backbones: str = "facebook/dinov2-small,microsoft/resnet-50,google/vit-base-patch16-224"  # or "none"
-    text_backbones: str = (  # the first is for English, and the last for other languages
+    """1 trains all folds of a small net in one CUDA graph."""
+    backbones: str = "facebook/dinov2-small,microsoft/resnet-50,google/vit-base-patch16-224"
+    """The pretrained nets for images that jobs may use, of which the first is the default. `none` allows no backbone
+    at all, for texts and sounds either."""
+    text_backbones: str = (
         "sentence-transformers/all-MiniLM-L6-v2,sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
     )
+    """Those for texts, or `none`. A column gets the first, or the last if over 15% of its texts are not English."""
     audio_backbones: str = "openai/whisper-tiny,openai/whisper-base"
-    quota_gib: float = 0.0  # that each owner may store. 0: any amount
-    quota_jobs: int = 0  # that each owner may have unfinished. 0: any number
-    cache_gib: float = 4.0  # of blobs from S3
+    """Those for sounds, or `none`."""
+    quota_gib: float = 0.0
+    """The GiB that each owner may store. Unset, there is no quota."""
+    quota_jobs: int = 0
+    """The unfinished jobs that each owner may have. Unset, there is no quota."""
+    cache_gib: float = 4.0
+    """The size of a home's cache of datasets and models from S3. A file in use stays, even if it is larger."""
     lease_seconds: float = 30.0
+    """How long a silent worker keeps its task."""
     sweep_seconds: float = 1.0
-    stall_seconds: float = 600.0  # a task that makes no progress for so long has hung
-    grace_seconds: float = 20.0  # after SIGTERM, for the epoch under way to finish
-    orphan_seconds: float = 3600.0  # a blob that no row refers to is collected at this age
+    """The time between two looks for lost work and passed deadlines."""
+    stall_seconds: float = 600.0
+    """A task that makes no progress for so long counts as hung. Keep it above the longest training step, and above
+    the time to read the largest table."""
+    grace_seconds: float = 20.0
+    """After SIGTERM or a pause, the time for the epoch or the requests under way. Whatever stops a worker must wait
+    more than 5 seconds longer."""
+    orphan_seconds: float = 3600.0
+    """The age at which a stored file that nothing refers to is deleted."""
 
     @classmethod
     def from_environment(cls) -> Self:
-        given: dict[str, Any] = {"home": "~/.keirin"}
+        given: dict[str, Any] = {"home": DEFAULT_HOME}
         for field in fields(cls):
             variable = f"KEIRIN_{field.name.upper()}"
             if text := os.environ.get(variable, "").strip():

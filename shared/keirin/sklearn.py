@@ -95,7 +95,11 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class KeirinClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
-    """Its parameters are `keirin.fit`'s, with `random_state` for `seed`. After `fit`, `model_` is the winner."""
+    """A classifier for scikit-learn. Its parameters are those of `keirin.fit`, with `random_state` for `seed`.
+
+    After `fit`, `model_` is the winner as a `keirin.Model`. Every distinct value of `y` is a class. Where a file's
+    reader would merge two, as `a` and `A`, the classes of `model_` are the positions in `classes_`.
+    """
 
     positive: object = None
     threshold: float | str | None = None
@@ -131,7 +135,7 @@ class KeirinClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
 
 
 class KeirinRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
-    """Its parameters are `keirin.fit`'s, with `random_state` for `seed`. After `fit`, `model_` is the winner."""
+    """A regressor for scikit-learn, with the parameters and the `model_` of `KeirinClassifier`."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         self._race(X, self._labels(y, np.float64), getattr(y, "name", None), sample_weight, task="regression")

@@ -39,7 +39,7 @@ def test_each_definition_ends_in_its_own_way_and_says_why(stack):
     assert job["status"] == "succeeded"
     assert ends["adam"] == ("completed", "trained to its last epoch, 8")
     assert ends["brief"] == ("completed", "trained to its last epoch, 2")
-    assert ends["impatient"][0] == "completed" and ends["impatient"][1].startswith("out of patience")
+    assert ends["impatient"][0] == "completed" and ends["impatient"][1].startswith("stopped improving after epoch")
     assert ends["diverges"] == ("failed", "diverged in epoch 1: the loss is NaN or infinite; try a lower lr")
     assert ends["huge"][0] == "failed" and ends["huge"][1].startswith("could not be built: it has ")
 

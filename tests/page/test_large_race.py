@@ -85,12 +85,12 @@ def test_a_restarted_worker_keeps_its_lane_and_a_row_leads_to_what_its_evaluator
         for n in range(4):
             span = {"from_epoch": n, "to_epoch": n + 1, "started": n, "ended": n + 1}
             race._emit("chunk.done", name="net-0", worker=f"train-0.{n:06}@host", **span)
-        race.prune("net-1", "out of patience: no better score since epoch 1")
+        race.prune("net-1", "stopped improving after epoch 1")
         found = {"runtime": "onnx", "queue": "edge", "host": "pi", "latency": 1.5, "score": 0.9, "error": None}
         record = {"name": "net-1", "status": "pruned", "curve": [], "params": {}, "training": {}, "measures": {}}
         page.route("**/definitions/net-1", lambda route: route.fulfill(json=record | {"evaluations": [found]}))
         race.open_in(page)
-        expect(card(page, "Leaderboard").locator("dt")).to_have_text(["pruned", "out of patience"])
+        expect(card(page, "Leaderboard").locator("dt")).to_have_text(["pruned", "stopped improving"])
         expect(card(page, "Chunks by worker").locator("canvas")).to_have_css("height", "64px")  # one lane and the axis
         card(page, "Leaderboard").get_by_role("cell", name="Pruned").click()
         assert cells(card(page, "Evaluators")) == [["net-1", "onnx on pi", "1.5000 ms", "0.9000"]]

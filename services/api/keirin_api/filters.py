@@ -7,7 +7,7 @@ from marshmallow import ValidationError, fields, validate, validates
 from sqlalchemy import ColumnElement, SQLColumnExpression, case, false, or_, select
 from sqlalchemy.orm import aliased
 
-from keirin.checks import choice, plain_text
+from keirin.checks import choice, described, plain_text, text
 from keirin.statuses import JobStatus
 from keirin.store.tables import AliasRow, DatasetRow, JobRow, ModelRow, TagRow
 from keirin_api.context import current_owner
@@ -19,11 +19,13 @@ _MOST_WORDS = 10
 
 
 def _text(doc: str) -> fields.String:
-    return fields.String(validate=plain_text, metadata={"description": doc})
+    return fields.String(validate=plain_text, metadata=described(doc))
 
 
 class SearchQuerySchema(PageQuerySchema):
-    q = fields.String(metadata={"description": "Words that must all be found, in any case."})
+    q = text(
+        doc="Words that must all be found, in any case, in a name, a tag, an alias, the label or the start of an id."
+    )
 
     @validates("q")
     def _few_words(self, text: str, **_: Any) -> None:
@@ -34,10 +36,14 @@ class SearchQuerySchema(PageQuerySchema):
 
 
 class JobQuerySchema(SearchQuerySchema):
-    status = fields.List(choice(map(str, JobStatus)), metadata={"description": "Any of these."})
-    tag = fields.List(_text("A job must have all of them."), validate=validate.Length(max=32))
-    label = _text("That it predicts, or one of its parts does.")
-    parent = _text("`none`, or the id of a job.")
+    status = fields.List(choice(map(str, JobStatus)), metadata=described("Repeat it for any of several."))
+    tag = fields.List(
+        _text("A job must have all of them."),
+        validate=validate.Length(max=32),
+        metadata=described("Repeat it for all of several."),
+    )
+    label = _text("The column that the job, or one of its parts, predicts.")
+    parent = _text("A job's id, or `none` for the jobs that are no part of another.")
 
 
 def of_jobs(query: Mapping[str, Any]) -> Iterator[Condition]:

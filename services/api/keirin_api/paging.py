@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from marshmallow import Schema, fields, validate
 from sqlalchemy import ColumnElement, select
 
-from keirin.checks import StrictSchema, plain_text, whole
+from keirin.checks import StrictSchema, plain_text, text, whole
 from keirin.store import ids
 from keirin.store.database import Transaction
 from keirin.store.tables import OwnedRow
@@ -19,8 +19,8 @@ BAD_CURSOR = "Not a cursor. Pass the `next` of the page before."
 
 
 class PageQuerySchema(StrictSchema):
-    cursor = fields.String(validate=validate.Regexp(rf"{ids.PATTERN}\Z", error=BAD_CURSOR))
-    limit = whole(1, 1000, strict=False, load_default=100)
+    cursor = text(validate=validate.Regexp(rf"{ids.PATTERN}\Z", error=BAD_CURSOR), doc="The `next` of the page before.")
+    limit = whole(1, 1000, strict=False, load_default=100, doc="The size of a page.")
 
 
 class NamePageQuerySchema(PageQuerySchema):

@@ -20,7 +20,7 @@ from werkzeug.datastructures import FileStorage
 from werkzeug.exceptions import BadRequest, RequestEntityTooLarge, UnsupportedMediaType
 
 from keirin import limits
-from keirin.checks import StrictSchema, input_error, plain_text
+from keirin.checks import StrictSchema, described, input_error, plain_text
 from keirin.data.files.listing.write_tar import pack_files
 from keirin.errors import InputError, printable
 
@@ -53,7 +53,7 @@ class _Parser(FlaskParser):
 
 
 class NewNameSchema(StrictSchema):
-    name = fields.String(validate=plain_text, allow_none=True, metadata={"description": "null takes it back."})
+    name = fields.String(validate=plain_text, allow_none=True, metadata=described("null takes it back."))
 
 
 class Blueprint(flask_smorest.Blueprint):  # type: ignore[misc]

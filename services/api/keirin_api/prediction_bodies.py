@@ -8,7 +8,7 @@ from flask import request
 from marshmallow import Schema, ValidationError, fields
 from werkzeug.exceptions import RequestEntityTooLarge
 
-from keirin.checks import StrictSchema, input_error, plain_text, whole
+from keirin.checks import StrictSchema, described, input_error, plain_text, text, whole
 from keirin.data.options import parse_encoding
 from keirin.errors import InputError
 from keirin.model.manifest import Manifest
@@ -29,20 +29,36 @@ def _are_rows(rows: Any) -> None:
 
 class RowsSchema(StrictSchema):
     # Raw, since marshmallow would take longer to walk many rows than the model takes to predict them.
-    rows = fields.Raw(required=True, validate=_are_rows, metadata={"type": "array", "items": {"type": "object"}})
+    rows = fields.Raw(
+        required=True,
+        validate=_are_rows,
+        metadata={
+            "type": "array",
+            "items": {"type": "object"},
+            "description": "An object for each row, of column and value. A form has the field `file` in its place, "
+            "and perhaps `encoding`.",
+        },
+    )
 
 
 class _QuestionSchema(StrictSchema):
     explain = whole(1, strict=False, allow_none=True, doc="How many reasons to give for each row.")
-    interval = fields.Float(allow_none=True, metadata={"description": "The share that a regression's is to cover."})
-    threshold = fields.Float(allow_none=True, metadata={"description": "In place of a binary model's own."})
-    cells = whole(1, 20, strict=False, allow_none=True, doc="How many of its row's cells each prediction repeats.")
+    interval = fields.Float(
+        allow_none=True, metadata=described("The share of labels that a regression's `lower` and `upper` are to cover.")
+    )
+    threshold = fields.Float(allow_none=True, metadata=described("Takes the place of a binary model's own."))
+    cells = whole(
+        1,
+        20,
+        strict=False,
+        allow_none=True,
+        doc="How many of its row's cells each prediction repeats. Those that the model does not read, such as "
+        "ids, come first.",
+    )
 
 
 class _RivalSchema(StrictSchema):
-    other = fields.String(
-        required=True, validate=plain_text, metadata={"description": "The second model's id or alias."}
-    )
+    other = fields.String(required=True, validate=plain_text, metadata=described("The second model's id or alias."))
 
 
 class AskedRowsSchema(RowsSchema, _QuestionSchema):
@@ -54,42 +70,72 @@ class ComparedRowsSchema(RowsSchema, _RivalSchema):
 
 
 class ReasonSchema(Schema):
+    """A column's share of a prediction."""
+
     column = fields.String()
     effect = fields.Float()
 
 
 class PredictionSchema(Schema):
-    file = fields.String(metadata={"description": "Only from a model of images or files."})
-    prediction = fields.Raw(metadata={"type": ["string", "number"]})
-    probabilities = fields.Dict(keys=fields.String(), values=fields.Float(), allow_none=True)
-    lower = fields.Float(metadata={"description": "This and `upper` come with `interval`."})
-    upper = fields.Float()
-    base = fields.Float(metadata={"description": "This and `reasons` come with `explain`."})
-    reasons = fields.List(fields.Nested(ReasonSchema))
-    cells = fields.Dict(keys=fields.String(), values=fields.String(), metadata={"description": "With `cells`."})
+    """The answer for one row or file."""
+
+    file = text(doc="Its name, if the model takes files.")
+    prediction = fields.Raw(
+        metadata={"type": ["string", "number"], "description": "A class, spelled as in the training file, or a number."}
+    )
+    probabilities = fields.Dict(
+        keys=fields.String(),
+        values=fields.Float(),
+        allow_none=True,
+        metadata=described("Each class's. It is null for a regression."),
+    )
+    lower = fields.Float(metadata=described("Comes with `interval`."))
+    upper = fields.Float(metadata=described("Comes with `interval`."))
+    base = fields.Float(metadata=described("What the effects start from. It comes with `explain`."))
+    reasons = fields.List(
+        fields.Nested(ReasonSchema), metadata=described("They come with `explain`, the largest first.")
+    )
+    cells = fields.Dict(
+        keys=fields.String(),
+        values=fields.String(),
+        metadata=described("They come with `cells`, each cut at 1,000 characters."),
+    )
 
 
 class _AnswerSchema(Schema):
-    warnings = fields.List(fields.String(), metadata={"description": "What was guessed or left out, if anything."})
+    warnings = fields.List(
+        fields.String(), metadata=described("What was guessed or left out, and which columns have drifted.")
+    )
 
 
 class PredictionsSchema(_AnswerSchema):
-    predictions = fields.List(fields.Nested(PredictionSchema))
+    predictions = fields.List(
+        fields.Nested(PredictionSchema), metadata=described("One for each row or file, in order.")
+    )
 
 
 class EvaluationSchema(_AnswerSchema):
-    rows = fields.Integer(metadata={"description": "How many were scored."})
-    unlabelled = fields.Integer()
-    unseen = fields.Integer(metadata={"description": "Rows of a class that the model does not know."})
+    rows = fields.Integer(metadata=described("How many were scored."))
+    unlabelled = fields.Integer(metadata=described("How many were left out for having no label."))
+    unseen = fields.Integer(
+        metadata=described("How many are of a class that the model does not know. They count as mistakes.")
+    )
     metrics = fields.Dict(keys=fields.String(), values=fields.Float())
 
 
 class ComparisonSchema(_AnswerSchema):
-    rows = fields.Integer()
-    metric = fields.String(metadata={"description": "That the verdict goes by."})
+    rows = fields.Integer(metadata=described("How many were scored."))
+    metric = text(doc="What the verdict goes by.")
     better = fields.String(allow_none=True, metadata={"enum": ["first", "second", None]})
     verdict = fields.String()
-    metrics = fields.Dict(keys=fields.String(), values=fields.Dict())
+    metrics = fields.Dict(
+        keys=fields.String(),
+        values=fields.Dict(),
+        metadata=described(
+            "For each: the `first` and `second` scores, their `difference`, its `low` and `high`, and which "
+            "is `better`."
+        ),
+    )
 
 
 _BODIES = {"predict": AskedRowsSchema(), "evaluate": RowsSchema(), "compare": ComparedRowsSchema()}

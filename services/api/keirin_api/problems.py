@@ -11,6 +11,7 @@ from marshmallow import Schema, fields
 from werkzeug.exceptions import ClientDisconnected, HTTPException, NotFound, RequestEntityTooLarge
 
 from keirin import limits
+from keirin.checks import described, text
 from keirin.errors import ConflictError, InputError, NotFoundError, quoted
 from keirin.model.sent_data import TooLargeError
 
@@ -20,11 +21,17 @@ log = logging.getLogger(__name__)
 
 
 class ProblemSchema(Schema):
+    """An error, as in RFC 9457."""
+
     type = fields.String()
     title = fields.String()
     status = fields.Integer()
-    detail = fields.String()
-    errors = fields.Dict(keys=fields.String(), values=fields.String(), metadata={"description": "By field."})
+    detail = text(doc="The cause, with the field, row or file.")
+    errors = fields.Dict(
+        keys=fields.String(),
+        values=fields.String(),
+        metadata=described("The problem of each field that is at fault, by its path."),
+    )
 
 
 def install(app: Flask, *, is_database_away: Callable[[Exception], bool] = lambda _: False) -> None:

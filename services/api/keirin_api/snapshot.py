@@ -11,7 +11,8 @@ from keirin.store import definitions, models
 from keirin.store.blobs import Blobs
 from keirin.store.database import Transaction
 from keirin.store.tables import DatasetRow, DefinitionRow, EpochRow, EventRow, JobRow, ModelRow
-from keirin_api.records import JobSchema, definitions_page, detailed_record, epoch_record, importance_page, job_record
+from keirin_api.records import definitions_page, detailed_record, epoch_record, importance_page, job_record
+from keirin_api.schemas.jobs import JobSchema
 
 MOST_DEFINITIONS = 1000
 MOST_DETAILED = 30

@@ -22,7 +22,11 @@ _NOT_IN_A_KEY = re.compile(r"[^\w.\- ]")
 
 
 class MlflowCallback:
-    """Give it as `on_event` to `fit`, `tune` or `Client.wait`. Each race gets a new run, whose id is `run_id`.
+    """Logs a race to MLflow. Give it as `on_event` to `fit`, `tune` or `Client.wait`.
+
+    Each race gets a new run, whose id is `run_id`, nested in the active run if there is one. It holds the winner's
+    scores. Each definition gets a child run with its settings and each epoch's figures, and one that was pruned
+    shows as `KILLED`.
 
     The server is MLflow's current one. So is the experiment, unless one is named. If logging fails, there is one
     warning, and the race goes on.

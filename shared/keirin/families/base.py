@@ -47,9 +47,7 @@ class BaseFamily:
     has_fixed_step = False  # whether its net launches the same kernels for every batch, as a CUDA graph needs
     is_thread_safe = False  # whether blocks of rows may be predicted side by side
     holds_rows = False  # whether a model has its training rows in it
-    later_params: Mapping[
-        str, Any
-    ] = {}  # the defaults of those that a release lacked, so its stored definitions do too
+    later_params: Mapping[str, Any] = {}  # defaults of those that a release, and so its stored definitions, lacked
     why_no_onnx: str | None = "predicts with code of its own"  # None if it has `to_onnx`
 
     def training(self, params: Params) -> dict[str, Any]:

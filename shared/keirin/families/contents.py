@@ -7,7 +7,7 @@ from marshmallow import ValidationError, fields
 
 from keirin import backbones
 from keirin.backbones import BackboneFile
-from keirin.checks import StrictSchema, choice, plain_text
+from keirin.checks import StrictSchema, choice, described, flag, plain_text
 from keirin.data.cells.column_names import match_names
 from keirin.data.profile import CONTENT_KINDS, ContentKind, Profile
 from keirin.errors import InputError, quoted, suggest
@@ -25,8 +25,19 @@ class _InputSchema(StrictSchema):
 
 
 class InputsSchema(StrictSchema):
-    pretrained = fields.Boolean(load_default=False)
-    inputs = fields.List(fields.Nested(_InputSchema), load_default=None)
+    pretrained = flag(
+        load_default=False,
+        doc="Gives every input its default backbone. Without one, an image's features are its colours, edges "
+        "and a thumbnail, and a sound's are its bands over time.",
+    )
+    inputs = fields.List(
+        fields.Nested(_InputSchema),
+        load_default=None,
+        metadata=described(
+            "The columns to read, each a `column` and perhaps a `backbone`. Left out, it reads all texts, "
+            "images and sounds."
+        ),
+    )
 
 
 class FeaturizedFamily(BaseFamily):

@@ -5,11 +5,12 @@ from functools import partial
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
-from keirin.checks import StrictSchema, choice, number, whole
+from keirin.checks import StrictSchema, number, whole
 from keirin.families.base import BaseFamily
 from keirin.families.net import NetFamily
 from keirin.learning.context import ChunkContext, MemberContext
 from keirin.nets.blocks.column_layout import FIXED_ENCODINGS
+from keirin.nets.blocks.params import encoding_field
 from keirin.plugins import Definition, Fold
 from keirin.plugins.definition import Params
 from keirin.plugins.learner import Arrays
@@ -25,11 +26,19 @@ INSTANCE_SPACE = {
 
 
 class InstanceSchema(StrictSchema):
-    numeric_encoding = choice(FIXED_ENCODINGS, load_default="robust")
-    steps = whole(0, 10_000, load_default=30)
-    batch_rows = whole(16, 4096, load_default=128)
-    shrinkage = number(least=0, most=1e6, load_default=5.0)
-    max_rows = whole(100, 200_000, load_default=100_000)
+    numeric_encoding = encoding_field(FIXED_ENCODINGS, default="robust")
+    steps = whole(
+        0, 10_000, load_default=30, doc="The steps in an epoch of learning how much each column counts in the distance."
+    )
+    batch_rows = whole(16, 4096, load_default=128, doc="The rows in each of those steps.")
+    shrinkage = number(least=0, most=1e6, load_default=5.0, doc="How strongly all columns are held to count alike.")
+    max_rows = whole(
+        100,
+        200_000,
+        load_default=100_000,
+        doc="The most training rows that the model holds. A longer table is sampled, as is one of over 16 "
+        "million cells.",
+    )
 
 
 class InstanceFamily(NetFamily):

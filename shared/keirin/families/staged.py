@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from marshmallow import fields, validate
 
-from keirin.checks import StrictSchema, choice, number, whole
+from keirin.checks import StrictSchema, described, flag, whole
 from keirin.families.net import NetFamily
+from keirin.nets.blocks.params import activation_field, dropout_field
 from keirin.plugins import ImageShape
 from keirin.plugins.definition import Params, TrainingSpec
 
@@ -27,14 +28,29 @@ _NARROWEST = 16
 
 
 class StagesSchema(StrictSchema):
-    width = whole(4, 1024, load_default=32, doc="Of the third stage from the end, if `widths` is left out.")
-    widths = fields.List(
-        whole(1, 4096), load_default=None, validate=validate.Length(1, 10, error="Give {min} to {max} stages.")
+    width = whole(
+        4,
+        1024,
+        load_default=32,
+        doc="The channels of the third stage from the end, if `widths` is left out. Each later stage has "
+        "twice as many.",
     )
-    resolution = whole(4, 1024, load_default=None, doc="Larger images are shrunk until this is their longer side.")
-    activation = choice(["relu", "gelu", "silu"], load_default="silu")
-    dropout = number(least=0, below=1, load_default=0.0)
-    mirror_average = fields.Boolean(load_default=False)
+    widths = fields.List(
+        whole(1, 4096),
+        load_default=None,
+        validate=validate.Length(1, 10, error="Give {min} to {max} stages."),
+        metadata=described(
+            "Each stage's channels. Left out, there are stages until the image is at most 4 pixels wide."
+        ),
+    )
+    resolution = whole(
+        4, 1024, load_default=None, doc="Larger images are shrunk until this is their longer side. Left out, it is 64."
+    )
+    activation = activation_field(["relu", "gelu", "silu"], default="silu")
+    dropout = dropout_field(0.0)
+    mirror_average = flag(
+        load_default=False, doc="Predicts the mean of the image and its mirror image. It needs `flip` in training."
+    )
 
 
 class Convolution(NamedTuple):

@@ -54,17 +54,25 @@ class Model:
 
     @property
     def manifest(self) -> dict[str, Any]:
-        """The task, label, classes, members and scores, as in manifest.json."""
+        """The task, label, classes and members, and the `validation`, `test` and `baseline` scores."""
         return self._bundle.manifest.to_json()
 
     @property
     def leaderboard(self) -> list[dict[str, Any]]:
-        """The best definitions of the race that this model won, best first."""
+        """The race's best 100 definitions, best first.
+
+        Each is a dict of `name`, `family`, `params`, `training`, `status`, the last `epoch`, the validation `score`
+        at its `best_epoch`, and its `weight` in the model. If `stop_at` was reached, it holds only the winner. It is
+        empty in a model that `pack` made, and in one of format 1.
+        """
         return self._bundle.leaderboard()
 
     @property
     def importance(self) -> dict[str, float]:
-        """For each column, how much the metric worsens on the test rows if it is shuffled. The largest comes first."""
+        """For each column, how much the metric worsens on the test rows if it is shuffled. The largest comes first.
+
+        It is empty after `no_test`, for files, for more than 200 columns, and if `time` left no room to measure it.
+        """
         return dict(sorted(self._bundle.manifest.importance.items(), key=lambda pair: -pair[1]))
 
     @property
@@ -122,6 +130,7 @@ class Model:
         return list(self._predictor.answers_for_files(self._files(data, labelled=False)))
 
     def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write the model's folder. An earlier model there is replaced only once the new one is whole."""
         write_folder(Path(folder), self._bundle.all_files())
 
     @cached_property

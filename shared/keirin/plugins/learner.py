@@ -18,6 +18,8 @@ Predict = Callable[[Inputs], "NDArray[Any]"]  # to outputs (n_rows, d_out): logi
 
 @dataclass(frozen=True)
 class Part:
+    """Encoded rows, which must not be changed. `inputs` has the arrays that `TableShape` describes."""
+
     inputs: Inputs
     labels: "NDArray[float64]"  # class indices or quantities
     weights: "NDArray[float64] | None" = None  # None: every row counts the same
@@ -25,7 +27,11 @@ class Part:
 
 @dataclass(frozen=True, kw_only=True)
 class Fold:
-    """The parts' weights are the rows' own times those of the definition's `class_weights`."""
+    """The parts' weights are the rows' own times those of the definition's `class_weights`.
+
+    `cache` keeps things between chunks, and may be empty at any. All of the family's definitions and jobs on the
+    dataset share it, so put in a value's key any setting that the value depends on.
+    """
 
     train: Part
     validation: Part

@@ -8,6 +8,11 @@ if TYPE_CHECKING:
 
 
 class Metric(Protocol):
+    """Every installed metric that suits the task is computed at every epoch of every job, so it should be quick.
+
+    One that raises is logged and left out, and fails only the jobs that it decides.
+    """
+
     @property
     def tasks(self) -> tuple[str, ...]:
         """Which of binary, multiclass and regression it suits."""

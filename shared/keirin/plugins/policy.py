@@ -16,9 +16,7 @@ class Runner:
     completed: bool = False  # it trains no further, and competes with the merit that it has
     failed: bool = False  # it trains no further, and competes only at the epochs that it finished
     pruned: bool = False  # it trains no further, whatever is decided
-    costs: tuple[
-        float, ...
-    ] = ()  # one for each of the job's `objectives`, lower being better. Known with its first merit
+    costs: tuple[float, ...] = ()  # one for each of the job's `objectives`, known with its first merit
 
     @property
     def epoch(self) -> int:
@@ -56,7 +54,12 @@ Decision = Continue | Prune
 
 
 class Policy(Protocol):
-    """Made by calling the entry point with the job's `race` settings."""
+    """Made anew for each decision, by calling the entry point with the job's `race` settings.
+
+    One that cannot keep the rule of `decide` sets `depends_on_order = True`, and its jobs are not reproducible.
+    Keirin applies `max_epochs`, `stop_at` and `time` itself, and picks the winner. A policy that raises, or that
+    leaves every live runner waiting, fails the job.
+    """
 
     def decide(self, race: RaceState) -> list[Decision]:
         """Return only the decisions that no result still to come can overturn.

@@ -32,9 +32,11 @@ _START_OF_AN_ID = re.compile(r"(ds|job|mdl)_[0-9A-Z]{1,25}")
 
 
 class Client:
-    """`url` and `token` default to KEIRIN_URL and KEIRIN_TOKEN.
+    """Talks to a server. `url` and `token` default to `KEIRIN_URL` and `KEIRIN_TOKEN`.
 
-    Bad input raises InputError, and any other refusal ServerError.
+    Records come back as the dicts that the API returns. Wherever a method takes an id, it also takes the record, the
+    start of the id or a model's alias, and a job stands for its winner. Bad input raises `InputError`, and any other
+    refusal `ServerError`.
     """
 
     def __init__(self, url: str | None = None, token: str | None = None) -> None:
@@ -50,6 +52,7 @@ class Client:
         self.close()
 
     def close(self) -> None:
+        """Close the connection, as leaving a `with` block does."""
         self._api.close()
 
     def upload(
@@ -131,7 +134,10 @@ class Client:
         return record
 
     def events(self, job: Subject, *, after: int = 0, follow: bool = True) -> Iterator[Record]:
-        """The job's events, each with `id`, `event`, `data` and `time`, until it ends."""
+        """Yield the job's events, each with `id`, `event`, `data` and `time`, until it ends.
+
+        A broken stream is picked up again, for up to two minutes.
+        """
         return self._api.events(self._path("jobs", job, "events"), after=after, follow=follow)
 
     def get(self, subject: Subject) -> Record:
@@ -145,9 +151,11 @@ class Client:
         )
 
     def delete(self, subject: Subject) -> None:
+        """Delete a dataset, job or model."""
         self._api.request("DELETE", self._path(_collection(subject), subject))
 
     def datasets(self, *, q: str | None = None) -> list[Record]:
+        """All datasets, newest first, or those that hold all the words in `q`."""
         return self._all("/v1/datasets", q=q)
 
     def jobs(
@@ -163,9 +171,11 @@ class Client:
         return self._all("/v1/jobs", status=status, tag=tag, label=label, q=q, parent=parent and self._whole_id(parent))
 
     def models(self, *, q: str | None = None) -> list[Record]:
+        """All models, newest first, or those that hold all the words in `q`."""
         return self._all("/v1/models", q=q)
 
     def aliases(self) -> list[Record]:
+        """All aliases, each with its history."""
         return self._all("/v1/aliases")
 
     def alias(self, name: str) -> Record:
@@ -177,9 +187,11 @@ class Client:
         return self._api.json("PUT", _alias_path(name), json={"model": self._model_id(model)})
 
     def rollback_alias(self, name: str) -> Record:
+        """Undo the alias's latest move."""
         return self._api.json("POST", _alias_path(name, "rollback"))
 
     def delete_alias(self, name: str) -> None:
+        """Delete the alias and its history."""
         self._api.request("DELETE", _alias_path(name))
 
     def me(self) -> Record:
@@ -187,6 +199,7 @@ class Client:
         return self._api.json("GET", "/v1/me")
 
     def definitions(self, job: Subject) -> list[Record]:
+        """The job's definitions, in the order submitted."""
         return self._all(self._path("jobs", job, "definitions"))
 
     def definition(self, job: Subject, name: str) -> Record:
@@ -202,12 +215,15 @@ class Client:
         return self._report(job, "report.csv").decode()
 
     def pause(self, job: Subject) -> Record:
+        """Pause the job, once the epochs under way have ended."""
         return self._api.json("POST", self._path("jobs", job, "pause"))
 
     def resume(self, job: Subject) -> Record:
+        """Let a paused job go on."""
         return self._api.json("POST", self._path("jobs", job, "resume"))
 
     def cancel(self, job: Subject) -> Record:
+        """End the job for good."""
         return self._api.json("POST", self._path("jobs", job, "cancel"))
 
     def pack(self, job: Subject, definition: str | None = None) -> Record:

@@ -90,13 +90,23 @@ def fit(
     on_event: Callable[[Record], object] | None = None,
     progress: bool = True,
 ) -> "Model":
-    """Race on a file, a folder, a DataFrame or an array, and return the winner. The arguments are the command's.
+    """Race models on some data, as `keirin fit` does, and return the winner.
 
-    `label` is a column's name, or the labels themselves, as in `fit(X, y)`. `test` may then be such a pair too.
-    `X` may be a list of texts, and `y` may hold a list of labels for each row, or a column of 0 and 1 for each label.
+    After an interrupt, the same call goes on where it stopped. Bad input raises `InputError` before any training,
+    and a job that fails raises `JobError`. What the command prints as a warning is a `UserWarning` here. Each
+    argument is the command's flag of that name, except for these:
 
-    Bad input raises InputError before any training; a job that fails raises JobError. What the command prints as
-    a warning, such as a column left out, is a Python warning here.
+    - `data` is a path, a table of pandas, Polars or Arrow, a 2-D array, a sparse matrix, or a list of dicts, lists
+      or texts.
+    - `label` is a column's name, or the labels themselves, as in `fit(X, y)`. For several labels to a row, `y` has a
+      list for each row, or a column of 0 and 1 for each label.
+    - `test` takes all that `data` does, or a pair `(X_test, y_test)`.
+    - `kinds` is a dict of column to kind. `drop`, `increasing`, `decreasing`, `families` and `tags` are lists.
+    - `spec` is a job spec, as a dict or a path.
+    - `out` is a folder to save the model in. Without it, nothing is saved.
+    - `server` is a URL, whose token is in `KEIRIN_TOKEN`. `KEIRIN_URL` is not read.
+    - `on_event` is called with each event, as a dict of `id`, `event`, `data` and `time`.
+    - `progress` shows the live leaderboard in a notebook or on a terminal.
     """
     from keirin.model.estimator import Model
     from keirin.sdk.labelling import labelled

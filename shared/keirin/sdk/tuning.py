@@ -62,10 +62,14 @@ def tune(
     on_event: Callable[[Record], object] | None = None,
     progress: bool = True,
 ) -> Result:
-    """Race `function(run)` over a search space, and return the result. The arguments are those of `keirin tune`.
+    """Race `function(run)` over a search space, as `keirin tune` does, and return the result.
 
-    With `check`, the race starts only if a resumed run equals an unbroken one. Bad input raises InputError before any
-    training, and a job that fails raises JobError.
+    Bad input raises `InputError` before any training, and a job that fails raises `JobError`. It warns if a
+    definition failed. Each argument is as in `fit`, or is the command's flag of that name, except for these:
+
+    - `function` is the function itself, or its name as `FILE.py:FUNCTION`.
+    - `space` takes the place of the spec's search space.
+    - `check` first tests that a resumed run equals an unbroken one, and raises `KeirinError` if not.
     """
     if MARK in os.environ:
         raise InputError('keirin.tune was called by the code that it races. Put it under if __name__ == "__main__".')

@@ -7,7 +7,7 @@ from typing import Any
 from marshmallow import ValidationError, fields, post_load, validate
 
 from keirin import limits
-from keirin.checks import AnyValue, StrictSchema, input_error, plain_text
+from keirin.checks import AnyValue, StrictSchema, described, input_error, plain_text, text
 from keirin.errors import quoted
 from keirin.plugins.definition import NO_FAMILY, DefinitionSpec, TrainingSpec
 from keirin.spec.definition_schema import named, usable_name
@@ -27,9 +27,18 @@ def _function(text: str) -> None:
 
 
 class CodeDefinitionSchema(StrictSchema):
-    name = fields.String(validate=usable_name, metadata={"description": "Left out: the function's name and its place."})
-    params = fields.Dict(keys=fields.String(validate=plain_text), values=AnyValue(), load_default=dict)
-    heat = fields.String(validate=plain_text, allow_none=True)
+    """One choice of parameters for your own code."""
+
+    name = text(validate=usable_name, doc="Left out, it is the function's name and the place.")
+    params = fields.Dict(
+        keys=fields.String(validate=plain_text),
+        values=AnyValue(),
+        load_default=dict,
+        metadata=described("What the function gets as `run.params`."),
+    )
+    heat = text(
+        validate=plain_text, allow_none=True, doc="The policy compares a definition only with others of its heat."
+    )
 
     @post_load
     def _make(self, given: dict[str, Any], **_: Any) -> DefinitionSpec:
@@ -37,7 +46,11 @@ class CodeDefinitionSchema(StrictSchema):
 
 
 class CodeSearchSchema(SearchSchema):
-    space = fields.Dict(keys=fields.String(), required=True)
+    space = fields.Dict(
+        keys=fields.String(),
+        required=True,
+        metadata=described("What varies. It may have any names, and a space of at most 27 points is tried whole."),
+    )
 
     class Meta:
         exclude = ("family", "filter", "candidates", "affinity")
@@ -54,14 +67,25 @@ class CodeRaceSchema(RaceSchema):
 
 
 class CodeSpecSchema(StrictSchema):
-    function = fields.String(required=True, validate=_function, metadata={"description": "Such as train.py:train."})
-    maximize = fields.String(validate=plain_text, metadata={"description": "The reported figure to raise."})
-    minimize = fields.String(validate=plain_text, metadata={"description": "The reported figure to lower."})
-    search = fields.Nested(CodeSearchSchema, allow_none=True)
-    definitions = fields.List(
-        fields.Nested(CodeDefinitionSchema), allow_none=True, validate=validate.Length(max=limits.DEFINITIONS)
+    """The job spec without a dataset or families."""
+
+    function = text(required=True, validate=_function, doc="Such as `train.py:train`. `keirin tune` supplies it.")
+    maximize = text(validate=plain_text, doc="The reported figure that decides the race, if higher is better.")
+    minimize = text(validate=plain_text, doc="The reported figure that decides the race, if lower is better.")
+    search = fields.Nested(
+        CodeSearchSchema,
+        allow_none=True,
+        metadata=described("As in a job spec, but with no `family`, `filter`, `candidates` or `affinity`."),
     )
-    race = fields.Nested(CodeRaceSchema)
+    definitions = fields.List(
+        fields.Nested(CodeDefinitionSchema),
+        allow_none=True,
+        validate=validate.Length(max=limits.DEFINITIONS),
+        metadata=described(
+            "Ones to race beside the search or without it, each with `params`, and perhaps a `name` and a `heat`."
+        ),
+    )
+    race = fields.Nested(CodeRaceSchema, metadata=described("As in a job spec, but with no `validate_every`."))
     time, seed, keep, threads = (_OF_ANY_JOB[key] for key in ("time", "seed", "keep", "threads"))
     name, tags, priority, webhook = (_OF_ANY_JOB[key] for key in ("name", "tags", "priority", "webhook"))
 

@@ -8,7 +8,7 @@ from typing import Any
 from marshmallow import ValidationError, fields, post_load
 
 from keirin import limits, registry
-from keirin.checks import StrictSchema, input_error, plain_text, registered
+from keirin.checks import StrictSchema, described, input_error, plain_text, registered, text
 from keirin.errors import quoted
 from keirin.families import load_family
 from keirin.plugins import TableShape
@@ -41,11 +41,24 @@ def named(definitions: Iterable[DefinitionSpec], stem: str | None = None) -> tup
 
 
 class DefinitionSchema(StrictSchema):
-    name = fields.String(validate=usable_name, metadata={"description": "Left out: family and place."})
-    family = fields.String(load_default=DEFAULT_FAMILY["table"], validate=registered(registry.families))
-    params = fields.Dict(load_default=dict)
-    training = fields.Nested(TrainingSchema)
-    heat = fields.String(validate=plain_text, allow_none=True, metadata={"description": "Whom it is pruned against."})
+    """One candidate in the race."""
+
+    name = text(
+        validate=usable_name,
+        doc="Unique in the job. Left out, it is the family and the place, as in `mlp-1`. It seeds the "
+        "definition, so another name gives other weights.",
+    )
+    family = text(
+        load_default=DEFAULT_FAMILY["table"], validate=registered(registry.families), doc="The kind of model."
+    )
+    params = fields.Dict(load_default=dict, metadata=described("The family's parameters."))
+    training = fields.Nested(TrainingSchema, metadata=described("Says how it trains."))
+    heat = text(
+        validate=plain_text,
+        allow_none=True,
+        doc="The name of a group. The policy compares a definition only with others of its heat, but all "
+        "heats compete for the win.",
+    )
 
     @post_load
     def _make(self, given: dict[str, Any], **_: Any) -> DefinitionSpec:

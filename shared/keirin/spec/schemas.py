@@ -8,7 +8,18 @@ from marshmallow import ValidationError, fields, post_load, pre_load, validate
 
 from keirin import limits as stated
 from keirin import registry
-from keirin.checks import StrictSchema, choice, input_error, number, plain_text, registered, whole
+from keirin.checks import (
+    StrictSchema,
+    choice,
+    described,
+    flag,
+    input_error,
+    number,
+    plain_text,
+    registered,
+    text,
+    whole,
+)
 from keirin.errors import InputError
 from keirin.metrics.names import own_name
 from keirin.metrics.thresholds import ThresholdRule
@@ -23,17 +34,52 @@ _SETS = ("objectives", "evaluators", "labels", "datasets", "tags", "increasing",
 
 
 class RaceSchema(StrictSchema):
-    policy = fields.String(validate=registered(registry.policies))
-    eta = whole(2, 100, doc="halving: one in eta survives each rung.")
-    min_epochs = whole(1, stated.EPOCHS, doc="halving: the first rung.")
-    max_epochs = whole(1, stated.EPOCHS)
-    epochs_per_chunk = whole(1, stated.EPOCHS, allow_none=True, doc="Never changes the result.")
-    validate_every = whole(1, stated.EPOCHS, doc="First, last and decision epochs validate too.")
-    round_epochs = whole(1, stated.EPOCHS, doc="margin: epochs between decisions.")
-    margin = number(least=0, allow_none=True, doc="margin: prune what trails the leader by more.")
-    relative_margin = number(least=0, allow_none=True, doc="margin: as a share of the leader's score.")
-    stop_at = number(allow_none=True, doc="The first definition to reach this score wins.")
-    require_stop_at = fields.Boolean()
+    """Says which definitions stop early, and when."""
+
+    policy = text(
+        validate=registered(registry.policies),
+        doc="The rule that stops weak definitions: `halving`, `hyperband`, `asha`, `margin`, `none`, or a plugin's.",
+    )
+    eta = whole(
+        2, 100, doc="Under `halving`, `hyperband` and `asha`, one in `eta` definitions goes on after each comparison."
+    )
+    min_epochs = whole(
+        1,
+        stated.EPOCHS,
+        doc="Under those three, the epoch of the first comparison. Raise it if your models start slowly.",
+    )
+    max_epochs = whole(1, stated.EPOCHS, doc="No definition trains longer than this.")
+    epochs_per_chunk = whole(
+        1,
+        stated.EPOCHS,
+        allow_none=True,
+        doc="The epochs in one task, or fewer if others wait. It never changes the result. Left out, a chunk "
+        "takes about a second.",
+    )
+    validate_every = whole(
+        1,
+        stated.EPOCHS,
+        doc="The epochs between two validations. The first epoch, the last, those at which the policy decides "
+        "and those just before a deadline validate too. Only a validated epoch can be a definition's "
+        "best.",
+    )
+    round_epochs = whole(1, stated.EPOCHS, doc="Under `margin`, the epochs between two comparisons.")
+    margin = number(
+        least=0,
+        allow_none=True,
+        doc="Under `margin`, how far a definition may trail the leader, in the metric's unit. Left out, it is "
+        "0.2 where higher scores are better.",
+    )
+    relative_margin = number(
+        least=0,
+        allow_none=True,
+        doc="The same, as a share of the leader's score. Left out, it is 0.2 where lower scores are better, "
+        "and for your own code.",
+    )
+    stop_at = number(
+        allow_none=True, doc="A validation score that is good enough. The first definition to reach it wins."
+    )
+    require_stop_at = flag(doc="Fails the job if no definition reaches `stop_at`.")
 
     @post_load
     def _make(self, given: dict[str, Any], **_: Any) -> Race:
@@ -64,7 +110,7 @@ class _Threshold(fields.Raw):
 
 
 def _columns(doc: str) -> fields.List:  # type: ignore[type-arg]
-    return fields.List(_Name(validate=plain_text), validate=validate.Length(max=1000), metadata={"description": doc})
+    return fields.List(_Name(validate=plain_text), validate=validate.Length(max=1000), metadata=described(doc))
 
 
 def _known_metric(name: str) -> None:
@@ -72,57 +118,119 @@ def _known_metric(name: str) -> None:
 
 
 class JobSpecSchema(StrictSchema):
-    dataset = fields.String(required=True, validate=plain_text)
-    metric = fields.String(validate=_known_metric, allow_none=True)
-    positive = _Name(validate=plain_text, allow_none=True)
-    seed = whole(0, 2**63 - 1)
+    """Says what races, and under which rules."""
+
+    dataset = text(required=True, validate=plain_text, doc="A dataset's id. `keirin fit` supplies it.")
+    metric = text(
+        validate=_known_metric, allow_none=True, doc="The metric that decides the race. Left out, it follows the task."
+    )
+    positive = _Name(
+        validate=plain_text,
+        allow_none=True,
+        metadata=described("The positive one of two classes. Left out, it is the rarer."),
+    )
+    seed = whole(0, 2**63 - 1, doc="Seeds the training and the search. The split has a seed of its own.")
     definitions = fields.List(
         fields.Nested(DefinitionSchema),
         allow_none=True,
         validate=[
-            validate.Length(min=1, error="The list is empty. Add one, or leave the key out for the portfolio."),
+            validate.Length(min=1, error="The list is empty. Add one, or leave the key out for Keirin to choose."),
             validate.Length(max=stated.DEFINITIONS),
         ],
+        metadata=described("The candidates, in the order that breaks ties. Left out, Keirin chooses them."),
     )
     families = fields.List(
         fields.String(validate=registered(registry.families)),
         allow_none=True,
         validate=validate.Length(1, 100, error="Name {min} to {max} families, or leave the key out."),
-        metadata={"description": "Narrows the portfolio to these."},
+        metadata=described(
+            "Narrows Keirin's choice of definitions to these families. One that it would not choose races "
+            "with its defaults."
+        ),
     )
-    start_from = fields.String(
-        validate=plain_text, allow_none=True, metadata={"description": "A model whose weights training starts from."}
+    start_from = text(
+        validate=plain_text,
+        allow_none=True,
+        doc="The id or alias of a model whose weights training starts from. `fit` also takes its folder.",
     )
-    search = fields.Nested(SearchSchema, allow_none=True)
-    from_report = fields.Nested(FromReportSchema, allow_none=True)
-    limits = fields.Nested(LimitsSchema)
-    objectives = fields.List(choice(MEASURES), metadata={"description": "What to keep low, beside the metric."})
-    evaluators = fields.List(fields.Nested(EvaluatorSchema), validate=validate.Length(max=8))
-    stages = fields.List(fields.Dict(), metadata={"description": "Specs that run one after another."})
-    labels = fields.List(fields.String(validate=plain_text), metadata={"description": "Each gets a winner."})
-    datasets = fields.List(fields.String(validate=plain_text), metadata={"description": "Further ones, likewise."})
-    race = fields.Nested(RaceSchema)
-    time = number(above=0, most=1e9, allow_none=True, doc="Seconds until the best so far is packed.")
-    ensemble = fields.Boolean(metadata={"description": "Pack a weighted mix of the best definitions."})
-    refit = fields.Boolean(metadata={"description": "Train a table's model again on all rows, once it is scored."})
+    search = fields.Nested(
+        SearchSchema,
+        allow_none=True,
+        metadata=described("Has Keirin propose definitions, which race beside any that you list."),
+    )
+    from_report = fields.Nested(
+        FromReportSchema, allow_none=True, metadata=described("Trains an earlier job's best definitions anew.")
+    )
+    limits = fields.Nested(LimitsSchema, metadata=described("Bounds on each definition's size and speed."))
+    objectives = fields.List(
+        choice(MEASURES),
+        metadata=described("Those of `parameters`, `size`, `flops` and `latency` to keep low, beside the metric."),
+    )
+    evaluators = fields.List(
+        fields.Nested(EvaluatorSchema),
+        validate=validate.Length(max=8),
+        metadata=described("Measure the best definitions in a runtime, here or on another device."),
+    )
+    stages = fields.List(fields.Dict(), metadata=described("Specs that run one after another."))
+    labels = fields.List(
+        fields.String(validate=plain_text),
+        metadata=described("Several columns to predict. Each gets a job and a winner of its own."),
+    )
+    datasets = fields.List(
+        fields.String(validate=plain_text), metadata=described("The ids of further datasets to run the same spec on.")
+    )
+    race = fields.Nested(RaceSchema, metadata=described("Says which definitions stop early, and when."))
+    time = number(
+        above=0,
+        most=1e9,
+        allow_none=True,
+        doc="A budget in seconds, which Keirin plans to use. `fit` and `tune` also take `90s`, `5m` or `1h30m`.",
+    )
+    ensemble = flag(doc="Makes the model a weighted mix of the best definitions.")
+    refit = flag(doc="Trains a table's model again on all rows, once it has been scored.")
     threshold = _Threshold(
         allow_none=True,
-        metadata={"type": ["number", "string"], "description": "0.3, recall=0.8, precision=0.9 or costs=1:5."},
+        metadata={
+            "type": ["number", "string"],
+            "description": "When the positive class is predicted: `0.3`, `recall=0.8`, `precision=0.9` or `costs=1:5`.",
+        },
     )
-    increasing = _columns("The prediction never falls as one of these columns rises.")
-    decreasing = _columns("It never rises as one of these does.")
-    tune_threshold = fields.Boolean(allow_none=True, metadata={"description": "Choose classes so as to raise F1."})
-    smooth = fields.Boolean(allow_none=True, metadata={"description": "Choose by the Brier score, not the metric."})
-    keep = whole(1, stated.DEFINITIONS, doc="How many definitions keep their weights after the race.")
-    debug = fields.Boolean(metadata={"description": "Trace nets, and stop each at its first NaN or infinity."})
-    threads = whole(1, 256, doc="CPU threads for each chunk. Another count gives other last digits.")
-    precision = choice(["fp32", "bf16"], allow_none=True)
-    name = _Name(validate=plain_text, allow_none=True)
-    tags = fields.List(_Name(validate=plain_text), validate=validate.Length(max=32))
-    priority = whole(-1000, 1000, doc="Of your own jobs, the highest goes first.")
-    webhook = fields.String(
-        validate=validate.Length(1, 2000), allow_none=True, metadata={"description": "A URL to tell when it ends."}
+    increasing = _columns("Columns with which the prediction may only rise.")
+    decreasing = _columns("Columns with which the prediction may only fall.")
+    tune_threshold = flag(
+        allow_none=True,
+        doc="Predicts the class that serves the metric best, and not the likeliest. Left out, it is on for "
+        "imbalanced classes under `f1`, `balanced_accuracy` or `mcc`.",
     )
+    smooth = flag(
+        allow_none=True,
+        doc="Chooses the winner by the Brier score, which is steadier than the metric. Left out, it is on "
+        "where Keirin's own choice of definitions races by `accuracy` on fewer than 20,000 validation "
+        "rows. It cannot go with `stop_at` or the policy `margin`.",
+    )
+    keep = whole(
+        1,
+        stated.DEFINITIONS,
+        doc="How many of the best definitions keep their weights, so that they can become models later.",
+    )
+    debug = flag(doc="Records what happens inside each net, and stops it at its first NaN or infinity.")
+    threads = whole(1, 256, doc="The CPU threads for each chunk. Another count can change the last digits.")
+    precision = choice(
+        ["fp32", "bf16"],
+        allow_none=True,
+        doc="`bf16` trains nets and computes frozen features under autocast. Left out, it is `bf16` on a GPU "
+        "that has it, and for images on such a CPU. Weights and predictions are always `fp32`.",
+    )
+    name = _Name(
+        validate=plain_text, allow_none=True, metadata=described("What a server's lists call the job and its models.")
+    )
+    tags = fields.List(
+        _Name(validate=plain_text),
+        validate=validate.Length(max=32),
+        metadata=described("Up to 32 texts to find the job by."),
+    )
+    priority = whole(-1000, 1000, doc="Of your own jobs, that with the highest priority goes first.")
+    webhook = text(validate=validate.Length(1, 2000), allow_none=True, doc="A URL that is told when the job has ended.")
 
     def __init__(self, *, is_later_stage: bool = False, **options: Any) -> None:
         super().__init__(**options)
@@ -138,7 +246,9 @@ class JobSpecSchema(StrictSchema):
     @post_load(pass_original=True)
     def _make(self, given: dict[str, Any], original: Mapping[str, Any], **_: Any) -> JobSpec:
         if given.get("families") and (other := next(filter(given.get, ("definitions", "start_from")), None)):
-            raise ValidationError(f"It narrows the portfolio, which does not race beside {other}.", "families")
+            raise ValidationError(
+                f"It narrows Keirin's own choice of definitions, which does not race beside {other}.", "families"
+            )
         if given.get("definitions"):
             has_max_epochs = "max_epochs" in original.get("race", {})
             given["definitions"] = named(

@@ -7,14 +7,16 @@ from typing import Any
 from marshmallow import ValidationError, fields, post_load
 
 from keirin import limits, registry
-from keirin.checks import StrictSchema, choice, number, registered, whole
+from keirin.checks import StrictSchema, choice, described, number, registered, text, whole
 from keirin.errors import InputError
+from keirin.portfolios import DEFAULT_FAMILY
 from keirin.spec.records import Evaluator, FromReport, Search
 from keirin.spec.space import SearchSpace
 from keirin.spec.training_schema import TrainingSchema
 
 EVALUATING_QUEUE = re.compile(r"evaluate-[a-z0-9][a-z0-9-]{0,40}")
 
+_DEFAULT_FAMILIES = ", ".join(f"`{family}` for `{kind}`" for kind, family in DEFAULT_FAMILY.items())
 _OF_A_ROW = {"name": str, "family": str, "params": dict, "training": dict}
 
 
@@ -33,15 +35,53 @@ def _report(doc: str) -> fields.Raw:
 
 
 class SearchSchema(StrictSchema):
-    algorithm = fields.String(validate=registered(registry.samplers))
-    family = fields.String(validate=registered(registry.families), allow_none=True)
-    space = fields.Dict(keys=fields.String(), allow_none=True)
-    count = whole(0, limits.DEFINITIONS, allow_none=True, doc="How many definitions race.")
-    batch = whole(1, limits.DEFINITIONS, doc="The size of a generation.")
-    interval = whole(1, limits.EPOCHS, doc="pbt: the epochs between two rounds of copying.")
-    filter = fields.String(validate=registered(registry.scores), allow_none=True)
-    candidates = whole(1, limits.CANDIDATES, allow_none=True, doc="How many the filter scores.")
-    affinity = _report("An earlier job, from which to learn what is likely to lose.")
+    """Has Keirin propose definitions."""
+
+    algorithm = text(
+        validate=registered(registry.samplers),
+        doc="`tpe`, `random`, `grid`, `bohb`, `evolution`, `pbt`, or a plugin's. With a `filter`, it is "
+        "`evolution` unless you name one.",
+    )
+    family = text(
+        validate=registered(registry.families),
+        allow_none=True,
+        doc=f"Left out, it follows the data: {_DEFAULT_FAMILIES}.",
+    )
+    space = fields.Dict(
+        keys=fields.String(),
+        allow_none=True,
+        metadata=described(
+            "What varies. What it leaves out has its default. Without one, the family's own space is searched."
+        ),
+    )
+    count = whole(
+        0,
+        limits.DEFINITIONS,
+        allow_none=True,
+        doc="How many definitions race. Left out, it is 27, or a whole grid, 9 after a filter, one `batch` "
+        "under `pbt`, and with `time` as many as fit. 0 searches for none.",
+    )
+    batch = whole(
+        1, limits.DEFINITIONS, doc="The size of a generation, which is the definitions that are proposed together."
+    )
+    interval = whole(1, limits.EPOCHS, doc="Under `pbt`, the epochs between two rounds of copying.")
+    filter = text(
+        validate=registered(registry.scores),
+        allow_none=True,
+        doc="A score for untrained nets, by which only the best are let into the race: `synflow`, `snip`, "
+        "`parameters`, or a plugin's.",
+    )
+    candidates = whole(
+        1,
+        limits.CANDIDATES,
+        allow_none=True,
+        doc="How many nets the filter scores. Left out, it is 512, or as many as 15% of `time` allows.",
+    )
+    affinity = _report(
+        "An earlier job, given as for `from_report`, with eight or more ranked definitions of this "
+        "family. A random forest learns their ranks, and a proposal that it places in the lower half is "
+        "drawn again."
+    )
 
     @post_load
     def _make(self, given: dict[str, Any], **_: Any) -> Search:
@@ -65,9 +105,21 @@ class SearchSchema(StrictSchema):
 
 
 class FromReportSchema(StrictSchema):
-    report = _report("Left out: that of the stage before.")
-    top = whole(1, limits.DEFINITIONS, doc="How many of its best definitions train anew.")
-    training = fields.Dict(keys=fields.String(), metadata={"description": "Laid over their own settings."})
+    """Trains an earlier job's best definitions anew."""
+
+    report = _report(
+        "An ended job's id, or its definitions, best first, each with `name`, `family`, `params` and "
+        "`training`. `fit` also takes a `report.csv` or a model's folder. Left out, it is the stage "
+        "before."
+    )
+    top = whole(1, limits.DEFINITIONS, doc="How many of the best train anew.")
+    training = fields.Dict(
+        keys=fields.String(),
+        metadata=described(
+            "Settings to lay over theirs. Each family takes those that apply to it. Their `epochs` follow the "
+            "new race unless given here."
+        ),
+    )
 
     @post_load
     def _make(self, given: dict[str, Any], **_: Any) -> FromReport:
@@ -84,11 +136,17 @@ class FromReportSchema(StrictSchema):
 
 
 class LimitsSchema(StrictSchema):
-    parameters = whole(1, 2**53, doc="Of one net.")
-    size = whole(1, 2**53, doc="Bytes of weights in the model.")
-    flops = whole(1, 2**53, doc="For the model to predict one row.")
+    """Bounds on each definition, though not on an ensemble of them.
+
+    They are checked before it trains. Trees count as if all their epochs were trained, so their `size` and `latency`
+    are estimates.
+    """
+
+    parameters = whole(1, 2**53, doc="The weights of one net.")
+    size = whole(1, 2**53, doc="The bytes of the weights of all its folds.")
+    flops = whole(1, 2**53, doc="The operations in the matrix products and convolutions by which it predicts one row.")
     latency = number(
-        above=0, doc="Milliseconds for the model to predict one row, on one thread of a train worker's CPU."
+        above=0, doc="The milliseconds in which it predicts one row, on one thread of a train worker's CPU."
     )
 
 
@@ -98,9 +156,14 @@ def _queue(name: str) -> None:
 
 
 class EvaluatorSchema(StrictSchema):
-    runtime = choice(["torch", "onnxruntime"])
-    queue = fields.String(validate=_queue, metadata={"description": "Whose workers measure."})
-    wait = number(above=0, most=1e9, doc="Seconds after which a queue that nobody serves counts as a failure.")
+    """Measures the score and the latency of the best `keep` definitions and of the Pareto front."""
+
+    runtime = choice(
+        ["torch", "onnxruntime"],
+        doc="`onnxruntime` needs the `onnx` extra, and a definition that can be exported and has no backbone.",
+    )
+    queue = text(validate=_queue, doc="Whose workers measure: `train`, or a name such as `evaluate-jetson`.")
+    wait = number(above=0, most=1e9, doc="The seconds after which a queue without a worker counts as a failure.")
 
     @post_load
     def _make(self, given: dict[str, Any], **_: Any) -> Evaluator:

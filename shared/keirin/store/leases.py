@@ -105,7 +105,7 @@ def give_up(tx: Transaction, held: Held, reason: str) -> None:
     elif (model := tx.get_one(ModelRow, task.model_id)).bundle:  # it stays as it was scored
         jobs.publish(tx, job, model, why_no_refit=reason)
     elif model.id == job.model_id:
-        jobs.end(tx, job, JobStatus.FAILED, error=f"The winner could not be packed: {reason}")
+        jobs.end(tx, job, JobStatus.FAILED, error=f"The winner could not be made into a model: {reason}")
     else:
         model.status, model.error = ModelStatus.FAILED, reason
         models.release_members(tx, model)

@@ -19,10 +19,15 @@ Figures = dict[str, float]
 
 
 class Run:
-    """One definition's training. Make one yourself to call your function with no race, as in a debugger.
+    """One definition's training, which your function is called with.
 
-    With a definition's `name` and `params`, and its job's `seed` and `max_epochs`, it trains as that definition did.
-    Making one seeds Python, numpy and torch. `reports` gathers what each epoch of its loop has reported.
+    `params` is a dict of its parameters, and `name` its name. `device` is `"cpu"` or `"cuda"`, or what
+    `KEIRIN_DEVICE` names, and the worker's other GPUs are hidden. A learning rate's schedule should span
+    `max_epochs`.
+
+    Make one yourself to call your function with no race, as in a debugger. That seeds Python, numpy and torch, and
+    `reports` gathers what each epoch reports. With a definition's `name` and `params`, its job's `seed` and
+    `max_epochs`, and as many threads, it trains as that definition did.
     """
 
     def __init__(

@@ -6,7 +6,7 @@ from typing import Any
 from marshmallow import Schema, fields
 from sqlalchemy.exc import IntegrityError
 
-from keirin.checks import StrictSchema, plain_text
+from keirin.checks import StrictSchema, described, plain_text, text
 from keirin.errors import ConflictError, InputError, NotFoundError, quoted
 from keirin.model.names import ALIAS_RULE, is_alias
 from keirin.statuses import ENDED_JOB
@@ -23,20 +23,24 @@ blueprint = Blueprint("aliases", __name__, url_prefix="/v1/aliases")
 
 
 class AliasTargetSchema(StrictSchema):
-    model = fields.String(required=True, validate=plain_text, metadata={"description": "An id, or another alias."})
+    model = text(required=True, validate=plain_text, doc="A model's id, or another alias.")
 
 
 class MoveSchema(Schema):
+    """One move of an alias."""
+
     model = fields.String()
     at = fields.DateTime()
     rollback = fields.Boolean()
 
 
 class AliasSchema(Schema):
+    """A stable name for a model."""
+
     name = fields.String()
     model = fields.String()
-    previous = fields.String(allow_none=True, metadata={"description": "The model that a rollback returns to."})
-    history = fields.List(fields.Nested(MoveSchema), metadata={"description": "Newest first."})
+    previous = fields.String(allow_none=True, metadata=described("The model that a rollback returns to."))
+    history = fields.List(fields.Nested(MoveSchema), metadata=described("Newest first."))
 
 
 @blueprint.get("")

@@ -8,7 +8,7 @@ from flask_smorest.fields import Upload
 from marshmallow import Schema, fields
 from sqlalchemy.exc import IntegrityError
 
-from keirin.checks import StrictSchema
+from keirin.checks import StrictSchema, described
 from keirin.errors import InputError, NotFoundError, quoted
 from keirin.planning.own_code import plan_code
 from keirin.spec.code_schema import CodeSpecSchema
@@ -21,19 +21,20 @@ from keirin_api import auth, idempotency, quotas
 from keirin_api.context import current_owner, current_store
 from keirin_api.job_submission import submit_code
 from keirin_api.parsing import MULTIPART, Blueprint, a_file
-from keirin_api.records import JobSchema, accepted
+from keirin_api.records import accepted
 from keirin_api.resources import jobs
+from keirin_api.schemas.jobs import JobSchema
 
 blueprint = Blueprint("code", __name__, url_prefix="/v1/code/<string:digest>")
 blueprint.before_request(auth.require_code)
 
 
 class NewCodeSchema(StrictSchema):
-    file = Upload(required=True, validate=a_file, metadata={"description": "A zip of the script's folder."})
+    file = Upload(required=True, validate=a_file, metadata=described("A zip of the script's folder."))
 
 
 class CodeSchema(Schema):
-    digest = fields.String(metadata={"description": "The zip's SHA-256."})
+    digest = fields.String(metadata=described("The zip's SHA-256."))
 
 
 @blueprint.put("")

@@ -9,7 +9,7 @@ from flask_smorest.fields import Upload
 from marshmallow import ValidationError, fields, validates_schema
 from sqlalchemy import select
 
-from keirin.checks import StrictSchema, choice, plain_text, whole
+from keirin.checks import StrictSchema, choice, described, flag, plain_text, text, whole
 from keirin.data.options import FILE_KINDS, FILE_PARTS, MOST_FOLDS, DatasetOptions, parse_image_size, parse_kinds
 from keirin.errors import ConflictError, InputError
 from keirin.statuses import ENDED_JOB, DatasetStatus, ModelStatus
@@ -23,7 +23,8 @@ from keirin_api.context import current_store, owned
 from keirin_api.derived_datasets import derived, start_preparing
 from keirin_api.paging import newest_first, page_schema
 from keirin_api.parsing import MULTIPART, Blueprint, NewNameSchema, a_file, packed, upload_name
-from keirin_api.records import DatasetSchema, accepted, dataset_record
+from keirin_api.records import accepted, dataset_record
+from keirin_api.schemas.datasets import DatasetSchema
 from keirin_api.waiting import polls
 
 _SECONDS_FOR_A_VERDICT = 5
@@ -38,29 +39,45 @@ def _class_name(name: str) -> None:
 
 
 class NewDatasetSchema(StrictSchema):
-    file = fields.List(Upload(validate=a_file), metadata={"description": "A table or an archive; with `class`, any."})
-    of_class = fields.String(
-        data_key="class", validate=_class_name, metadata={"description": "The class of all the files sent."}
+    """A multipart form."""
+
+    file = fields.List(
+        Upload(validate=a_file),
+        metadata=described(
+            "A table, or an archive with a folder for each class. With `class`, it may be any files, and be repeated."
+        ),
     )
-    part = choice(FILE_PARTS)
-    test = Upload(validate=a_file, metadata={"description": "Left out: a fifth of the rows is held back."})
-    label = fields.String(metadata={"description": "Left out: the last column."})
-    task = choice([*TASKS, "classification"])
-    drop = fields.List(fields.String())
-    kind = fields.List(fields.String(), metadata={"description": "Each is COLUMN=KIND."})
-    weight = fields.String(metadata={"description": "The column that says how much each row counts."})
-    group = fields.String(metadata={"description": "Rows with the same value in this column stay in one part."})
-    order_by = fields.String(metadata={"description": "The latest rows by this column are held back."})
-    folds = whole(1, MOST_FOLDS, strict=False, doc="Left out: 5 for a small table, otherwise 1.")
-    folds_below = whole(0, strict=False, doc="The rows below which a table counts as small.")
-    no_test = fields.Boolean(metadata={"description": "Hold back no test part."})
-    seed = whole(0, 2**32 - 1, strict=False, doc="Of the split.")
-    encoding = fields.String(metadata={"description": "Of the text in `file` and `test`. Left out: detected."})
-    read_as = choice(FILE_KINDS)
-    image_size = fields.String(metadata={"description": "Such as 64 or 64x48. Left out: it follows the images."})
-    channels = whole(1, 3, strict=False, doc="1 for grey, 3 for colour. Left out: it follows the images.")
-    parent = fields.String(
-        data_key="from", validate=plain_text, metadata={"description": "A dataset whose rows or files to use."}
+    of_class = text(data_key="class", validate=_class_name, doc="The class of all the files that are sent.")
+    part = choice(FILE_PARTS, doc="Where added files go. Left out, they are split.")
+    test = Upload(validate=a_file, metadata=described("Your own test rows or files. Left out, a fifth is held back."))
+    label = text(doc="The column to predict. Left out, it is the last.")
+    task = choice([*TASKS, "classification"], doc="Left out, it follows from the label.")
+    drop = fields.List(fields.String(), metadata=described("A column to leave out. It may be repeated."))
+    kind = fields.List(
+        fields.String(), metadata=described("`COLUMN=KIND` says how a column is read. It may be repeated.")
+    )
+    weight = fields.String(metadata=described("The column that says how much each row counts."))
+    group = fields.String(metadata=described("Rows with the same value in this column stay in one part."))
+    order_by = fields.String(metadata=described("The latest rows by this column are held back."))
+    folds = whole(1, MOST_FOLDS, strict=False, doc="Left out, it is 5 for a small table, and otherwise 1.")
+    folds_below = whole(
+        0,
+        strict=False,
+        doc="A table is small if it has fewer rows than this, not counting test rows. Left out, it is 4,000.",
+    )
+    no_test = flag(doc="Holds back no test part.")
+    seed = whole(0, 2**32 - 1, strict=False, doc="That of the split. Left out, it is 0.")
+    encoding = text(
+        doc="That of the text in `file` and `test`. Left out, it is detected. The table in `from` is not read again."
+    )
+    read_as = choice(FILE_KINDS, doc="What the files are. `files` is raw bytes.")
+    image_size = text(doc="Such as `64` or `64x48`. Left out, it follows the images.")
+    channels = whole(1, 3, strict=False, doc="1 for grey, 3 for colour. Left out, it follows the images.")
+    parent = text(
+        data_key="from",
+        validate=plain_text,
+        doc="A dataset whose rows or files to share. Fields that are left out keep its values, unless a new "
+        "one rules them out. An empty `drop`, `kind`, `weight`, `group` or `order_by` clears it.",
     )
 
     @validates_schema

@@ -18,17 +18,9 @@ from keirin.store.tables import DefinitionRow, EpochRow, JobRow
 from keirin_api.context import current_store, racing_job
 from keirin_api.paging import PageQuerySchema, page, page_schema
 from keirin_api.parsing import Blueprint
-from keirin_api.records import (
-    DefinitionRecordSchema,
-    DefinitionWithCurveSchema,
-    ImportanceSchema,
-    definition_record,
-    definitions_page,
-    detailed_record,
-    epoch_record,
-    importance_page,
-)
+from keirin_api.records import definition_record, definitions_page, detailed_record, epoch_record, importance_page
 from keirin_api.resources.models import ModelOrderSchema, kept_definition
+from keirin_api.schemas.definitions import DefinitionRecordSchema, DefinitionWithCurveSchema, ImportanceSchema
 
 _REPORT_COLUMNS = (
     "name",

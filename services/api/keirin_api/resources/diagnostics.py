@@ -6,16 +6,16 @@ from marshmallow import Schema, fields
 from sqlalchemy import select
 
 from keirin import limits
-from keirin.checks import StrictSchema, whole
+from keirin.checks import StrictSchema, described, text, whole
 from keirin.errors import ConflictError, NotFoundError
 from keirin.store import definitions, models
 from keirin.store.database import Transaction
 from keirin.store.tables import DefinitionRow, ModelRow, TraceRow
 from keirin_api.context import current_store, owned, racing_job
 from keirin_api.parsing import Blueprint
-from keirin_api.records import ClassFiguresSchema
 from keirin_api.resources.definitions import definition_of
 from keirin_api.resources.models import ready_bundle
+from keirin_api.schemas.definitions import ClassFiguresSchema
 
 _MOST_EPOCHS = 200  # whose batches are in one answer
 
@@ -23,31 +23,105 @@ blueprint = Blueprint("diagnostics", __name__, url_prefix="/v1")
 
 
 class DebugQuerySchema(StrictSchema):
-    epoch = whole(1, limits.EPOCHS, strict=False, doc="Of the heatmaps. Left out: the latest.")
+    epoch = whole(1, limits.EPOCHS, strict=False, doc="Whose heatmaps to show. Left out, it is the latest.")
 
 
 class DebugSchema(Schema):
-    graph = fields.List(fields.Dict())
-    batches = fields.List(fields.Dict())
-    fault = fields.Dict(allow_none=True)
-    heatmaps = fields.Dict(allow_none=True)
-    heatmap_epochs = fields.List(fields.Integer())
+    """What `debug` recorded of a net's first fold."""
+
+    graph = fields.List(
+        fields.Dict(),
+        metadata=described(
+            "The inputs and up to 1,000 calls of layers, each with a `name`, a `kind`, its `inputs`, its "
+            "output's `shape` and its number of `parameters`."
+        ),
+    )
+    batches = fields.List(
+        fields.Dict(),
+        metadata=described(
+            "For each of the last 200 epochs, its `epoch` and the `losses` of its batches. Beyond 1,000 "
+            "batches, each is the mean of `every` so many."
+        ),
+    )
+    fault = fields.Dict(
+        allow_none=True,
+        metadata=described("Where a NaN or an infinity arose: the `layer`, the `part`, the `epoch` and the `batch`."),
+    )
+    heatmaps = fields.Dict(
+        allow_none=True,
+        metadata=described(
+            "One `epoch`'s layers, up to 48, each with a `name`, a `shape`, `weights` and `gradients`. "
+            "Their `cells` are up to 16 by 16 evenly spaced entries, with 127 standing for `limit`, and `rms` "
+            "is of all entries."
+        ),
+    )
+    heatmap_epochs = fields.List(
+        fields.Integer(), metadata=described("Those that have heatmaps: all, or about 100 evenly spaced ones.")
+    )
 
 
 class InsightsSchema(Schema):
-    part = fields.String()
+    """How a model did on the test rows. Row weights count in every figure but `rows`."""
+
+    part = text(doc="`test`, or `validation` if there is no test part. Its figures then flatter the model.")
     rows = fields.Integer()
-    metrics = fields.Dict()
+    metrics = fields.Dict(
+        metadata=described("For each, its `value`, the `low` and `high` of its 95% interval, and the `baseline`.")
+    )
     beats_baseline = fields.Boolean(allow_none=True)
     classes = fields.List(fields.Nested(ClassFiguresSchema), allow_none=True)
-    confusion = fields.Dict(allow_none=True)
-    roc = fields.List(fields.Dict(), allow_none=True)
-    precision_recall = fields.Dict(allow_none=True)
-    calibration = fields.Dict(allow_none=True)
-    residuals = fields.Dict(allow_none=True)
-    importance = fields.Dict(allow_none=True)
-    mistakes = fields.List(fields.Dict())
-    examples = fields.Dict()
+    confusion = fields.Dict(
+        allow_none=True,
+        metadata=described(
+            "The `counts` by true and then by chosen class, for the 40 commonest `classes`. With "
+            "`has_others`, a last row and column hold the rest."
+        ),
+    )
+    roc = fields.List(
+        fields.Dict(),
+        allow_none=True,
+        metadata=described(
+            "For the positive class or each of those 40: its `name`, `auc` and up to 100 `points`, each a "
+            "false and a true positive rate."
+        ),
+    )
+    precision_recall = fields.Dict(
+        allow_none=True,
+        metadata=described(
+            "The positive class's `name`, the model's `threshold`, and up to 100 `points`, each a recall, a "
+            "precision and a threshold."
+        ),
+    )
+    calibration = fields.Dict(
+        allow_none=True,
+        metadata=described(
+            "Up to ten `bins`, each with the mean `predicted` probability, the `observed` share and its "
+            "`rows`. It is `of` the positive class, or else of each row's likeliest."
+        ),
+    )
+    residuals = fields.Dict(
+        allow_none=True,
+        metadata=described(
+            "Up to 1,000 `points`, each a truth and a prediction, and the `edges` and `counts` of a histogram "
+            "of prediction less truth."
+        ),
+    )
+    importance = fields.Dict(
+        allow_none=True,
+        metadata=described(
+            "For each of the `columns`, the `worsening` of the `metric` on so many `rows` when it is "
+            "shuffled, and its `spread` over up to five shuffles. It is null beyond 200 columns, or if it "
+            "would take over 3% of `time`."
+        ),
+    )
+    mistakes = fields.List(
+        fields.Dict(),
+        metadata=described(
+            "The 24 worst, each with `truth`, `prediction`, `truth_probability` and `probability`, and the "
+            "row's `cells` or a `file` and its `picture`."
+        ),
+    )
+    examples = fields.Dict(metadata=described("Each column's 20 commonest values in the first 1,000 test rows."))
 
 
 @blueprint.get("/jobs/<id:job_id>/debug/<path:name>")

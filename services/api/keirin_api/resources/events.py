@@ -43,9 +43,22 @@ blueprint = Blueprint("events", __name__, url_prefix="/v1/jobs/<id:job_id>")
 @blueprint.doc(parameters=_PARAMETERS)
 @blueprint.response(200, _EVENT, content_type="text/event-stream")
 def stream_events(job_id: str) -> Response:
-    """Follow a job as server-sent events, from its start or after Last-Event-ID.
+    """Follow a job as server-sent events, from its start or after the header `Last-Event-ID`.
 
-    The stream ends when the job does or, with `follow=false`, after the events so far.
+    The stream ends when the job does or, with `follow=false`, after the events so far. Events are numbered from 1,
+    and have a line `time`. The epochs of a chunk arrive together. These are the kinds, with their data:
+
+    - `job.status`: `status` and `error`.
+    - `job.warning`: `message`.
+    - `job.refit`: the `rows` on which the winner starts to train again.
+    - `job.winner`: the job's `winner`, just before it succeeds.
+    - `definition.status`: `name`, `status`, `reason` and `epoch`, and once it stops waiting also `family`, `params`
+      and `training`.
+    - `definition.epoch`: `name`, `epoch`, `train_loss`, `train_score`, `validation_loss`, `validation`, and the
+      `score` and `merit` of the best epoch so far.
+    - `definition.output`: `name`, and the `text` that your own code has printed.
+    - `chunk.done`: `name`, `worker`, `from_epoch`, `to_epoch`, and `started` and `ended` in seconds since the job
+      was created.
     """
     store, seen = current_store(), request.headers.get("Last-Event-ID") or "0"
     with store.read() as tx:

@@ -20,7 +20,8 @@ from keirin_api.context import current_store, owned
 from keirin_api.job_submission import submit, try_planning
 from keirin_api.paging import newest_first, page_schema
 from keirin_api.parsing import Blueprint
-from keirin_api.records import JobSchema, accepted, job_record
+from keirin_api.records import accepted, job_record
+from keirin_api.schemas.jobs import JobSchema
 
 SPENT: dict[str, Any] = {"in": "header", "name": "Keirin-Seconds-Spent", "schema": {"type": "number", "minimum": 0}}
 
@@ -36,7 +37,11 @@ class JobChangeSchema(StrictSchema):
 @blueprint.arguments(JobSpecSchema)
 @blueprint.response(202, JobSchema)
 def create_job(spec: JobSpec) -> Any:
-    """Start a race. The dataset may still be preparing."""
+    """Start a race.
+
+    The dataset may still be preparing. If it then fails, so does the job. The header `Keirin-Seconds-Spent` says how
+    much of `time` the caller has used already.
+    """
     spent = seconds_spent()
     create = partial(submit, spec=spec, seconds_before=spent)
     job = idempotency.create_once(JobRow, for_hashing(spec), create, check=partial(try_planning, spec))

@@ -5,6 +5,7 @@ from typing import Any
 from flask import g
 from marshmallow import Schema, fields
 
+from keirin.checks import described, text
 from keirin.store import tokens, webhooks
 from keirin_api.context import current_owner, current_store
 from keirin_api.parsing import Blueprint
@@ -13,9 +14,11 @@ blueprint = Blueprint("me", __name__, url_prefix="/v1/me")
 
 
 class MeSchema(Schema):
+    """Whose token this is."""
+
     owner = fields.String()
-    scopes = fields.List(fields.String(), metadata={"description": "All that the token may do, the widest last."})
-    webhook_secret = fields.String(allow_none=True, metadata={"description": "Only for a token that may write."})
+    scopes = fields.List(fields.String(), metadata=described("All that the token may do, the widest last."))
+    webhook_secret = text(allow_none=True, doc="What signs the owner's webhooks. Only a token that may write sees it.")
 
 
 @blueprint.get("")

@@ -6,7 +6,7 @@ from flask import Response, send_file
 from flask_smorest.fields import Upload
 from marshmallow import fields
 
-from keirin.checks import StrictSchema, plain_text
+from keirin.checks import StrictSchema, described, plain_text, text
 from keirin.errors import ConflictError, InputError, NotFoundError, quoted, suggest
 from keirin.model.bundle import manifest_of_zip
 from keirin.statuses import ENDED_JOB, ModelStatus
@@ -18,18 +18,19 @@ from keirin_api import filters, idempotency
 from keirin_api.context import current_owner, current_store, owned, racing_job
 from keirin_api.paging import newest_first, page_schema
 from keirin_api.parsing import MULTIPART, Blueprint, NewNameSchema, a_file, upload_name
-from keirin_api.records import ModelSchema, accepted, model_record
+from keirin_api.records import accepted, model_record
+from keirin_api.schemas.models import ModelSchema
 
 blueprint = Blueprint("models", __name__, url_prefix="/v1")
 
 
 class ModelImportSchema(StrictSchema):
-    file = Upload(required=True, validate=a_file, metadata={"description": "A downloaded model's zip."})
+    file = Upload(required=True, validate=a_file, metadata=described("A downloaded model's zip."))
     name = fields.String(validate=plain_text)
 
 
 class ModelOrderSchema(StrictSchema):
-    definition = fields.String(metadata={"description": "Left out: the best so far."})
+    definition = text(doc="Its name. Left out, it is the best so far.")
 
 
 @blueprint.post("/jobs/<id:job_id>/models")
@@ -37,7 +38,7 @@ class ModelOrderSchema(StrictSchema):
 @blueprint.arguments(ModelOrderSchema, required=False)
 @blueprint.response(202, ModelSchema)
 def pack_model(given: dict[str, Any], job_id: str) -> Any:
-    """Pack a kept definition, or the best so far, as a model."""
+    """Make a model of a definition that has kept its weights, or of the best so far."""
 
     def create(tx: Transaction) -> ModelRow:
         racing = racing_job(tx, job_id)

@@ -4,6 +4,7 @@ from typing import Any
 
 from marshmallow import Schema, fields
 
+from keirin.checks import described
 from keirin.metrics.scoring import names_for
 from keirin.store.tables import DatasetRow
 from keirin_api.context import current_store, owned
@@ -13,11 +14,13 @@ blueprint = Blueprint("previews", __name__, url_prefix="/v1")
 
 
 class PreviewSchema(Schema):
-    columns = fields.List(fields.Dict(), metadata={"description": "Of a table: each one's name and first cells."})
-    files = fields.List(fields.Dict(), metadata={"description": "Of a set of files: a few, with their classes."})
-    options = fields.Dict(metadata={"description": "What was asked for when the dataset was made."})
-    test = fields.String(allow_none=True, metadata={"description": "The name of your own test file."})
-    metrics = fields.List(fields.String(), metadata={"description": "Those that suit its task, the default first."})
+    """A look into a dataset."""
+
+    columns = fields.List(fields.Dict(), metadata=described("Of a table: each one's name and first cells."))
+    files = fields.List(fields.Dict(), metadata=described("Of a set of files: a few, with their classes."))
+    options = fields.Dict(metadata=described("What was asked for when the dataset was made."))
+    test = fields.String(allow_none=True, metadata=described("The name of your own test file."))
+    metrics = fields.List(fields.String(), metadata=described("Those that suit its task, the default first."))
 
 
 @blueprint.get("/datasets/<id:dataset_id>/preview")

@@ -7,6 +7,7 @@ from typing import Any
 from marshmallow import Schema, fields
 from sqlalchemy import select
 
+from keirin.checks import described, text
 from keirin.statuses import TaskStatus
 from keirin.store import workers
 from keirin.store.tables import DefinitionRow, JobRow, TaskRow, WorkerRow
@@ -18,16 +19,18 @@ blueprint = Blueprint("workers", __name__, url_prefix="/v1/workers")
 
 
 class WorkerSchema(Schema):
-    name = fields.String()
+    """A slot, which is a process that runs one task at a time. One that dies drops out within 20 seconds."""
+
+    name = text(doc="It is new at each start.")
     queue = fields.String()
     host = fields.String()
-    device = fields.String(allow_none=True)
-    version = fields.String()
-    status = fields.String(metadata={"description": "busy while it holds a lease, else idle."})
-    job = fields.String(allow_none=True, metadata={"description": "What it works on, if that is the caller's."})
+    device = text(allow_none=True, doc="What a train slot trains on, such as `cuda:0`.")
+    version = text(doc="Its release of Keirin.")
+    status = text(doc="`busy` while it prepares, trains or makes a model, and otherwise `idle`.")
+    job = text(allow_none=True, doc="What it works on, if that is the caller's.")
     definition = fields.String(allow_none=True)
     started_at = fields.DateTime()
-    seen_at = fields.DateTime()
+    seen_at = fields.DateTime(metadata=described("When it last reported."))
 
 
 @blueprint.get("")

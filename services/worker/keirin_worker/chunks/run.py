@@ -147,5 +147,5 @@ def _reason_to_stop(chunk: Chunk, epoch: int, best_epoch: int, best_merit: float
     if epoch >= chunk.definition.last_epoch:
         return f"trained to its last epoch, {epoch}"
     if patience is not None and epoch - best_epoch >= patience:
-        return f"out of patience: no better score since epoch {best_epoch}"
+        return f"stopped improving after epoch {best_epoch}"
     return None

@@ -50,7 +50,7 @@ class Halving:
                 return decisions
             n_places = -(-n_places // self._eta)
             entrants, losers = best_places(entrants, rung, n_places)
-            reason = f"dominated, and not among the best {len(entrants)} at epoch {rung}"
+            reason = f"another is better and no costlier, and it is not among the best {len(entrants)} at epoch {rung}"
             decisions += [Prune(runner.order, reason) for runner in losers]
             rung *= self._eta
         return decisions + [Continue(runner.order, race.max_epochs) for runner in entrants]

@@ -87,7 +87,7 @@ def _origin(dataset: DatasetRow) -> Origin:
 
 def _why_no_refit(lease: Lease, cost: float) -> str | None:
     if lease.task.crashes == MOST_CRASHES - 1:  # encoding all rows takes memory, and the last try must give a model
-        return "packing kept crashing, perhaps out of memory"
+        return "its worker kept crashing, perhaps out of memory"
     return _NO_TIME if cost > 1 else None
 
 

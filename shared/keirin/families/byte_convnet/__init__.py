@@ -13,7 +13,7 @@ PATCHES_PER_KERNEL = 3
 
 
 class ByteConvnetSchema(ContentSchema):
-    blocks = whole(0, 24, load_default=1)
+    blocks = whole(0, 24, load_default=1, doc="The residual convolutions, each over three patches.")
 
 
 class ByteConvnet(NetFamily):

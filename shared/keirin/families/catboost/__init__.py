@@ -21,12 +21,26 @@ def is_installed() -> bool:
 
 
 class CatBoostSchema(BoostingSchema):
-    target_encoding_from = whole(2, load_default=4, allow_none=True)
-    depth = whole(1, 12, load_default=6)
-    row_share = number(above=0, most=1, load_default=0.8)
-    l2 = number(least=0, load_default=3.0)
-    max_bins = whole(3, 255, load_default=255)
-    split_noise = number(least=0, load_default=1.0)
+    target_encoding_from = whole(
+        2,
+        load_default=4,
+        allow_none=True,
+        doc="A column with this many categories or more also gets the mean label of each.",
+    )
+    depth = whole(1, 12, load_default=6, doc="The levels of a tree. All nodes of a level make the same split.")
+    row_share = number(
+        above=0,
+        most=1,
+        load_default=0.8,
+        doc="The share of the rows that a round sees. With up to two classes, it favours those with large errors.",
+    )
+    l2 = number(least=0, load_default=3.0, doc="The penalty on a leaf's value.")
+    max_bins = whole(3, 255, load_default=255, doc="The bins of a numeric column.")
+    split_noise = number(
+        least=0,
+        load_default=1.0,
+        doc="How much chance is added to the scores of splits. CatBoost calls it `random_strength`.",
+    )
 
 
 class CatBoost(BoostedFamily):

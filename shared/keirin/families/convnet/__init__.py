@@ -9,7 +9,7 @@ from keirin.plugins.definition import Params
 
 
 class ConvnetSchema(StagesSchema):
-    depth = whole(1, 8, load_default=2, doc="Convolutions in each stage.")
+    depth = whole(1, 8, load_default=2, doc="The convolutions in each stage.")
 
 
 class Convnet(Staged):

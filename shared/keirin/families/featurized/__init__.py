@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from marshmallow import ValidationError, fields, post_load
 
 from keirin import registry
-from keirin.checks import registered, whole
+from keirin.checks import described, registered, text, whole
 from keirin.data.profile import Profile
 from keirin.errors import quoted
 from keirin.families import load_family
@@ -21,9 +21,13 @@ D = TypeVar("D", bound=DefinitionSpec | Definition)
 
 
 class FeaturizedSchema(InputsSchema):
-    family = fields.String(load_default="trees", validate=registered(registry.families))
-    params = fields.Dict(load_default=dict)
-    components = whole(1, 1024, load_default=32)
+    family = text(
+        load_default="trees",
+        validate=registered(registry.families),
+        doc="The family that learns from the features. The definition takes its training settings.",
+    )
+    params = fields.Dict(load_default=dict, metadata=described("That family's parameters."))
+    components = whole(1, 1024, load_default=32, doc="The principal components that are kept of each input's features.")
 
     @post_load
     def _load_inner(self, given: dict[str, Any], **_: Any) -> dict[str, Any]:

@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from keirin.checks import StrictSchema, number, whole
+from keirin.checks import StrictSchema, whole
 from keirin.families.net import NetFamily
-from keirin.nets.blocks.column_layout import n_dense_parameters, widths_field
+from keirin.nets.blocks.column_layout import n_dense_parameters
+from keirin.nets.blocks.params import dropout_field, widths_field
 from keirin.plugins import TableShape
 from keirin.plugins.definition import Params
 
@@ -14,8 +15,8 @@ _WIDTHS = [8, 16, 24, 32, *range(48, 257, 16), 384, 512]  # four layers of these
 
 class FieldMlpSchema(StrictSchema):
     widths = widths_field(128, 128)
-    embedding = whole(load_default=10)
-    dropout = number(least=0, below=1, load_default=0.0)
+    embedding = whole(load_default=10, doc="The numbers that stand for each field, which is a column.")
+    dropout = dropout_field(0.0)
 
 
 class FieldMlp(NetFamily):

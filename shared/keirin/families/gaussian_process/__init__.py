@@ -11,7 +11,12 @@ from keirin.families.instances import INSTANCE_SPACE, InstanceFamily, InstanceSc
 
 
 class GaussianProcessSchema(InstanceSchema):
-    cell_rows = whole(128, 4096, load_default=768)
+    cell_rows = whole(
+        128,
+        4096,
+        load_default=768,
+        doc="The rows in a cell, whose cost grows as their cube. A row is answered from the nearest cell.",
+    )
 
 
 class GaussianProcess(InstanceFamily):

@@ -5,7 +5,7 @@ from typing import Any
 
 from marshmallow import ValidationError, fields, post_load, pre_load
 
-from keirin.checks import StrictSchema, number, whole
+from keirin.checks import StrictSchema, described, number, whole
 from keirin.errors import quoted, suggest
 
 Layer = str | Mapping[str, Any]  # once loaded, only a type that has no settings stands alone
@@ -20,14 +20,18 @@ class _Plain(StrictSchema):
 
 
 class _Padded(_Plain):
-    padding = whole(0, _LARGEST_WINDOW)
+    padding = whole(
+        0,
+        _LARGEST_WINDOW,
+        doc="In pixels. Left out, a convolution with an odd kernel keeps the size, and nothing else is padded.",
+    )
 
 
 class _Conv(_Padded):
-    channels = whole(1, _MOST_CHANNELS, required=True)
-    kernel = whole(1, _LARGEST_WINDOW, load_default=3)
-    stride = whole(1, _LARGEST_WINDOW, load_default=1)
-    groups = whole(1, _MOST_CHANNELS, load_default=1)
+    channels = whole(1, _MOST_CHANNELS, required=True, doc="Of its output.")
+    kernel = whole(1, _LARGEST_WINDOW, load_default=3, doc="The side of its window.")
+    stride = whole(1, _LARGEST_WINDOW, load_default=1, doc="The pixels between two windows.")
+    groups = whole(1, _MOST_CHANNELS, load_default=1, doc="Into which the channels are split.")
 
     @pre_load
     def _refuse_named_padding(self, given: Mapping[str, Any], **_: Any) -> Mapping[str, Any]:
@@ -48,8 +52,8 @@ class _Conv(_Padded):
 
 
 class _Pool(_Padded):
-    size = whole(1, _LARGEST_WINDOW, load_default=2)
-    stride = whole(1, _LARGEST_WINDOW)
+    size = whole(1, _LARGEST_WINDOW, load_default=2, doc="The side of its window.")
+    stride = whole(1, _LARGEST_WINDOW, doc="Left out, it is `size`.")
 
     @post_load
     def _complete(self, layer: dict[str, Any], **_: Any) -> dict[str, Any]:
@@ -61,20 +65,25 @@ class _Pool(_Padded):
 
 
 class _Residual(_Plain):
-    channels = whole(1, _MOST_CHANNELS, load_default=None)
-    stride = whole(1, _LARGEST_WINDOW, load_default=1)
+    channels = whole(
+        1,
+        _MOST_CHANNELS,
+        load_default=None,
+        doc="Left out, those of its input. It is two convolutions with batch norm and ReLU, added to the input.",
+    )
+    stride = whole(1, _LARGEST_WINDOW, load_default=1, doc="Of its first convolution.")
 
 
 class _GroupNorm(_Plain):
-    groups = whole(1, _MOST_CHANNELS, load_default=8)
+    groups = whole(1, _MOST_CHANNELS, load_default=8, doc="Into which the channels are split.")
 
 
 class _Dropout(_Plain):
-    rate = number(least=0, below=1, load_default=0.5)
+    rate = number(least=0, below=1, load_default=0.5, doc="The share of the units that training drops.")
 
 
 class _Dense(_Plain):
-    width = whole(1, 65_536, required=True)
+    width = whole(1, 65_536, required=True, doc="Of its output. It flattens first if need be.")
 
 
 _SCHEMAS: dict[str, type[StrictSchema]] = {
@@ -146,4 +155,11 @@ def _load_layers(given: Any) -> list[Layer]:
 
 
 class LayersSchema(StrictSchema):
-    layers = fields.Function(deserialize=_load_layers, load_default=lambda: _load_layers(_DEFAULT))
+    layers = fields.Function(
+        deserialize=_load_layers,
+        load_default=lambda: _load_layers(_DEFAULT),
+        metadata=described(
+            "Up to 200 layers, each a `type` with its settings, or just the type's name. Left out, it is two "
+            "small stages."
+        ),
+    )

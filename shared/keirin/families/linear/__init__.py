@@ -3,19 +3,25 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from keirin.checks import StrictSchema, choice, number
+from keirin.checks import StrictSchema, number
 from keirin.families.base import BaseFamily
 from keirin.families.net import NetFamily
 from keirin.learning.context import ChunkContext
 from keirin.nets.blocks.column_layout import FIXED_ENCODINGS, ColumnLayout
+from keirin.nets.blocks.params import encoding_field
 from keirin.plugins import Definition, Fold, Learner, TableShape
 from keirin.plugins.definition import Params
 
 
 class LinearSchema(StrictSchema):
-    numeric_encoding = choice(FIXED_ENCODINGS, load_default="robust")
-    l2 = number(above=0, most=1e12, load_default=300.0)
-    l2_factor = number(above=0, most=1, load_default=0.4)
+    numeric_encoding = encoding_field(FIXED_ENCODINGS, default="robust")
+    l2 = number(
+        above=0,
+        most=1e12,
+        load_default=300.0,
+        doc="The penalty in the first epoch, against the loss summed over the rows.",
+    )
+    l2_factor = number(above=0, most=1, load_default=0.4, doc="What each further epoch multiplies the penalty by.")
 
 
 class Linear(NetFamily):

@@ -3,12 +3,11 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from marshmallow import fields
-
-from keirin.checks import StrictSchema, number, whole
+from keirin.checks import StrictSchema, number, text, whole
 from keirin.data.profile import Profile
 from keirin.families.contents import content_column
 from keirin.families.net import NetFamily
+from keirin.nets.blocks.params import dropout_field
 from keirin.plugins import ByteShape
 from keirin.plugins.definition import Params
 from keirin.plugins.learner import Inputs
@@ -22,12 +21,14 @@ KERNEL = 5
 
 
 class MelConvnetSchema(StrictSchema):
-    column = fields.String(load_default=None)
-    width = whole(1, 1024, load_default=96)
-    blocks = whole(0, 12, load_default=3)
-    dropout = number(least=0, below=1, load_default=0.2)
-    masking = number(least=0, most=0.5, load_default=0.12)
-    stretch = number(least=0, most=0.5, load_default=0.2)
+    column = text(load_default=None, doc="A table's column of sounds. Left out, it is the first.")
+    width = whole(1, 1024, load_default=96, doc="The channels of each convolution.")
+    blocks = whole(0, 12, load_default=3, doc="The residual convolutions.")
+    dropout = dropout_field(0.2)
+    masking = number(
+        least=0, most=0.5, load_default=0.12, doc="The share of the bands and of the time that training may hide."
+    )
+    stretch = number(least=0, most=0.5, load_default=0.2, doc="How much training may speed a clip up or slow it down.")
 
 
 class MelConvnet(NetFamily):

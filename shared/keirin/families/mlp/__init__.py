@@ -3,18 +3,18 @@
 from collections.abc import Mapping
 from typing import Any
 
-from marshmallow import fields
-
+from keirin.checks import flag
 from keirin.families.net import NetFamily
 from keirin.learning.context import ChunkContext
-from keirin.nets.blocks.column_layout import NET_SPACE, ColumnLayout, NetSchema, n_dense_parameters, widths_field
+from keirin.nets.blocks.column_layout import NET_SPACE, ColumnLayout, NetSchema, n_dense_parameters
+from keirin.nets.blocks.params import widths_field
 from keirin.plugins import Definition, Fold, Learner, TableShape
 from keirin.plugins.definition import Params
 
 
 class MlpSchema(NetSchema):
     widths = widths_field(256, 256)
-    batch_norm = fields.Boolean(load_default=False)
+    batch_norm = flag(load_default=False, doc="Normalises each hidden layer before its activation.")
 
 
 class Mlp(NetFamily):

@@ -8,8 +8,12 @@ from keirin.families.instances import INSTANCE_SPACE, InstanceFamily, InstanceSc
 
 
 class NeighboursSchema(InstanceSchema):
-    max_neighbours = whole(1, 512, load_default=64)
-    cell_rows = whole(512, 65_536, load_default=2048)
+    max_neighbours = whole(
+        1, 512, load_default=64, doc="The most rows that may vote. How many do is chosen on the training rows."
+    )
+    cell_rows = whole(
+        512, 65_536, load_default=2048, doc="The rows in a cell. A row is answered from the nearest cell."
+    )
 
 
 class Neighbours(InstanceFamily):

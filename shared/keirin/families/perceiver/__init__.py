@@ -17,9 +17,9 @@ from keirin.plugins.definition import Params
 
 
 class PerceiverSchema(ContentSchema):
-    latents = whole(1, 256, load_default=4)
-    heads = whole(1, 32, load_default=4)
-    blocks = whole(0, 24, load_default=1)
+    latents = whole(1, 256, load_default=4, doc="The learnt vectors that attend to the patches.")
+    heads = whole(1, 32, load_default=4, doc="The heads of attention. They must divide `width`.")
+    blocks = whole(0, 24, load_default=1, doc="The blocks of self-attention that follow the cross-attention.")
 
     @validates_schema
     def _heads_divide_width(self, params: Params, **_: Any) -> None:

@@ -10,13 +10,14 @@ from marshmallow import ValidationError, fields, validate
 
 from keirin import backbones
 from keirin.backbones import RESOLUTIONS, BackboneFile
-from keirin.checks import StrictSchema, number, plain_text, whole
+from keirin.checks import StrictSchema, described, flag, plain_text, text, whole
 from keirin.data.encoding.raw_inputs import IMAGES
 from keirin.errors import InputError
 from keirin.families.net import NetFamily
 from keirin.featurizers import MOST_PIECES
 from keirin.learning.context import ChunkContext, MemberContext
 from keirin.nets.blocks.column_layout import n_dense_parameters
+from keirin.nets.blocks.params import dropout_field
 from keirin.plugins import Definition, Fold, Learner
 from keirin.plugins.definition import Params
 from keirin.plugins.learner import Arrays, Inputs, Predict
@@ -37,13 +38,24 @@ _FINE_TUNED = {"lr": 0.001, "batch_size": 32, "weight_decay": 0.01, "warmup": 0.
 
 class PretrainedSchema(StrictSchema):
     # Not checked against the operator's list, because a model must also open where that list is another.
-    backbone = fields.String(load_default=None, validate=plain_text)
-    frozen = fields.Boolean(load_default=True)
-    resolution = whole(*RESOLUTIONS, load_default=None, doc="The side of a square image as the backbone sees it.")
-    widths = fields.List(
-        whole(1, 8192), load_default=list, validate=validate.Length(max=8, error="A head takes at most {max} layers.")
+    backbone = text(load_default=None, validate=plain_text, doc="One of `KEIRIN_BACKBONES`. Left out, it is the first.")
+    frozen = flag(
+        load_default=True,
+        doc="Trains only a head on the backbone's features. `false` fine-tunes the backbone too, at a "
+        "hundredth of `lr`.",
     )
-    dropout = number(least=0, below=1, load_default=0.0)
+    resolution = whole(
+        *RESOLUTIONS,
+        load_default=None,
+        doc="The side of a square image as the backbone sees it. Left out, it is the images' own, within 168 and 224.",
+    )
+    widths = fields.List(
+        whole(1, 8192),
+        load_default=list,
+        validate=validate.Length(max=8, error="A head takes at most {max} layers."),
+        metadata=described("The head's hidden layers."),
+    )
+    dropout = dropout_field(0.0)
 
 
 @dataclass(frozen=True)

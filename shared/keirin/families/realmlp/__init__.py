@@ -4,21 +4,30 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from keirin.checks import StrictSchema, choice, number
+from keirin.checks import StrictSchema, number
 from keirin.families.net import NetFamily
 from keirin.learning.context import ChunkContext
-from keirin.nets.blocks.column_layout import FIXED_ENCODINGS, ColumnLayout, n_dense_parameters, widths_field
+from keirin.nets.blocks.column_layout import FIXED_ENCODINGS, ColumnLayout, n_dense_parameters
+from keirin.nets.blocks.params import (
+    activation_field,
+    dropout_field,
+    encoding_field,
+    frequency_scale_field,
+    widths_field,
+)
 from keirin.plugins import Definition, Fold, Learner, TableShape
 from keirin.plugins.definition import Params
 
 
 class RealMlpSchema(StrictSchema):
     widths = widths_field(256, 256, 256)
-    activation = choice(["mish", "selu"], load_default="mish")
-    dropout = number(least=0, below=1, load_default=0.15)
-    numeric_encoding = choice([*FIXED_ENCODINGS, "periodic"], load_default="periodic")
-    frequency_scale = number(above=0, load_default=0.1)
-    scale_lr_factor = number(least=0, most=100, load_default=6.0)
+    activation = activation_field(["mish", "selu"], default="mish")
+    dropout = dropout_field(0.15)
+    numeric_encoding = encoding_field([*FIXED_ENCODINGS, "periodic"], default="periodic")
+    frequency_scale = frequency_scale_field(0.1)
+    scale_lr_factor = number(
+        least=0, most=100, load_default=6.0, doc="How much faster than the weights the inputs' scales learn."
+    )
 
 
 def layout_of(params: Params, shape: TableShape) -> ColumnLayout:

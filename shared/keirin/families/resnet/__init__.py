@@ -9,7 +9,7 @@ from keirin.plugins.definition import Params
 
 
 class ResnetSchema(StagesSchema):
-    blocks = whole(1, 16, load_default=1, doc="Residual blocks of two convolutions in each stage.")
+    blocks = whole(1, 16, load_default=1, doc="The residual blocks in each stage, each of two convolutions.")
 
 
 class Resnet(Staged):

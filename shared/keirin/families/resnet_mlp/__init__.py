@@ -11,9 +11,9 @@ from keirin.plugins.definition import Params
 
 
 class ResnetMlpSchema(NetSchema):
-    width = whole(load_default=128)
-    hidden_width = whole(load_default=256)
-    blocks = whole(1, 100, load_default=2)
+    width = whole(load_default=128, doc="The units that pass from block to block.")
+    hidden_width = whole(load_default=256, doc="The units within a block.")
+    blocks = whole(1, 100, load_default=2, doc="The residual blocks.")
 
 
 class ResnetMlp(NetFamily):

@@ -15,11 +15,19 @@ from keirin.plugins.learner import Arrays, Predict
 
 
 class SparseLinearSchema(InputsSchema):
-    l2 = number(above=0, most=1e12, load_default=2.0)
-    l2_factor = number(above=0, most=1, load_default=0.4)
-    steps = whole(1, 1000, load_default=15)
-    feature_weight = number(above=0, most=100, load_default=0.9)
-    kernel_weight = number(least=0, most=100, load_default=1.7)
+    l2 = number(above=0, most=1e12, load_default=2.0, doc="The penalty in the first epoch.")
+    l2_factor = number(above=0, most=1, load_default=0.4, doc="What each further epoch multiplies the penalty by.")
+    steps = whole(1, 1000, load_default=15, doc="The steps of conjugate gradients in an epoch.")
+    feature_weight = number(
+        above=0, most=100, load_default=0.9, doc="How much the features count, where a text's n-grams count about 1."
+    )
+    kernel_weight = number(
+        least=0,
+        most=100,
+        load_default=1.7,
+        doc="How much it counts that a row's features are like those of up to 3,072 training rows, which the "
+        "model then holds. With 0, it holds none.",
+    )
 
 
 class SparseLinear(FeaturizedFamily):

@@ -9,14 +9,17 @@ from typing import Any
 
 from keirin.checks import whole
 from keirin.families.net import NetFamily
-from keirin.nets.blocks.column_layout import NET_SPACE, ColumnLayout, NetSchema, n_dense_parameters, widths_field
+from keirin.nets.blocks.column_layout import NET_SPACE, ColumnLayout, NetSchema, n_dense_parameters
+from keirin.nets.blocks.params import widths_field
 from keirin.plugins import TableShape
 from keirin.plugins.definition import Params
 
 
 class TabMSchema(NetSchema):
     widths = widths_field(128, 128)
-    members = whole(1, 256, load_default=8)
+    members = whole(
+        1, 256, load_default=8, doc="The MLPs whose mean is predicted. An epoch costs about as much as that many."
+    )
 
 
 class TabM(NetFamily):

@@ -6,10 +6,10 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from marshmallow import ValidationError, fields
+from marshmallow import ValidationError
 
 from keirin.boosting.schema import BoostingSchema
-from keirin.checks import number, whole
+from keirin.checks import flag, number, whole
 from keirin.families.boosted import BoostedFamily
 from keirin.learning.context import ChunkContext, MemberContext
 from keirin.learning.latency import latency
@@ -21,15 +21,28 @@ from keirin.targets import TASKS
 
 
 class TreesSchema(BoostingSchema):
-    leaves = whole(2, 2**17, load_default=31)
-    max_depth = whole(1, 1000, load_default=None, allow_none=True)
-    min_rows_per_leaf = whole(load_default=20)
-    row_share = number(above=0, most=1, load_default=1.0)
-    l2 = number(least=0, load_default=0.0)
-    max_bins = whole(2, 65_535, load_default=255)
-    extra_trees = fields.Boolean(load_default=False)
-    linear_leaves = fields.Boolean(load_default=False)
-    split_column_share = number(above=0, most=1, load_default=1.0)
+    leaves = whole(2, 2**17, load_default=31, doc="The most leaves in a tree.")
+    max_depth = whole(1, 1000, load_default=None, allow_none=True, doc="The most levels in a tree.")
+    min_rows_per_leaf = whole(load_default=20, doc="The fewest training rows in a leaf.")
+    row_share = number(
+        above=0, most=1, load_default=1.0, doc="The share of the rows that a round sees, drawn anew for each."
+    )
+    l2 = number(least=0, load_default=0.0, doc="The penalty on a leaf's value.")
+    max_bins = whole(
+        2,
+        65_535,
+        load_default=255,
+        doc="The bins of a numeric column. On a few thousand rows, 63 is often as good, and quicker.",
+    )
+    extra_trees = flag(load_default=False, doc="Tries one random cut for each column, and not the best.")
+    linear_leaves = flag(
+        load_default=False,
+        doc="Makes each leaf a linear model of the numbers that were split on the way to it. It cannot go "
+        "with the loss `mae`.",
+    )
+    split_column_share = number(
+        above=0, most=1, load_default=1.0, doc="The share of a tree's columns that a split sees, drawn anew for each."
+    )
 
 
 class Trees(BoostedFamily):

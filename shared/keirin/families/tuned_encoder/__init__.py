@@ -4,15 +4,14 @@ from collections.abc import Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from marshmallow import fields
-
 from keirin import limits
 from keirin.backbones import BackboneFile
-from keirin.checks import StrictSchema, number, plain_text
+from keirin.checks import StrictSchema, plain_text, text
 from keirin.data.profile import Profile
 from keirin.families.contents import backbone_for, content_column
 from keirin.families.net import NetFamily
 from keirin.learning.context import MemberContext
+from keirin.nets.blocks.params import dropout_field
 from keirin.plugins import ByteShape
 from keirin.plugins.definition import Params
 from keirin.plugins.learner import Arrays, Inputs, Predict
@@ -26,9 +25,13 @@ if TYPE_CHECKING:
 
 
 class TunedEncoderSchema(StrictSchema):
-    column = fields.String(load_default=None)
-    backbone = fields.String(load_default=None, validate=plain_text)
-    dropout = number(least=0, below=1, load_default=0.1)
+    column = text(load_default=None, doc="A table's text column. Left out, it is the first.")
+    backbone = text(
+        load_default=None,
+        validate=plain_text,
+        doc="One of `KEIRIN_TEXT_BACKBONES`. Left out, it follows the language. It learns at a hundredth of `lr`.",
+    )
+    dropout = dropout_field(0.1)
 
 
 class TunedEncoder(NetFamily):

@@ -2,9 +2,8 @@
 
 from itertools import pairwise
 
-from marshmallow import fields, validate
-
-from keirin.checks import StrictSchema, choice, number, whole
+from keirin.checks import StrictSchema
+from keirin.nets.blocks.params import activation_field, dropout_field, encoding_field, frequency_scale_field
 from keirin.plugins import TableShape
 from keirin.plugins.definition import Params
 
@@ -22,18 +21,10 @@ _MOST_ONE_HOT_CODES = 64  # up to here, a wider first layer costs less than an e
 
 
 class NetSchema(StrictSchema):
-    activation = choice(["relu", "gelu", "silu", "tanh"], load_default="relu")
-    dropout = number(least=0, below=1, load_default=0.0)
-    numeric_encoding = choice([*FIXED_ENCODINGS, "periodic"], load_default="standard")
-    frequency_scale = number(above=0, load_default=0.3)
-
-
-def widths_field(*default: int) -> fields.List[int]:
-    return fields.List(
-        whole(),
-        load_default=lambda: list(default),
-        validate=validate.Length(max=100, error="A net takes at most {max} layers."),
-    )
+    activation = activation_field(["relu", "gelu", "silu", "tanh"], default="relu")
+    dropout = dropout_field(0.0)
+    numeric_encoding = encoding_field([*FIXED_ENCODINGS, "periodic"], default="standard")
+    frequency_scale = frequency_scale_field(0.3)
 
 
 class ColumnLayout:

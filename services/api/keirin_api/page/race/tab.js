@@ -21,12 +21,14 @@ const HINTS = {
   leaderboard: "A definition is one kind of model with its settings. Click one for its details.",
   timeline: "A chunk is a few epochs of one definition, which one worker trains in one go.",
 };
+const STOPPED = "Its score no longer got better, so it trained no further. Its best epoch still counts.";
 // Each is explained once a row of the leaderboard has it.
 const TERMS = [
   ["pruned", "Stopped early because others did better, which leaves them more time."],
   ["heat", "Definitions that learn at a like pace, such as all nets, and are only compared with each other."],
   ["generation", "Definitions that a search proposed together."],
-  ["out of patience", "Stopped because its score no longer improved. Its best epoch still counts."],
+  ["stopped improving", STOPPED],
+  ["out of patience", STOPPED], // as the first release stored it
   ["diverged", "Its loss became infinite, most often because its learning rate is too high."],
 ];
 

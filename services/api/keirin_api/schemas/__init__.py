@@ -1,0 +1,1 @@
+"""The fields of the API's records. `records.py` fills them."""
