@@ -1,5 +1,7 @@
 """Names, tags, filters and search, and the scopes of tokens."""
 
+import io
+
 import pytest
 
 from keirin.store import tokens
@@ -149,3 +151,14 @@ def test_each_scope_opens_its_own_routes_and_those_of_the_scopes_below_it(api):
     assert "needs the scope `read`, and the token has `predict`" in problem(http.get(f"{model}/download"), 403)
     assert http.get("/v1/me").json == {"owner": "ada", "scopes": ["predict"], "webhook_secret": None}
     assert api.get("/v1/me")["scopes"] == ["predict", "read", "write"]
+
+
+def test_a_nul_in_one_tables_cells_breaks_no_search(stack):
+    """PostgreSQL stores such JSON, but will not look into it."""
+    table = samples.frame().replace({"label": {"yes": "y\0es"}})
+    dataset = stack.dataset((io.BytesIO(table.to_parquet()), "nul.parquet"), label="label")
+    assert "y\0es" in dataset["classes"]
+    job = stack.race_on(dataset, **QUICK)
+
+    for collection, found in {"datasets": dataset["id"], "jobs": job["id"], "models": job["model"]}.items():
+        assert ids(stack, collection, q="label") == [found]

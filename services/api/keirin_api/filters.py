@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from marshmallow import ValidationError, fields, validate, validates
-from sqlalchemy import ColumnElement, SQLColumnExpression, case, false, or_, select
+from sqlalchemy import JSON, ColumnElement, SQLColumnExpression, Text, case, cast, false, func, or_, select
 from sqlalchemy.orm import aliased
 
 from keirin.checks import choice, described, plain_text, text
@@ -56,7 +56,7 @@ def of_jobs(query: Mapping[str, Any]) -> Iterator[Condition]:
     if "parent" in query:
         yield JobRow.parent_id == (None if query["parent"] == "none" else query["parent"])
     # A spec may be long, and only that of a job without a dataset names a function.
-    function = case((JobRow.dataset_id.is_(None), JobRow.spec["code"]["function"].as_string()))
+    function = case((JobRow.dataset_id.is_(None), _text_at(JobRow.spec, "code", "function")))
     for word in _words(query):
         of_data = select(DatasetRow).where(DatasetRow.id == JobRow.dataset_id, _names_dataset(word)).exists()
         found = _holds(word, JobRow.name, JobRow.label, function) | _tagged(_holds(word, TagRow.tag)) | of_data
@@ -65,11 +65,11 @@ def of_jobs(query: Mapping[str, Any]) -> Iterator[Condition]:
 
 def of_datasets(query: Mapping[str, Any]) -> Iterator[Condition]:
     for word in _words(query):
-        yield _names_dataset(word) | _holds(word, DatasetRow.profile["label"].as_string())
+        yield _names_dataset(word) | _holds(word, _text_at(DatasetRow.profile, "label"))
 
 
 def of_models(query: Mapping[str, Any]) -> Iterator[Condition]:
-    label, data = ModelRow.manifest["label"].as_string(), ModelRow.manifest["made", "data", "name"].as_string()
+    label, data = _text_at(ModelRow.manifest, "label"), _text_at(ModelRow.manifest, "made", "data", "name")
     for word in _words(query):
         is_aliased = select(AliasRow).where(AliasRow.model_id == ModelRow.id, _holds(word, AliasRow.name)).exists()
         yield _starts(ModelRow.id, word) | _holds(word, ModelRow.name, label, data) | is_aliased
@@ -77,6 +77,13 @@ def of_models(query: Mapping[str, Any]) -> Iterator[Condition]:
 
 def _words(query: Mapping[str, Any]) -> list[str]:
     return str(query.get("q", "")).split()
+
+
+def _text_at(document: SQLColumnExpression[Any], *path: str) -> ColumnElement[str]:
+    """PostgreSQL will not look into JSON that holds a NUL anywhere, as the name of a class may."""
+    readable = func.json(func.replace(cast(document, Text), r"\u0000", r"\ufffd"), type_=JSON)
+    text: ColumnElement[str] = readable[path].as_string()
+    return text
 
 
 def _holds(word: str, *texts: SQLColumnExpression[Any]) -> Condition:
