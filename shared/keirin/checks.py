@@ -34,7 +34,9 @@ class StrictSchema(Schema):
 class _Whole(fields.Integer):
     def _deserialize(self, value: Any, *arguments: Any, **options: Any) -> int:
         """27.0 is what many programs write for 27."""
-        exact = int(value) if isinstance(value, float) and value.is_integer() and abs(value) <= 2**53 else value
+        if isinstance(value, float) and not value.is_integer():  # without `strict`, marshmallow would cut 1.5 to 1
+            raise self.make_error("invalid")
+        exact = int(value) if isinstance(value, float) and abs(value) <= 2**53 else value
         return super()._deserialize(exact, *arguments, **options)
 
 

@@ -143,6 +143,7 @@ def test_an_interval_keeps_the_labels_sign_and_needs_rows_enough(api):
         ("multiclass", "threshold", 0.3, "between two classes"),
         ("binary", "threshold", 1, "above 0 and below 1"),
         ("binary", "explain", 0, "explain: "),
+        ("binary", "explain", 1.5, "explain"),
     ],
 )
 def test_a_question_that_the_model_cannot_answer_is_refused(api, tmp_path, task, key, value, message):
