@@ -50,6 +50,11 @@ def test_a_columns_kind_follows_its_cells(table_of, cells, kind, missing):
     assert any('"x" is ignored' in warning for warning in profile.warnings) == ignored
 
 
+def test_a_nearly_empty_column_is_not_called_an_id(table_of):
+    (warning,) = describe(table_of(pool=["Ex", "Fa", "Gd", *[""] * 57], size=SIZES, y="ab")).warnings
+    assert warning.startswith('Column "pool" is ignored: it is empty in most rows')
+
+
 @pytest.mark.parametrize(("name", "kind"), [("user_id", "identifier"), ("UserID", "identifier"), ("paid", "numeric")])
 def test_distinct_whole_numbers_are_an_identifier_if_their_name_says_so(table_of, name, kind):
     assert describe(table_of(**{name: range(900, 0, -7)}, size=SIZES, y="ab")).columns[0].kind == kind

@@ -221,6 +221,8 @@ def _identifier(table: Table, name: str, distinct: DistinctValues) -> Finding | 
     if filled.sum() <= max(1, DISTINCT_SHARE * distinct.count(filled)):
         return None
     reason = "has a different value in nearly every row, as ids do"
+    if distinct.count(filled) < len(table) / 2:
+        reason = "is empty in most rows, and the values in the others hardly ever repeat"
     if medium_of(distinct.cells[:_SAMPLE].to_pylist()):
         reason = "names files. To learn from them, give a folder or an archive that holds both the table and the files"
     return ignored(name, "identifier", distinct.count(~filled), reason + _word_among_numbers(table, name, distinct))
