@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 PYTEST = $(BIN)/pytest --dist loadgroup --no-loadscope-reorder
 BENCH = $(BIN)/python -m benchmarks.speed $(if $(TABLES),--tables "$(TABLES)") $(if $(PEERS),--peers "$(PEERS)")
 
-.PHONY: setup compiled demo test test-slow test-all test-containers lint bench bench-short
+.PHONY: setup compiled demo test test-slow test-all test-containers lint docs bench bench-short
 
 setup: $(VENV)/installed
 
@@ -40,7 +40,7 @@ test-slow: compiled
 
 test-all: test test-slow
 
-# As root. docs/operations.md says what it needs.
+# As root. CONTRIBUTING.md says what it needs.
 test-containers: setup
 	$(BIN)/pytest tests/containers
 
@@ -50,6 +50,11 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/python .ci/check_family_names.py
+
+# Writes docs/reference from the code, and builds the manual as a site in site/.
+docs: setup
+	$(BIN)/python -m docs.generate
+	$(BIN)/mkdocs build
 
 bench: setup
 	$(BENCH)

@@ -1,4 +1,4 @@
-# Keirin on one machine. docs/operations.md says how to run it, and .env.example what can be set.
+# Keirin on one machine. docs/guide/operations.md says how to run it, and .env.example what can be set.
 name: keirin
 
 x-settings: &settings

@@ -1,4 +1,4 @@
-"""How closely `keirin fit --time` keeps to its budget, from the command's start to its end. See docs/benchmarks.md."""
+"""How closely `keirin fit --time` keeps to its budget, from the command's start to its end."""
 
 import argparse
 import json

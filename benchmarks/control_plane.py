@@ -1,4 +1,4 @@
-"""How many chunks a second the control plane handles when training costs nothing. See docs/benchmarks.md."""
+"""How many chunks a second the control plane handles when training costs nothing. See benchmarks/README.md."""
 
 import argparse
 import os

@@ -1,4 +1,4 @@
-"""Whether intervals, thresholds and directions hold on unseen rows, and what reasons cost. See docs/decisions.md."""
+"""Whether intervals, thresholds and directions hold on unseen rows, and what reasons cost. See benchmarks/README.md."""
 
 import argparse
 import statistics

@@ -1,6 +1,6 @@
 """Time to a good model on images, files, text and sound: `keirin fit` with two workers, as a user runs it.
 
-See docs/benchmarks.md.
+See benchmarks/README.md.
 """
 
 import argparse

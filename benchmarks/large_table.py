@@ -1,4 +1,4 @@
-"""The memory and time that `keirin fit` takes for long and for wide tables, on Linux. See docs/benchmarks.md."""
+"""The memory and time that `keirin fit` takes for long and for wide tables, on Linux. See benchmarks/README.md."""
 
 import argparse
 import json

@@ -1,4 +1,4 @@
-"""How smooth the live race is with many definitions, against ten in the same run. See docs/page.md."""
+"""How smooth the live race is with many definitions, against ten in the same run. See benchmarks/README.md."""
 
 import argparse
 import itertools

@@ -1,6 +1,6 @@
 """The latency of one row over HTTP, rows a second in bulk, and the memory of `keirin predict`. Linux only.
 
-See docs/benchmarks.md.
+See benchmarks/README.md.
 """
 
 import argparse

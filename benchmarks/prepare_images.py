@@ -1,4 +1,4 @@
-"""The time and memory that preparing a zip of images takes, and ten times as many, on Linux. See docs/benchmarks.md."""
+"""The time and memory that preparing a zip of images takes, and ten times as many, on Linux."""
 
 import argparse
 import io

@@ -1,4 +1,4 @@
-"""Trains many nets once, and stores their curves, costs and scores for `search_replay`. See docs/benchmarks.md."""
+"""Trains many nets once, and stores their curves, costs and scores for `search_replay`. See benchmarks/README.md."""
 
 import argparse
 import gzip

@@ -1,4 +1,4 @@
-"""Replays stored curves under the scheduler's own samplers and policies, over many seeds. See docs/benchmarks.md."""
+"""Replays stored curves under the scheduler's own samplers and policies, over many seeds. See benchmarks/README.md."""
 
 import argparse
 import gzip

@@ -1,4 +1,4 @@
-"""Predicts from an exported graph without Keirin, and builds every sort of input. See docs/export.md.
+"""Predicts from an exported graph without Keirin, and builds every sort of input. See docs/guide/export.md.
 
 It needs ONNX Runtime, numpy and Pillow.
 """

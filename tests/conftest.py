@@ -56,7 +56,7 @@ def _group(item):
         return "cluster"
     if folder == "page" or item.path.name == "test_machines.py":  # Chromium drops its requests when a network appears
         return "page"
-    if folder == "acceptance" and "server" in item.fixturenames and item.path.name != "test_docs.py":
+    if folder == "acceptance" and "server" in item.fixturenames:
         return "server"
     return f"{folder}.{item.path.stem}"
 

@@ -1,1 +1,1 @@
-"""What one owner's load costs another. See docs/benchmarks.md."""
+"""What one owner's load costs another. See benchmarks/README.md."""

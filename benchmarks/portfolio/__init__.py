@@ -1,1 +1,1 @@
-"""Learns the portfolio for tables from recorded trials. See docs/benchmarks.md."""
+"""Learns the portfolio for tables from recorded trials. See benchmarks/README.md."""

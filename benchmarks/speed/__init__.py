@@ -1,1 +1,1 @@
-"""How fast Keirin gets to a good model, beside its peers. See docs/speed.md."""
+"""How fast Keirin gets to a good model, beside its peers. See benchmarks/README.md."""

@@ -1,4 +1,4 @@
-# Keirin with GPU train pods. docs/operations.md lists the servers and secrets that it needs.
+# Keirin with GPU train pods. docs/recipes/kubernetes.md lists the servers and secrets that it needs.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: keirin

@@ -51,6 +51,8 @@ def _of_family(name: str, family: BaseFamily) -> Iterator[str]:
     yield keys_table(family.schema(), {key: one for key, one in defaults.items() if key not in ("layers", "params")})
     if not family.is_net and "family" not in defaults:
         yield f"Of the training settings, it takes only {listed(family.training_keys)}."
+    if family.losses:
+        yield f"Its losses are {listed(family.losses)}."
     if own := family.training_defaults(defaults):
         yield f"Its own training settings are {_settings(own)}."
     if "frozen" in defaults:

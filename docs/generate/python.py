@@ -72,5 +72,5 @@ def _call(name: str, function: Any) -> str:
         for one in inspect.signature(function).parameters.values()
         if one.name != "self"
     ]
-    call = textwrap.fill(f"{name}{inspect.Signature(given)}", 100, subsequent_indent="    ")
+    call = textwrap.fill(f"{name}{inspect.Signature(given)}".replace("'", '"'), 100, subsequent_indent="    ")
     return f"```python\n{call}\n```"

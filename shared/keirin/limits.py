@@ -1,4 +1,4 @@
-"""The stated limits. docs/api.md lists them."""
+"""The stated limits. docs/limits.md lists them."""
 
 UPLOAD_BYTES = 4 * 2**30  # a table and a test table of the largest size that is read
 JSON_BYTES = 64 * 2**20

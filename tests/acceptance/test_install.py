@@ -1,14 +1,17 @@
-"""A plain install, in a new venv outside the checkout, holds all that `keirin fit` and `keirin predict` need."""
+"""A plain install, in a new venv outside the checkout, holds all that `fit`, `predict`, `tune` and `serve` need."""
 
+import json
 import os
 import shutil
 import subprocess
 import sys
 import tomllib
 
+import httpx
 import pytest
 
 from tests.support import packages, samples
+from tests.support.manual import blocks
 from tests.support.servers import program
 
 pytestmark = pytest.mark.timeout(1200)
@@ -17,9 +20,12 @@ SOURCES = ("pyproject.toml", "README.md", "LICENSE", ".gitignore", "cli", "servi
 LEFT_OUT = ("PYTHONPATH", "PYTHONDONTWRITEBYTECODE", "GIT_")
 
 
+def environment():
+    return {name: value for name, value in os.environ.items() if not name.startswith(LEFT_OUT)}
+
+
 def run(*command, **options):
-    env = {name: value for name, value in os.environ.items() if not name.startswith(LEFT_OUT)}
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, env=env, **options)
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, env=environment(), **options)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
@@ -51,7 +57,7 @@ def venv(tmp_path_factory):
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_fit_and_predict_work_once_installed(source, venv, repository, folder):
+def test_the_commands_work_once_installed(source, venv, repository, folder):
     if source == "wheel":
         run(sys.executable, "-m", "build", "--wheel", "--outdir", folder / "dist", repository)
         (requirement,) = (folder / "dist").glob("*.whl")
@@ -67,3 +73,17 @@ def test_fit_and_predict_work_once_installed(source, venv, repository, folder):
     assert "function jobView" in (folder / "model/report.html").read_text()  # so the page's files were installed
     heading, *rows = run(command, "predict", "model", "binary.csv").splitlines()
     assert (heading, len(rows)) == ("prediction,probability_no,probability_yes", 600)
+
+    serving = [command, "serve", "model", "--port", "0"]
+    with subprocess.Popen(serving, stdout=subprocess.PIPE, text=True, env=environment()) as server:
+        try:
+            url = server.stdout.readline().split()[-1]
+            answer = httpx.post(f"{url}/predict", files={"file": (folder / "binary.csv").read_bytes()}, trust_env=False)
+        finally:
+            server.terminate()
+    assert [one["prediction"] for one in answer.json()["predictions"]] == [row.partition(",")[0] for row in rows]
+
+    (folder / "train.py").write_text(blocks("docs/recipes/own-loop.md", "python")[0])
+    (folder / "one.yaml").write_text("{definitions: [{params: {width: 16, lr: 0.01}}], race: {max_epochs: 2}}")
+    run(command, "tune", "train.py:train", "--spec", "one.yaml", "--maximize", "accuracy", "--workers", 1)
+    assert json.loads((folder / "tuned/params.json").read_text()) == {"width": 16, "lr": 0.01}

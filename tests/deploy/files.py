@@ -23,7 +23,7 @@ SECRETS = {
 }
 VARIABLES = Settings(home=Path()).to_environment().keys()
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
-MANUAL = (ROOT / "docs/operations.md").read_text()
+MANUAL = "".join((ROOT / "docs" / page).read_text() for page in ("guide/operations.md", "recipes/kubernetes.md"))
 
 
 def tool(name):

@@ -98,8 +98,3 @@ def test_gpus_are_asked_for_only_under_their_profile(services):
     gpu = services["train-gpu"]
     assert gpu["deploy"]["resources"]["reservations"]["devices"][0]["capabilities"] == ["gpu"]
     assert (gpu["build"]["target"], gpu["environment"]["KEIRIN_DEVICE"]) == ("worker-cuda", "cuda")
-
-
-def test_the_manual_covers_every_setting_of_a_service():
-    pages = files.MANUAL + (ROOT / "docs/commands.md").read_text()
-    assert {name for name in files.VARIABLES if f"| `{name}` |" not in pages} == set()

@@ -19,7 +19,7 @@ pytest.importorskip("onnxruntime", reason="it needs the onnx extra")
 onnx = pytest.importorskip("onnx")
 
 MANUAL = runpy.run_path(ROOT / "examples/predict_onnx.py")
-exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/export.md").read_text(), re.DOTALL)[1], MANUAL)
+exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/guide/export.md").read_text(), re.DOTALL)[1], MANUAL)
 
 
 def mixed(n_rows, seed):

@@ -1,4 +1,4 @@
-"""What docs/commands.md promises about KEIRIN_HOME/fits."""
+"""What docs/guide/races.md promises about KEIRIN_HOME/fits."""
 
 import re
 import shutil

@@ -1,4 +1,4 @@
-"""The interfaces behind which a package adds a family, policy, sampler, score, metric or loss. See docs/plugins.md."""
+"""The interfaces behind which a package adds a family, policy, sampler, score, metric or loss."""
 
 from keirin.plugins.definition import Definition
 from keirin.plugins.family import Family, LearnerFamily

@@ -1,4 +1,4 @@
-"""The portfolio for texts and sounds, and for columns of those or of images. docs/contents.md gives the reasons."""
+"""The portfolio for texts and sounds, and for columns of those or of images. docs/guide/models.md gives the reasons."""
 
 from collections.abc import Callable, Sequence
 from typing import Any

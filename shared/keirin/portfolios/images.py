@@ -1,4 +1,4 @@
-"""The portfolio for images. docs/images.md gives the reasons."""
+"""The portfolio for images. docs/guide/models.md gives the reasons."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence

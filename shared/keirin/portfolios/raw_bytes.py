@@ -1,4 +1,4 @@
-"""The portfolio for raw bytes: those of files, or of a table's text. docs/bytes.md gives the reasons."""
+"""The portfolio for raw bytes: those of files, or of a table's text. docs/guide/models.md gives the reasons."""
 
 from typing import Any
 

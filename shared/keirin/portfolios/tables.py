@@ -1,6 +1,6 @@
 """The portfolio for a table: as many recipes as a budget holds, in an order that was learnt from recorded trials.
 
-`python -m benchmarks.portfolio.learn` writes tables.json, and docs/models.md describes the method.
+`python -m benchmarks.portfolio.learn` writes tables.json, and benchmarks/README.md describes the method.
 """
 
 from collections.abc import Mapping, Sequence

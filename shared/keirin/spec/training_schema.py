@@ -62,7 +62,7 @@ class TrainingSchema(StrictSchema):
     loss = text(
         validate=registered(registry.losses),
         allow_none=True,
-        doc="What training minimises. Left out, it is `cross_entropy`, `binary_cross_entropy` or `mse`, by task.",
+        doc="What training minimises. Left out, it is the usual one for the task and the family.",
     )
     epochs = whole(
         1,
