@@ -51,6 +51,7 @@ def blocks() -> Iterator[str]:
     better = {name: "higher" if metric.maximize else "lower" for name, metric in metrics.items()}
     yield table(["metric", "better", "tasks"], ([f"`{n}`", better[n], _tasks(one)] for n, one in metrics.items()))
     yield "## Losses"
+    yield "The usual ones are `cross_entropy` for classes, `binary_cross_entropy` for several labels, and else `mse`."
     yield table(["loss", "tasks"], ([f"`{name}`", _tasks(loss)] for name, loss in _built_in(registry.losses).items()))
 
 

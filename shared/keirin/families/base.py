@@ -44,7 +44,7 @@ class BaseFamily:
     training_keys: Sequence[str] = ("loss", "epochs", "patience", "class_weights")
     losses: Sequence[str] | None = ("cross_entropy", "mse")  # None: all
     is_net = False  # whether Keirin's own learner of nets trains it, as pbt, filters and `start_from` need
-    has_fixed_step = False  # whether its net launches the same kernels for every batch, as a CUDA graph needs
+    has_fixed_step = False  # whether every step launches the same kernels and anneals nothing, as a CUDA graph needs
     is_thread_safe = False  # whether blocks of rows may be predicted side by side
     holds_rows = False  # whether a model has its training rows in it
     later_params: Mapping[str, Any] = {}  # defaults of those that a release, and so its stored definitions, lacked

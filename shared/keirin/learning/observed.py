@@ -24,10 +24,11 @@ class Observed:
 
 def together(parts: Sequence[Observed]) -> Observed:
     """Of several folds or shards. The trace is the first one's."""
+    phases = dict.fromkeys(phase for part in parts for phase in part.seconds)  # which differ between kinds of worker
     return Observed(
         n_rows=sum(part.n_rows for part in parts),
         n_bytes=sum(part.n_bytes for part in parts),
-        seconds={phase: sum(part.seconds[phase] for part in parts) for phase in parts[0].seconds},
+        seconds={phase: sum(part.seconds.get(phase, 0.0) for part in parts) for phase in phases},
         train_score=_mean([part.train_score for part in parts]),
         validation_loss=_mean([part.validation_loss for part in parts]),
         hidden_row_seconds=parts[0].hidden_row_seconds,

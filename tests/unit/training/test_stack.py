@@ -8,6 +8,7 @@ import torch
 from keirin import registry
 from keirin.families import load_family
 from keirin.families.mlp.passes import DensePasses
+from keirin.learning.observed import Observed, together
 from keirin.nets.devices import claim_device
 from keirin.nets.training import stack
 from keirin.nets.training.resident import ResidentFold
@@ -74,7 +75,7 @@ def test_all_but_the_last_batch_of_a_pass_are_replayed(tmp_path, monkeypatch):
     assert RecordedGraph.n_replays == len(setup.data.folds[0].train.labels) // 50 > 1
 
 
-@pytest.mark.parametrize("hindrance", ["debug", "size", "memory"])
+@pytest.mark.parametrize("hindrance", ["debug", "size", "memory", "loss"])
 def test_what_cannot_be_stacked_trains_as_ever(tmp_path, monkeypatch, device, hindrance):
     def run_out(graph, branches):
         graph.run(branches)
@@ -82,9 +83,16 @@ def test_what_cannot_be_stacked_trains_as_ever(tmp_path, monkeypatch, device, hi
 
     if hindrance == "size":
         monkeypatch.setattr("keirin.nets.training.learner.MOST_PARAMETERS", 10)
+    if hindrance == "loss":
+        monkeypatch.setattr(registry.losses, "is_built_in", lambda _: False)
     if hindrance == "memory":
         monkeypatch.setattr(stack.CudaGraph, "capture", run_out)
     setup = planned_setup(tmp_path, samples.definition("net"), device=device, folds=2)
     alone, hindered = (learner(kind, setup, debug=hindrance == "debug") for kind in (FoldedLearner, StackedLearner))
     assert (train(hindered, 2), hindered.weights()) == (train(alone, 2), alone.weights())
-    assert not hindered._stacks
+    assert (hindered._stacks, hindered.observed.ran_out_of_memory) == ([], hindrance == "memory")
+
+
+def test_folds_of_a_stack_and_of_another_worker_add_up():
+    parts = [Observed(seconds={"training": 1.0}), Observed(seconds={"data": 2.0, "training": 4.0})]
+    assert together(parts).seconds == together(parts[::-1]).seconds == {"training": 5.0, "data": 2.0}

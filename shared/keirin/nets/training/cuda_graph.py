@@ -41,7 +41,8 @@ class CudaGraph:
         if torch.__version__ < "2.14":  # later releases find the generators themselves, and warn of this call
             for generator in self._generators:
                 self._graph.register_generator_state(generator)
-        with torch.cuda.graph(self._graph, capture_error_mode="thread_local"):
+        usual = torch.cuda.stream(torch.cuda.current_stream())  # a failed capture would not return to it
+        with usual, torch.cuda.graph(self._graph, capture_error_mode="thread_local"):
             return self.run(branches)
 
     def replay(self) -> None:

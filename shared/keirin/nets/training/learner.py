@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from keirin import tensorfile
+from keirin import registry, tensorfile
 from keirin.learning.context import ChunkContext
 from keirin.learning.memory import is_out_of_memory
 from keirin.learning.observed import N_SCORED, Observed
@@ -159,6 +159,8 @@ class NetLearner:
         """None if the net is large, or a step needs Python: to watch it, to meet other ranks, or to read its rows."""
         is_large = sum(parameter.numel() for parameter in self._net.parameters()) > MOST_PARAMETERS
         if is_large or self._watch or self._team or self._feed.rows_device != self._device:
+            return None
+        if self._training.loss and not registry.losses.is_built_in(self._training.loss):  # it may do anything
             return None
         return FoldNet(
             net=self._net,

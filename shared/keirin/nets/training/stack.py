@@ -4,6 +4,7 @@ A step of all folds is one CUDA graph and one call of the optimiser. The folds' 
 each fold fits its own encoding, so their shapes differ. A fold gets the same result in a stack as it would alone.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -40,8 +41,9 @@ class FoldNet:
 
 
 def stacked(folds: Sequence[FoldNet]) -> list["Stack"]:
-    """One stack, unless the folds' schedules differ or each must clip its gradients by their own norm."""
-    are_alike = len({fold.steps_per_epoch for fold in folds}) == 1 and folds[0].training.clip_norm is None
+    """One stack, unless the folds' batches differ or each must clip its gradients by their own norm."""
+    paces = {(fold.steps_per_epoch, fold.batches.usual_size) for fold in folds}
+    are_alike = len(paces) == 1 and folds[0].training.clip_norm is None
     return [Stack(folds)] if are_alike else [Stack([fold]) for fold in folds]
 
 
@@ -52,18 +54,20 @@ class Stack:
         self._nets, device = nn.ModuleList(fold.net for fold in folds), torch.device(first.context.device)
         self._optimiser = Optimiser.joined([fold.optimiser for fold in folds])
         self._totals = torch.zeros(len(folds), device=device)  # of the epoch's losses
-        self._size = min(fold.batches.usual_size for fold in folds)
+        self._size = first.batches.usual_size
         self._rows = torch.zeros(len(folds), self._size, dtype=torch.int64, device=device)
         self._graph = CudaGraph(device, len(folds))
         self._warm_up()
         self._outputs = self._graph.capture(self._branches(self._rows.unbind()))
-        self._gradients = [(parameter, parameter.grad) for parameter in self._nets.parameters()]
+        self._captured_grads = [(parameter, parameter.grad) for parameter in self._nets.parameters()]
         self._nets.zero_grad()
+        self._warm_up()  # a pass's last batch runs outside the graph, and must fit in memory beside it
 
     def train_epoch(self, epoch: int) -> list[tuple[float, Observed]]:
         """Each fold's loss, and what was seen of it."""
         first_step, end = (epoch - 1) * self._steps_per_epoch, epoch * self._steps_per_epoch
-        scored_from, started = end - -(-N_SCORED // self._training.batch_size), perf_counter()
+        scored_from = end - math.ceil(N_SCORED / self._training.batch_size)
+        started = perf_counter()
         self._graph.seed([fold.seed_of_epoch(epoch) for fold in self._folds])
         self._nets.train()
         self._totals.zero_()
@@ -77,7 +81,9 @@ class Stack:
                 scored.append([(own, output.clone()) for own, output in zip(rows, outputs, strict=True)])
             lr = learning_rate(self._training, step=step, steps_per_epoch=self._steps_per_epoch)
             self._optimiser.step(lr=lr, step=step)
-        results, totals, seconds = [], self._totals.tolist(), (perf_counter() - started) / len(self._folds)
+        totals = self._totals.tolist()  # which waits for the device
+        seconds = (perf_counter() - started) / len(self._folds)
+        results = []
         for number, fold in enumerate(self._folds):
             own = [batch[number] for batch in scored]
             score = fold.context.train_score(*(torch.cat(part).cpu().numpy() for part in zip(*own, strict=True)))
@@ -91,7 +97,7 @@ class Stack:
             return self._graph.run(self._branches(rows))
         torch.stack(list(rows), out=self._rows)
         self._graph.replay()
-        for parameter, gradient in self._gradients:
+        for parameter, gradient in self._captured_grads:  # the optimiser clears them after each step
             parameter.grad = gradient
         return self._outputs
 
