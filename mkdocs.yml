@@ -35,6 +35,7 @@ nav:
       - guide/models.md
       - guide/races.md
       - guide/own-code.md
+      - guide/from-optuna-or-ray.md
       - guide/plugins.md
       - guide/decisions.md
       - guide/serving.md

@@ -113,6 +113,19 @@ def test_your_own_loop(reader, clone):
     assert float(score) > 0.9
 
 
+def test_the_script_for_those_who_come_from_optuna_gives_back_its_best_net(reader, clone):
+    own = """import keirin, torch
+X = torch.randn(300, 2); Y = (X[:, 0] > 0).long()
+make_net = lambda width: torch.nn.Sequential(torch.nn.Linear(2, width), torch.nn.Linear(width, 2))
+validate = lambda net: (net(X).argmax(1) == Y).float().mean().item()
+def train_one_epoch(net, optimizer):
+    optimizer.zero_grad(); torch.nn.functional.cross_entropy(net(X), Y).backward(); optimizer.step()
+"""
+    (script,) = blocks("docs/guide/from-optuna-or-ray.md", "python")
+    (clone / "program.py").write_text(f"{own}{script}print(validate(net) == result.score > 0.9)")
+    assert reader.type("python program.py").split()[-1] == "True"
+
+
 def test_a_teams_server(reader, clone):
     split("tables/churn.csv", clone, "churn.csv", "customers.csv")
     reader.follow("docs/recipes/team-server.md")

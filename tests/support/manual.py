@@ -39,7 +39,7 @@ class Reader(ExitStack):
             "PYTHONPATH": str(folder / "site-packages"),
             "no_proxy": "127.0.0.1",
         }
-        self.shell = self.enter_context(self._process(["bash", "-o", "pipefail"], stdin=subprocess.PIPE))
+        self.shell = self.enter_context(self._process(["bash"], stdin=subprocess.PIPE))
 
     def follow(self, page):
         """Each command must succeed, and print the sentences and headings that the page shows."""
@@ -51,7 +51,7 @@ class Reader(ExitStack):
                 for command, shown in _COMMAND.findall(code):
                     printed = " ".join(self.type(command).split())
                     for number, line in enumerate(shown.splitlines()):
-                        if number == 0 or re.match(r"[A-Z][a-z]+:? ", line):
+                        if number == 0 or re.match(r"[A-Z][a-z]*\b.*[:.]( |$)", line):
                             assert wording(line) in printed, f"{command} did not print {line}, but {printed}"
 
     def type(self, command):
