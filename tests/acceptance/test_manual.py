@@ -33,7 +33,7 @@ def reader(clone, monkeypatch):
     servers.program("curl")
     servers.program("jq")
     monkeypatch.setenv("KEIRIN_BACKBONES", "none")
-    with Reader(clone, quickly="--spec quick.yaml --folds 1") as reader:
+    with Reader(clone, quickly="--spec quick.yaml --folds 1 --workers 1") as reader:
         yield reader
 
 
@@ -101,7 +101,7 @@ def test_images_and_sound(reader, clone):
     (clone / "new-photos").mkdir()
     (clone / "new-photos/meadow.jpg").write_bytes(thinned("images/ants-bees.zip", clone, 12))
     (clone / "clip.wav").write_bytes(thinned("audio/spoken-digits.zip", clone, 5))
-    reader.quickly = "--time 5s --folds 1"
+    reader.quickly = "--time 4s --folds 1 --workers 1"
     reader.follow("docs/recipes/images-and-sound.md")
     assert json.loads((clone / "digits/manifest.json").read_text())["classes"] == list("0123456789")
 

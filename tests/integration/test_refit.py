@@ -163,7 +163,7 @@ def test_if_all_rows_cannot_be_encoded_the_scored_model_wins_with_a_warning(stac
         stack.deliver(FINALIZE_JOB, task_id)
     job = stack.get(location)
     assert (job["status"], job["winner"]["refit_rows"]) == ("succeeded", None)
-    assert "packing kept crashing" in stack.warnings(job)[-1]
+    assert "its worker kept crashing" in stack.warnings(job)[-1]
 
 
 @pytest.mark.parametrize(("last", "rows"), [({"evaluators": [{"runtime": "torch"}]}, None), ({"from_report": {}}, 600)])
