@@ -3,6 +3,7 @@ import random
 
 import pytest
 
+from keirin.data.options import DatasetOptions
 from keirin.data.profiling.describe import describe
 from keirin.data.reading import read_table
 from keirin.errors import InputError
@@ -284,3 +285,20 @@ def test_a_blank_line_in_a_lone_column_is_an_empty_cell(read):
 
 def test_many_comment_lines_of_another_style_are_a_title_too(read):
     assert cells(read("% note\r\n" * 40 + CLEAN)) == CELLS
+
+
+@pytest.mark.parametrize("separator", [",", "\t"])
+@pytest.mark.parametrize(
+    ("content", "texts"),
+    [
+        ("Win a prize, call now\n", ["Win a prize, call now"]),
+        ("Yes, please\nNo, thanks\nWell, maybe\n", ["Yes, please", "No, thanks", "Well, maybe"]),
+        ("See you\nOne, two, three; four\n", ["See you", "One, two, three; four"]),
+        ("spam,call now\nham,see you\n", ["call now", "see you"]),
+        ("spam;call, now\n", ["call, now"]),
+    ],
+)
+def test_a_line_of_text_is_cut_only_where_a_label_stands_before_it(read, separator, content, texts):
+    rows = (f"{['ham', 'spam'][i % 2]}{separator}these are the words of message {i}\n" for i in range(60))
+    like = describe(read("".join(rows)), DatasetOptions(label="column_1"))
+    assert read(content, like=like).column("column_2").to_pylist() == texts

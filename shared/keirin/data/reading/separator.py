@@ -102,8 +102,24 @@ def _fitting(head: str, trials: list[_Trial], like: Profile) -> Dialect | None:
         commas = like.format.get("decimal") == "," and all(is_figure(x) and x.count(",") < 2 for x in lines)
         if commas or joined(lines[0]) in names:
             return _one_column(head)
+    is_lone_text = len(like.columns) == 2 and [column.kind for column in like.features] == ["text"]
+    if is_lone_text and not any(map(n_named, trials)):
+        trials = [trial for trial in trials if _is_table(trial, like)]
+        if not trials:
+            return _one_column(head)  # a message to a line, whose commas are its own
     fitting = [t.dialect for t in trials if t.share == 1 and t.width > 1 and len(like.columns) - t.width in (0, 1)]
     return next((dialect for dialect in fitting if dialect.separator == trained), None)
+
+
+def _is_table(trial: _Trial, like: Profile) -> bool:
+    """Whether rows without names are more than lines of text: they have the label, or steadily too many cells."""
+    if trial.width != len(like.columns):
+        return trial.width > 1 and trial.share == 1 and len(trial.first_rows) > 2
+    place, classes = like.names.index(like.label), {"", *map(joined, like.classes)}
+    cells = [row.cells[place] for row in trial.first_rows if len(row.cells) == trial.width]
+    if between := like.format.get("label_separator"):
+        cells = [cell.split(between)[0] for cell in cells]
+    return any(is_figure(cell) or joined(cell) in classes for cell in cells)
 
 
 def _one_column(head: str) -> Dialect:
