@@ -10,6 +10,7 @@ from openapi_spec_validator import validate
 
 from keirin import Client, limits
 from keirin.store import tokens
+from keirin_api.app import create_app
 from tests.support.commands import started
 from tests.support.samples import definition, frame, small_spec
 from tests.support.servers import free_port
@@ -61,7 +62,7 @@ def test_tokens_are_stored_hashed(api, home):
 
 
 def test_the_openapi_document_is_valid_and_has_every_route(api):
-    document = api.app.test_client().get("/openapi.json").json
+    document = create_app(api.store).test_client().get("/openapi.json").json
     validate(document)
     served = {re.sub(r"<\w+:(\w+)>", r"{\1}", rule.rule) for rule in api.app.url_map.iter_rules()}
     assert set(document["paths"]) == served - {"/openapi.json", "/", "/page/{name}"}

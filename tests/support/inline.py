@@ -6,6 +6,9 @@ import re
 from collections import defaultdict
 from importlib import import_module
 from pathlib import Path
+from unittest import mock
+
+from flask_smorest import Blueprint
 
 from keirin import Model
 from keirin.model.bundle import Bundle
@@ -27,7 +30,8 @@ class Inline:
         self.store.broker.depth = lambda queue: (
             sum(broker.QUEUES[task] == queue for task, _ in self.messages) + len(self.elsewhere[queue])
         )
-        self.app = create_app(self.store)
+        with mock.patch.object(Blueprint, "register_views_in_doc"):  # it takes most of the time to make an app
+            self.app = create_app(self.store)
         self.slot = self.new_slot("first")
         self.turns = {queue: Turns(self.store, queue) for queue in broker.QUEUES.values()} | {"train": self.slot.turns}
         self.http = self.client_of("ada")
