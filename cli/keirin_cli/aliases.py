@@ -19,7 +19,10 @@ def alias() -> None:
 @click.argument("model")
 @options.server
 def set_alias(name: str, model: str, server: str | None) -> None:
-    """Let NAME stand for MODEL: a model, a job's winner, or the model of another alias."""
+    """Let NAME stand for MODEL, which is the id of a model or of a job, or another alias.
+
+    Programs then get predictions from POST /v1/models/NAME/predict.
+    """
     _show(Client(server).set_alias(name, model))
 
 

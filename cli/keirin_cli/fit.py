@@ -47,7 +47,10 @@ _OF_THE_SPEC = (
 @options.task
 @click.option("--positive", metavar="CLASS", help="A binary task's positive class.  [default: the rarer]")
 @click.option(
-    "--threshold", metavar="RULE", help="When to predict that class: 0.3, recall=0.8, precision=0.9 or costs=1:5."
+    "--threshold",
+    metavar="RULE",
+    help="When to predict that class: 0.3, recall=0.8, precision=0.9, or costs=1:5 if a false alarm costs 1 and a "
+    "miss 5.",
 )
 @click.option(
     "--increasing", metavar="COL", multiple=True, help="Predictions never fall as COL rises. May be repeated."

@@ -19,7 +19,13 @@ def token() -> None:
 
 
 @token.command()
-@click.option("--owner", metavar="NAME", default="default", show_default=True, help="Whose data it sees.")
+@click.option(
+    "--owner",
+    metavar="NAME",
+    default="default",
+    show_default=True,
+    help="Each owner has separate jobs and models. To share those of `keirin up`, leave this out.",
+)
 @click.option(
     "--scope",
     "scopes",

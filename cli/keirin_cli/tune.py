@@ -41,6 +41,9 @@ def tune(out: str, check: bool, as_json: bool, **given: Any) -> None:
 
     The function takes a run, loops over `run.epochs(net=net, optimizer=optimizer)` and calls
     `run.report(NAME=score)` in each epoch. Or it just returns a score. It may also be named as MODULE:FUNCTION.
+
+    In the spec, its parameters go under `search` and `space`, as in
+    `search: {space: {width: [64, 128], lr: {float: [0.001, 0.1], log: true}}}`.
     """
     started = time.monotonic() - time.process_time()  # the interpreter's start counts too
     # The services' imports take longer than the command's, so they start first.

@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from keirin.errors import suggest
+from keirin.errors import InputError, suggest
+from keirin.spec.code_schema import load_code_spec
 
 KEYS = ["stages", "seed", "labels", "max_epochs", "optimizer", "halving", "mlp", "tpe", "kernel", "Monthly Charges"]
 
@@ -29,3 +30,9 @@ def test_one_letter_lost_added_or_changed_is_always_a_slip(key, data):
     place = data.draw(st.integers(0, len(key) - 1))
     letters = data.draw(st.sampled_from(["", "q", f"q{key[place]}"]))
     assert suggest(key[:place] + letters + key[place + 1 :], KEYS) == f'Did you mean "{key}"?'
+
+
+@pytest.mark.parametrize("spec", [{"width": [4, 16]}, {"search": {"width": [4, 16]}}])
+def test_a_parameter_outside_the_space_is_shown_its_place(spec):
+    with pytest.raises(InputError, match=r"width: Unknown key.*under search\.space"):
+        load_code_spec({"function": "train.py:train", "maximize": "accuracy", **spec})

@@ -55,7 +55,7 @@ def _refused(error: HTTPException) -> Response:
         return _problem(408, f"No more of the request came for {limits.IDLE_SECONDS} seconds. Send it again.")
     detail = error.description or error.name
     if detail == NotFound.description:
-        detail = f"There is nothing at {quoted(request.path, longest=200)}."
+        detail = f"There is nothing at {quoted(request.path, longest=200)}. /openapi.json lists the routes."
     elif detail == RequestEntityTooLarge.description:
         detail = f"The request is too large: its limit is {(request.max_content_length or 0) >> 20:,} MiB."
     response = _problem(error.code or 500, detail)

@@ -76,7 +76,7 @@ def why_none_races(kind: ContentKind, *, is_affordable: bool, family: str) -> st
     if not allowed(kind):
         reason = f"{variable(kind if allowed('image') else 'image')} allows none."
     elif not is_installed():
-        reason = "that needs Keirin's `pretrained` extra, which is not installed."
+        reason = "that needs Keirin's `pretrained` extra. In a clone, run: pip install '.[pretrained]'"
     elif not is_affordable:
         reason = f"its features would take too long. A longer --time, or --family {family}, lets it in."
     else:

@@ -45,7 +45,12 @@ class CodeDefinitionSchema(StrictSchema):
         return DefinitionSpec(**{"name": "", **given}, family=NO_FAMILY, training=TrainingSpec())
 
 
-class CodeSearchSchema(SearchSchema):
+class _AboveTheSpace(StrictSchema):
+    def _advice(self, key: object, known: list[str]) -> str:
+        return f"{super()._advice(key, known)} Your own parameters go under search.space."
+
+
+class CodeSearchSchema(_AboveTheSpace, SearchSchema):
     space = fields.Dict(
         keys=fields.String(),
         required=True,
@@ -66,7 +71,7 @@ class CodeRaceSchema(RaceSchema):
         exclude = ("validate_every",)
 
 
-class CodeSpecSchema(StrictSchema):
+class CodeSpecSchema(_AboveTheSpace):
     """The job spec without a dataset or families."""
 
     function = text(required=True, validate=_function, doc="Such as `train.py:train`. `keirin tune` supplies it.")

@@ -101,10 +101,11 @@ def _one_label(table: Table, name: str, task: str | None, distinct: DistinctValu
             quantity, doubt = _is_regression(name, numbers, distinct)
             warnings += doubt
     elif labelled.sum() > DISTINCT_SHARE * n_labelled:
+        unnamed = "" if table.format.get("header", True) else " With no header, the columns are column_1 and so on."
         raise InputError(
             f"{subject} has a different value in nearly every row, such as "
             f"{quoted(distinct.cells.filter(labelled)[0].as_py())}, so it holds neither classes nor numbers. "
-            "Choose another column with --label."
+            f"Choose another column with --label.{unnamed}"
         )
     if quantity:
         warnings += odd_label_warnings(table, name, distinct)
