@@ -1,5 +1,7 @@
 """Options that several commands share."""
 
+from typing import Any
+
 import click
 
 server = click.option(
@@ -54,3 +56,13 @@ priority = click.option(
     "--priority", type=int, metavar="N", help="Of your own jobs, that with the highest N goes first."
 )
 webhook = click.option("--webhook", metavar="URL", help="A URL that the server posts to when the job has ended.")
+
+
+def port(default: int, flag: str = "--port") -> Any:
+    ports = click.IntRange(0, 65535)
+    return click.option(flag, type=ports, metavar="N", default=default, show_default=True, help="0 picks a free one.")
+
+
+def processes(flag: str) -> Any:
+    counts = click.IntRange(1, 256)
+    return click.option(flag, type=counts, metavar="N", default=1, show_default=True, help="The processes that answer.")

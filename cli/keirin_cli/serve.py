@@ -11,6 +11,7 @@ from keirin.errors import InputError, printable, quoted
 from keirin.model.bundle import Bundle
 from keirin.model.names import is_model_id
 from keirin.settings import Settings
+from keirin_cli import options
 
 _PORT = 8471
 
@@ -20,17 +21,8 @@ _PORT = 8471
 @click.option(
     "--host", default="127.0.0.1", show_default=True, help="0.0.0.0 listens on every interface, given a token."
 )
-@click.option(
-    "--port", type=click.IntRange(0, 65535), metavar="N", default=_PORT, show_default=True, help="0 picks a free one."
-)
-@click.option(
-    "--workers",
-    type=click.IntRange(1, 256),
-    metavar="N",
-    default=1,
-    show_default=True,
-    help="The processes that answer.",
-)
+@options.port(_PORT)
+@options.processes("--workers")
 @click.option("--allow-anonymous", is_flag=True, help="Listen beyond this machine though KEIRIN_TOKEN is not set.")
 def serve(model: str, host: str, port: int, workers: int, allow_anonymous: bool) -> None:
     """Answer predictions of MODEL over HTTP, with no other service.

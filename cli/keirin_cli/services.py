@@ -6,7 +6,6 @@ import time
 from contextlib import suppress
 from dataclasses import replace
 from importlib.util import find_spec
-from typing import Any
 
 import click
 
@@ -19,16 +18,11 @@ _FLOWER_PORT = 5555
 _host = click.option("--host", default="127.0.0.1", show_default=True, help="0.0.0.0 listens on every interface.")
 
 
-def _port(flag: str = "--port", default: int = DEFAULT_PORT) -> Any:
-    ports = click.IntRange(0, 65535)
-    return click.option(flag, type=ports, metavar="N", default=default, show_default=True, help="0 picks a free one.")
-
-
 @click.command()
-@_port()
+@options.port(DEFAULT_PORT)
 @options.workers
 @click.option("--flower", "with_flower", is_flag=True, help="Also serve Flower, Celery's monitor of tasks.")
-@_port("--flower-port", _FLOWER_PORT)
+@options.port(_FLOWER_PORT, "--flower-port")
 def up(port: int, workers: int | None, with_flower: bool, flower_port: int) -> None:
     """Run the API and all workers on 127.0.0.1, until Ctrl-C.
 
@@ -73,15 +67,8 @@ def up(port: int, workers: int | None, with_flower: bool, flower_port: int) -> N
 
 @click.command()
 @_host
-@_port()
-@click.option(
-    "--processes",
-    type=click.IntRange(1, 256),
-    metavar="N",
-    default=1,
-    show_default=True,
-    help="The processes that answer.",
-)
+@options.port(DEFAULT_PORT)
+@options.processes("--processes")
 def api(host: str, port: int, processes: int) -> None:
     """Run the HTTP API alone.
 
@@ -122,7 +109,7 @@ def worker(queues: str, workers: int | None) -> None:
 
 @click.command()
 @_host
-@_port(default=_FLOWER_PORT)
+@options.port(_FLOWER_PORT)
 def flower(host: str, port: int) -> None:
     """Run Flower alone, for the user keirin with KEIRIN_FLOWER_PASSWORD.
 

@@ -56,8 +56,7 @@ def blocks() -> Iterator[str]:
 
 
 def _built_in(plugins: registry.Registry[Any]) -> dict[str, Any]:
-    made = {name: plugins.create(name) for name in plugins.names()}
-    return {name: one for name, one in made.items() if type(one).__module__.startswith("keirin.")}
+    return {name: plugins.create(name) for name in plugins.names() if plugins.is_built_in(name)}
 
 
 def _tasks(plugin: Any) -> str:

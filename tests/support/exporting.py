@@ -1,7 +1,6 @@
 """Exports a model, and feeds its graph with the manual's own code, which knows nothing of Keirin."""
 
 import json
-import re
 import runpy
 
 import numpy as np
@@ -13,13 +12,14 @@ import keirin
 from keirin.model.export.runtime import open_in_onnx_runtime
 from keirin.model.members import Opener
 from keirin_cli.main import main
+from tests.support.manual import blocks
 from tests.support.samples import ROOT, frame
 
 pytest.importorskip("onnxruntime", reason="it needs the onnx extra")
 onnx = pytest.importorskip("onnx")
 
 MANUAL = runpy.run_path(ROOT / "examples/predict_onnx.py")
-exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/guide/export.md").read_text(), re.DOTALL)[1], MANUAL)
+exec(blocks("docs/guide/export.md", "python")[0], MANUAL)
 
 
 def mixed(n_rows, seed):

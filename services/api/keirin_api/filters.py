@@ -19,7 +19,7 @@ _MOST_WORDS = 10
 
 
 def _text(doc: str) -> fields.String:
-    return fields.String(validate=plain_text, metadata=described(doc))
+    return text(validate=plain_text, doc=doc)
 
 
 class SearchQuerySchema(PageQuerySchema):
@@ -82,8 +82,8 @@ def _words(query: Mapping[str, Any]) -> list[str]:
 def _text_at(document: SQLColumnExpression[Any], *path: str) -> ColumnElement[str]:
     """PostgreSQL will not look into JSON that holds a NUL anywhere, as the name of a class may."""
     readable = func.json(func.replace(cast(document, Text), r"\u0000", r"\ufffd"), type_=JSON)
-    text: ColumnElement[str] = readable[path].as_string()
-    return text
+    found: ColumnElement[str] = readable[path].as_string()
+    return found
 
 
 def _holds(word: str, *texts: SQLColumnExpression[Any]) -> Condition:

@@ -16,7 +16,7 @@ class Runner:
     completed: bool = False  # it trains no further, and competes with the merit that it has
     failed: bool = False  # it trains no further, and competes only at the epochs that it finished
     pruned: bool = False  # it trains no further, whatever is decided
-    costs: tuple[float, ...] = ()  # one for each of the job's `objectives`, known with its first merit
+    costs: tuple[float, ...] = ()  # for each of the job's `objectives`, from its first merit on. Lower is better
 
     @property
     def epoch(self) -> int:

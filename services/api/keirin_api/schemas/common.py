@@ -6,7 +6,7 @@ from keirin.checks import described, flag, text
 
 
 def text_or_null(doc: str = "") -> fields.String:
-    return fields.String(allow_none=True, metadata=described(doc))
+    return text(allow_none=True, doc=doc)
 
 
 def scores(doc: str) -> fields.Dict:

@@ -5,8 +5,9 @@ from typing import Any
 
 from marshmallow import ValidationError, fields, post_load, pre_load
 
-from keirin.checks import StrictSchema, described, number, whole
+from keirin.checks import StrictSchema, described, whole
 from keirin.errors import quoted, suggest
+from keirin.nets.blocks.params import dropout_field
 
 Layer = str | Mapping[str, Any]  # once loaded, only a type that has no settings stands alone
 
@@ -79,7 +80,7 @@ class _GroupNorm(_Plain):
 
 
 class _Dropout(_Plain):
-    rate = number(least=0, below=1, load_default=0.5, doc="The share of the units that training drops.")
+    rate = dropout_field(0.5)
 
 
 class _Dense(_Plain):
